@@ -52,3 +52,14 @@ def test_one_row_of_floats_is_left_writable_and_must_fit():
     assert row.flags.writeable
     with pytest.raises(ValueError, match="2 features"):
         model.predict_one(row[:2])
+
+
+def test_a_column_that_no_split_uses_is_still_checked(frame):
+    X = frame.assign(idle="same", count=1)
+    model = CLASSIFIERS["tree"]().fit(X, frame["x"] > 0)
+    assert_array_equal(model.predict(pl.from_pandas(X)), frame["x"] > 0)
+    for wrong in (X.drop(columns="idle"), X.assign(idle=1.5), X.assign(count="many")):
+        with pytest.raises(ValueError, match=r"'idle'|'count'"):
+            model.predict(wrong)
+    with pytest.raises(ValueError, match="'idle'"):
+        model.predict({**X, "idle": pl.Series(["short"])})

@@ -6,6 +6,7 @@ import uuid
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -72,3 +73,60 @@ def test_numeric_codes(marked):
 def test_masked_cells_and_absent_keys_are_blank():
     assert_array_equal(encode_new(np.ma.masked_equal([[1], [9]], 9)).values, [[1], [NAN]])
     assert_array_equal(encode_new([{"a": 1}, {"b": 2}]).values, [[1, NAN], [NAN, 2]])
+
+
+def _texts(count):
+    """Of every size around a word's and a view's, and some that differ only in the middle."""
+    odd = ["x" * size for size in range(1, 40)] + ["a\0b", "a\0c", "晴れ", "曇りのち雨", "🌲", ""]
+    alike = [f"https://{number:05}/the/same/ending" for number in range(count)]
+    rng = np.random.default_rng(count)
+    return rng.choice(np.array([*odd, *alike, "long" * 9000, None], object), 4000).tolist()
+
+
+def _in_chunks(texts):
+    padded = pl.Series(["skipped"] * 3 + texts[:1001])
+    return pl.concat([padded[3:], padded[:0], pl.Series(texts[1001:])], rechunk=False)
+
+
+def _arrow(kind):
+    return lambda texts: pd.Series(["skipped"] * 5 + texts, dtype=pd.ArrowDtype(kind))[5:]
+
+
+HOLDERS = {
+    "polars": pl.Series,
+    "chunks": _in_chunks,
+    "categorical": lambda texts: pl.Series(texts, dtype=pl.Categorical),
+    "string": _arrow(pa.string()),
+    "large_string": _arrow(pa.large_string()),
+    "pandas": lambda texts: pd.Series(texts, dtype="string[pyarrow]"),
+    "python": lambda texts: pd.Series(texts, dtype="string[python]"),
+    "objects": lambda texts: np.array(texts, object).repeat(2)[::2],
+    "own_nans": lambda texts: np.array([text or float("nan") for text in texts], object),
+    "fixed": lambda texts: np.array([text or "" for text in texts]),
+}
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("count", [3, 2000])
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_long_text_is_numbered_alike_wherever_it_is_kept(holder, count):
+    texts = [text and text[:60] for text in _texts(count)] if holder == "fixed" else _texts(count)
+    labels = sorted(set(filter(None, texts)))
+    codes = {label: code for code, label in enumerate(labels)}
+    table = encode_new({"c": HOLDERS[holder](texts)})
+    assert table.schema.columns[0].labels == tuple(labels)
+    assert_array_equal(table.values[:, 0], [codes.get(text, NAN) for text in texts])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("holder", ["string", "pandas", "python", "objects", "fixed"])
+def test_long_text_that_is_all_blank(holder):
+    assert encode_new({"c": HOLDERS[holder]([None] * 900)}).schema.columns[0].kind == "blank"
+    assert np.isnan(read_as(["a"], HOLDERS[holder]([None] * 900))).all()
+
+
+def test_shared_objects_keep_their_kind():
+    assert_array_equal(read_as([1], np.array([1.5, None, 2] * 300, object)), [1.5, NAN, 2] * 300)
+    assert_array_equal(read_as([True], np.array([True, pd.NA] * 300)), [1, NAN] * 300)
+    with pytest.raises(TypeError, match="'c'"):
+        encode_new({"c": pd.Series([["a"], "b"] * 300)})

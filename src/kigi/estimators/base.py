@@ -94,7 +94,7 @@ class TreeEstimator(BaseEstimator):
         return thread_count(self.n_jobs)
 
     def _encode(self, X: Any) -> Table:
-        return encode(X, self._model.schema, type(self).__name__)
+        return encode(X, self._model.schema, type(self).__name__, threads=self._threads)
 
     def _raw(self, X: Any, finish: Finish = unchanged) -> Array:
         return predict_input(self._model, X, finish, self._threads, type(self).__name__)
@@ -208,7 +208,7 @@ class SupervisedEstimator(TreeEstimator):
         if isinstance(X, Partitions):
             table, team = X.encode_new(self.categorical_features), X.team
         else:
-            table, team = encode_new(X, self.categorical_features), ALONE
+            table, team = encode_new(X, self.categorical_features, self._threads), ALONE
         with team.numbering_errors():
             y = one_column(y, "y", table.n_rows)
             given = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)

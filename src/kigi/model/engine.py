@@ -68,11 +68,21 @@ class Engine:
         return int(steps) + (0 if model.linear is None else model.linear.coefficients.size)
 
     @cached_property
+    def used(self) -> Array:
+        """The columns that the model reads."""
+        model, linear = self.model, self.model.linear
+        read = [np.empty(0, np.int32), *(tree.feature[tree.inner] for tree in model.trees)]
+        return np.unique(np.concatenate(read if linear is None else [*read, linear.features]))
+
+    @cached_property
+    def unused_text(self) -> set[int]:
+        text = {i for i, column in enumerate(self.model.schema.columns) if column.kind == "text"}
+        return text and text.difference(self.used.tolist())
+
+    @cached_property
     def narrowed(self) -> tuple[Array, "Engine"]:
         """The columns that the model reads, and an engine for a table of those alone."""
-        model, linear = self.model, self.model.linear
-        read = [np.zeros(1, np.int32), *(tree.feature[tree.inner] for tree in model.trees)]
-        used = np.unique(np.concatenate(read if linear is None else [*read, linear.features]))
+        model, linear, used = self.model, self.model.linear, np.union1d(self.used, np.int32(0))
         trees = tuple(
             replace(t, feature=np.where(t.feature == LEAF, LEAF, used.searchsorted(t.feature)))
             for t in model.trees

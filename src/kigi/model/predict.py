@@ -68,11 +68,13 @@ def raw_scores(model: Model, table: Table, threads: int = 1) -> Array:
 
 def predict_input(model: Model, X: Any, finish: Finish, threads: int, owner: str) -> Array:
     """`finished_scores` of whatever the user calls X. `owner` names the estimator in errors."""
-    is_quick = engine_of(model).steps_a_row * _FRAME_ROWS_AT_ONCE <= 4 * _MOST_STEPS_AT_ONCE
+    engine = engine_of(model)
+    is_quick = engine.steps_a_row * _FRAME_ROWS_AT_ONCE <= 4 * _MOST_STEPS_AT_ONCE
     parts = row_parts(X, model.schema, _FRAME_ROWS_AT_ONCE) if is_quick else [X]
 
     def predict(part: Any) -> Array:
-        return finished_scores(model, encode(part, model.schema, owner), finish, threads)
+        table = encode(part, model.schema, owner, engine.unused_text, threads)
+        return finished_scores(model, table, finish, threads)
 
     return predict(X) if len(parts) == 1 else np.concatenate(run(predict, parts, threads))
 

@@ -13,11 +13,13 @@ import numpy as np
 
 from kigi.errors import InputError, InputTypeError
 from kigi.kernels.jit import Array
+from kigi.table.distinct import distinct_items, distinct_text
 from kigi.table.schema import Kind
 
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, type(None)})
 
-_FEW_ROWS = 2000
+_FEW_ROWS = 500  # So few are quicker to read one by one, and then no kernel need be compiled.
+_ROWS_AN_OBJECT = 16  # With fewer, finding the rows that share an object does not pay.
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,18 @@ class Factors:
 Cells = Quantities | Factors
 
 
+def is_typed_as_text(values: Any) -> bool:
+    """Whether a column's type, in pandas or Polars, lets it hold nothing but text and blanks."""
+    return type(getattr(values, "dtype", None)).__name__ in ("StringDtype", "String", "Enum")
+
+
 def cells_of(values: Any, name: str) -> Cells:
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name)
-    if nw.dependencies.is_pandas_series(values) or nw.dependencies.is_pandas_index(values):
-        return _from_pandas(values, name)
     if nw.dependencies.is_polars_series(values):
         return _from_polars(values, name)
+    if nw.dependencies.is_pandas_series(values) or nw.dependencies.is_pandas_index(values):
+        return _from_pandas(values, name)
     if type(values).__module__.startswith("pyarrow"):
         import polars as pl
 
@@ -74,7 +81,26 @@ def _from_numpy(values: Array, name: str) -> Cells:
         ticks = values.astype(f"{family}8[us]", copy=False)
         floats = np.where(np.isnat(ticks), np.nan, ticks.view(np.int64))
         return Quantities("datetime" if family == "M" else "duration", floats)
+    if family in "OU" and values.itemsize and len(values) > _FEW_ROWS:
+        return _from_many_objects(values, name)
     return _from_objects(values.tolist(), name)
+
+
+def _from_many_objects(values: Array, name: str) -> Cells:
+    """Rows mostly share their objects, which then need be looked at only once."""
+    most = len(values) // _ROWS_AN_OBJECT
+    found = distinct_items(values, most)
+    if not found and any(type(v) is float and v != v for v in values[:: len(values) // 100]):
+        with suppress(TypeError, ValueError):  # Pickling makes each NaN an object of its own.
+            found = distinct_items(values := np.where(values != values, None, values), most)
+    if not found:
+        return _from_objects(values.tolist(), name)
+    rows, codes = found
+    cells = _from_objects(values[rows].tolist(), name)
+    if isinstance(cells, Quantities):
+        return Quantities(cells.kind, cells.values.take(codes))
+    is_once_each = len(cells.distinct) > len(rows)
+    return Factors(cells.distinct, codes if is_once_each else cells.codes.take(codes))
 
 
 def _from_objects(values: list[Any], name: str) -> Cells:
@@ -90,10 +116,20 @@ def _from_objects(values: list[Any], name: str) -> Cells:
     return Factors([*positions, None], codes)
 
 
+def _from_text(column: Any) -> Factors | None:
+    found = distinct_text(column) if len(column) > _FEW_ROWS else None
+    return found and Factors([*found[0], None], found[1])
+
+
 def _from_pandas(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
-        return _from_numpy(series.to_numpy(), name)
+        return _from_numpy(series.values, name)
+    storage = getattr(dtype, "storage", "") if dtype.type is str else ""
+    if storage == "python":
+        return _from_numpy(np.asarray(series.array), name)
+    if storage and (cells := _from_text(series.array.__arrow_array__())):
+        return cells
     if isinstance(dtype, sys.modules["pandas"].CategoricalDtype):
         return Factors([*dtype.categories.tolist(), None], series.array.codes, declared=True)
     if dtype.kind in "fiub":
@@ -113,16 +149,15 @@ def _from_polars(series: Any, name: str) -> Cells:
     pl, dtype = sys.modules["polars"], series.dtype
     if type(dtype) in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
         return Quantities("number", series.to_numpy())
-    is_text = type(dtype) in (pl.String, pl.Categorical)
-    if is_text and len(series) <= _FEW_ROWS and series.null_count() < len(series):
-        return _from_objects(series.to_list(), name)
+    if type(dtype) is pl.String and series.null_count() < len(series):
+        return _from_text(series) or _from_objects(series.to_list(), name)
     series = series.alias("")  # Polars would take a name such as "^a.*$" for a pattern.
-    if is_text or type(dtype) is pl.Enum:
-        if is_text:
-            distinct = [label for label in series.unique().to_list() if label is not None]
-            series = series.cast(pl.Enum(distinct))
-        else:
-            distinct = dtype.categories.to_list()
+    if type(dtype) is pl.String:
+        return Factors([None], np.zeros(len(series), np.intp))
+    if type(dtype) is pl.Categorical:
+        return _from_polars(series.cast(pl.String), name)
+    if type(dtype) is pl.Enum:
+        distinct = dtype.categories.to_list()
         codes = series.to_physical().to_numpy()  # Floats with NaN, if any is blank.
         return Factors([*distinct, None], np.fmin(codes, np.int32(len(distinct))).astype(np.intp))
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):

@@ -1,5 +1,6 @@
 """Decide what kind of column some cells are, and encode cells as a known column."""
 
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -52,15 +53,15 @@ def encode_cells(column: Column, cells: Cells) -> Array:
         cells = Factors([*map(source.decode, distinct.tolist()), None], codes)
     # Codes fit in float32, which lets a table of float32 columns and text stay narrow.
     dtype = np.float32 if column.is_category and len(column.labels) < 2**24 else np.float64
-    return np.array([column.encode(value) for value in cells.distinct], dtype).take(cells.codes)
+    return np.array(column.encode_all(cells.distinct), dtype).take(cells.codes, mode="wrap")
 
 
 def present(cells: Factors) -> list[Any]:
     """The distinct values that occur and are not blank."""
     occurs = np.zeros(len(cells.distinct), bool)
     occurs[cells.codes] = True
-    values = (cells.distinct[i] for i in np.flatnonzero(occurs).tolist())
-    return [value for value in values if not is_blank(value)]
+    values = compress(cells.distinct, occurs.tolist())
+    return [value for value in values if (value if type(value) is str else not is_blank(value))]
 
 
 def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Column:
@@ -74,6 +75,8 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
         return _code_column(name, values) if categorical else Column(name)
     if not categorical and all(instant_of(value) is not None for value in values):
         return Column(name, _date_kind(np.array([instant_of(value) for value in values])))
+    if set(map(type, values)) == {str}:
+        return Column(name, "text", tuple(sorted(set(values))))
     for value in values:
         if isinstance(value, complex) and not isinstance(value, Real):
             raise InputError("table.complex", column=name)

@@ -1,6 +1,6 @@
 """Whatever the user calls X becomes a `Table`: with a new schema to fit, a known one to predict."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -8,7 +8,8 @@ import numpy as np
 
 from kigi.errors import InputError
 from kigi.kernels.jit import Array
-from kigi.table.cells import Factors
+from kigi.kernels.threads import run
+from kigi.table.cells import Factors, is_typed_as_text
 from kigi.table.columns import encode_cells, infer_column, present
 from kigi.table.inputs import Input, float_type, open_input
 from kigi.table.limits import MAX_COLUMNS, MAX_LABELS
@@ -16,20 +17,25 @@ from kigi.table.names import column_positions, match_columns, missing_column, re
 from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
+_ROWS_WORTH_THREADS = 8_000
 
-def encode_new(X: Any, categorical_features: Any = None) -> Table:
+
+def encode_new(X: Any, categorical_features: Any = None, threads: int = 1) -> Table:
     """Read a training table, deciding each column's kind and labels."""
     source = open_input(X)
     names, marked = _training_columns(source, categorical_features)
     named = source.names is not None
     if source.floats is not None and not marked:
         return Table(Schema(tuple(map(Column, names)), named), source.floats).noting_blanks()
-    columns, encoded = [], []
-    for index, name in enumerate(names):
-        cells = source.cells(index, name)
-        columns.append(checked(infer_column(name, cells, index in marked)))
-        encoded.append(encode_cells(columns[-1], cells))
-    return Table(Schema(tuple(columns), named), _side_by_side(encoded)).noting_blanks()
+
+    def read(index: int) -> tuple[Column, Array]:
+        cells = source.cells(index, names[index])
+        column = checked(infer_column(names[index], cells, index in marked))
+        return column, encode_cells(column, cells)
+
+    threads = threads if source.shape[0] >= _ROWS_WORTH_THREADS else 1
+    columns, encoded = zip(*run(read, range(len(names)), threads), strict=True)
+    return Table(Schema(columns, named), _side_by_side(encoded)).noting_blanks()
 
 
 def infer_schema(X: Any, categorical_features: Any) -> Schema:
@@ -71,16 +77,28 @@ def _training_columns(source: Input, categorical_features: Any) -> tuple[list[st
     return names, column_positions(categorical_features, names, "categorical_features")
 
 
-def encode(X: Any, schema: Schema, owner: str = "the model") -> Table:
-    """Read a table as `schema` says. `owner` names the estimator in errors."""
+def encode(
+    X: Any, schema: Schema, owner: str = "the model", unused: Container[int] = (), threads: int = 1
+) -> Table:
+    """Read a table as `schema` says. `owner` names the estimator in errors.
+
+    The `unused` columns of text are left as zeros where they could hold no wrong value.
+    """
     source = open_input(X, schema.blanks)
     if source.shape == (0, 0):
         return Table(schema, np.empty((0, len(schema))))
     positions = match_columns(source.names, source.shape[1], schema, owner)
     if source.floats is not None and schema.all_numbers and positions is None:
         return Table(schema, schema.with_blanks(source.floats))
-    pairs = zip(positions or range(len(schema)), schema.columns, strict=True)
-    encoded = [encode_cells(column, source.cells(index, column.name)) for index, column in pairs]
+    n_rows = source.shape[0]
+
+    def read(index: int) -> Array:
+        column, place = schema.columns[index], positions[index] if positions else index
+        if index in unused and is_typed_as_text(own := source.column(place)) and len(own) == n_rows:
+            return np.zeros(n_rows, np.float32)
+        return encode_cells(column, source.cells(place, column.name))
+
+    encoded = run(read, range(len(schema)), threads if n_rows >= _ROWS_WORTH_THREADS else 1)
     return Table(schema, schema.with_blanks(_side_by_side(encoded)))
 
 
@@ -148,7 +166,7 @@ def unseen_labels(X: Any, table: Table, rows: Array) -> dict[tuple[int, int], An
     return labels
 
 
-def _side_by_side(columns: list[Array]) -> Array:
+def _side_by_side(columns: Sequence[Array]) -> Array:
     dtype = float_type(*(column.dtype for column in columns))
     values = np.empty((len(columns[0]), len(columns)), dtype, order="F")
     for index, column in enumerate(columns):

@@ -121,6 +121,13 @@ class Column:
             raise error(f"table.not_{self.kind}", column=self.name, value=value)
         return encoded
 
+    def encode_all(self, values: list[Any]) -> list[float]:
+        """`encode` of each, which is quicker where most are known labels."""
+        if self.kind != "text" or "" in self._codes:
+            return list(map(self.encode, values))
+        known = self._codes.get
+        return [self.encode(v) if (code := known(v)) is None else code for v in values]
+
     def _encode_present(self, value: Any) -> float | None:
         if self.kind in ("date", "datetime"):
             return instant_of(value)
