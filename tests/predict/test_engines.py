@@ -47,15 +47,17 @@ MODELS = {
     "deepest swept": ("Sweeper", NUMBERS, {"trees": 5, "leaves": 256, "deep": True}),
     "multiclass": ("Sweeper", MIXED, {"trees": 19, "leaves": 8, "outputs": 3, "linear": True}),
     "small forest": ("Sweeper", MIXED, {"trees": 6, "leaves": 20, "outputs": 4, "width": 4}),
-    "overlapping": ("Walker", MIXED, {"trees": 6, "leaves": 20, "outputs": 4, "width": 2}),
-    "deep forest": ("Walker", MIXED, {"trees": 5, "leaves": 257, "outputs": 2, "width": 2}),
+    "overlapping": ("KeyedWalker", MIXED, {"trees": 6, "leaves": 20, "outputs": 4, "width": 2}),
+    "deep forest": ("KeyedWalker", MIXED, {"trees": 5, "leaves": 257, "outputs": 2, "width": 2}),
     "forest of numbers": (
         "KeyedWalker",
         NUMBERS,
         {"trees": 5, "leaves": 300, "outputs": 3, "width": 3},
     ),
     "forest of one column": ("KeyedWalker", random_schema(1, ()), {"trees": 4, "leaves": 300}),
-    "huge label sets": ("Walker", random_schema(0, (200_000,)), {"trees": 2, "leaves": 400}),
+    "two deep trees": ("Walker", MIXED, {"trees": 2, "leaves": 257, "outputs": 2, "width": 2}),
+    "forest of labels": ("KeyedWalker", random_schema(0, (2, 900)), {"trees": 4, "leaves": 300}),
+    "huge label sets": ("Walker", random_schema(0, (200_000,)), {"trees": 3, "leaves": 400}),
 }
 
 

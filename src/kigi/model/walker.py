@@ -3,8 +3,8 @@
 import numpy as np
 
 from kigi.kernels.jit import Array, frozen
-from kigi.kernels.keyed import HIGHEST_KEY, KEY_BITS, add_keyed, fill_keys
-from kigi.kernels.route import LEFT
+from kigi.kernels.keyed import HIGHEST_KEY, KEY_BITS, LOWEST_NUMBER, add_keyed, fill_keys
+from kigi.kernels.route import LEFT, RIGHT
 from kigi.kernels.threads import blocks
 from kigi.kernels.walk import (
     COLUMN_SHIFT,
@@ -52,11 +52,19 @@ class KeyedWalker:
     """A `Walker`'s nodes at half the size, for `kernels.keyed`."""
 
     def __init__(self, walker: Walker, joined: Joined) -> None:
-        self.walker, self.n_columns = walker, len(joined.schema)
-        self.column_bits = (self.n_columns - 1).bit_length()
+        self.walker, self.unseen_codes = walker, joined.schema.unseen_codes
+        self.column_bits = (len(joined.schema) - 1).bit_length()
         nodes = walker.nodes[FIRST_NODE:]
         keys = np.empty((len(nodes), 1, 1), np.uint32)
-        fill_keys(frozen(nodes["threshold"].copy()), 1, 0, 0, keys)
+        fill_keys(
+            frozen(np.array([-1], np.int64)), frozen(nodes["threshold"].copy()), 1, 0, 0, keys
+        )
+        splits, starts = joined.label_splits, _listed_at(joined)
+        blanks = joined.field("missing")[splits]
+        sides = np.insert(joined.label_sides(), joined.label_counts.cumsum(), blanks)
+        self.sides = np.append(np.uint8([LEFT, RIGHT]), sides)
+        self.sides_at = 2 + starts[np.append(joined.roots, len(nodes))]
+        keys[splits, 0, 0] = (starts[:-1] - starts[joined.roots].repeat(joined.sizes))[splits]
         left = nodes["left"] - walker.trees["root"].repeat(joined.sizes)
         place = nodes["test"] >> COLUMN_SHIFT << 1 | nodes["test"] & 1
         self.words = np.zeros(len(walker.nodes), np.uint64)
@@ -68,20 +76,30 @@ class KeyedWalker:
         """Whether a node fits in a word, and there are trees enough to repay making the keys."""
         n_columns = len(joined.schema)
         bits = int(joined.sizes.max()).bit_length() + (n_columns - 1).bit_length() + 1
-        is_plain = not (len(joined.label_splits) or joined.blends)
-        return is_plain and bits <= 64 - KEY_BITS and len(joined.trees) > 2 + n_columns // 8
+        if joined.blends or bits > 64 - KEY_BITS or len(joined.trees) <= 2 + n_columns // 8:
+            return False
+        ends = _listed_at(joined)[np.append(joined.roots, len(joined.feature))]
+        return bool(np.diff(ends).max() <= LOWEST_NUMBER)
 
     def add(self, matrix: Matrix, first_row: int, scores: Array) -> None:
-        walker = self.walker
-        for start, stop in blocks(len(scores), _KEYS_AT_ONCE // self.n_columns):
+        walker, n_columns = self.walker, len(self.unseen_codes)
+        for start, stop in blocks(len(scores), _KEYS_AT_ONCE // n_columns):
             for copies in (1, 2):  # The second is needed only where there are blanks.
-                keys = np.empty((stop - start, self.n_columns, copies), np.uint32)
-                if not fill_keys(*matrix, first_row + start, keys):
+                keys = np.empty((stop - start, n_columns, copies), np.uint32)
+                if not fill_keys(self.unseen_codes, *matrix, first_row + start, keys):
                     break
             add_keyed(
                 self.words, self.column_bits, keys.ravel(), copies, walker.nodes, walker.trees,
-                walker.values, *matrix, first_row + start, scores[start:stop],
+                walker.values, self.sides, self.sides_at,
+                *matrix, first_row + start, scores[start:stop],
             )  # fmt: skip
+
+
+def _listed_at(joined: Joined) -> Array:
+    """Where each node's sides begin and the last's end, given one for each code and for a blank."""
+    sizes = np.zeros(len(joined.feature) + 1, np.int64)
+    sizes[joined.label_splits] = joined.label_counts + 1
+    return starts_of(sizes)
 
 
 def _nodes(joined: Joined) -> Array:
