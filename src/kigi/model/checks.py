@@ -1,12 +1,14 @@
 """All that must hold of a model from outside. Kernels check no bounds, so this stands guard."""
 
 import math
-from itertools import pairwise
+import operator
+from collections.abc import Iterable
 from typing import Any, get_args
 
 import numpy as np
 
 from kigi.kernels.route import BOTH, LEAF
+from kigi.model.flat import Flat
 from kigi.model.model import Criterion, Curve, ErrorQuantiles, LinearTerm, Link, Model
 from kigi.model.tree import Tree
 from kigi.table.limits import MAX_CLASSES, MAX_COLUMNS
@@ -31,23 +33,32 @@ def check_model(model: Model) -> None:
         _check_curve(model.curve)
     if model.error_quantiles is not None:
         _check_error_quantiles(model.error_quantiles)
-    for tree in model.trees:
-        _check_shape(tree, model)
-        _check_numbers(tree, model)
-        _check_labels(tree, model.schema)
+    if model.trees:
+        _check_trees(Flat.of(model.trees), model)
+
+
+def checked_trees(flat: Flat, model: Model) -> tuple[Tree, ...]:
+    """Trees for a model whose other parts have passed `check_model`."""
+    _check_trees(flat, model)
+    return flat.trees()
 
 
 def _check_schema(schema: Schema) -> None:
     require(0 < len(schema) <= MAX_COLUMNS, "wrong number of columns")
-    require(all(isinstance(name, str) for name in schema.names), "a column's name is not text")
+    require(_all_text(schema.names), "a column's name is not text")
     require(len(set(schema.names)) == len(schema), "two columns share a name")
-    require(set(schema.often_blank) <= set(range(len(schema))), "blanks in no known column")
+    require(all(i in range(len(schema)) for i in schema.often_blank), "blanks in no known column")
+    require({c.kind for c in schema.columns} <= set(get_args(Kind)), "unknown kind of column")
     for column in schema.columns:
-        require(column.kind in get_args(Kind), "unknown kind of column")
-        require(column.is_category or not column.labels, "labels on a column of numbers")
-        is_label = _is_finite if column.kind == "code" else lambda label: isinstance(label, str)
-        require(all(map(is_label, column.labels)), "a label has the wrong type")
-        require(all(a < b for a, b in pairwise(column.labels)), "labels are out of order")
+        if labels := column.labels:
+            require(column.is_category, "labels on a column of numbers")
+            is_sound = all(map(_is_finite, labels)) if column.kind == "code" else _all_text(labels)
+            require(is_sound, "a label has the wrong type")
+            require(all(map(operator.lt, labels, labels[1:])), "labels are out of order")
+
+
+def _all_text(values: Iterable[Any]) -> bool:
+    return all(issubclass(kind, str) for kind in set(map(type, values)))
 
 
 def _is_finite(value: Any) -> bool:
@@ -102,36 +113,63 @@ def _check_curve(curve: Curve) -> None:
     require(isinstance(curve.chosen, int) and 0 <= curve.chosen < len(curve.size), "bad curve")
 
 
-def _check_shape(tree: Tree, model: Model) -> None:
-    """Every node but the root has exactly one parent, which comes before it."""
-    size, inner = len(tree), tree.inner
-    require(size == 2 * len(inner) + 1, "a tree has the wrong number of nodes")
-    require(((tree.feature >= LEAF) & (tree.feature < len(model.schema))).all(), "unknown column")
-    require((tree.left[tree.feature == LEAF] == LEAF).all(), "a leaf has children")
-    left = tree.left[inner]
+def _check_trees(flat: Flat, model: Model) -> None:
+    """All trees at once, since there may be many thousands."""
+    index = np.array([flat.nodes, flat.width, flat.labels, flat.output])
+    require(index.ndim == 2 and flat.scale.shape == flat.nodes.shape, "bad list of trees")
+    require((index[:2] > 0).all() and ((index >= 0) & (index < 2**31)).all(), "bad list of trees")
+    require((flat.output + flat.width <= model.n_outputs).all(), "unknown output")
+    for name, lengths in flat.lengths().items():
+        require(flat.arrays[name].shape == (lengths.sum(),), f"{name} has the wrong length")
+    if len(flat.nodes):
+        _check_shape(flat, len(model.schema))
+        _check_numbers(flat)
+        _check_labels(flat, model.schema)
+
+
+def _check_shape(flat: Flat, n_columns: int) -> None:
+    """Every node but a root has exactly one parent, which comes before it in the same tree."""
+    feature, left = flat.arrays["feature"], flat.arrays["left"]
+    require(feature.min() >= LEAF and feature.max() < n_columns, "unknown column")
+    splits = feature != LEAF
+    require((splits == (left != LEAF)).all(), "a leaf has children")
+    inner, counts = splits.nonzero()[0], flat.nodes // 2
+    is_full = inner.searchsorted(flat.bounds[1:]) == counts.cumsum()
+    require((is_full & (flat.nodes % 2 == 1)).all(), "a tree has the wrong number of nodes")
+    left = left.take(inner)
+    require((left & 1).all() and (left < flat.nodes.repeat(counts)).all(), "an unknown child")
+    left = left + flat.bounds[:-1].repeat(counts)
     require((left > inner).all(), "a child comes before its parent")
-    require(np.array_equal(np.sort(left), np.arange(1, size, 2)), "nodes do not form a tree")
-    links = np.flatnonzero(tree.chained)
-    is_right_child = (links > 0) & (links % 2 == 0)
-    continues = tree.feature[links] == tree.feature[tree.parent[links]]
-    require((is_right_child & continues).all(), "a broken many-way split")
+    is_left = np.zeros(len(feature), bool)
+    is_left[left] = True
+    require(np.count_nonzero(is_left) == len(inner), "nodes do not form a tree")
+    if n_links := np.count_nonzero(chained := flat.arrays["chained"]):
+        continues = chained[left + 1] & (feature[left + 1] == feature[inner])
+        require(np.count_nonzero(continues) == n_links, "a broken many-way split")
 
 
-def _check_numbers(tree: Tree, model: Model) -> None:
-    width = tree.value.shape[1]
-    require(width > 0 and 0 <= tree.output <= model.n_outputs - width, "unknown output")
-    numbers = (tree.value, tree.weight, tree.impurity, tree.scale)
+def _check_numbers(flat: Flat) -> None:
+    arrays = flat.arrays
+    numbers = (arrays["value"], arrays["weight"], arrays["impurity"], flat.scale)
     require(all(np.isfinite(array).all() for array in numbers), "a value is not finite")
-    require(not np.isnan(tree.threshold).any(), "a threshold is not a number")
-    require((tree.weight >= 0).all() and (tree.rows >= 0).all(), "a negative weight")
-    require(max(tree.missing.max(), tree.unseen.max()) <= BOTH, "unknown direction")
+    require(not np.isnan(arrays["threshold"]).any(), "a threshold is not a number")
+    require(min(arrays["weight"].min(), arrays["rows"].min()) >= 0, "a negative weight")
+    require(max(arrays["missing"].max(), arrays["unseen"].max()) <= BOTH, "unknown direction")
 
 
-def _check_labels(tree: Tree, schema: Schema) -> None:
-    offsets, codes = tree.label_offsets.astype(np.int64), tree.label_codes
-    counts = np.diff(offsets)
-    require(offsets[0] == 0 and offsets[-1] == len(codes) and (counts >= 0).all(), "bad label sets")
-    owner = np.repeat(np.arange(len(tree)), counts)
-    limit = np.where(tree.feature == LEAF, 0, schema.unseen_codes[tree.feature])[owner]
-    require(((codes >= 0) & (codes < limit)).all(), "unknown label")
-    require(((np.diff(codes) > 0) | (np.diff(owner) > 0)).all(), "a label set is out of order")
+def _check_labels(flat: Flat, schema: Schema) -> None:
+    offsets, codes = flat.arrays["label_offsets"], flat.arrays["label_codes"]
+    lasts = (flat.nodes + 1).cumsum() - 1  # Each tree has one more offset than nodes.
+    is_whole = (offsets[lasts - flat.nodes] == 0) & (offsets[lasts] == flat.labels)
+    changes = offsets[1:] != offsets[:-1]
+    changes[lasts[:-1]] = False
+    at = changes.nonzero()[0]
+    counts = offsets[at + 1].astype(np.int64) - offsets[at]
+    require(is_whole.all() and (counts > 0).all(), "bad label sets")
+    if len(codes):
+        feature, ends = flat.arrays["feature"][at - lasts.searchsorted(at)], counts.cumsum() - 1
+        is_known = (feature != LEAF) & (codes[ends] < schema.unseen_codes[feature])
+        require(codes.min() >= 0 and is_known.all(), "unknown label")
+        rises = codes[1:] > codes[:-1]
+        rises[ends[:-1]] = True
+        require(rises.all(), "a label set is out of order")

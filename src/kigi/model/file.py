@@ -2,20 +2,22 @@
 
 import io
 import json
-import math
 import os
+import re
 import zipfile
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from kigi.errors import InputError
 from kigi.kernels.jit import Array
-from kigi.model.checks import check_model, require
+from kigi.model.archive import read_members, write_zip
+from kigi.model.checks import check_model, checked_trees, require
+from kigi.model.flat import Flat
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
-from kigi.model.tree import ARRAY_TYPES, Tree
+from kigi.model.tree import ARRAY_TYPES
 from kigi.table.atomic import PathLike, replacing
 from kigi.table.blanks import Blanks
 from kigi.table.schema import Column, Schema
@@ -24,6 +26,14 @@ FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_DOCUMENT_BYTES = 256 << 20
 _DOCUMENT = "model.json"
+_TREE_INDEX = {
+    **dict.fromkeys(["nodes", "labels", "width", "output"], np.int64),
+    "scale": np.float64,
+}
+_ARRAY_HEADER = re.compile(
+    rb"(?s)\x93NUMPY\x01\x00..\{'descr': '([<>|][fiub]\d)', 'fortran_order': (True|False), "
+    rb"'shape': \(([\d, ]*)\), \} *\n"
+)
 
 
 def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
@@ -40,27 +50,27 @@ def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
         return {"$array": name}
 
     header = {"format": "kigi", "version": FORMAT_VERSION, **document}
-    text = json.dumps(header, default=set_aside, indent=1).encode()
+    text = json.dumps(header, default=set_aside).encode()
     size = len(text) + sum(array.nbytes + 128 for array in arrays.values())
     if size > MAX_UNPACKED_BYTES or len(text) > MAX_DOCUMENT_BYTES:
         raise _too_large(path)
-    with (
-        replacing(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as archive,
-    ):
-        with archive.open(_DOCUMENT, "w") as member:
-            member.write(text)
-        for name, array in arrays.items():
-            with archive.open(name, "w", force_zip64=array.nbytes > 1 << 30) as member:
-                np.save(member, array, allow_pickle=False)
+    members = {name: _array_pieces(array) for name, array in arrays.items()}
+    with replacing(path) as file:
+        write_zip(file, {_DOCUMENT: [text], **members})
+
+
+def _array_pieces(array: Array) -> list[Any]:
+    """What `np.save` would write, without a copy."""
+    array, header = np.asarray(array, order="C"), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    return [header.getvalue(), array.reshape(-1).view(np.uint8)]
 
 
 def read_file(path: PathLike, build: Any) -> Any:
     """`build(document)`, where whatever fails on the way is reported as damage to the file."""
     with open(path, "rb") as file:  # noqa: PTH123
         try:
-            with zipfile.ZipFile(file) as archive:
-                return build(_read_document(archive, path))
+            return build(_read_document(file, path))
         except (InputError, MemoryError):
             raise
         except Exception as error:  # zipfile, json and NumPy each raise many kinds.
@@ -72,28 +82,18 @@ def _too_large(path: PathLike) -> InputError:
     return InputError("model.too_large", path=os.fspath(path), limit=MAX_UNPACKED_BYTES >> 30)
 
 
-def _read_document(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
-    members = archive.infolist()
-    if (
-        sum(member.file_size for member in members) > MAX_UNPACKED_BYTES
-        or archive.getinfo(_DOCUMENT).file_size > MAX_DOCUMENT_BYTES
-    ):
+def _read_document(file: BinaryIO, path: PathLike) -> dict[str, Any]:
+    with zipfile.ZipFile(file) as archive:
+        listed, size = archive.infolist(), archive.getinfo(_DOCUMENT).file_size
+    if sum(info.file_size for info in listed) > MAX_UNPACKED_BYTES or size > MAX_DOCUMENT_BYTES:
         raise _too_large(path)
-    packings = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-    require(all(member.compress_type in packings for member in members), "unknown compression")
-    unread = set(archive.namelist())
-
-    def unpack(name: str) -> bytes:
-        with archive.open(name) as member:  # Asked for all, zipfile would unpack past the size.
-            return member.read(archive.getinfo(name).file_size)
+    members = read_members(file, listed)
 
     def fetch_arrays(item: dict[str, Any]) -> Any:
-        if item.keys() != {"$array"}:
-            return item
-        unread.remove(item["$array"])  # Naming one member many times must not multiply its size.
-        return _read_array(unpack(item["$array"]))
+        # A member is taken once, so naming it many times cannot multiply its size.
+        return _read_array(members.pop(item["$array"])) if "$array" in item else item
 
-    document = json.loads(unpack(_DOCUMENT), object_hook=fetch_arrays)
+    document = json.loads(members.pop(_DOCUMENT), object_hook=fetch_arrays)
     require(document["format"] == "kigi", "not a kigi model")
     if document["version"] > FORMAT_VERSION:
         raise InputError("model.newer", path=os.fspath(path), version=document["version"])
@@ -102,22 +102,17 @@ def _read_document(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
 
 def _read_array(content: bytes) -> Array:
     """Unlike `np.load`, this never allocates what a header claims."""
-    stream = io.BytesIO(content)
-    require(np.lib.format.read_magic(stream) == (1, 0), "unknown array format")
-    shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
-    require(dtype.kind in "fiub", "an array is not numeric")
-    array = np.frombuffer(content, dtype, offset=stream.tell())
-    require(array.size == math.prod(shape), "an array has the wrong size")
-    return array.reshape(shape, order="F" if fortran else "C")
+    if not (header := _ARRAY_HEADER.match(content)):
+        raise ValueError("an array is not numeric, or its header is unknown")
+    dtype, fortran, shape = header.groups()
+    array = np.frombuffer(content, dtype.decode(), offset=header.end())
+    sizes = tuple(map(int, shape.replace(b",", b" ").split()))
+    return array.reshape(sizes, order="F" if fortran == b"True" else "C")
 
 
 def model_document(model: Model) -> dict[str, Any]:
     """The model as plain values and a fixed number of arrays, however many trees it has."""
-    trees, classes = model.trees, model.classes
-    nodes = {
-        name: np.concatenate([np.empty(0, dtype), *(getattr(tree, name).ravel() for tree in trees)])
-        for name, dtype in ARRAY_TYPES.items()
-    }
+    flat, classes = Flat.of(model.trees), model.classes
     return {
         "columns": [
             {"name": column.name, "kind": column.kind, "labels": column.labels}
@@ -125,6 +120,7 @@ def model_document(model: Model) -> dict[str, Any]:
         ],
         "named": model.schema.named,
         "underscored": model.schema.underscored,
+        "rounds_integers": model.schema.rounds_integers,
         "often_blank": model.schema.often_blank,
         "target": model.target,
         "blanks": asdict(model.schema.blanks),
@@ -137,14 +133,8 @@ def model_document(model: Model) -> dict[str, Any]:
         "linear": model.linear and asdict(model.linear),
         "curve": model.curve and asdict(model.curve),
         "error_quantiles": model.error_quantiles and asdict(model.error_quantiles),
-        "trees": {
-            "nodes": np.array([len(tree) for tree in trees], np.int64),
-            "labels": np.array([len(tree.label_codes) for tree in trees], np.int64),
-            "width": np.array([tree.value.shape[1] for tree in trees], np.int64),
-            "output": np.array([tree.output for tree in trees], np.int64),
-            "scale": np.array([tree.scale for tree in trees], np.float64),
-        },
-        "nodes": nodes,
+        "trees": {name: getattr(flat, name) for name in _TREE_INDEX},
+        "nodes": flat.arrays,
     }
 
 
@@ -164,7 +154,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
     model = Model(
         schema=_schema_from(document),
         base=_as(document["base"], np.float64),
-        trees=_trees_from(document["trees"], document["nodes"]),
+        trees=(),
         link=document["link"],
         criterion=document["criterion"],
         classes=classes,
@@ -175,7 +165,8 @@ def model_from(document: Mapping[str, Any]) -> Model:
         error_quantiles=errors,
     )
     check_model(model)
-    return model
+    flat = _flat_from(document["trees"], document["nodes"])
+    return replace(model, trees=checked_trees(flat, model))
 
 
 def _schema_from(document: Mapping[str, Any]) -> Schema:
@@ -185,6 +176,7 @@ def _schema_from(document: Mapping[str, Any]) -> Schema:
         blanks=_blanks_from(**document.get("blanks", {})),
         often_blank=tuple(document.get("often_blank", ())),
         underscored=bool(document.get("underscored")),
+        rounds_integers=bool(document.get("rounds_integers")),
     )
 
 
@@ -196,22 +188,12 @@ def _blanks_from(absent: bool = False, stand_ins: Any = None) -> Blanks:
     return Blanks(bool(absent), (low, high))
 
 
-def _as(array: Array, dtype: Any) -> Array:
-    return array.astype(dtype, order="C", casting="safe")
+def _as(array: Array, dtype: Any, copy: bool = True) -> Array:
+    return array.astype(dtype, order="C", casting="safe", copy=copy or not array.flags.aligned)
 
 
-def _trees_from(index: Mapping[str, Array], nodes: Mapping[str, Array]) -> tuple[Tree, ...]:
-    sizes, widths = _as(index["nodes"], np.int64), _as(index["width"], np.int64)
-    lengths = {"value": sizes * widths, "label_offsets": sizes + 1, "label_codes": index["labels"]}
-    pieces = {}
-    for name, dtype in ARRAY_TYPES.items():
-        array, length = _as(nodes[name], dtype), lengths.get(name, sizes)
-        fits = array.shape == (length.sum(),) and length.shape == sizes.shape == (len(sizes),)
-        require(fits and (length >= 0).all(), f"{name} has the wrong length")
-        pieces[name] = np.split(array, np.cumsum(length)[:-1])
-    trees = []
-    for i, (size, width) in enumerate(zip(sizes.tolist(), widths.tolist(), strict=True)):
-        arrays = {name: piece[i] for name, piece in pieces.items()}
-        arrays["value"] = arrays["value"].reshape(size, width)
-        trees.append(Tree(**arrays, scale=float(index["scale"][i]), output=int(index["output"][i])))
-    return tuple(trees)
+def _flat_from(index: Mapping[str, Array], nodes: Mapping[str, Array]) -> Flat:
+    return Flat(
+        {name: _as(nodes[name], dtype, copy=False) for name, dtype in ARRAY_TYPES.items()},
+        **{name: _as(index[name], dtype) for name, dtype in _TREE_INDEX.items()},
+    )

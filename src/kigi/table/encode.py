@@ -84,7 +84,7 @@ def encode(
 
     The `unused` columns of text are left as zeros where they could hold no wrong value.
     """
-    source = open_input(X, schema.blanks)
+    source = open_input(schema.as_read(X), schema.blanks)
     if source.shape == (0, 0):
         return Table(schema, np.empty((0, len(schema))))
     positions = match_columns(source.names, source.shape[1], schema, owner)

@@ -48,7 +48,7 @@ def row_values(row: Any, schema: Schema) -> Sequence[Any]:
     if isinstance(row, str) or not hasattr(row, "__len__"):
         raise InputTypeError("table.not_a_row", kind=type(row).__name__)
     match_columns(None, len(row), schema, "the model")
-    return list(row)
+    return list(schema.as_read(row))
 
 
 def encode_row(row: Any, schema: Schema) -> Array:

@@ -175,6 +175,7 @@ class Schema:
     blanks: Blanks = field(default_factory=Blanks)
     often_blank: tuple[int, ...] = field(default=(), compare=False)
     underscored: bool = False  # LightGBM names a column "a b" as "a_b".
+    rounds_integers: bool = False  # LightGBM reads an array of integers, not a frame, as float32.
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -189,6 +190,21 @@ class Schema:
     def with_blanks(self, values: Any) -> Any:
         """Encoded rows, with NaN for any number that stands in for a blank."""
         return self.blanks.marked(values, self.is_number) if self.blanks.stand_ins else values
+
+    def as_read(self, X: Any) -> Any:
+        """A table or a row, as float32 if it is an array of integers and the model rounds those."""
+        if not self.rounds_integers:
+            return X
+        if isinstance(X, np.ndarray):
+            return X.astype(np.float32) if X.dtype.kind in "iu" else X
+        first = X
+        while isinstance(first, list | tuple) and first:
+            first = first[0]
+        if isinstance(first, int | np.integer | np.ndarray):
+            with suppress(ValueError):  # Ragged rows are refused later, by name.
+                if (array := np.asarray(X)).dtype.kind in "iu":
+                    return array.astype(np.float32)
+        return X
 
     def respelled(self, given: list[str]) -> list[str]:
         """A table's names, with underscores for spaces where that finds an absent column."""
