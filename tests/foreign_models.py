@@ -1,6 +1,7 @@
 """Other libraries' models, fitted on one table with categories and blanks."""
 
 from functools import cache
+from importlib.metadata import distributions
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,11 @@ from export_runners import package
 from sklearn import ensemble, tree
 
 # Python 3.11 has no later XGBoost, and an older one needs help with Japanese labels.
-OLDER_XGBOOST = package("xgboost").__version__.startswith(("3.2.", "3.3."))
+OLDER_XGBOOST = any(
+    found.version.startswith(("3.2.", "3.3."))
+    for name in ("xgboost", "xgboost-cpu")
+    for found in distributions(name=name)
+)
 WEATHER = ["sunny", "cloudy", "rainy"] if OLDER_XGBOOST else ["晴れ", "曇り", "雨"]
 LABELS = [*WEATHER, "it's", "a=b", "\nTree=1", *(f"s{i}" for i in range(40))]
 

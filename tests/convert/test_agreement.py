@@ -176,3 +176,26 @@ def test_japanese_labels_that_older_xgboost_cuts_short_are_restored_or_refused()
     for frame in (None, X["県"].cat.rename_categories(list("abc")).to_frame()):
         with pytest.raises(ValueError, match=r"only part of labels.*'県'"):
             kigi.convert(source, frame)
+
+
+@pytest.mark.parametrize("make", [lgb, xgb])
+def test_large_integers_are_rounded_only_where_the_source_rounds_them(make, tmp_path):
+    X = 2**30 + np.arange(3000)[:, np.newaxis]
+    source = make("Regressor").fit(X[::7], np.sin(X[::7, 0] / 200))
+    kigi.convert(source).save(tmp_path / "model.kigi")
+    model, wanted = kigi.load(tmp_path / "model.kigi"), source.predict(X)
+    assert (wanted != source.predict(X.astype(float))).any() == (make is lgb)
+    for rows in (X, X.astype(np.uint32), X.tolist(), X.astype(float), pd.DataFrame(X)):
+        np.testing.assert_allclose(model.predict(rows), source.predict(rows), atol=1e-6)
+    for rows in (X, X.tolist()):
+        np.testing.assert_allclose([model.predict_one(row) for row in rows], wanted, atol=1e-6)
+    parts = model.explain(X)
+    np.testing.assert_allclose(parts.values[:, 0] + parts.base_values, wanted, atol=1e-6)
+
+
+def test_many_trees_are_converted_in_batches(monkeypatch):
+    monkeypatch.setattr("kigi.importers.foreign._NODES_AT_ONCE", 50)
+    for name in ("lightgbm classes", "xgboost vectors", "sklearn extra trees", "sklearn histogram"):
+        source, X = fitted(name)
+        found = kigi.convert(source).predict_proba(X)
+        np.testing.assert_allclose(found, source.predict_proba(X), atol=1e-6)

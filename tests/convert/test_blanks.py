@@ -1,5 +1,6 @@
 """A converted model reads as a blank what its source does."""
 
+import json
 import pickle
 
 import numpy as np
@@ -72,3 +73,22 @@ def test_an_absent_entry_is_told_as_a_blank():
     assert [converted.explain(row).cell(0, column) for column in (0, 2)] == ["0", "missing"]
     np.testing.assert_array_equal(converted.explain(row[0]).values, converted.explain(row).values)
     assert converted.path(row) == converted.path([0.0, np.nan, np.nan, np.nan])
+
+
+def test_a_file_is_told_what_stands_for_a_blank(tmp_path):
+    source, X = fitted("xgboost -999")
+    rows, path = X.toarray(), tmp_path / "model.json"
+    source.save_model(path)
+    assert not np.allclose(kigi.convert(path).predict(rows), source.predict(rows), atol=1e-3)
+    for saved in (path, source.get_booster()):
+        close(kigi.convert(saved, missing=-999).predict(rows), source.predict(rows))
+    for other, missing in ((path, "-999"), (fitted("lightgbm")[0], -999)):
+        with pytest.raises(ValueError, match="missing must be a number"):
+            kigi.convert(other, missing=missing)
+
+
+def test_a_file_from_before_version_2_says_so_itself(tmp_path):
+    source, X = fitted("xgboost -999")
+    source.get_booster().set_attr(scikit_learn=json.dumps({"missing": -999}))
+    source.get_booster().save_model(path := tmp_path / "model.json")
+    close(kigi.convert(path).predict(X.toarray()), source.predict(X.toarray()))

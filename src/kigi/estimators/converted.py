@@ -39,15 +39,16 @@ class ConvertedIsolationForest(OutlierMixin, Converted):
         return self._raw(X, linked)[:, 0]
 
 
-def convert(model_or_path: Any, X: Any = None) -> Converted:
+def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> Converted:
     """A LightGBM, XGBoost or scikit-learn model, or a file that one of the first two saved.
 
     `X` is any rows of the pandas frame that it was trained on. They restore what a model leaves
     out: LightGBM's spaces in names and whose labels are whose, and older XGBoost's Japanese labels.
+    `missing` is the number that XGBoost was told to read as a blank, which its files leave out.
     """
     from kigi.importers import read_model
 
-    source, model = read_model(model_or_path, X)
+    source, model = read_model(model_or_path, X, missing)
     if model.link == "isolation":
         return ConvertedIsolationForest(source)._adopt(model)
     kind = ConvertedRegressor if model.classes is None else ConvertedClassifier

@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,17 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def read_model(source: Any, X: Any = None) -> tuple[str, Model]:
+def read_model(source: Any, X: Any = None, missing: Any = None) -> tuple[str, Model]:
     """The name of the library that made `source`, and its model."""
+    library, model = _read(source, X)
+    if missing is None:
+        return library, model
+    if library != xgboost.LIBRARY or not isinstance(missing, Real):
+        raise InputError("convert.bad_missing")
+    return library, xgboost.with_missing(model, missing)
+
+
+def _read(source: Any, X: Any) -> tuple[str, Model]:
     if isinstance(source, str | os.PathLike):
         return _read_file(os.fspath(source), X)
     name = type(source).__name__

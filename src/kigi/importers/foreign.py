@@ -1,8 +1,7 @@
 """A model as other libraries lay it out, and the one way from there to a kigi model."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,43 +9,17 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from kigi.errors import InputError
+from kigi.importers.nodes import Coding, ForeignTrees, flattened
 from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF, LEFT, RIGHT
-from kigi.model.checks import check_model, require
+from kigi.kernels.threads import run, thread_count
+from kigi.model.checks import check_model, checked_trees, require
 from kigi.model.model import Model
 from kigi.model.tree import Tree
 from kigi.table.blanks import Blanks
 from kigi.table.limits import MAX_COLUMNS, MAX_LABELS
 from kigi.table.schema import Column, Schema, is_blank, label_of
 
-
-@dataclass
-class ForeignTree:
-    """Nodes in any order, with the root first and a negative `left` at a leaf."""
-
-    left: Array
-    right: Array
-    feature: Array
-    threshold: Array  # A float64 goes left when it is at most this.
-    blank_left: Array
-    value: Array  # Nodes × outputs.
-    rows: Array
-    weight: Array
-    sets: dict[int, Array] = field(default_factory=dict)  # By node, the codes that go left.
-    impurity: Array | None = None
-    gain: Array | None = None  # A booster gives this instead, and values for its leaves alone.
-    scale: float = 1.0
-    output: int = 0
-
-
-@dataclass(frozen=True)
-class _Coding:
-    """A column of categories, and the library's code for each of its labels."""
-
-    column: Column
-    positions: dict[int, int]  # From the library's code to a position in `column.labels`.
-    labelled: bool  # Otherwise the data holds the codes themselves.
-    empty_code: int | None = None  # The code of the label "", which is a blank to kigi.
+_NODES_AT_ONCE = 1 << 15  # So many stay in the processor's cache.
 
 
 def unsupported(library: str, what: str) -> InputError:
@@ -59,15 +32,16 @@ def check_task(library: str, source: Any, model: Model) -> None:
         raise unsupported(library, f"{type(source).__name__}(objective={source.objective!r})")
 
 
-def bits_of(words: Array) -> Array:
-    """The members of a set kept as 32-bit words."""
-    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+def in_batches(read: Callable[[slice], ForeignTrees], sizes: Sequence[int]) -> list[ForeignTrees]:
+    """`read` of each run of trees, given about how many nodes every tree has."""
+    firsts = np.unique(np.cumsum(sizes) // _NODES_AT_ONCE, return_index=True)[1].tolist()
+    return [read(slice(a, b)) for a, b in zip(firsts, [*firsts[1:], len(sizes)], strict=False)]
 
 
 def assemble(
     names: Sequence[str] | int,
     labels: Mapping[int, Sequence[Any]],
-    trees: Sequence[ForeignTree],
+    batches: Sequence[ForeignTrees],
     base: Any,
     blanks: Blanks | None = None,
     **fields: Any,
@@ -78,21 +52,20 @@ def assemble(
     require(all(0 <= index < count for index in labels), "labels for an unknown column")
     spelled = [f"x{index}" for index in range(count)] if isinstance(names, int) else list(names)
     codings = {index: _labelled(spelled[index], listed) for index, listed in labels.items()}
-    bare: defaultdict[int, set[int]] = defaultdict(set)
-    for tree in trees:
-        for node, codes in tree.sets.items():
-            if (feature := int(tree.feature[node])) not in labels:
-                bare[feature].update(codes.tolist())
-    codings |= {index: _bare(spelled[index], sorted(codes)) for index, codes in bare.items()}
-    columns = [codings[i].column if i in codings else Column(n) for i, n in enumerate(spelled)]
-    model = Model(
-        Schema(tuple(columns), named=not isinstance(names, int), blanks=blanks or Blanks()),
-        np.array(base, np.float64).ravel(),
-        tuple(_tree(tree, codings) for tree in trees),
-        **fields,
-    )
+    codings |= _bare_codings(spelled, labels, batches)
+    columns = list(map(Column, spelled))
+    for index, coding in codings.items():
+        columns[index] = coding.column
+    schema = Schema(tuple(columns), named=not isinstance(names, int), blanks=blanks or Blanks())
+    model = Model(schema, np.array(base, np.float64).ravel(), (), **fields)
     check_model(model)
-    return model
+
+    def convert(batch: ForeignTrees) -> tuple[Tree, ...]:
+        with np.errstate(all="ignore"):  # What is not finite is caught by the checks.
+            return checked_trees(flattened(batch, codings), model)
+
+    parts = run(convert, batches, thread_count(None))
+    return replace(model, trees=tuple(tree for part in parts for tree in part))
 
 
 def classes_of(values: Any) -> Array:
@@ -103,7 +76,7 @@ def classes_of(values: Any) -> Array:
     return classes.copy()
 
 
-def _labelled(name: str, listed: Sequence[Any]) -> _Coding:
+def _labelled(name: str, listed: Sequence[Any]) -> Coding:
     require(len(listed) <= MAX_LABELS, "too many labels")
     present = {code: label for code, label in enumerate(listed) if not is_blank(label)}
     numeric = all(isinstance(v, Real) and not isinstance(v, bool) for v in present.values())
@@ -113,74 +86,26 @@ def _labelled(name: str, listed: Sequence[Any]) -> _Coding:
         raise InputError("convert.same_labels", column=name)
     column = Column(name, "code" if numeric else "text", tuple(spelled[code] for code in order))
     empty = next((code for code, label in enumerate(listed) if _is_empty_text(label)), None)
-    return _Coding(column, {code: i for i, code in enumerate(order)}, True, empty)
+    return Coding(column, np.array(order, np.int64), True, empty)
 
 
 def _is_empty_text(label: Any) -> bool:
     return isinstance(label, str) and not label
 
 
-def _bare(name: str, codes: list[int]) -> _Coding:
-    column = Column(name, "code", tuple(map(float, codes)))
-    return _Coding(column, {code: i for i, code in enumerate(codes)}, False)
-
-
-def _breadth_first(tree: ForeignTree) -> list[int]:
-    """The nodes in kigi's order. Those that pruning cut off are never reached."""
-    left, right, order = tree.left.tolist(), tree.right.tolist(), [0]
-    for node in order:
-        if left[node] >= 0:
-            require(right[node] >= 0 and len(order) < len(left), "nodes do not form a tree")
-            order += (left[node], right[node])
-    require(len(set(order)) == len(order), "nodes do not form a tree")
-    return order
-
-
-def _tree(source: ForeignTree, codings: Mapping[int, _Coding]) -> Tree:
-    order = np.array(_breadth_first(source))
-    splits = source.left[order] >= 0
-    feature = np.where(splits, source.feature[order], LEAF)
-    require(((feature >= 0) & (feature < MAX_COLUMNS) == splits).all(), "unknown column")
-    left = np.where(splits, 2 * splits.cumsum() - 1, LEAF)
-    threshold = np.where(splits, source.threshold[order], 0.0)
-    missing = np.where(source.blank_left[order], LEFT, RIGHT)
-    unseen, counts, codes = missing.copy(), np.zeros(len(order) + 1, np.int64), []
-    for node in np.flatnonzero(np.isin(feature, list(codings))):
-        coding = codings[feature[node]]
-        going_left = _labels_going_left(source, order[node], coding)
-        codes += going_left
-        counts[node + 1], threshold[node] = len(going_left), 0.0
-        unseen[node] = missing[node] if coding.labelled else RIGHT
-    weight, value = source.weight[order].astype(np.float64), source.value[order].astype(np.float64)
-    impurity = np.zeros(len(order)) if source.impurity is None else source.impurity[order]
-    if source.gain is not None:
-        impurity = _fill_in_splits(left, weight, value, source.gain[order])
-    return Tree(
-        feature, left, threshold, missing, unseen, np.zeros(len(order), bool), source.rows[order],
-        weight, impurity, value, counts.cumsum(), np.array(codes, np.int32),
-        float(source.scale), int(source.output),
-    )  # fmt: skip
-
-
-def _labels_going_left(source: ForeignTree, node: int, coding: _Coding) -> list[int]:
-    if node in source.sets:
-        codes = set(source.sets[node].tolist())
-    else:  # Ordered categories are split as numbers, by their codes.
-        require(coding.labelled, "a column is split both as a number and as categories")
-        known = [*coding.positions, *([] if coding.empty_code is None else [coding.empty_code])]
-        codes = {code for code in known if code <= source.threshold[node]}
-    if coding.empty_code is not None and (coding.empty_code in codes) != source.blank_left[node]:
-        raise InputError("convert.empty_label", column=coding.column.name)
-    return sorted(coding.positions[code] for code in codes if code in coding.positions)
-
-
-def _fill_in_splits(left: Array, weight: Array, value: Array, gain: Array) -> Array:
-    """Give each split its children's mean value, and return impurities that fall by the gains."""
-    cost = np.zeros(len(left))
-    for node in np.flatnonzero(left != LEAF)[::-1].tolist():
-        a, b = left[node], left[node] + 1
-        total = weight[a] + weight[b]
-        share = weight[a] / total if total > 0 else 0.5
-        value[node] = share * value[a] + (1 - share) * value[b]
-        cost[node] = cost[a] + cost[b] + gain[node]
-    return np.divide(cost, weight, out=np.zeros(len(left)), where=weight > 0)
+def _bare_codings(
+    names: Sequence[str], labels: Mapping[int, Any], batches: Sequence[ForeignTrees]
+) -> dict[int, Coding]:
+    """A column that has sets and no labels knows the codes that its sets name."""
+    named: dict[int, list[Array]] = {}
+    for batch in batches:
+        if len(batch.sets.nodes):
+            features = batch.feature[batch.sets.owners]
+            for index in set(batch.feature[batch.sets.nodes].tolist()) - labels.keys():
+                require(0 <= index < len(names), "unknown column")
+                named.setdefault(index, []).append(batch.sets.codes[features == index])
+    known = {index: np.unique(np.concatenate(parts)) for index, parts in named.items()}
+    return {
+        index: Coding(Column(names[index], "code", tuple(map(float, codes.tolist()))), codes, False)
+        for index, codes in known.items()
+    }

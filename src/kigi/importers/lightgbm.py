@@ -7,17 +7,12 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from kigi.errors import InputError, InputTypeError
-from kigi.importers.foreign import (
-    ForeignTree,
-    assemble,
-    bits_of,
-    check_task,
-    classes_of,
-    unsupported,
-)
+from kigi.importers.foreign import assemble, check_task, classes_of, in_batches, unsupported
 from kigi.importers.lightgbm_columns import columns_of
+from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, bits_of, counting
 from kigi.kernels.jit import Array
 from kigi.model.checks import require
+from kigi.model.joined import starts_of
 from kigi.model.model import Model
 from kigi.table.blanks import Blanks
 from kigi.table.limits import MAX_CLASSES
@@ -62,13 +57,19 @@ def from_text(text: str, X: Any = None, classes: Array | None = None) -> Model:
         classes = None
     elif classes is None:
         classes = np.arange(max(2, n_outputs))
-    trees = [_tree(block, scale, index % n_outputs) for index, block in enumerate(blocks)]
+    if any(block.get("is_linear", "0") != "0" for block in blocks):
+        raise unsupported(LIBRARY, "linear_tree=True")
+    outputs = np.arange(len(blocks)) % n_outputs
+    sizes = [2 * int(block["num_leaves"]) for block in blocks]
+    trees = in_batches(lambda part: _trees(blocks[part], scale, outputs[part]), sizes)
     names, labels = columns_of(header, ending, X)
     base, blanks = np.zeros(n_outputs), _blanks(blocks, labels)
     fields: dict[str, Any] = {"link": link, "classes": classes, "criterion": "loss"}
     model = assemble(names, labels, trees, base, blanks, **fields)
-    may_hide_spaces = any("_" in name for name in model.schema.names)
-    return replace(model, schema=replace(model.schema, underscored=may_hide_spaces))
+    may_hide_spaces = "_" in "".join(model.schema.names)
+    # With labels, a row is not what LightGBM takes as an array, which would hold their codes.
+    schema = replace(model.schema, underscored=may_hide_spaces, rounds_integers=not labels)
+    return replace(model, schema=schema)
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -85,57 +86,78 @@ def _link(objective: str, n_outputs: int) -> tuple[str, float]:
     return _LINKS[name], float(options.get("sigmoid", 1))
 
 
-def _tree(block: dict[str, str], scale: float, output: int) -> ForeignTree:
-    """LightGBM lists splits and leaves apart. Here the leaves follow the splits."""
-    if block.get("is_linear", "0") != "0":
-        raise unsupported(LIBRARY, "linear_tree=True")
-    leaf_values = np.array(block["leaf_value"].split(), np.float64)
-    n_leaves, n_splits = len(leaf_values), len(leaf_values) - 1
-    require(n_leaves == int(block["num_leaves"]) > 0, "wrong number of leaves")
+def _numbers(blocks: list[dict[str, str]], key: str, dtype: Any, counts: Array) -> Array:
+    """A field of every tree, end to end."""
+    texts = [block.get(key, "").strip() for block in blocks]
+    found = [text.count(" ") + 1 if text else 0 for text in texts]
+    values = np.fromstring(" ".join(texts).strip(), dtype, sep=" ")
+    require(found == counts.tolist() and len(values) == sum(found), f"{key} has the wrong length")
+    return values
 
-    def of_splits(key: str, dtype: Any = np.int64, at_leaves: int = 0) -> Array:
-        values = np.array(block[key].split(), dtype)
-        require(len(values) == n_splits, f"{key} has the wrong length")
-        return np.concatenate([values, np.full(n_leaves, at_leaves, dtype)])
+
+def _trees(blocks: list[dict[str, str]], scale: float, outputs: Array) -> ForeignTrees:
+    """LightGBM lists splits and leaves apart. Here each tree's leaves follow its splits."""
+    n_leaves = np.array([int(block["num_leaves"]) for block in blocks], np.int64)
+    leaf_values = _numbers(blocks, "leaf_value", np.float64, n_leaves)
+    require((n_leaves > 0).all(), "wrong number of leaves")
+    n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1
+    inner = starts_of(sizes).repeat(n_splits) + counting(n_splits)
+    leaves = (starts_of(sizes) + n_splits).repeat(n_leaves) + counting(n_leaves)
+
+    def of_splits(key: str, dtype: Any = np.int64) -> Array:
+        values = np.zeros(sizes.sum(), dtype)
+        values[inner] = _numbers(blocks, key, dtype, n_splits)
+        return values
 
     def children(key: str) -> Array:
         child = of_splits(key)
-        child = np.where(child < 0, n_splits + ~child, child)
-        return np.where(np.arange(len(child)) < n_splits, child, -1)
+        child = np.where(child < 0, n_splits.repeat(sizes) + ~child, child)
+        child[leaves] = -1
+        return child
 
     kind, threshold = of_splits("decision_type"), of_splits("threshold", np.float64)
-    rows = of_splits("internal_count")
-    rows[n_splits:] = np.array(block["leaf_count"].split() or ["0"], np.int64)
-    sets = _sets(block, np.flatnonzero(kind & _CATEGORICAL), threshold)
+    rows, value = of_splits("internal_count"), np.zeros((sizes.sum(), 1))
+    counted = [block if block["leaf_count"] else {"leaf_count": "0"} for block in blocks]
+    rows[leaves], value[leaves, 0] = (
+        _numbers(counted, "leaf_count", np.int64, n_leaves),
+        leaf_values,
+    )
+    sets = _sets(blocks, sizes, np.flatnonzero(kind & _CATEGORICAL), threshold)
     near_zero = (threshold >= -_ZERO) & (threshold < _ZERO)
     threshold[near_zero] = np.where(threshold < 0, np.nextafter(-_ZERO, -1), _ZERO)[near_zero]
-    return ForeignTree(
+    return ForeignTrees(
+        sizes=sizes,
         left=children("left_child"),
         right=children("right_child"),
         feature=of_splits("split_feature"),
         threshold=threshold,
         blank_left=_blank_left(kind, threshold),
-        value=np.concatenate([np.zeros(n_splits), leaf_values])[:, np.newaxis],
+        value=value,
         rows=rows,
         weight=rows,
         sets=sets,
         gain=of_splits("split_gain", np.float64),
         scale=scale,
-        output=output,
+        output=outputs,
     )
 
 
-def _sets(block: dict[str, str], nodes: Array, threshold: Array) -> dict[int, Array]:
-    words = np.array(block.get("cat_threshold", "").split(), np.uint32)
-    bounds = list(map(int, block.get("cat_boundaries", "").split()))
-    positions = [int(threshold[node]) for node in nodes]
+def _sets(blocks: list[dict[str, str]], sizes: Array, nodes: Array, threshold: Array) -> Sets:
+    """Such a split's threshold is the position of its set among those of its tree."""
+    if not len(nodes):
+        return NO_SETS
+    owners = sizes.cumsum().searchsorted(nodes, "right")
+    nodes = nodes[np.lexsort((threshold[nodes], owners))]
+    holders, counts = np.unique(owners, return_counts=True)
+    blocks = [blocks[index] for index in holders.tolist()]
     # Each stretch of words serves one split, so a small file cannot unpack to a large model.
-    require(sorted(positions) == list(range(len(positions))), "unknown set of categories")
-    require(bounds == sorted(bounds) and min(bounds, default=0) == 0, "bad sets of categories")
-    return {
-        node: bits_of(words[bounds[position] : bounds[position + 1]])
-        for node, position in zip(nodes.tolist(), positions, strict=True)
-    }
+    require((threshold[nodes] == counting(counts)).all(), "unknown set of categories")
+    bounds, firsts = _numbers(blocks, "cat_boundaries", np.int64, counts + 1), starts_of(counts + 1)
+    lengths = np.delete(np.diff(bounds), firsts[1:] - 1)
+    require((lengths >= 0).all() and not bounds[firsts].any(), "bad sets of categories")
+    bits = bits_of(_numbers(blocks, "cat_threshold", np.int64, bounds[firsts + counts]))
+    sets = lengths.cumsum().searchsorted(bits // 32, "right")
+    return Sets(nodes, nodes[sets], bits - 32 * starts_of(lengths)[sets])
 
 
 def _blank_left(kind: Array, threshold: Array) -> Array:
@@ -148,7 +170,7 @@ def _blank_left(kind: Array, threshold: Array) -> Array:
 def _blanks(blocks: list[dict[str, str]], labels: dict[int, list]) -> Blanks:
     """Under `zero_as_missing`, a zero is a blank in every column but those of categories."""
     kind, feature = (
-        np.array(" ".join(block[key] for block in blocks).split(), np.int64)
+        np.fromstring(" ".join(block[key] for block in blocks).strip(), np.int64, sep=" ")
         for key in ("decision_type", "split_feature")
     )
     is_numeric = kind & _CATEGORICAL == 0

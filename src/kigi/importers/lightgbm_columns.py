@@ -25,9 +25,10 @@ def columns_of(header: dict[str, str], ending: str, X: Any) -> tuple[Any, dict[i
             raise InputError("convert.other_frame", names=names, count=len(lists))
         names = given
     else:
-        owners = _owners(lists, ranges, _categorical(ending, ranges))
-    made_up = ([f"{stem}{index}" for index in range(len(names))] for stem in ("Column_", ""))
-    return len(names) if names in made_up else names, dict(zip(owners, lists, strict=True))
+        owners = _owners(lists, ranges, _categorical(ending, ranges)) if lists else []
+    stem = "" if names[0] == "0" else "Column_"
+    is_made_up = all(name == f"{stem}{index}" for index, name in enumerate(names))
+    return len(names) if is_made_up else names, dict(zip(owners, lists, strict=True))
 
 
 def _categorical(ending: str, ranges: Sequence[str]) -> set[int]:
@@ -52,7 +53,7 @@ def _owners(lists: Sequence[list], ranges: Sequence[str], categorical: set[int])
     has_ordered, has_bare = len(lists) > len(categorical), len(lists) < len(categorical)
     # By the number of lists matched so far: the ways to get there, of which two are enough.
     ways: dict[int, list[tuple[int, ...]]] = {0: [()]}
-    for index, column_range in enumerate(ranges if lists else ()):
+    for index, column_range in enumerate(ranges):
         is_categorical = index in categorical
         if not (is_categorical or has_ordered):
             continue

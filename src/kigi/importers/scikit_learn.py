@@ -1,7 +1,8 @@
 """scikit-learn's trees, forests and boosters."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn import ensemble
@@ -10,10 +11,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import BaseDecisionTree
 
 from kigi.errors import InputError, InputTypeError
-from kigi.importers.foreign import ForeignTree, assemble, bits_of, classes_of, unsupported
+from kigi.importers.foreign import assemble, classes_of, in_batches, unsupported
+from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, counting, sets_of
 from kigi.kernels.jit import Array
+from kigi.model.joined import starts_of
 from kigi.model.model import Model
-from kigi.model.rounding import float32_bound
 
 LIBRARY = "scikit-learn"
 _FORESTS = (
@@ -39,6 +41,7 @@ _LINKS = {
     "MultinomialLogit": ("softmax", 1),
 }
 _BITSET_SPLIT, _HASHED_SPLIT = 1, 2
+_Reading: TypeAlias = tuple[list[ForeignTrees], dict[str, Any]]  # The rest is for `assemble`.
 
 
 def from_object(source: Any, X: Any) -> Model:
@@ -74,14 +77,16 @@ def _labels(source: Any) -> dict[int, list]:
     return {i: labels.tolist() for i, labels in zip(columns, encoder.categories_, strict=True)}
 
 
-def _averaged(source: Any, labels: dict[int, list]) -> tuple[list[ForeignTree], dict[str, Any]]:
+def _averaged(source: Any, labels: dict[int, list]) -> _Reading:
     members = getattr(source, "estimators_", [source])
-    trees = [replace(_tree(member, labels), scale=1 / len(members)) for member in members]
+    trees = in_batches(
+        lambda part: _trees(members[part], labels, 1 / len(members)), _sizes(members)
+    )
     base = np.zeros(trees[0].value.shape[1])
     return trees, {"base": base, "criterion": _CRITERIA.get(source.criterion, "loss")}
 
 
-def _exact_booster(source: Any, labels: dict) -> tuple[list[ForeignTree], dict[str, Any]]:
+def _exact_booster(source: Any, labels: dict) -> _Reading:
     is_constant = isinstance(source.init_, DummyRegressor | str) or (
         isinstance(source.init_, DummyClassifier) and source.init_.strategy == "prior"
     )
@@ -89,26 +94,30 @@ def _exact_booster(source: Any, labels: dict) -> tuple[list[ForeignTree], dict[s
         raise unsupported(LIBRARY, f"init={source.init_!r}")
     link, factor = _LINKS[type(source._loss.link).__name__]
     base = source._raw_predict_init(np.zeros((1, source.n_features_in_), np.float32))
-    trees = [
-        replace(_tree(member, labels), scale=source.learning_rate * factor, output=output)
-        for (_, output), member in np.ndenumerate(source.estimators_)
-    ]
+    members, scale = source.estimators_.ravel(), source.learning_rate * factor
+    outputs = np.arange(len(members)) % source.estimators_.shape[1]
+    trees = in_batches(
+        lambda part: _trees(members[part], labels, scale, outputs[part]), _sizes(members)
+    )
     return trees, {"base": base * factor, "link": link, "criterion": "loss"}
 
 
-def _isolation_forest(source: Any, labels: dict) -> tuple[list[ForeignTree], dict[str, Any]]:
+def _isolation_forest(source: Any, labels: dict) -> _Reading:
     usual = float(_mean_path(np.array(source.max_samples_)))
     if not usual:
         raise unsupported(LIBRARY, "max_samples=1")
-    trees = []
-    for member, columns in zip(source.estimators_, source.estimators_features_, strict=True):
-        tree = _tree(member, labels)
-        length = member.tree_.compute_node_depths() - 1 + _mean_path(tree.rows)
-        tree.value, tree.impurity = length[:, np.newaxis], None
-        tree.scale = 1 / (usual * len(source.estimators_))
-        if len(columns) < source.n_features_in_:
-            tree.feature = columns[tree.feature.clip(0)]
-        trees.append(tree)
+    members = source.estimators_
+
+    def read(part: slice) -> ForeignTrees:
+        trees = _trees(members[part], labels, 1 / (usual * len(members)))
+        depths = np.concatenate([member.tree_.compute_node_depths() for member in members[part]])
+        columns, feature = np.array(source.estimators_features_[part]), trees.feature
+        if columns.shape[1] < source.n_features_in_:
+            feature = columns[np.arange(len(columns)).repeat(trees.sizes), feature.clip(0)]
+        length = depths - 1 + _mean_path(trees.rows)
+        return replace(trees, feature=feature, value=length[:, np.newaxis], impurity=None)
+
+    trees = in_batches(read, _sizes(members))
     return trees, {"base": [0], "link": "isolation", "cutoff": float(-np.log2(-source.offset_))}
 
 
@@ -118,53 +127,77 @@ def _mean_path(rows: Array) -> Array:
     return np.where(rows > 2, 2 * (np.log(many - 1) + np.euler_gamma - (many - 1) / many), rows - 1)
 
 
-def _tree(member: Any, labels: dict[int, list]) -> ForeignTree:
-    tree = member.tree_
-    sets = {}
+def _sizes(members: Sequence[Any]) -> list[int]:
+    return [member.tree_.node_count for member in members]
+
+
+def _trees(
+    members: Sequence[Any], labels: dict[int, list], scale: float, output: Any = 0
+) -> ForeignTrees:
+    def field(name: str) -> Array:
+        arrays = [getattr(member.tree_, name) for member in members]
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    feature, sets = field("feature"), NO_SETS
     if labels:
-        kinds, words = tree.split_kind, tree._left_cat_bitset
-        for node in np.flatnonzero(np.isin(kinds, (_BITSET_SPLIT, _HASHED_SPLIT))).tolist():
-            count = len(labels[tree.feature[node]])
-            is_hashed = kinds[node] == _HASHED_SPLIT
-            sets[node] = _hashed(words[node, 0], count) if is_hashed else bits_of(words[node])
-    return ForeignTree(
-        left=tree.children_left,
-        right=tree.children_right,
-        feature=tree.feature,
-        threshold=float32_bound(tree.threshold),
-        blank_left=tree.missing_go_to_left.astype(bool),
-        value=tree.value[:, 0],
-        rows=tree.n_node_samples,
-        weight=tree.weighted_n_node_samples,
+        sets = _sets(feature, field("split_kind"), field("_left_cat_bitset"), labels)
+    return ForeignTrees(
+        sizes=np.array(_sizes(members)),
+        left=field("children_left"),
+        right=field("children_right"),
+        feature=feature,
+        threshold=field("threshold"),
+        in_float32=True,
+        blank_left=field("missing_go_to_left"),
+        value=field("value")[:, 0],
+        rows=field("n_node_samples"),
+        weight=field("weighted_n_node_samples"),
         sets=sets,
-        impurity=tree.impurity,
+        impurity=field("impurity"),
+        scale=scale,
+        output=output,
     )
 
 
-def _hashed(seed: Any, count: int) -> Array:
+def _sets(feature: Array, kinds: Array, words: Array, labels: dict[int, list]) -> Sets:
     """An extra tree sends a code left when its lowbias32 hash with the node's seed is odd."""
-    mixed = np.arange(count, dtype=np.uint32) ^ seed
+    nodes, hashed = np.flatnonzero(kinds == _BITSET_SPLIT), np.flatnonzero(kinds == _HASHED_SPLIT)
+    listed = sets_of(nodes, words[nodes])
+    counts = np.array([len(labels[index]) for index in feature[hashed].tolist()], np.int64)
+    owners, codes = hashed.repeat(counts), counting(counts)
+    mixed = codes.astype(np.uint32) ^ words[owners, 0]
     for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
         mixed = (mixed ^ (mixed >> shift)) * np.uint32(factor)
-    return np.flatnonzero(mixed & 1)
+    is_left = mixed & 1 > 0
+    owners, codes = (
+        np.append(listed.owners, owners[is_left]),
+        np.append(listed.codes, codes[is_left]),
+    )
+    return Sets(np.append(nodes, hashed), owners, codes)
 
 
-def _histogram_booster(source: Any, labels: dict) -> tuple[list[ForeignTree], dict[str, Any]]:
+def _histogram_booster(source: Any, labels: dict) -> _Reading:
     link, factor = _LINKS[type(source._loss.link).__name__]
     # Its trees see the columns of categories first.
     columns = np.array([*labels, *(i for i in range(source.n_features_in_) if i not in labels)])
-    trees = [
-        replace(_histogram_tree(predictor, columns), scale=factor, output=output)
-        for predictors in source._predictors
-        for output, predictor in enumerate(predictors)
-    ]
+    members = [predictor for predictors in source._predictors for predictor in predictors]
+    outputs = np.arange(len(members)) % source.n_trees_per_iteration_
+    trees = in_batches(
+        lambda part: _histogram_trees(members[part], columns, factor, outputs[part]),
+        [len(member.nodes) for member in members],
+    )
     return trees, {"base": source._baseline_prediction * factor, "link": link, "criterion": "loss"}
 
 
-def _histogram_tree(predictor: Any, columns: Array) -> ForeignTree:
-    nodes = predictor.nodes
+def _histogram_trees(members: list[Any], columns: Array, scale: int, output: Array) -> ForeignTrees:
+    sizes = np.array([len(member.nodes) for member in members])
+    nodes = np.concatenate([member.nodes for member in members])
+    words = [member.raw_left_cat_bitsets for member in members]
     is_split = nodes["is_leaf"] == 0
-    return ForeignTree(
+    by_set = np.flatnonzero(is_split & (nodes["is_categorical"] > 0))
+    rows = (starts_of(list(map(len, words))).repeat(sizes) + nodes["bitset_idx"])[by_set]
+    return ForeignTrees(
+        sizes=sizes,
         left=np.where(is_split, nodes["left"].astype(np.int64), -1),
         right=nodes["right"],
         feature=columns[nodes["feature_idx"]],
@@ -173,9 +206,8 @@ def _histogram_tree(predictor: Any, columns: Array) -> ForeignTree:
         value=nodes["value"][:, np.newaxis],
         rows=nodes["count"],
         weight=nodes["count"],
-        sets={
-            node: bits_of(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]])
-            for node in np.flatnonzero(is_split & (nodes["is_categorical"] > 0)).tolist()
-        },
+        sets=sets_of(by_set, np.concatenate(words)[rows]),
         gain=nodes["gain"],
+        scale=scale,
+        output=output,
     )

@@ -7,59 +7,57 @@ import numpy as np
 
 from kigi.model.checks import require
 
-_NUMBERS = {"i": ">b", "U": ">B", "I": ">h", "l": ">i", "L": ">q", "d": ">f", "D": ">d"}
-_WORDS = {"T": True, "F": False, "Z": None}
+_CODES = {"i": ">b", "U": ">B", "I": ">h", "l": ">i", "L": ">q", "d": ">f", "D": ">d"}
+_NUMBERS = {ord(marker): struct.Struct(code) for marker, code in _CODES.items()}
+_TYPES = {ord(marker): np.dtype(code) for marker, code in _CODES.items()}
+_WORDS = {ord("T"): True, ord("F"): False, ord("Z"): None}
+_OBJECT, _OBJECT_END, _ARRAY, _ARRAY_END, _TEXT, _TYPE, _COUNT = b"{}[]S$#"
 
 
 def loads(content: bytes) -> Any:
-    return _Reader(content).value()
+    """A typed array becomes a NumPy array."""
+    return _value(content, 0)[0]
 
 
-class _Reader:
-    def __init__(self, content: bytes) -> None:
-        self.content, self.position = content, 0
+# Each of these gives what stands at a position, and the position after it.
 
-    def take(self, count: int) -> bytes:
-        start, self.position = self.position, self.position + count
-        require(start <= self.position <= len(self.content), "the file is cut short")
-        return self.content[start : self.position]
 
-    def skip(self, marker: bytes) -> bool:
-        found = self.content.startswith(marker, self.position)
-        self.position += found
-        return found
+def _length(content: bytes, at: int) -> tuple[int, int]:
+    form = _NUMBERS[content[at]]
+    (length,) = form.unpack_from(content, at + 1)
+    if not 0 <= length <= len(content) - at:
+        raise ValueError("the file is cut short")
+    return length, at + 1 + form.size
 
-    def number(self, marker: str) -> Any:
-        return struct.unpack(_NUMBERS[marker], self.take(struct.calcsize(_NUMBERS[marker])))[0]
 
-    def length(self) -> int:
-        return self.number(self.take(1).decode())
+def _value(content: bytes, at: int) -> tuple[Any, int]:
+    marker, at = content[at], at + 1
+    if marker == _ARRAY:
+        return _array(content, at)
+    if marker == _TEXT:
+        length, at = _length(content, at)
+        return content[at : at + length].decode(), at + length
+    if marker == _OBJECT:
+        members = {}
+        while content[at] != _OBJECT_END:
+            length, start = _length(content, at)
+            key = content[start : start + length].decode()
+            members[key], at = _value(content, start + length)
+        return members, at + 1
+    if marker in _WORDS:
+        return _WORDS[marker], at
+    return _NUMBERS[marker].unpack_from(content, at)[0], at + _NUMBERS[marker].size
 
-    def text(self) -> str:
-        return self.take(self.length()).decode()
 
-    def value(self) -> Any:
-        match marker := self.take(1).decode():
-            case "{":
-                members = {}
-                while not self.skip(b"}"):
-                    key = self.text()
-                    members[key] = self.value()
-                return members
-            case "[":
-                return self.array()
-            case "S":
-                return self.text()
-        return _WORDS[marker] if marker in _WORDS else self.number(marker)
-
-    def array(self) -> list[Any]:
-        if self.skip(b"$"):
-            dtype = np.dtype(_NUMBERS[self.take(1).decode()])
-            require(self.skip(b"#"), "a typed array has no length")
-            return np.frombuffer(self.take(self.length() * dtype.itemsize), dtype).tolist()
-        if self.skip(b"#"):
-            return [self.value() for _ in range(self.length())]
-        items = []
-        while not self.skip(b"]"):
-            items.append(self.value())
-        return items
+def _array(content: bytes, at: int) -> tuple[Any, int]:
+    if content[at] == _TYPE:
+        require(content[at + 2] == _COUNT, "a typed array has no length")
+        length, start = _length(content, at + 3)
+        array = np.frombuffer(content, _TYPES[content[at + 1]], length, start)
+        return array, start + array.nbytes
+    items: list[Any] = []
+    length, at = _length(content, at + 1) if content[at] == _COUNT else (None, at)
+    while content[at] != _ARRAY_END if length is None else len(items) < length:
+        item, at = _value(content, at)
+        items.append(item)
+    return items, at + (length is None)

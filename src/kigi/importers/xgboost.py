@@ -11,9 +11,11 @@ from scipy.special import logit
 
 from kigi.errors import InputError, InputTypeError
 from kigi.importers import ubjson
-from kigi.importers.foreign import ForeignTree, assemble, check_task, unsupported
+from kigi.importers.foreign import assemble, check_task, in_batches, unsupported
+from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, counting
 from kigi.kernels.jit import Array
 from kigi.model.checks import require
+from kigi.model.joined import starts_of
 from kigi.model.model import Model
 from kigi.model.rounding import float32_bound
 from kigi.table.blanks import Blanks
@@ -42,18 +44,20 @@ def from_object(source: Any, X: Any) -> Model:
         raise InputError("convert.not_fitted", kind=kind)
     model = from_bytes(bytes(source.get_booster().save_raw("ubj")), X, stops_early=True)
     check_task(LIBRARY, source, model)
-    return model if is_blank(source.missing) else _with_stand_in(model, source.missing)
+    return with_missing(model, source.missing)
 
 
-def _with_stand_in(model: Model, missing: float) -> Model:
+def with_missing(model: Model, missing: Any) -> Model:
     """XGBoost reads whatever rounds to the same float32 as `missing` as a blank."""
+    if is_blank(missing):
+        return replace(model, schema=replace(model.schema, blanks=Blanks(absent=True)))
     # It looks for that value among the codes of categories too, which kigi has renumbered.
     for column in model.schema.columns:
         is_code = missing in range(len(column.labels) + 1)
         if column.kind == "code" or (column.kind == "text" and is_code):
             raise unsupported(LIBRARY, f"missing={missing!r} with categories")
     negated_low, high = float32_bound(_floats([-missing, missing])).tolist()
-    blanks = replace(model.schema.blanks, stand_ins=(-negated_low, high))
+    blanks = Blanks(absent=True, stand_ins=(-negated_low, high))
     return replace(model, schema=replace(model.schema, blanks=blanks))
 
 
@@ -76,13 +80,11 @@ def from_bytes(content: bytes, X: Any, stops_early: bool | None = None) -> Model
     link, n_outputs = _LINKS[objective], max(1, int(sizes["num_class"]))
     require(n_outputs <= MAX_CLASSES, "too many classes")
     forest = booster.get("gbtree", booster)["model"]
-    scales = booster.get("weight_drop") or forest.get("weight_drop") or [1] * len(forest["trees"])
-    trees = [
-        _tree(*item) for item in zip(forest["trees"], scales, forest["tree_info"], strict=True)
-    ]
     stops_early = "scikit_learn" in attributes if stops_early is None else stops_early
+    count = len(forest["trees"])
     if stops_early and "best_iteration" in attributes:
-        trees = trees[: _trees_up_to(int(attributes["best_iteration"]), forest, n_outputs)]
+        count = _trees_up_to(int(attributes["best_iteration"]), forest, n_outputs)
+    trees = _batches(forest, booster.get("weight_drop", forest.get("weight_drop", ())), count)
     encodings = enumerate(forest.get("cats", {}).get("enc", []))
     names = learner.get("feature_names") or []
     is_named = names != list(map(str, range(len(names))))
@@ -93,18 +95,19 @@ def from_bytes(content: bytes, X: Any, stops_early: bool | None = None) -> Model
         if counts_letters and _is_beyond_ascii(item)
         else _labels(item)
         for index, item in encodings
-        if item["values"]
+        if len(item["values"])
     }
-    return assemble(
+    model = assemble(
         names if is_named else int(sizes["num_feature"]),
         labels,
         trees,
         np.broadcast_to(_margin(sizes["base_score"], link), n_outputs),
-        Blanks(absent=True),
         link=link,
         classes=np.arange(max(2, n_outputs)) if link in ("logistic", "softmax") else None,
         criterion="loss",
     )
+    # Before 2.0, an estimator saved its parameters too.
+    return with_missing(model, json.loads(attributes.get("scikit_learn", "{}")).get("missing"))
 
 
 def _trees_up_to(best_round: int, forest: dict[str, Any], n_outputs: int) -> int:
@@ -124,8 +127,13 @@ def _margin(base_score: str, link: str) -> Array:
     return logit(score) if link == "logistic" else np.log(score) if link == "exp" else score
 
 
+def _listed(values: Any) -> list[Any]:
+    """JSON gives lists, and UBJSON arrays."""
+    return values.tolist() if isinstance(values, np.ndarray) else list(values)
+
+
 def _text(encoding: dict[str, Any]) -> bytes:
-    return bytes(byte % 256 for byte in encoding["values"])
+    return bytes(byte % 256 for byte in _listed(encoding["values"]))
 
 
 def _is_beyond_ascii(encoding: dict[str, Any]) -> bool:
@@ -144,50 +152,75 @@ def _restored_labels(encoding: dict[str, Any], X: Any, column: str | int) -> lis
 
 def _labels(encoding: dict[str, Any]) -> list[Any]:
     if "offsets" not in encoding:
-        return list(encoding["values"])
-    text, offsets = _text(encoding), encoding["offsets"]
+        return _listed(encoding["values"])
+    text, offsets = _text(encoding), _listed(encoding["offsets"])
     require(offsets == sorted(offsets) and offsets[0] == 0, "labels are out of order")
     require(offsets[-1] == len(text), "labels are cut short")
     return [text[start:stop].decode() for start, stop in pairwise(offsets)]
 
 
-def _tree(tree: dict[str, Any], scale: float, output: int) -> ForeignTree:
-    left, right = (np.array(tree[f"{side}_children"], np.int64) for side in ("left", "right"))
-    conditions, cover = _floats(tree["split_conditions"]), _floats(tree["sum_hessian"])
-    blank_left, value = np.array(tree["default_left"], bool), conditions[:, np.newaxis]
-    if (width := int(tree["tree_param"]["size_leaf_vector"])) > 1:
-        vectors = _floats(tree["leaf_weights"]).reshape(-1, width)
-        require(len(vectors) * 2 > len(left), "a leaf has no values")
-        value = vectors[np.where(left < 0, right, 0)]
-    sets = _sets(tree, left)
+def _batches(forest: dict[str, Any], scales: Any, count: int) -> list[ForeignTrees]:
+    trees, outputs = forest["trees"], np.array(forest["tree_info"], np.int64)
+    scales = _floats(scales) if len(scales) else np.ones(len(trees))
+    require(scales.shape == outputs.shape == (len(trees),), "wrong number of trees")
+    sizes = [len(tree["left_children"]) for tree in trees[:count]]
+    return in_batches(lambda part: _trees(trees[part], scales[part], outputs[part]), sizes)
+
+
+def _trees(trees: list[dict[str, Any]], scales: Array, outputs: Array) -> ForeignTrees:
+    sizes = [len(tree["left_children"]) for tree in trees]
+
+    def field(key: str) -> Array:
+        parts = [tree[key] for tree in trees]
+        require(list(map(len, parts)) == sizes, f"{key} has the wrong length")
+        return np.concatenate(parts).reshape(sum(sizes))
+
+    left, right = (field(f"{side}_children").astype(np.int64) for side in ("left", "right"))
+    conditions, cover = _floats(field("split_conditions")), _floats(field("sum_hessian"))
+    blank_left, value = field("default_left").astype(bool), conditions[:, np.newaxis]
+    (width,) = {max(1, int(tree["tree_param"]["size_leaf_vector"])) for tree in trees}
+    if width > 1:
+        vectors = [_floats(tree["leaf_weights"]).reshape(-1, width) for tree in trees]
+        counts = np.array(list(map(len, vectors)))
+        own = np.where(left < 0, right, 0)
+        require((2 * counts > sizes).all() and (own < counts.repeat(sizes)).all(), "bad leaves")
+        value = np.concatenate(vectors)[starts_of(counts).repeat(sizes) + own]
+    sets = _sets(trees, sizes, left)
     # XGBoost sends a set of categories right, and kigi left.
-    flipped = list(sets)
-    left[flipped], right[flipped] = right[flipped], left[flipped]
-    blank_left[flipped] = ~blank_left[flipped]
-    return ForeignTree(
+    left[sets.nodes], right[sets.nodes] = right[sets.nodes], left[sets.nodes]
+    blank_left[sets.nodes] = ~blank_left[sets.nodes]
+    return ForeignTrees(
+        sizes=np.array(sizes),
         left=left,
         right=right,
-        feature=np.array(tree["split_indices"], np.int64),
-        # It compares with `<`, which is `<=` the float below.
-        threshold=float32_bound(np.nextafter(conditions, -np.inf)),
+        feature=field("split_indices").astype(np.int64),
+        threshold=np.nextafter(conditions, -np.inf),  # It compares with `<`.
+        in_float32=True,
         blank_left=blank_left,
         value=value,
         rows=cover.round().astype(np.int64),  # It keeps no count of rows.
         weight=cover,
         sets=sets,
-        gain=_floats(tree["loss_changes"]),
-        scale=float(_floats(scale)),
-        output=output,
+        gain=_floats(field("loss_changes")),
+        scale=scales,
+        output=outputs,
     )
 
 
-def _sets(tree: dict[str, Any], left: Array) -> dict[int, Array]:
-    keys = ("categories_nodes", "categories_segments", "categories_sizes")
-    nodes, starts, sizes = (tree.get(key, []) for key in keys)
-    codes = np.array(tree.get("categories", []), np.int64)
-    require(min([0, *nodes, *starts, *sizes]) == 0 and sum(sizes) <= len(codes), "bad categories")
-    return {
-        node: codes[start : start + size]
-        for node, start, size in zip(nodes, starts, sizes, strict=True)
-        if left[node] >= 0
-    }
+def _sets(trees: list[dict[str, Any]], sizes: list[int], left: Array) -> Sets:
+    def joined(key: str) -> tuple[Array, Array]:
+        parts = [tree.get(key, ()) for tree in trees]
+        return np.concatenate(parts).astype(np.int64), np.array(list(map(len, parts)))
+
+    if not any(len(tree.get("categories_nodes", ())) for tree in trees):
+        return NO_SETS
+    (nodes, counts), (codes, n_codes) = joined("categories_nodes"), joined("categories")
+    starts, lengths = (joined(f"categories_{key}")[0] for key in ("segments", "sizes"))
+    fits = (nodes < np.repeat(sizes, counts)) & (starts + lengths <= n_codes.repeat(counts))
+    is_sound = np.min([nodes, starts, lengths]) >= 0 and lengths.sum(dtype=float) <= len(codes)
+    require(is_sound and fits.all(), "bad categories")
+    nodes += starts_of(sizes).repeat(counts)
+    starts += starts_of(n_codes).repeat(counts)
+    lengths[left[nodes] < 0] = 0  # Pruning leaves a set behind.
+    members = codes[starts.repeat(lengths) + counting(lengths)]
+    return Sets(nodes[left[nodes] >= 0], nodes.repeat(lengths), members)

@@ -14,6 +14,7 @@ HELP = "convert.help"
 def command(
     model: Annotated[Path, Argument(metavar="FILE", help="convert.file")],
     out: Annotated[Path, Option("--out", "-o", metavar="MODEL", help="convert.out")],
+    missing: Annotated[float | None, Option(metavar="NUMBER", help="convert.missing")] = None,
 ) -> None:
-    kigi.convert(model).save(out)
+    kigi.convert(model, missing=missing).save(out)
     note("command.wrote", path=out)
