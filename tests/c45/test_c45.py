@@ -58,10 +58,24 @@ def test_the_same_tree_as_the_naive_twin(blanks, prune):
 def test_threads_and_running_out_of_room_change_nothing(blanks, monkeypatch):
     X, y = table(0, 6000, blanks)
     alone = fitted(X, y, n_jobs=1)
-    for name, value in {"_CELLS_WORTH_A_CALL": 1, "_SPARE_CELLS": 0, "_MOST_TASKS": 3}.items():
+    for name, value in {"_CELLS_A_CALL": 2000, "_SPARE_CELLS": 0, "_MOST_TASKS": 3}.items():
         monkeypatch.setattr(f"kigi.learn.c45.grow.{name}", value)
     monkeypatch.setattr("kigi.learn.c45.fit._ROWS_A_CALL", 50)
     assert_same_tree(alone, fitted(X, y, n_jobs=3))
+
+
+@pytest.mark.parametrize("blanks", [0, 0.3])
+def test_merging_identical_rows_changes_nothing(blanks, monkeypatch):
+    X, y = table(0, 6000, blanks)
+    X[:, [0, 2]] //= [6, 11]
+    merged = fitted(X, y)
+    trace = str(merged.trace(X, y))
+    monkeypatch.setattr("kigi.learn.repeats._FEWEST_ROWS", np.inf)
+    whole = fitted(X, y)
+    for name in ARRAY_TYPES:
+        np.testing.assert_allclose(*(getattr(e.model_.trees[0], name) for e in (merged, whole)))
+    assert len(whole.model_.trees[0]) > 20
+    assert trace == str(whole.trace(X, y))
 
 
 @pytest.mark.parametrize("scale", [1e-9, 0.1, 1e12])

@@ -1,9 +1,9 @@
 """Grow a C4.5 tree over sorted cells, in which a row with a blank goes down every branch.
 
-The work is a stack of tasks, each over a span of the cells. A task of one node decides its split.
-A task of several sibling nodes hands its rows to two halves of them. Both halves get the blanks,
-so the spans grow upwards, but only the top one is ever worked on. Halving keeps a split with
-thousands of labels from holding thousands of copies of its blanks at once.
+The work is a stack of tasks, each over a span of every column's cells. A task of one node decides
+its split. A task of several sibling nodes hands its rows to two halves of them. Both halves get the
+rows that are blank there, so the spans grow upwards, but only the top ones are ever worked on.
+Halving keeps a split with thousands of labels from holding thousands of copies of its blanks.
 """
 
 from typing import Any, NamedTuple
@@ -13,19 +13,13 @@ import numpy as np
 from kigi.kernels.c45_scan import (
     CLOSE,
     Scratch,
+    Training,
     choose_column,
     score_column,
+    weigh_node,
     weight_of_cells,
 )
-from kigi.kernels.exact_sort import (
-    RANK_SHIFT,
-    ROW_MASK,
-    copy_cells,
-    count_blanks,
-    label_end,
-    separate,
-)
-from kigi.kernels.exact_sweep import Targets, summarise
+from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, copy_cells, label_end
 from kigi.kernels.intrinsics import atomic_add
 from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
 from kigi.kernels.route import LEAF
@@ -35,18 +29,20 @@ SPLIT, PURE, TOO_SMALL, NO_GAIN = range(len(STOPS))
 
 NODE = np.dtype(
     [
-        *[(name, np.float64) for name in ("weight", "entropy", "threshold", "mean_gain")],
+        *[(name, np.float64) for name in ("weight", "threshold", "mean_gain")],
         ("known_weight", np.float64),  # Before its part of the parent's blanks.
         *[(name, np.int32) for name in ("rows", "known_rows", "feature", "child", "sibling")],
         # A row that takes this branch and, under a cut, the row on its other side.
         *[(name, np.int32) for name in ("row", "next_row", "stopped")],
-        # Pruning's: the label that leads here, and the grown node whose split this one holds.
-        *[(name, np.int32) for name in ("label", "origin", "leaves")],
+        *[(name, np.int32) for name in ("parted_by", "label")],  # The way here from the parent.
+        ("origin", np.int32),  # The grown node whose split this one holds after pruning.
+        ("leaves", np.int32),
         ("errors", np.float64),
     ],
     align=True,
 )
-TASK = np.dtype([(name, np.int64) for name in ("node", "count", "feature", "start", "stop")])
+TASK = np.dtype([(name, np.int64) for name in ("node", "count", "feature")])
+_UPPER, _LOWER, _BOTH = 1, 2, 3  # Where on the stack a row goes.
 
 
 class Growth(NamedTuple):
@@ -57,57 +53,64 @@ class Growth(NamedTuple):
     n_nodes: Array  # One counter, shared by the threads.
     is_category: Array
     in_mean: Array  # Whether each column counts towards the mean gain.
-    least: float
+    in_order: bool  # Whether to take branches in order. The smaller first saves memory.
 
 
 class Spans(NamedTuple):
-    cells: Array  # As `presort` gives them, with room to spare where there are blanks.
-    weights: Array  # Beside the last column of `cells`, which is plain rows.
+    """Sorted columns end to end, and last a column of plain rows. Each has room above its cells.
+
+    A span leaves out blanks, and is empty where no split is left in it.
+    """
+
+    cells: Array
+    weights: Array  # Beside the plain rows, which end `cells`.
+
+
+class Stack(NamedTuple):
+    """One thread's tasks, and what it needs to halve them."""
+
+    tasks: Array
+    edges: Array  # Task k has the cells from `edges[k]` to `edges[k + 1]`, by column.
+    sides: Array  # By row of the table: the halves that it goes to.
+    spare: Array
+    spare_weights: Array
 
 
 @inlined
-def _targets_for(spans: Spans, task: Any, whole: Targets, weighed: Targets) -> Targets:
-    """Look-ups replace logarithms where every row weighs exactly 1."""
-    rows, weights = spans.cells[-1, task.start : task.stop], spans.weights[task.start : task.stop]
-    is_whole = True
-    for k in range(len(rows)):
-        weighed.weight[rows[k]] = weights[k]
-        is_whole &= weights[k] == 1
-    return whole if is_whole else weighed
-
-
-@inlined
-def _decide(growth: Growth, spans: Spans, task: Any, targets: Targets, scratch: Scratch) -> int:
-    """The column that the task's node splits on, or LEAF."""
-    here, value = growth.nodes[task.node], growth.values[task.node]
-    here.weight, here.entropy = summarise(targets, spans.cells[-1, task.start : task.stop], value)
-    here.rows, here.child, here.mean_gain = task.stop - task.start, LEAF, np.nan
-    largest = 0.0
+def _decide(
+    growth: Growth, training: Training, spans: Spans, edges: Array, node: int, scratch: Scratch
+) -> int:
+    """The column that the node splits on, or LEAF."""
+    here, value = growth.nodes[node], growth.values[node]
+    start, stop, largest = edges[0, -1], edges[1, -1], 0.0
+    rows, weights = spans.cells[start:stop], spans.weights[start - len(spans.cells) :]
+    here.weight = weigh_node(training, rows, weights, value, scratch).weight
+    here.rows, here.child, here.mean_gain = weight_of_cells(training.copies, rows), LEAF, np.nan
     for share in value:
         largest = max(largest, share)
     if here.weight * (1 - largest) < CLOSE:
         here.stopped = PURE
         return LEAF
-    if here.weight < 2 * growth.least - CLOSE:
+    if here.weight < 2 * training.least - CLOSE:
         here.stopped = TOO_SMALL
         return LEAF
     for feature in range(len(scratch.choices)):
-        score_column(
-            targets, spans.cells[feature, task.start : task.stop], growth.is_category[feature],
-            here.weight, here.entropy, value, growth.least, scratch, feature,
-        )  # fmt: skip
+        cells = spans.cells[edges[0, feature] : edges[1, feature]]
+        score_column(training, scratch, cells, growth.is_category[feature], feature, weights[:0])
     winner, here.mean_gain = choose_column(scratch.choices, growth.in_mean)
     here.stopped = SPLIT if winner != LEAF else NO_GAIN
     return winner
 
 
 @inlined
-def _add_children(growth: Growth, node: int, cells: Array, weight: Array, choice: Any) -> bool:
+def _add_children(
+    growth: Growth, node: int, cells: Array, weight: Array, choice: Any, least: float
+) -> bool:
     """Returns False, and leaves the node undone, if the arrays of nodes are full."""
     first_child = atomic_add(growth.n_nodes, 0, choice.branches)
     if first_child + choice.branches > len(growth.nodes):
         return False
-    here, first = growth.nodes[node], int64(0)
+    here, first, known = growth.nodes[node], int64(0), 0.0
     here.child = first_child
     for branch in range(choice.branches):
         if growth.is_category[here.feature]:
@@ -115,104 +118,128 @@ def _add_children(growth: Growth, node: int, cells: Array, weight: Array, choice
         else:
             stop = len(cells) if branch else choice.cut
         child = growth.nodes[first_child + branch]
-        child.known_rows = stop - first
+        child.known_rows, child.parted_by, child.label = stop - first, here.feature, branch
         child.known_weight = weight_of_cells(weight, cells[first:stop])
         child.row = cells[stop - 1] & ROW_MASK
         child.next_row = cells[min(stop, len(cells) - 1)] & ROW_MASK
         child.sibling = first_child + branch + 1 if branch + 1 < choice.branches else LEAF
-        first = stop
+        first, known = stop, known + child.known_weight
+    for branch in range(choice.branches):
+        child = growth.nodes[
+            first_child + branch
+        ]  # With room for rounding, as it is yet to be weighed.
+        is_light = child.known_weight / known * here.weight < 1.999 * least - CLOSE
+        child.stopped = TOO_SMALL if is_light else SPLIT
     return True
 
 
-@subkernel
-def _share_weights(rows: Array, weights: Array, share: float, scratch: Scratch) -> None:
-    """Move the weights as the cells will move. `weights` runs on past the span."""
-    n_first = n_second = 0
+@inlined
+def _share_weights(rows: Array, weights: Array, upper: float, lower: float, stack: Stack) -> None:
+    """Move the weights as the rows will move. `weights` runs on past the span."""
+    n_upper = n_lower = 0
     for k in range(len(rows)):
-        in_first, in_second = scratch.sides[0, rows[k]], scratch.sides[1, rows[k]]
-        weight, is_blank = weights[k], in_first & in_second
-        scratch.spare_weights[n_first] = weight * share if is_blank else weight
-        weights[n_second] = weight * (1 - share) if is_blank else weight
-        n_first, n_second = n_first + in_first, n_second + in_second
-    for k in range(n_first):
-        weights[n_second + k] = scratch.spare_weights[k]
+        side, weight = stack.sides[rows[k] & ROW_MASK], weights[k]
+        stack.spare_weights[n_upper] = weight * upper if side == _BOTH else weight
+        weights[n_lower] = weight * lower if side == _BOTH else weight
+        n_upper, n_lower = n_upper + (side & _UPPER), n_lower + (side >> 1)
+    for k in range(n_upper):
+        weights[n_lower + k] = stack.spare_weights[k]
 
 
 @inlined
-def _share_cells(column: Array, size: int, scratch: Scratch) -> None:
-    """Turn the first `size` cells into the second half's, then the first half's, still sorted."""
-    cells, first = column[:size], scratch.spare[0]
-    if len(column) == size:
-        n_second = separate(cells, scratch.sides[1], cells, first)
-    else:
-        separate(cells, scratch.sides[0], first, scratch.spare[1])
-        n_second = separate(cells, scratch.sides[1], cells, scratch.spare[1])
-    copy_cells(first[: len(column) - n_second], column[n_second:])
+def _share_cells(column: Array, size: int, sides: Array, spare: Array) -> tuple[int, int]:
+    """Turn the first `size` cells into the lower half's, then the upper half's, still sorted."""
+    n_upper = n_lower = np.uint64(0)
+    for k in range(size):
+        cell = column[np.uint64(k)]
+        side = np.uint64(sides[cell & ROW_MASK])
+        spare[n_upper] = column[n_lower] = cell
+        n_upper += side & np.uint64(_UPPER)
+        n_lower += side >> np.uint64(1)
+    copy_cells(spare[: int64(n_upper)], column[int64(n_lower) :])
+    return int64(n_lower), int64(n_upper)
+
+
+@inlined
+def _add_up(nodes: Array) -> tuple[int, float, bool]:
+    """Some siblings' known rows and weight, and whether any is heavy enough to split."""
+    rows, weight, may_split = 0, 0.0, False
+    for k in range(len(nodes)):
+        rows, weight = rows + nodes[k].known_rows, weight + nodes[k].known_weight
+        may_split |= nodes[k].stopped != TOO_SMALL
+    return rows, weight, may_split
 
 
 @subkernel
-def _halve(growth: Growth, spans: Spans, tasks: Array, limit: int, scratch: Scratch) -> bool:
-    """Turn `tasks[0]` into two, the first half on top. Returns False if there is no room."""
-    task, half = tasks[0], tasks[0].count // 2
-    n_first = n_known = 0
-    first_weight = known_weight = 0.0
-    for k in range(task.count):
-        n_known += growth.nodes[task.node + k].known_rows
-        known_weight += growth.nodes[task.node + k].known_weight
-        if k < half:
-            n_first, first_weight = n_known, known_weight
-    start, size = task.start, task.stop - task.start
-    stop = task.stop + size - n_known
-    if stop > limit:
-        return False
-    cells = spans.cells[task.feature, start : task.stop]
-    for k in range(size):
-        scratch.sides[0, cells[k] & ROW_MASK] = k < n_first or k >= n_known
-        scratch.sides[1, cells[k] & ROW_MASK] = k >= n_first
-    rows = spans.cells[-1, start : task.stop]
-    _share_weights(rows, spans.weights[start:stop], first_weight / known_weight, scratch)
-    for feature in range(len(spans.cells)):
-        column = spans.cells[feature, start:stop]
-        if feature == len(spans.cells) - 1 or (column[0] ^ column[size - 1]) >> RANK_SHIFT:
-            _share_cells(column, size, scratch)
-        else:  # Of a constant column only the rank is ever read again.
-            for k in range(size, len(column)):
-                column[k] = column[0]
-    top = tasks[1]
-    top.node, top.count, top.feature = task.node, half, task.feature
-    top.start, top.stop = start + size - n_first, stop
-    task.node, task.count, task.stop = task.node + half, task.count - half, top.start
+def _halve(growth: Growth, spans: Spans, stack: Stack, level: int, limits: Array) -> bool:
+    """Turn the top task into two. Returns False if there is no room."""
+    task, top = stack.tasks[level], stack.tasks[level + 1]
+    starts, stops = stack.edges[level], stack.edges[level + 1]
+    rows = spans.cells[starts[-1] : stops[-1]]
+    known = spans.cells[starts[task.feature] : stops[task.feature]]
+    middle, end = task.node + task.count // 2, task.node + task.count
+    n_blanks = len(rows) - len(known)
+    for column in range(len(limits) if n_blanks else 0):
+        if stops[column] + min(n_blanks, stops[column] - starts[column]) > limits[column]:
+            return False
+    n_first, first_weight, first_may_split = _add_up(growth.nodes[task.node : middle])
+    n_second, second_weight, second_may_split = _add_up(growth.nodes[middle:end])
+    first, share = _UPPER, first_weight / (first_weight + second_weight)
+    upper, lower, top.feature = share, 1 - share, task.feature
+    if growth.in_order or n_first <= n_second:
+        top.node, top.count, task.node = task.node, middle - task.node, middle
+    else:
+        top.node, top.count, first, upper, lower = middle, end - middle, _LOWER, lower, upper
+    task.count -= top.count
+    for k in range(len(rows) if n_blanks else 0):
+        stack.sides[rows[k] & ROW_MASK] = _BOTH
+    for k in range(len(known)):
+        stack.sides[known[k] & ROW_MASK] = first if k < n_first else _BOTH - first
+    _share_weights(rows, spans.weights[starts[-1] - len(spans.cells) :], upper, lower, stack)
+    for column in range(len(limits)):
+        cells, size = spans.cells[starts[column] :], stops[column] - starts[column]
+        if size and column != task.feature and column != len(limits) - 1:
+            varies = (cells[0] ^ cells[size - 1]) >> RANK_SHIFT != 0
+            size *= varies and (first_may_split or second_may_split)
+        n_lower, n_upper = _share_cells(cells, size, stack.sides, stack.spare)
+        stops[column] = starts[column] + n_lower
+        stack.edges[level + 2, column] = stops[column] + n_upper
     return True
 
 
 @kernel
 def work_through(
-    growth: Growth, spans: Spans, tasks: Array, limit: int, budget: int, whole: Targets,
-    weighed: Targets, scratch: Scratch,
-) -> int:  # fmt: skip
-    """Do `tasks[0]` and all that follows from it, until `budget` cells were read or room runs out.
+    growth: Growth, training: Training, spans: Spans, limits: Array, budget: int, stack: Stack,
+    scratch: Scratch,
+) -> tuple[int, bool]:  # fmt: skip
+    """Do the first task and all that follows from it, until `budget` cells were read.
 
-    Cells from `limit` up are not ours. Returns how many tasks are left.
+    Cells from `limits` up are not ours. Returns how many tasks are left, and whether the top one
+    needs more room than that.
     """
     size = 1
-    while 0 < size < len(tasks) and budget > 0:
-        task = tasks[size - 1]
-        budget -= (task.stop - task.start) * len(spans.cells)
+    while 0 < size < len(stack.tasks) and budget > 0:
+        task, edges = stack.tasks[size - 1], stack.edges[size - 1 :]
+        budget -= (edges[1, -1] - edges[0, -1]) * len(limits)
         if task.count > 1:
-            if not _halve(growth, spans, tasks[size - 1 :], limit, scratch):
-                break
+            if not _halve(growth, spans, stack, size - 1, limits):
+                return size, True
             size += 1
             continue
-        targets = _targets_for(spans, task, whole, weighed)
-        feature = growth.nodes[task.node].feature = _decide(growth, spans, task, targets, scratch)
+        here = growth.nodes[task.node]
+        feature = here.feature = _decide(growth, training, spans, edges, task.node, scratch)
         if feature == LEAF:
             size -= 1
             continue
-        cells = spans.cells[feature, task.start : task.stop]
+        cells = spans.cells[edges[0, feature] : edges[1, feature]]
         choice: Any = scratch.choices[feature]
-        known = cells[: len(cells) - count_blanks(cells)]
-        if not _add_children(growth, task.node, known, targets.weight, choice):
+        if not _add_children(growth, task.node, cells, scratch.weight, choice, training.least):
             break
-        task.node, task.count = growth.nodes[task.node].child, choice.branches
-        task.feature = feature
-    return size
+        task.node, task.count, task.feature = here.child, choice.branches, feature
+    return size, False
+
+
+@kernel
+def move_spans(source: Array, starts: Array, stops: Array, target: Array, places: Array) -> None:
+    for column in range(len(starts)):
+        copy_cells(source[starts[column] : stops[column]], target[places[column] :])

@@ -1,5 +1,7 @@
 """Number C4.5's nodes as a tree of two-way splits."""
 
+import math
+
 from kigi.kernels.jit import Array, kernel
 from kigi.kernels.route import LEAF
 
@@ -36,3 +38,21 @@ def lay_out(
         for k in range((size - first) // 2):
             pending[first + k], pending[size - 1 - k] = pending[size - 1 - k], pending[first + k]
     return count
+
+
+@kernel
+def add_up_nodes(
+    left: Array, chained: Array, rows: Array, weight: Array, value: Array, entropy: Array
+) -> None:
+    """Give each link of a chain what the branches after it hold, and each node its entropy."""
+    for node in range(len(left) - 1, -1, -1):
+        if chained[node]:
+            one, other = left[node], left[node] + 1
+            weight[node] = weight[one] + weight[other]
+            rows[node] = min(rows[one] + rows[other], rows[node])
+            for c in range(value.shape[1]):
+                total = weight[one] * value[one, c] + weight[other] * value[other, c]
+                value[node, c] = total / weight[node]
+        entropy[node] = 0.0
+        for share in value[node]:
+            entropy[node] -= share * math.log2(share) if share > 0 else 0.0

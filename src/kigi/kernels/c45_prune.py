@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kigi.kernels.c45_grow import Growth
-from kigi.kernels.c45_scan import CLOSE, weight_of_cells
-from kigi.kernels.exact_sweep import Targets, summarise
+from kigi.kernels.c45_scan import CLOSE, add_up_classes, weight_of_cells
 from kigi.kernels.jit import Array, inlined, kernel, subkernel
 from kigi.kernels.route import LEAF
 
@@ -43,7 +42,9 @@ class Descent(NamedTuple):
     ends: Array
     shares: Array
     visits: Array
-    targets: Targets  # Its weights change as blanks are shared out.
+    label: Array
+    copies: Array
+    weight: Array  # By row. It changes as blanks are shared out.
     confidence: float
     z: float
 
@@ -161,23 +162,30 @@ def _arrive(growth: Growth, table: "Matrix", descent: Descent, visit: Any, is_tr
     """
     rows, shares = descent.rows[visit.start : visit.stop], descent.shares
     here = growth.nodes[max(visit.node, 0)]
-    same_rows = visit.node != LEAF and here.errors >= 0 and here.rows == len(rows)
-    if same_rows and abs(weight_of_cells(descent.targets.weight, rows) / here.weight - 1) < 1e-12:
+    n_rows, is_leaf = (
+        weight_of_cells(descent.copies, rows),
+        visit.node == LEAF or here.child == LEAF,
+    )
+    same_rows = visit.node != LEAF and here.errors >= 0 and here.rows == n_rows
+    if same_rows and abs(weight_of_cells(descent.weight, rows) / here.weight - 1) < 1e-12:
         visit.errors, visit.leaves = here.errors, here.leaves
         return False
-    weight, entropy = summarise(descent.targets, rows, shares)
-    errors = _training_errors(weight, shares)
-    visit.as_leaf = _estimated_errors(errors, weight, descent.confidence, descent.z)
-    if not is_trial:
-        here.rows, here.weight, here.entropy = len(rows), weight, entropy
-        here.errors, here.leaves = visit.as_leaf, 1
+    if is_leaf or not is_trial:
+        weight = add_up_classes(descent.label, descent.weight, rows, shares)
         for c in range(len(shares)):
-            growth.values[visit.node, c] = shares[c]
-    if visit.node == LEAF or here.child == LEAF:
+            shares[c] /= weight
+        errors = _training_errors(weight, shares)
+        visit.as_leaf = _estimated_errors(errors, weight, descent.confidence, descent.z)
+        if not is_trial:
+            here.rows, here.weight, here.errors, here.leaves = n_rows, weight, visit.as_leaf, 1
+            for c in range(len(shares)):
+                growth.values[visit.node, c] = shares[c]
+    if is_leaf:
         visit.errors, visit.leaves = visit.as_leaf, 1
         return False
     _order_rows(descent, visit, _find_branches(growth, table, descent, visit))
-    visit.known = weight_of_cells(descent.targets.weight, rows[visit.n_blanks :])
+    if visit.n_blanks:
+        visit.known = weight_of_cells(descent.weight, rows[visit.n_blanks :])
     visit.blanks_at, visit.end = visit.start, visit.start + visit.n_blanks
     visit.child, visit.largest, visit.errors, visit.leaves = LEAF, LEAF, 0.0, 0
     return True
@@ -190,7 +198,7 @@ def _take_back_blanks(table: "Matrix", descent: Descent, visit: Any, feature: in
     for k in range(visit.end - 1, visit.blanks_at - 1 if visit.n_blanks else visit.end, -1):
         row = rows[k]
         if np.isnan(_cell(table, row, feature)):
-            descent.targets.weight[row] /= visit.share
+            descent.weight[row] /= visit.share
             end -= 1
             rows[k], rows[end] = rows[end], row
     visit.blanks_at = end
@@ -202,7 +210,7 @@ def _next_branch(
 ) -> bool:
     """Set up the visit below for the node's next branch, if it has one."""
     visit, below, rows = descent.visits[depth], descent.visits[depth + 1], descent.rows
-    here, first, weight = growth.nodes[visit.node], visit.end, descent.targets.weight
+    here, first, weight = growth.nodes[visit.node], visit.end, descent.weight
     is_first = first == visit.start + visit.n_blanks
     if not is_first:
         _take_back_blanks(table, descent, visit, here.feature)

@@ -1,26 +1,20 @@
 """C4.5's choice at one node: each column's gain and split information, then the best ratio."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, count_blanks, label_end
-from kigi.kernels.exact_sweep import (
-    ENTROPY,
-    Targets,
-    impurity_term,
-    summarise,
-    sweep_entropy,
-    weight_of,
-)
-from kigi.kernels.jit import Array, inlined, kernel, subkernel
-from kigi.kernels.label_order import MANY_LABELS, beyond_chance, gini_of
+from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, label_end
+from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
+from kigi.kernels.label_order import MANY_LABELS, beyond_chance
 from kigi.kernels.route import LEAF
 
 CLOSE = 1e-6  # Weights, gains and errors this near each other count as equal.
 _MOST_REQUIRED = 25.0  # However large the node, a side of this weight is enough.
 _BELOW_MEAN_ALLOWED = 1e-3
 _LEAST_SIGNAL = 0.1
+_NATS_A_BIT = math.log(2)
 
 # Why a column is out of the running; the last has no split at all.
 VERDICTS: tuple[Any, ...] = (None, "small_branches", "no_gain", "below_mean", "by_chance", None)
@@ -34,107 +28,232 @@ CHOICE = np.dtype(
         *[(name, np.int64) for name in ("branches", "verdict")],
     ]
 )
+# The node in hand. `is_plain` says that each row weighs 1, and `spread` is weight × entropy.
+TALLY = np.dtype(
+    [
+        *[(name, np.float64) for name in ("weight", "spread")],
+        *[(name, np.int64) for name in ("n_cells", "n_classes", "is_plain")],
+    ]
+)
+COUNT_ROWS = 5
+_IN_NODE, _KNOWN, _LEFT, _TERM, _RARITY = range(COUNT_ROWS)
+
+
+class Training(NamedTuple):
+    """What all threads know of the rows."""
+
+    label: Array
+    copies: Array  # How many identical rows each stands for. Empty if it is always one.
+    x_log_x: Array  # For small whole numbers.
+    least: float
+    n_classes: int
 
 
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
     choices: Array
-    gains: Array
-    counts: Array
-    shares: Array
-    sides: Array  # Two rows, by row of the table: whether it is in each half of a division.
-    spare: Array  # Two rows of cells.
-    spare_weights: Array
+    tally: Array
+    label: Array  # By row of the table. A node numbers only the classes that it holds.
+    weight: Array  # By row too.
+    counts: Array  # `COUNT_ROWS` × the node's classes.
+
+
+@inlined
+def _weight_of(weight: Array, cell: int) -> float:
+    return weight[cell & ROW_MASK] if len(weight) else 1.0
 
 
 @subkernel
 def weight_of_cells(weight: Array, cells: Array) -> float:
-    if not len(weight):
-        return float(len(cells))
-    total = 0.0
-    for cell in cells:
-        total += weight[cell & ROW_MASK]
+    total = 0.0 if len(weight) else float(len(cells))
+    for k in range(len(cells) if len(weight) else 0):
+        total += weight[cells[k] & ROW_MASK]
     return total
+
+
+@subkernel
+def add_up_classes(label: Array, weight: Array, cells: Array, counts: Array) -> float:
+    """Fill in each class's weight, and return their sum."""
+    total = 0.0
+    for c in range(len(counts)):
+        counts[c] = 0.0
+    for cell in cells:
+        counts[np.uint32(label[cell & ROW_MASK])] += _weight_of(weight, cell)
+    for count in counts:
+        total += count
+    return total
+
+
+@subkernel
+def _x_log_x(table: Array, x: float) -> float:
+    if x <= 0:
+        return 0.0
+    return table[np.uint32(x)] if x < len(table) and np.uint32(x) == x else x * math.log2(x)
+
+
+@inlined
+def _spread(table: Array, total: float, counts: Array) -> float:
+    """Weight × entropy is f(weight) - Σ f(count), with f(x) = x log x."""
+    spread = _x_log_x(table, total)
+    for count in counts:
+        spread -= _x_log_x(table, count)
+    return spread
+
+
+@inlined
+def weigh_node(
+    training: Training, rows: Array, weights: Array, value: Array, scratch: Scratch
+) -> Any:
+    """Fill in the class shares, and make `scratch` ready to score the node's columns."""
+    tally, totals, places = scratch.tally[0], scratch.counts[_IN_NODE], scratch.counts[_TERM]
+    is_plain, n_classes = True, 0
+    for k in range(len(rows)):
+        scratch.weight[rows[k] & ROW_MASK] = weights[k]
+        is_plain &= weights[k] == 1
+    tally.weight = add_up_classes(training.label, scratch.weight, rows, value)
+    for c in range(len(value)):
+        totals[n_classes], places[c] = value[c], n_classes
+        n_classes += value[c] > 0
+        value[c] /= tally.weight
+    for row in rows:
+        place = places[np.uint32(training.label[row & ROW_MASK])]
+        scratch.label[row & ROW_MASK] = min(place, n_classes - 1)  # A weight can underflow to 0.
+    tally.n_cells, tally.n_classes, tally.is_plain = len(rows), n_classes, is_plain
+    tally.spread = _spread(training.x_log_x, tally.weight, totals[:n_classes])
+    return tally
+
+
+@inlined
+def _class_met(label: Array, cells: Array, start: int, stop: int, n_classes: int, k: int) -> int:
+    """For k up to the fewer of cells and classes, this names every class from `start` to `stop`."""
+    return k if n_classes <= stop - start else int64(label[cells[start + k] & ROW_MASK])
 
 
 @inlined
 def _score_labels(
-    targets: Targets, cells: Array, total: float, spread: float, least: float, shares: Array,
+    training: Training, scratch: Scratch, weight: Array, cells: Array, totals: Array, known: float,
     choice: Any,
 ) -> None:  # fmt: skip
-    """A branch for each label. `choice.gain` arrives as all the entropy there is to remove."""
+    """A branch for each label. The gain and the information are still times the node's weight."""
+    label, counts, table = scratch.label, scratch.counts[_LEFT], training.x_log_x
     first = large_enough = choice.branches = 0
-    within = 0.0
+    gini_before = gini_after = known
+    for c in range(len(totals)):
+        counts[c], gini_before = 0.0, gini_before - totals[c] * totals[c] / known
     while first < len(cells):
-        stop = label_end(cells, first)
-        weight, entropy = summarise(targets, cells[first:stop], shares)
-        choice.gain -= weight * entropy / total
-        choice.information += impurity_term(ENTROPY, weight / total)
-        choice.branches += 1
-        within += weight * gini_of(shares)
-        large_enough += weight > least - CLOSE
-        first = stop
+        run = cells[first : label_end(cells, first)]
+        total = squares = 0.0
+        for cell in run:
+            counts[np.uint32(label[cell & ROW_MASK])] += _weight_of(weight, cell)
+        for k in range(min(len(run), len(totals))):
+            c = _class_met(label, cells, first, first + len(run), len(totals), k)
+            total, squares = total + counts[c], squares + counts[c] * counts[c]
+            choice.gain += _x_log_x(table, counts[c])
+            counts[c] = 0.0
+        term = _x_log_x(table, total)
+        choice.gain, choice.information = choice.gain - term, choice.information - term
+        gini_after -= squares / total if squares else 0.0
+        large_enough += total > training.least - CLOSE
+        first, choice.branches = first + len(run), choice.branches + 1
     choice.verdict = COMPETES if large_enough >= 2 else SMALL_BRANCHES
     # Unlike in J48, where such noise lifts the mean gain above that of every real column.
-    is_suspect = choice.verdict == COMPETES and choice.branches > MANY_LABELS
-    if is_suspect and beyond_chance(spread, within, choice.branches, len(cells)) < _LEAST_SIGNAL:
-        choice.verdict = BY_CHANCE
+    if choice.verdict == COMPETES and choice.branches > MANY_LABELS:
+        n_rows = int64(weight_of_cells(training.copies, cells))
+        if beyond_chance(gini_before, gini_after, choice.branches, n_rows) < _LEAST_SIGNAL:
+            choice.verdict = BY_CHANCE
+
+
+@inlined
+def _allow_cuts(weight: Array, cells: Array, least: float, choice: Any) -> None:
+    """Find and count the cuts that leave `least` on each side."""
+    first, last, left, right = 0, len(cells), 0.0, 0.0
+    while first < len(cells) and left < least - CLOSE:
+        left, first = left + _weight_of(weight, cells[first]), first + 1
+    while last > 0 and right < least - CLOSE:
+        right, last = right + _weight_of(weight, cells[last - 1]), last - 1
+    first, last, n_cuts = max(first, 1), min(last, len(cells) - 1), 0
+    before, after = cells[first - 1 :], cells[first : last + 1]
+    for k in range(len(after)):
+        n_cuts += (before[k] ^ after[k]) >> RANK_SHIFT != 0
+    choice.first_cut, choice.last_cut, choice.n_cuts = first, last, n_cuts
 
 
 @inlined
 def _score_cuts(
-    weight: Array, cells: Array, known: float, total: float, least: float, gains: Array, choice: Any
-) -> None:
-    """The first best cut that leaves `least` on each side, charged for the number of cuts."""
-    first, last, left, right = 0, len(cells), 0.0, 0.0
-    while first < len(cells) and left < least - CLOSE:
-        left += weight_of(weight, cells[first] & ROW_MASK)
-        first += 1
-    while last > 0 and right < least - CLOSE:
-        last -= 1
-        right += weight_of(weight, cells[last] & ROW_MASK)
-    first, last = max(first, 1), min(last, len(cells) - 1)
-    best, cut, n_cuts, margin = -np.inf, 0, 0, CLOSE * total
-    allowed = gains[first - 1 : max(last, 0)]
-    for k in range(len(allowed)):
-        n_cuts += allowed[k] >= 0
-        if allowed[k] > best + margin and allowed[k] >= 0:
-            best, cut = allowed[k], first + k
-    if n_cuts:
-        left = weight_of_cells(weight, cells[:cut])
-        choice.cut, choice.first_cut, choice.last_cut, choice.n_cuts = cut, first, last, n_cuts
-        choice.gain = (best - np.log2(n_cuts)) / total
-        choice.information += impurity_term(ENTROPY, left / total)
-        choice.information += impurity_term(ENTROPY, (known - left) / total)
-        choice.verdict = COMPETES if choice.gain > CLOSE else NO_GAIN
+    table: Array, scratch: Scratch, weight: Array, cells: Array, totals: Array, known: float,
+    gains: Array, choice: Any,
+) -> None:  # fmt: skip
+    """The first best cut, charged for the number of cuts.
+
+    A cut's gain in nats is at most its χ², which takes no logarithm. So the gain is worked out
+    only where χ² is enough to pay the charge and beat the best, unless all `gains` are asked for.
+    """
+    label, counts = scratch.label, scratch.counts[_LEFT]
+    terms, rarity = scratch.counts[_TERM], scratch.counts[_RARITY]
+    for c in range(len(totals)):
+        counts[c], terms[c], rarity[c] = 0.0, 0.0, known / max(totals[c], 1e-100)
+    charge, margin = math.log2(choice.n_cuts), CLOSE * scratch.tally[0].weight
+    best = -np.inf if len(gains) else charge
+    left = squares = best_left = spread = 0.0
+    bar, first_cut, settled = best * _NATS_A_BIT / known, choice.first_cut, -len(totals)
+    for cut in range(1, choice.last_cut + 1):
+        cell = cells[np.uint64(cut - 1)]
+        w, own = _weight_of(weight, cell), np.uint32(label[cell & ROW_MASK])
+        squares += w * (2 * counts[own] + w) * rarity[own]
+        counts[own] += w
+        left += w
+        is_cut = (cell ^ cells[np.uint64(cut)]) >> RANK_SHIFT != 0
+        if not (
+            is_cut & (cut >= first_cut) & (squares - left * left > bar * left * (known - left))
+        ):
+            continue
+        for k in range(min(cut - settled, len(totals))):
+            c = _class_met(label, cells, settled, cut, len(totals), k)
+            term = _x_log_x(table, counts[c]) + _x_log_x(table, totals[c] - counts[c])
+            spread, terms[c] = spread + terms[c] - term, term
+        sides, settled = _x_log_x(table, left) + _x_log_x(table, known - left), cut
+        gain = choice.gain - sides - spread
+        if len(gains):
+            gains[cut] = gain
+        if gain > best + margin:
+            best, best_left, choice.cut = gain, left, cut
+            bar = bar if len(gains) else best * _NATS_A_BIT / known
+    choice.gain = best - charge
+    choice.information -= _x_log_x(table, best_left) + _x_log_x(table, known - best_left)
+    choice.verdict = COMPETES if choice.gain > margin else NO_GAIN
 
 
 @kernel
 def score_column(
-    targets: Targets, cells: Array, is_category: bool, total: float, entropy: float, value: Array,
-    least: float, scratch: Scratch, feature: int,
+    training: Training, scratch: Scratch, cells: Array, is_category: bool, feature: int,
+    gains: Array,
 ) -> None:  # fmt: skip
-    """Fill in the column's choice from its sorted cells in a node of weight `total`."""
-    choice, known = scratch.choices[feature], total
+    """Fill in the column's choice from its sorted cells in the node, which leave out the blanks.
+
+    `gains` is empty, or gets weight × gain at each allowed cut.
+    """
+    choice, tally, table = scratch.choices[feature], scratch.tally[0], training.x_log_x
     choice.verdict, choice.branches, choice.n_cuts = NO_SPLIT, 2, 1
-    if (cells[0] ^ cells[-1]) >> RANK_SHIFT == 0:
+    if not len(cells) or (cells[0] ^ cells[-1]) >> RANK_SHIFT == 0:
         return
-    blanks = count_blanks(cells)
-    if blanks:
-        cells, value = cells[: len(cells) - blanks], scratch.shares
-        known, entropy = summarise(targets, cells, value)
-    choice.information = impurity_term(ENTROPY, 1 - known / total)  # Blanks are one more branch.
+    weight = scratch.weight[: 0 if tally.is_plain else len(scratch.weight)]
+    has_blanks, known, choice.gain = len(cells) < tally.n_cells, tally.weight, tally.spread
+    totals = scratch.counts[_KNOWN if has_blanks else _IN_NODE, : tally.n_classes]
+    if has_blanks:
+        known = add_up_classes(scratch.label, weight, cells, totals)
+        choice.gain = _spread(table, known, totals)
+    # Blanks are one more branch.
+    choice.information = _x_log_x(table, tally.weight) - _x_log_x(table, tally.weight - known)
     if is_category:
-        choice.gain = known * entropy / total
-        _score_labels(targets, cells, total, known * gini_of(value), least, scratch.shares, choice)
-        if choice.branches < 2:
-            choice.verdict = NO_SPLIT
-        return
-    required = 0.1 * known / len(value)
-    required = least if required < least + CLOSE else min(required, _MOST_REQUIRED)
-    sweep_entropy(targets, cells, known, value, scratch.counts, scratch.gains)
-    _score_cuts(targets.weight, cells, known, total, max(required, least), scratch.gains, choice)
+        _score_labels(training, scratch, weight, cells, totals, known, choice)
+    else:
+        least, required = training.least, 0.1 * known / training.n_classes
+        required = least if required < least + CLOSE else min(required, _MOST_REQUIRED)
+        _allow_cuts(weight, cells, max(required, least), choice)
+        if choice.n_cuts:
+            _score_cuts(table, scratch, weight, cells, totals, known, gains, choice)
+    choice.gain, choice.information = choice.gain / tally.weight, choice.information / tally.weight
 
 
 @subkernel

@@ -7,13 +7,14 @@ import numpy as np
 
 from kigi.kernels import c45_prune
 from kigi.kernels.c45_grow import Growth
+from kigi.kernels.c45_scan import Training
 from kigi.kernels.jit import Array
 from kigi.learn.c45.grow import Grower, with_room
 from kigi.learn.c45.record import Watcher
 from kigi.learn.c45.tree import Thresholds, finished_tree, name_branches
 from kigi.learn.presort import refuse_too_sparse
 from kigi.learn.progress import progress_listener
-from kigi.learn.targets import reweighted, targets_of
+from kigi.learn.repeats import merge_copies
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -33,16 +34,16 @@ def fit_c45(
     data: TrainingSet, settings: C45Settings, threads: int, recorder: Recorder | None = None
 ) -> Model:
     data, report = _prepared(data), progress_listener.get()
-    thresholds = Thresholds(data.table)
-    watcher = None if recorder is None else Watcher(data, thresholds)
-    observer = None if watcher is None else watcher.saw
-    growth = Grower(data, settings.min_samples_leaf, threads).grow(observer)
+    merged, copies = merge_copies(data)
+    training, thresholds = _training(merged, copies, settings), Thresholds(merged.table)
+    watcher = None if recorder is None else Watcher(data, merged, training, thresholds)
+    growth = Grower(merged, training, threads, None if watcher is None else watcher.saw).grow()
     report(1, 2)
     name_branches(growth, thresholds)
     cuts = np.zeros(growth.n_nodes[0], c45_prune.CUT)
     c45_prune.collapse(growth, cuts)
     if settings.prune:
-        growth = _pruned(growth, data, settings.confidence, cuts)
+        growth = _pruned(growth, merged, copies, settings.confidence, cuts)
     tree, origins = finished_tree(growth, data.table.schema.unseen_codes)
     report(2, 2)
     if recorder is not None and watcher is not None:
@@ -59,7 +60,17 @@ def _prepared(data: TrainingSet) -> TrainingSet:
     return replace(data, table=Table(data.table.schema, data.table.dense()), weights=weights)
 
 
-def _pruned(growth: Growth, data: TrainingSet, confidence: float, cuts: Array) -> Growth:
+def _training(data: TrainingSet, copies: Array, settings: C45Settings) -> Training:
+    assert data.classes is not None
+    whole = np.arange(1.0, data.n_rows + 1)
+    x_log_x = np.concatenate([[0], whole * np.log2(whole)])
+    least = float(settings.min_samples_leaf)
+    return Training(data.target, copies, x_log_x, least, len(data.classes))
+
+
+def _pruned(
+    growth: Growth, data: TrainingSet, copies: Array, confidence: float, cuts: Array
+) -> Growth:
     n_rows, n_labels = data.n_rows, max(2, int(data.table.schema.unseen_codes.max()))
     weights = np.ones(n_rows) if data.weights is None else data.weights.copy()
     descent = c45_prune.Descent(
@@ -70,7 +81,9 @@ def _pruned(growth: Growth, data: TrainingSet, confidence: float, cuts: Array) -
         ends=np.empty(n_labels + 2, np.int64),
         shares=np.empty(growth.values.shape[1]),
         visits=np.zeros(len(cuts) + 2, c45_prune.VISIT),
-        targets=reweighted(targets_of(data, "entropy"), weights),
+        label=data.target,
+        copies=copies,
+        weight=weights,
         confidence=float(confidence),
         z=-NormalDist().inv_cdf(confidence),
     )

@@ -1,99 +1,112 @@
 """Grow a C4.5 tree: split each node on the best gain ratio until no split gains anything."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from queue import SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kigi.kernels.c45_grow import NODE, TASK, Growth, Spans, work_through
-from kigi.kernels.c45_scan import CHOICE, CLOSE, Scratch
+from kigi.kernels.c45_grow import NODE, TASK, Growth, Spans, Stack, move_spans, work_through
+from kigi.kernels.c45_scan import CHOICE, CLOSE, COUNT_ROWS, TALLY, Scratch, Training
 from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT
-from kigi.kernels.exact_sweep import Targets
+from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.kernels.threads import run, thread_count
-from kigi.learn.presort import CELLS_A_CALL, presort
-from kigi.learn.targets import reweighted, targets_of
+from kigi.learn.presort import presort
 from kigi.learn.training import TrainingSet
 
-_CELLS_WORTH_A_CALL = 1_000_000
+_CELLS_A_CALL = 1_000_000  # Short calls give the other threads subtrees to start on.
 _SPARE_CELLS = 100_000
-_MOST_TASKS = 256
-_JOBS_AT_ONCE = 32
+_MOST_TASKS = 64
 
 
-@dataclass(frozen=True)
-class Job:
-    """One task, and the cells that its span lies in."""
+class Job(NamedTuple):
+    """One task, and where its cells lie in each column."""
 
-    spans: Spans
     task: Any
+    spans: Spans
+    starts: Array
+    stops: Array
+    limits: Array
+
+    def cells(self, column: int) -> Array:
+        return self.spans.cells[self.starts[column] : self.stops[column]]
 
 
 # Called for each node once it is decided, while its cells and the choices are still in place.
-Observer: TypeAlias = Callable[[Growth, Job, Targets, Scratch], None]
+Observer: TypeAlias = Callable[[Growth, Job, Scratch], None]
 
 
 class Grower:
     """Hands subtrees to the threads, and finds more room whenever the kernel runs out."""
 
-    def __init__(self, data: TrainingSet, least: float, threads: int) -> None:
-        self.data, self.threads = data, thread_count(threads)
-        self.growth = _start_growth(data, least)
-        self._whole = targets_of(replace(data, weights=None), "entropy")
-        self._idle: SimpleQueue[tuple[Targets, Scratch]] = SimpleQueue()
-        for _ in range(self.threads):
-            self._idle.put((reweighted(self._whole, np.empty(data.n_rows)), self._scratch()))
-        self._most_blanks = 0
+    def __init__(
+        self, data: TrainingSet, training: Training, threads: int, observer: Observer | None
+    ) -> None:
+        self.data, self.training, self.observer = data, training, observer
+        self.threads, self.growth = thread_count(threads), _start_growth(data, bool(observer))
+        self._jobs = [_first_job(data, self.threads)]  # The last is taken first, to save memory.
+        self._spaces: list[tuple[Stack, Scratch]] = []
+        self._is_paused = False
 
-    def grow(self, observer: Observer | None = None) -> Growth:
-        """With an `observer`, one task at a time, so that nodes come depth first."""
-        cells, n_rows = presort(self.data.table, self.threads), self.data.n_rows
-        first_blank = BLANK_RANK << RANK_SHIFT
-        self._most_blanks = n_rows - min(int(c.searchsorted(first_blank)) for c in cells[:-1])
-        weights = np.ones(n_rows) if self.data.weights is None else self.data.weights.copy()
-        jobs = [Job(Spans(cells, weights), np.array([(0, 1, LEAF, 0, n_rows)], TASK)[0])]
-        budget = 1 if observer else self._cells_a_call(cells.size)
-        del cells  # Jobs may move to larger arrays, and then this one can be freed.
-        while jobs:
-            batch = [jobs.pop() for _ in range(min(len(jobs), 1 if observer else _JOBS_AT_ONCE))]
-            batch.sort(key=lambda job: job.task["start"] - job.task["stop"])
-            for rest in run(lambda job: self._work(job, budget, observer), batch, self.threads):
-                jobs += rest
+    def grow(self) -> Growth:
+        """With an observer, one task at a time, so that nodes come depth first."""
+        while self._jobs:
+            threads = 1 if self.observer else min(self.threads, len(self._jobs))
+            self._spaces += [self._space() for _ in range(threads - len(self._spaces))]
+            self._is_paused = threads < self.threads  # Then come back soon, to share the work.
+            run(self._work_until_paused, self._spaces[:threads], threads)
             self.growth = with_room(self.growth)
         return self.growth
 
-    def _cells_a_call(self, n_cells: int) -> int:
-        """Short calls give the other threads subtrees to start on."""
-        if self.threads == 1:
-            return CELLS_A_CALL
-        return min(max(2 * n_cells, _CELLS_WORTH_A_CALL), CELLS_A_CALL)
+    def _work_until_paused(self, space: tuple[Stack, Scratch]) -> None:
+        """A thread that finds no job or no room for nodes, or that fails, pauses them all."""
+        try:
+            while True:
+                try:
+                    job = self._jobs.pop()
+                except IndexError:
+                    return
+                self._jobs.extend(self._work(job, *space))
+                if self._is_paused or self.growth.n_nodes[0] > len(self.growth.nodes):
+                    return
+        finally:
+            self._is_paused = True
 
-    def _work(self, job: Job, budget: int, observer: Observer | None) -> list[Job]:
+    def _work(self, job: Job, stack: Stack, scratch: Scratch) -> list[Job]:
         """Returns what is left to do."""
-        job = _with_room_for_blanks(job, self._most_blanks) if self._most_blanks else job
-        tasks, (weighed, scratch) = np.empty(_MOST_TASKS, TASK), self._idle.get()
-        tasks[0], limit = job.task, len(job.spans.weights)
-        left = work_through(
-            self.growth, job.spans, tasks, limit, budget, self._whole, weighed, scratch
+        stack.tasks[0], stack.edges[0], stack.edges[1] = job.task, job.starts, job.stops
+        budget = 1 if self.observer else _CELLS_A_CALL
+        left, is_cramped = work_through(
+            self.growth, self.training, job.spans, job.limits, budget, stack, scratch
         )
-        is_decided = job.task["count"] == 1 and (not left or tasks[0]["count"] > 1)
-        if observer and is_decided:
-            observer(self.growth, job, weighed, scratch)
-        self._idle.put((weighed, scratch))
-        return [Job(job.spans, task) for task in tasks[:left].copy()]
+        if self.observer and job.task["count"] == 1 and (not left or stack.tasks[0]["count"] > 1):
+            self.observer(self.growth, job, scratch)
+        tasks, edges = stack.tasks[:left].copy(), stack.edges[: left + 1].copy()
+        jobs = [Job(tasks[k], job.spans, edges[k], edges[k + 1], edges[k + 1]) for k in range(left)]
+        if not is_cramped:
+            return [*jobs[:-1], *(top._replace(limits=job.limits) for top in jobs[-1:])]
+        if len(job.spans.cells) > _CELLS_A_CALL:  # Those that wait would hold on to all of it.
+            jobs[:-1] = [_moved_out(waiting, 0) for waiting in jobs[:-1]]
+        return [*jobs[:-1], _moved_out(jobs[-1], 2)]
 
-    def _scratch(self) -> Scratch:
-        n_rows, width = self.data.n_rows, self.growth.values.shape[1]
-        return Scratch(
-            choices=np.empty(len(self.data.table.schema), CHOICE),
-            gains=np.empty(n_rows),
-            counts=np.empty(3 * width + 16),  # The padding keeps threads off each other's lines.
-            shares=np.empty(width + 16)[:width],
-            sides=np.empty((2, n_rows), np.uint8),
-            spare=np.empty((2, n_rows + 1), np.int64),
+    def _space(self) -> tuple[Stack, Scratch]:
+        n_rows, n_columns = self.data.table.values.shape
+        stack = Stack(
+            tasks=np.empty(_MOST_TASKS, TASK),
+            edges=np.empty((_MOST_TASKS + 1, n_columns + 1), np.int64),
+            sides=np.empty(n_rows, np.uint8),
+            spare=np.empty(n_rows + 1, np.int64),
             spare_weights=np.empty(n_rows + 1),
+        )
+        return (
+            stack,
+            Scratch(  # The padding keeps threads off each other's cache lines.
+                choices=np.empty(n_columns + 2, CHOICE)[1:-1],
+                tally=np.empty(5, TALLY)[2:],
+                label=np.empty(n_rows, np.int32),
+                weight=np.empty(n_rows),
+                counts=np.empty((COUNT_ROWS, self.training.n_classes + 16)),
+            ),
         )
 
 
@@ -103,12 +116,12 @@ def with_room(growth: Growth) -> Growth:
     if 4 * used < 3 * size:
         return growth
     nodes, values = np.zeros(2 * used, NODE), np.zeros((2 * used, growth.values.shape[1]))
-    nodes["feature"] = nodes["child"] = nodes["sibling"] = LEAF
+    nodes["feature"] = nodes["child"] = nodes["sibling"] = nodes["parted_by"] = LEAF
     nodes[:size], values[:size] = growth.nodes, growth.values
     return growth._replace(nodes=nodes, values=values)
 
 
-def _start_growth(data: TrainingSet, least: float) -> Growth:
+def _start_growth(data: TrainingSet, in_order: bool) -> Growth:
     n_labels = data.table.schema.unseen_codes
     total = data.n_rows if data.weights is None else data.weights.sum()
     # A column with nearly a label a row has a huge gain, which would shut out all the others.
@@ -120,18 +133,30 @@ def _start_growth(data: TrainingSet, least: float) -> Growth:
         n_nodes=np.array([64 + data.n_rows // 16]),
         is_category=n_labels >= 0,
         in_mean=in_mean if in_mean.any() else ~in_mean,
-        least=float(least),
+        in_order=in_order,
     )
     return with_room(empty)._replace(n_nodes=np.ones(1, np.int64))
 
 
-def _with_room_for_blanks(job: Job, most_blanks: int) -> Job:
-    """The job's span in cells of its own, with room for at least one more copy of its blanks."""
-    start, stop = job.task["start"], job.task["stop"]
-    size, height = stop - start, len(job.spans.cells)
-    capacity = size + min(size, 2 * most_blanks) + _SPARE_CELLS // height
-    spans, task = Spans(np.empty((height, capacity), np.int64), np.empty(capacity)), job.task.copy()
-    spans.cells[:, :size] = job.spans.cells[:, start:stop]
-    spans.weights[:size] = job.spans.weights[start:stop]
-    task["start"], task["stop"] = 0, size
-    return Job(spans, task)
+def _first_job(data: TrainingSet, threads: int) -> Job:
+    cells, first_blank = presort(data.table, threads), BLANK_RANK << RANK_SHIFT
+    starts = np.arange(len(cells)) * data.n_rows
+    stops = starts + data.n_rows
+    for column in np.flatnonzero(cells[:, -1] >= first_blank).tolist():
+        stops[column] = starts[column] + cells[column].searchsorted(first_blank)
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights.copy()
+    root = np.array([(0, 1, LEAF)], TASK)[0]
+    return Job(root, Spans(cells.ravel(), weights), starts, stops, starts + data.n_rows)
+
+
+def _moved_out(job: Job, copies: int) -> Job:
+    """The job in cells of its own, with room for so many more copies of its blanks."""
+    sizes = job.stops - job.starts
+    most_blanks = sizes[-1] - sizes[sizes > 0].min()
+    room = sizes + np.minimum(sizes, copies * most_blanks) + copies * _SPARE_CELLS // len(sizes)
+    limits = room.cumsum()
+    spans, starts = Spans(np.empty(limits[-1], np.int64), np.empty(room[-1])), limits - room
+    move_spans(job.spans.cells, job.starts, job.stops, spans.cells, starts)
+    weights = job.spans.weights[job.starts[-1] - len(job.spans.cells) :]
+    spans.weights[: sizes[-1]] = weights[: sizes[-1]]
+    return Job(job.task, spans, starts, starts + sizes, limits)

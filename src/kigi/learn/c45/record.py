@@ -8,15 +8,15 @@ import numpy as np
 
 from kigi.kernels.c45_grow import NO_GAIN, SPLIT, STOPS, Growth
 from kigi.kernels.c45_prune import REASONS
-from kigi.kernels.c45_scan import NO_SPLIT, VERDICTS, Scratch, score_column
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK
-from kigi.kernels.exact_sweep import Targets
+from kigi.kernels.c45_scan import NO_SPLIT, VERDICTS, Scratch, Training, score_column
+from kigi.kernels.exact_sort import ROW_MASK
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.learn.c45.grow import Job
 from kigi.learn.c45.tree import Thresholds
 from kigi.learn.impurity import entropy
 from kigi.learn.recording import curve_points, group_of, is_small_table, run_starts
+from kigi.learn.targets import reweighted, targets_of
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Candidate, Cut, Group, NodeRecord, TreeRecord
 
@@ -24,17 +24,19 @@ _RIVAL_BUDGET = 2_000  # A node under (columns ÷ this) of the rows shows only i
 
 
 class Watcher:
-    def __init__(self, data: TrainingSet, thresholds: Thresholds) -> None:
-        self.table, self.thresholds = data.table, thresholds
+    def __init__(
+        self, data: TrainingSet, merged: TrainingSet, training: Training, thresholds: Thresholds
+    ) -> None:
+        self.table, self.training, self.thresholds = merged.table, training, thresholds
+        self.targets = targets_of(merged, "entropy")
         self.is_small = is_small_table(data)
         self.least_for_rivals = data.n_rows * min(1, len(data.table.schema) / _RIVAL_BUDGET)
         self.records: dict[int, NodeRecord] = {}  # By grown node; `parent` too is a grown node.
         self._places: dict[int, tuple[int, int]] = {}  # A coming node's parent and branch.
 
-    def saw(self, growth: Growth, job: Job, targets: Targets, scratch: Scratch) -> None:
+    def saw(self, growth: Growth, job: Job, scratch: Scratch) -> None:
         node = int(job.task["node"])
-        here, value = growth.nodes[node], tuple(growth.values[node].tolist())
-        group = Group(int(here["rows"]), float(here["weight"]), float(here["entropy"]), value)
+        here, group = growth.nodes[node], self._group(job.cells(-1), scratch)
         entry = self.records[node] = NodeRecord(group, 0, stop=STOPS[here["stopped"]])
         if node:
             entry.parent, entry.branch = self._places.pop(node)
@@ -45,8 +47,7 @@ class Watcher:
         has_rivals = self.is_small or group.rows >= self.least_for_rivals
         for feature in np.flatnonzero(choices["verdict"] != NO_SPLIT).tolist():
             if has_rivals or feature == winner:
-                cells = job.spans.cells[feature, job.task["start"] : job.task["stop"]]
-                self._weigh(entry, growth, feature, cells, choices[feature], targets, scratch)
+                self._weigh(entry, growth, feature, job.cells(feature), choices[feature], scratch)
         entry.candidates.sort(key=lambda c: _rank(c, winner))
         entry.mean_gain = None if math.isnan(here["mean_gain"]) else float(here["mean_gain"])
         if entry.mean_gain is None and not (choices["verdict"] == VERDICTS.index("no_gain")).any():
@@ -55,34 +56,53 @@ class Watcher:
             self._places[int(here["child"]) + branch] = node, branch
 
     def _weigh(
-        self, entry: NodeRecord, growth: Growth, feature: int, cells: Array, choice: Any,
-        targets: Targets, scratch: Scratch,
+        self, entry: NodeRecord, growth: Growth, feature: int, known: Array, choice: Any,
+        scratch: Scratch,
     ) -> None:  # fmt: skip
         """Add the column's best split and, on a small table, its other cuts."""
         node, verdict = entry.group, VERDICTS[choice["verdict"]]
-        known = cells[cells >> RANK_SHIFT != BLANK_RANK]
         steps = run_starts(known)
         if growth.is_category[feature]:
             codes = self.table.values[known[np.append(0, steps)] & ROW_MASK, feature]
-            found = _candidate(node, feature, np.split(known, steps), choice["gain"], targets)
+            found = self._candidate(node, feature, np.split(known, steps), choice["gain"], scratch)
             labels = tuple((int(code),) for code in codes)
             entry.candidates.append(replace(found, labels=labels, ruled_out=verdict))
             return
-        figures = node.weight, node.impurity, np.array(node.value), growth.least
-        score_column(targets, cells, False, *figures, scratch, feature)  # For every cut's gain.
+        gains = np.empty(len(known))
+        score_column(self.training, scratch, known, False, feature, gains)
+        if verdict == "no_gain":  # The grower did not look for the best of such cuts.
+            choice = scratch.choices[feature]
         cuts = steps[(choice["first_cut"] <= steps) & (steps <= choice["last_cut"])]
-        gains = (scratch.gains[cuts - 1] - math.log2(len(cuts))) / node.weight
+        gains = (gains[cuts] - math.log2(len(cuts))) / node.weight
         best = int(np.searchsorted(cuts, choice["cut"]))
         shown = np.arange(len(cuts)) if self.is_small else np.union1d(curve_points(gains), [best])
         rows = known[cuts[shown] - 1] & ROW_MASK, known[cuts[shown]] & ROW_MASK
-        thresholds = self.thresholds.between(feature, *rows)
+        thresholds = self.thresholds.between(np.full(len(shown), feature), *rows)
         entry.curves[feature] = thresholds, gains[shown]
         for k, threshold in zip(shown.tolist(), thresholds.tolist(), strict=True):
             if self.is_small or k == best:
-                found = _candidate(node, feature, np.split(known, [cuts[k]]), gains[k], targets)
+                found = self._candidate(
+                    node, feature, np.split(known, [cuts[k]]), gains[k], scratch
+                )
                 why: Any = verdict if k == best else "other_cut"
                 found = replace(found, threshold=threshold, cuts=len(cuts), ruled_out=why)
                 entry.candidates.append(found)
+
+    def _candidate(
+        self, node: Group, feature: int, parts: list[Array], gain: float, scratch: Scratch
+    ) -> Candidate:
+        children = tuple(self._group(part, scratch) for part in parts)
+        weights = [child.weight for child in children]
+        information = entropy([*weights, max(0.0, node.weight - sum(weights))])
+        gain = float(gain)
+        return Candidate(
+            feature, children, gain, score=gain / information, split_information=information
+        )
+
+    def _group(self, cells: Array, scratch: Scratch) -> Group:
+        targets, copies = reweighted(self.targets, scratch.weight), self.training.copies
+        group = group_of(targets, cells, self.training.n_classes)
+        return replace(group, rows=int(copies[cells & ROW_MASK].sum())) if len(copies) else group
 
     def finish(self, origins: Array, cuts: Array, pruned: bool) -> TreeRecord:
         """`origins` holds the grown node behind each node of the final tree."""
@@ -106,18 +126,6 @@ class Watcher:
                         Cut(position[node], n_leaves, after, before, REASONS[reason])
                     )
         return record
-
-
-def _candidate(
-    node: Group, feature: int, parts: list[Array], gain: float, targets: Targets
-) -> Candidate:
-    children = tuple(group_of(targets, part, len(node.value)) for part in parts)
-    weights = [child.weight for child in children]
-    information = entropy([*weights, max(0.0, node.weight - sum(weights))])
-    gain = float(gain)
-    return Candidate(
-        feature, children, gain, score=gain / information, split_information=information
-    )
 
 
 def _rank(candidate: Candidate, winner: int) -> tuple[bool, bool, float]:

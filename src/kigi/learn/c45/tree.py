@@ -1,9 +1,11 @@
 """From C4.5's nodes, which have any number of branches, to a `Tree` of two-way splits."""
 
+from collections import Counter
+
 import numpy as np
 
 from kigi.kernels.c45_grow import Growth
-from kigi.kernels.c45_layout import lay_out
+from kigi.kernels.c45_layout import add_up_nodes, lay_out
 from kigi.kernels.jit import Array
 from kigi.kernels.route import BOTH, LEAF, LEFT
 from kigi.learn.thresholds import thresholds_between
@@ -21,21 +23,22 @@ class Thresholds:
         self.table = table
         self._sorted: dict[int, Array] = {}
 
-    def between(self, feature: int, low_rows: Array, high_rows: Array) -> Array:
-        column = self.table.values[:, feature]
-        if feature not in self._sorted:
-            self._sorted[feature] = np.sort(column).astype(np.float64)
-        values = self._sorted[feature]
-        low, high = column[low_rows].astype(np.float64), column[high_rows].astype(np.float64)
+    def between(self, features: Array, low_rows: Array, high_rows: Array) -> Array:
+        low, high = (self.table.values[r, features].astype(float) for r in (low_rows, high_rows))
         with np.errstate(all="ignore"):
             # A value right at the midpoint must stay there whatever rounding does to either.
             middle = low / 2 + high / 2 + (high / 2 - low / 2) * 1e-6
             middle = np.fmin(np.fmax(middle, low), np.nextafter(high, -np.inf))
-            after = np.searchsorted(values, middle, side="right")
-            value = values[after - 1]
-        features = np.full(len(value), feature)
-        stand_in = thresholds_between(value, values[after], features, self.table.schema)
-        return np.where(_is_short(value), value + 0.0, stand_in)
+        order, start = np.argsort(features), 0
+        for feature, count in Counter(features[order].tolist()).items():
+            if feature not in self._sorted:
+                self._sorted[feature] = np.sort(self.table.values[:, feature]).astype(float)
+            own, values, start = order[start : start + count], self._sorted[feature], start + count
+            after = values.searchsorted(middle[own], "right")
+            low[own], high[own] = values[after - 1], values[after]
+        if (long := ~_is_short(low)).any():
+            low[long] = thresholds_between(low[long], high[long], features[long], self.table.schema)
+        return low + 0.0
 
 
 def _is_short(values: Array) -> Array:
@@ -49,19 +52,12 @@ def name_branches(growth: Growth, thresholds: Thresholds) -> None:
     """The grower knows rows; give its splits their thresholds and its branches their labels."""
     nodes = growth.nodes[: growth.n_nodes[0]]
     nodes["origin"] = np.arange(len(nodes))
-    inner = np.flatnonzero(nodes["child"] != LEAF)
-    inner = inner[np.argsort(nodes["feature"][inner], kind="stable")]
-    features, firsts = np.unique(nodes["feature"][inner], return_index=True)
-    for feature, splits in zip(features.tolist(), np.split(inner, firsts[1:]), strict=False):
-        children = nodes["child"][splits]
-        if not growth.is_category[feature]:
-            rows = nodes["row"][children], nodes["next_row"][children]
-            nodes["threshold"][splits] = thresholds.between(feature, *rows)
-            nodes["label"][children + 1] = 1
-            continue
-        while len(children := children[children != LEAF]):
-            nodes["label"][children] = thresholds.table.values[nodes["row"][children], feature]
-            children = nodes["sibling"][children]
+    splits = np.flatnonzero((nodes["child"] != LEAF) & ~growth.is_category[nodes["feature"]])
+    rows = (nodes[name][nodes["child"][splits]] for name in ("row", "next_row"))
+    nodes["threshold"][splits] = thresholds.between(nodes["feature"][splits], *rows)
+    by = nodes["parted_by"]
+    named = np.flatnonzero((by != LEAF) & growth.is_category[by])
+    nodes["label"][named] = thresholds.table.values[nodes["row"][named], by[named]]
 
 
 def finished_tree(growth: Growth, n_labels: Array) -> tuple[Tree, Array]:
@@ -75,10 +71,8 @@ def finished_tree(growth: Growth, n_labels: Array) -> tuple[Tree, Array]:
     source = np.where(is_empty, ~source, source)
     nodes, value = growth.nodes[source], growth.values[source]
     weight, rows = np.where(is_empty, 0, nodes["weight"]), np.where(is_empty, 0, nodes["rows"])
-    for link in np.flatnonzero(chained)[::-1].tolist():  # A link holds the branches after it.
-        pair = slice(left[link], left[link] + 2)
-        weight[link], rows[link] = weight[pair].sum(), min(rows[pair].sum(), rows[link])
-        value[link] = weight[pair] @ value[pair] / weight[link]
+    entropy = np.empty(size)
+    add_up_nodes(left, chained, rows, weight, value, entropy)
     inner, has_label = left != LEAF, label != LEAF
     tree = Tree(
         feature=np.where(inner, nodes["feature"], LEAF),
@@ -89,7 +83,7 @@ def finished_tree(growth: Growth, n_labels: Array) -> tuple[Tree, Array]:
         chained=chained,
         rows=rows,
         weight=weight,
-        impurity=(value * np.log2(1 / np.where(value > 0, value, 1))).sum(axis=1),
+        impurity=entropy,
         value=value,
         label_offsets=np.concatenate([[0], np.cumsum(has_label)]),
         label_codes=label[has_label],
