@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kigi
 from kigi.kernels.route import LEAF
-from kigi.learn.isolation import usual_length
+from kigi.learn.isolation import usual_lengths
 from kigi.model.checks import check_model
 from kigi.model.predict import leaves_of
 
@@ -137,7 +137,7 @@ def test_scores_of_plain_numbers_are_scikit_learns():
     ours = kigi.IsolationForest(500).fit(X).score_samples(X)
     theirs = ensemble.IsolationForest(n_estimators=500, random_state=0).fit(X).score_samples(X)
     assert_allclose(ours, theirs, atol=0.04)
-    assert_allclose(usual_length(np.arange(1, 5)), [0, 1, 5 / 3, 13 / 6], atol=1e-14)
+    assert_allclose(usual_lengths(4)[1:], [0, 1, 5 / 3, 13 / 6], atol=1e-14)
 
 
 EXTREMES = [np.nan, np.inf, -np.inf, 0, 1, 1 + 2**-52, 5e-324, 1.7e308, -1.7e308, 20180131, 0.1]

@@ -19,8 +19,8 @@ from kigi.estimators.parameters import (
 )
 from kigi.estimators.spread import by_partition
 from kigi.kernels.jit import Array
-from kigi.learn.guards import profile_columns
 from kigi.learn.isolation import IsolationSettings, fit_isolation
+from kigi.learn.profiles import profile_columns
 from kigi.model.predict import linked, raw_scores
 from kigi.table.encode import encode_new
 from kigi.table.inputs import is_dask
@@ -95,7 +95,7 @@ class IsolationForest(OutlierMixin, TreeEstimator):
         settings, threads = self._settings(table.n_rows), self._threads
         profiles = profile_columns(table, threads)
         model = fit_isolation(table, weights, profiles, settings, threads)
-        self.max_samples_, self._usual = settings.n_samples, [profile.usual for profile in profiles]
+        self.max_samples_, self._usual = settings.n_samples, profiles.usual
         return self._adopt(model)
 
     def _settings(self, n_rows: int) -> IsolationSettings:
