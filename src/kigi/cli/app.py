@@ -1,5 +1,7 @@
 """Gather the commands, run one, and turn whatever goes wrong into a line or two."""
 
+import atexit
+import gc
 import inspect
 import io
 import os
@@ -28,6 +30,7 @@ from kigi.words import LANGUAGES
 _FIRST = ("fit", "predict", "show")
 _CHOICES = re.compile(r"(?:not one of|Choose from:)\s(.*?)\.?$", re.DOTALL)
 _OUTPUTS = ("out", "report", "save", "chart")
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main(args: Sequence[str] | None = None) -> int:
@@ -37,6 +40,9 @@ def main(args: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     if args is None:  # The process is ours. Leaving by an exception removes half-written files.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # Imports make many objects and little garbage, so looking for it would be time lost.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     return copy_context().run(_run, list(sys.argv[1:] if args is None else args))
 
 

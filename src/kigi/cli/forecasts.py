@@ -15,9 +15,11 @@ def is_forecaster(estimator: Any) -> bool:
     return hasattr(estimator, "forecast_")
 
 
-def load_trees(path: Path) -> Any:
+def load_trees(path: Path, to_refit: bool = False) -> Any:
     """For commands that work on the trees of a model."""
-    estimator = kigi.load(path)
+    from kigi.estimators.fitted import open_fitted
+
+    estimator = (kigi.load if to_refit else open_fitted)(path)
     if is_forecaster(estimator):
         raise InputError("forecast.not_trees", path=path)
     return estimator

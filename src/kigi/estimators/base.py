@@ -1,4 +1,4 @@
-"""What every estimator shares: reading the training data, and all that a fitted model can do."""
+"""What every estimator shares: scikit-learn's conventions, and reading the training data."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,21 +11,19 @@ from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
 from kigi.errors import InputError
+from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
 from kigi.estimators.spread import by_partition, fit_on_cluster
 from kigi.kernels.jit import Array
-from kigi.kernels.threads import thread_count
 from kigi.learn.partitions import Partitions, shared_classes, with_shared_blanks
 from kigi.learn.team import ALONE, Team
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
-from kigi.model.predict import Finish, answer, answers, linked, predict_input, score_row, unchanged
+from kigi.model.predict import linked
 from kigi.model.records import Recorder
 from kigi.table.atomic import PathLike
-from kigi.table.encode import encode, encode_new
+from kigi.table.encode import encode_new
 from kigi.table.inputs import is_dask
-from kigi.table.rows import encode_row
-from kigi.table.table import Table
 from kigi.table.target import (
     encode_classes,
     encode_groups,
@@ -36,15 +34,13 @@ from kigi.table.target import (
 )
 
 if TYPE_CHECKING:
-    from kigi.explain.attribution import Explanation
-    from kigi.explain.picture import Picture
     from kigi.explain.report import Report
     from kigi.explain.trace import Trace
 
 Targets = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
-class TreeEstimator(BaseEstimator):
+class TreeEstimator(Fitted, BaseEstimator):
     """An estimator whose fitted state is one `Model`."""
 
     _allowed: ClassVar[dict[str, Allowed]] = {}  # Beside `COMMON`, what each parameter may be.
@@ -52,8 +48,6 @@ class TreeEstimator(BaseEstimator):
     _on_cluster: ClassVar[Literal["rows", "trees"] | None] = None  # What workers can share out.
     _recorder: Recorder | None = None  # Set on the clone that `trace` refits.
 
-    model_: Model
-    n_jobs: int | None
     categorical_features: Any
 
     def __sklearn_tags__(self) -> Tags:
@@ -89,79 +83,11 @@ class TreeEstimator(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
-    @property
-    def _threads(self) -> int:
-        return thread_count(self.n_jobs)
-
-    def _encode(self, X: Any) -> Table:
-        return encode(X, self._model.schema, type(self).__name__, threads=self._threads)
-
-    def _raw(self, X: Any, finish: Finish = unchanged) -> Array:
-        return predict_input(self._model, X, finish, self._threads, type(self).__name__)
-
-    def _raw_one(self, row: Any) -> Array:
-        model = self._model
-        return score_row(model, encode_row(row, model.schema))
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the total gain."""
-        return self._model.importances()
-
-    @by_partition
-    def predict(self, X: Any) -> Array:
-        """The class or quantity for each row of `X`."""
-        return self._raw(X, answers)
-
-    @by_partition
-    def predict_raw(self, X: Any) -> Array:
-        """The score before the link: one number a row, or rows × outputs if there are several."""
-        raw = self._raw(X)
-        return raw[:, 0] if raw.shape[1] == 1 else raw
-
-    def predict_one(self, row: Any) -> Any:
-        """`predict` for one dict or sequence of raw values."""
-        return answer(self._model, self._raw_one(row))
-
-    # The readers of a model are imported on first use, which keeps fitting quick to start.
-
-    def rules(
-        self,
-        tree: int = 0,
-        lang: str = "en",
-        max_depth: int | None = None,
-        max_labels: int | None = 12,
-    ) -> str:
-        """One tree as text. Levels below `max_depth` and labels past `max_labels` are folded."""
-        from kigi.explain.rules import rules
-
-        return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels)
-
-    def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
-        """One row's walk down a tree: each comparison, with the row's value."""
-        from kigi.explain.path import path
-
-        return path(self._model, self._model.tree_at(tree), row, lang)
-
-    def plot(
-        self, tree: int = 0, row: Any = None, lang: str = "en", max_depth: int | None = None
-    ) -> "Picture":
-        """One tree as an SVG picture, with the path of `row` marked and deeper levels folded."""
-        from kigi.explain.plot import plot
-
-        return plot(self._model, self._model.tree_at(tree), row, lang, max_depth)
-
     def trace(self, X: Any, y: Any = None, lang: str = "en", **fit_params: Any) -> "Trace":
         """How the model was grown. Pass exactly what `fit` was given."""
         from kigi.estimators.tracing import trace
 
         return trace(self, X, y, lang, fit_params)
-
-    def explain(self, X: Any, lang: str = "en") -> "Explanation":
-        """Exact SHAP values of a table or of one row, which add up to `predict_raw`."""
-        from kigi.explain.attribution import explain
-
-        return explain(self._model, X, lang, self._threads)
 
     def report(self, X: Any, y: Any = None, lang: str = "en", **options: Any) -> "Report":
         """One self-contained HTML page on the model and how it does on `X` and `y`.
@@ -173,12 +99,6 @@ class TreeEstimator(BaseEstimator):
         from kigi.estimators.reporting import report
 
         return report(self, X, y, lang, **options)
-
-    def export(self, target: str, **options: Any) -> str | bytes:
-        """The model as "python", "javascript", "c" or "sql" source, or as "onnx" bytes."""
-        from kigi.export import export
-
-        return export(self._model, target, **options)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which `kigi.load` reads. An existing file is replaced whole."""

@@ -61,14 +61,20 @@ def estimator_from(document: Mapping[str, Any]) -> Any:
     for key, value in document["fitted"].items():
         require(key in estimator._saved, "unknown attribute")
         setattr(estimator, key, value)
-    if habits := document.get("file_habits"):  # How the file that `kigi fit` read was written.
-        words = [*habits["blank"], *(habits[key] for key in ("decimal", "dates", "separator"))]
-        require(all(isinstance(word, str | None) for word in words), "unknown file habits")
+    if habits := habits_from(document):
         estimator.file_habits_ = habits
     model = model_from(document["model"])
     is_classifier = hasattr(estimator, "predict_proba")
     require(is_classifier == (model.classes is not None), "the model does not suit its estimator")
     return estimator._adopt(model)
+
+
+def habits_from(document: Mapping[str, Any]) -> dict[str, Any]:
+    """How the file that `kigi fit` read was written."""
+    if habits := document.get("file_habits") or {}:
+        words = [*habits["blank"], *(habits[key] for key in ("decimal", "dates", "separator"))]
+        require(all(isinstance(word, str | None) for word in words), "unknown file habits")
+    return habits
 
 
 def _plain(value: Any) -> Any:

@@ -5,10 +5,7 @@ from contextlib import nullcontext
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from sklearn.base import clone
-
 from kigi.errors import InputError
-from kigi.estimators.parameters import seed_of
 from kigi.learn.progress import progress_bar
 from kigi.table.inputs import is_dask
 from kigi.words import say
@@ -37,7 +34,10 @@ def fit_on_cluster(estimator: Any, inputs: dict[str, Any], held_out: tuple | Non
     if estimator._recorder is not None:
         raise InputError("cluster.in_memory_only", kind=type(inputs["X"]).__name__)
     estimator._check_parameters()
+    from sklearn.base import clone
+
     from kigi.cluster.fit import fitted_state
+    from kigi.estimators.parameters import seed_of
 
     tables = [inputs]
     if held_out is not None:

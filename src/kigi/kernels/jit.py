@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, cast
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -115,6 +116,11 @@ class _Cache(caching.FunctionCache):
         super().__init__(function)
         stamp = _source_digest(function.__module__.rpartition(".")[2])
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: object, context: Any) -> object:
+        """Numba would first import all that it needs to compile, in a fifth of a second."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: object, data: object) -> None:
         with suppress(OSError):  # A full disk costs only the cache.

@@ -7,7 +7,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy import sparse
 
 from kigi.errors import InputError, InputTypeError
 from kigi.kernels.jit import Array
@@ -36,6 +35,11 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith(("dask.", "dask_expr."))
 
 
+def is_sparse(X: Any) -> bool:
+    """Told without importing SciPy."""
+    return any(base.__module__.startswith("scipy.sparse") for base in type(X).__mro__)
+
+
 def float_type(*dtypes: Any) -> Any:
     """Float32 where it holds every value exactly."""
     return np.float32 if np.result_type(np.float32, *set(dtypes)) == np.float32 else np.float64
@@ -45,7 +49,7 @@ def open_input(X: Any, blanks: Blanks | None = None) -> Input:
     """`blanks` says what the absent entries of a sparse matrix are."""
     if isinstance(X, np.ndarray):
         return _open_array(X)
-    if sparse.issparse(X):
+    if is_sparse(X):
         return _open_sparse(X, blanks or Blanks())
     if nw.dependencies.is_pandas_dataframe(X):
         return _open_pandas(X)
@@ -102,7 +106,9 @@ def _open_sparse(matrix: Any, blanks: Blanks) -> Input:
         raise InputError("table.not_two_dimensional", shape=matrix.shape)
     if matrix.dtype.kind == "c":
         raise InputError("table.complex", column="x0")
-    rows = sparse.csr_array(matrix, dtype=float_type(matrix.dtype))
+    from scipy.sparse import csr_array
+
+    rows = csr_array(matrix, dtype=float_type(matrix.dtype))
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()

@@ -5,11 +5,10 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy import sparse
 
 from kigi.errors import InputTypeError
 from kigi.kernels.jit import Array
-from kigi.table.inputs import open_input
+from kigi.table.inputs import is_sparse, open_input
 from kigi.table.names import match_columns, missing_column
 from kigi.table.schema import Schema
 
@@ -34,7 +33,7 @@ def row_values(row: Any, schema: Schema) -> Sequence[Any]:
             row = row.to_dict() if schema.named else row.tolist()
         elif nw.dependencies.is_into_dataframe(row) and len(row) == 1:
             return row_values(nw.from_native(row).rows(named=schema.named)[0], schema)
-        elif sparse.issparse(row):
+        elif is_sparse(row):
             if row.shape[:-1] not in ((), (1,)):
                 raise InputTypeError("table.not_a_row", kind=type(row).__name__)
             row = schema.blanks.dense(open_input(row.reshape(1, -1)).floats)[0]

@@ -21,7 +21,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     estimator = load_trees(model)
-    if proba and not hasattr(estimator, "predict_proba"):
+    if proba and estimator.classes_ is None:
         raise InputError("command.no_proba", path=model)
 
     def answers(X: Any) -> dict[str, Any]:

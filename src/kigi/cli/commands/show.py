@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import kigi
 from kigi.cli.forecasts import is_forecaster, write_forecast
 from kigi.cli.options import ModelFile, TreeNumber
 from kigi.cli.output import language, note, result
@@ -21,7 +20,9 @@ def command(
     tree: TreeNumber = 0,
     depth: Annotated[int | None, Option(metavar="N", min=0, help="command.depth")] = None,
 ) -> None:
-    estimator = kigi.load(model)
+    from kigi.estimators.fitted import open_fitted
+
+    estimator = open_fitted(model)
     if is_forecaster(estimator):
         _show_forecast(estimator, out)
         return

@@ -26,7 +26,7 @@ def command(
         raise InputError("trace.one_part")
     if row is None and tree is not None:
         raise InputError("trace.tree_needs_row")
-    estimator = load_trees(model)
+    estimator = load_trees(model, to_refit=True)
     with working("trace.working"):
         if row is None:
             text = _growth(estimator, data, node, round_)

@@ -1,0 +1,123 @@
+"""What needs only a fitted model. With this alone, the command starts without scikit-learn."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from kigi.estimators.saving import estimator_from, habits_from
+from kigi.estimators.spread import by_partition
+from kigi.kernels.jit import Array
+from kigi.kernels.threads import thread_count
+from kigi.model.checks import require
+from kigi.model.file import model_from, read_file
+from kigi.model.model import Model
+from kigi.model.predict import Finish, answer, answers, linked, predict_input, score_row, unchanged
+from kigi.table.atomic import PathLike
+from kigi.table.encode import encode
+from kigi.table.rows import encode_row
+from kigi.table.table import Table
+
+if TYPE_CHECKING:
+    from kigi.explain.attribution import Explanation
+    from kigi.explain.picture import Picture
+
+
+class Fitted:
+    """What every fitted model can do."""
+
+    model_: Model
+    n_jobs: int | None
+
+    @property
+    def _model(self) -> Model:
+        return self.model_
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    def _encode(self, X: Any) -> Table:
+        return encode(X, self._model.schema, type(self).__name__, threads=self._threads)
+
+    def _raw(self, X: Any, finish: Finish = unchanged) -> Array:
+        return predict_input(self._model, X, finish, self._threads, type(self).__name__)
+
+    def _raw_one(self, row: Any) -> Array:
+        model = self._model
+        return score_row(model, encode_row(row, model.schema))
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the total gain."""
+        return self._model.importances()
+
+    @by_partition
+    def predict(self, X: Any) -> Array:
+        """The class or quantity for each row of `X`."""
+        return self._raw(X, answers)
+
+    @by_partition
+    def predict_raw(self, X: Any) -> Array:
+        """The score before the link: one number a row, or rows × outputs if there are several."""
+        raw = self._raw(X)
+        return raw[:, 0] if raw.shape[1] == 1 else raw
+
+    def predict_one(self, row: Any) -> Any:
+        """`predict` for one dict or sequence of raw values."""
+        return answer(self._model, self._raw_one(row))
+
+    # The readers of a model are imported on first use, which keeps fitting quick to start.
+
+    def rules(
+        self,
+        tree: int = 0,
+        lang: str = "en",
+        max_depth: int | None = None,
+        max_labels: int | None = 12,
+    ) -> str:
+        """One tree as text. Levels below `max_depth` and labels past `max_labels` are folded."""
+        from kigi.explain.rules import rules
+
+        return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels)
+
+    def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
+        """One row's walk down a tree: each comparison, with the row's value."""
+        from kigi.explain.path import path
+
+        return path(self._model, self._model.tree_at(tree), row, lang)
+
+    def plot(
+        self, tree: int = 0, row: Any = None, lang: str = "en", max_depth: int | None = None
+    ) -> "Picture":
+        """One tree as an SVG picture, with the path of `row` marked and deeper levels folded."""
+        from kigi.explain.plot import plot
+
+        return plot(self._model, self._model.tree_at(tree), row, lang, max_depth)
+
+    def explain(self, X: Any, lang: str = "en") -> "Explanation":
+        """Exact SHAP values of a table or of one row, which add up to `predict_raw`."""
+        from kigi.explain.attribution import explain
+
+        return explain(self._model, X, lang, self._threads)
+
+    def export(self, target: str, **options: Any) -> str | bytes:
+        """The model as "python", "javascript", "c" or "sql" source, or as "onnx" bytes."""
+        from kigi.export import export
+
+        return export(self._model, target, **options)
+
+
+class Opened(Fitted):
+    """The trees in a model file, without the estimator that could fit them again."""
+
+    def __init__(self, document: Mapping[str, Any]) -> None:
+        self.model_, self.file_habits_ = model_from(document["model"]), habits_from(document)
+        self.classes_, self.n_jobs = self.model_.classes, document["parameters"].get("n_jobs")
+        require(isinstance(self.n_jobs, int | None), "unknown number of threads")
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._raw(X, linked)
+
+
+def open_fitted(path: PathLike) -> Any:
+    """An `Opened`, or a forecaster, which has no trees."""
+    return read_file(path, lambda held: (Opened if "model" in held else estimator_from)(held))
