@@ -46,6 +46,15 @@ def test_every_command_has_help(lang):
     assert all("--lang" in run(name, "--help", "--lang", lang).out for name in names)
 
 
+def test_using_a_model_imports_neither_the_estimators_nor_the_compiler(outings):
+    check = "import atexit; atexit.register(lambda: print(*sys.modules))"
+    predict = "predict", outings, "data.csv"
+    for args in (("show", outings), predict, predict):  # The first may have to compile.
+        imported = start(*args, before=check, check=True).stdout.decode().split()
+        assert "sklearn" not in imported
+    assert "numba.np.linalg" not in imported
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "kigi", "--help"]
     imports = subprocess.run(command, capture_output=True, check=True).stderr
@@ -54,7 +63,7 @@ def test_help_imports_nothing_heavy():
 
 def test_a_fault_is_two_lines(monkeypatch):
     monkeypatch.delenv("KIGI_TRACEBACK", raising=False)
-    monkeypatch.setattr("kigi.estimators.saving.load", lambda path: {}["key"])
+    monkeypatch.setattr("kigi.estimators.fitted.open_fitted", lambda path: {}["key"])
     status, _, err = run("show", "m")
     assert (status, len(err.splitlines())) == (1, 2)
 
