@@ -71,14 +71,14 @@ def test_a_fault_is_two_lines(monkeypatch):
 @posix
 def test_a_killed_save_leaves_the_old_model():
     run(*FIT, "--set", "max_depth=1")
-    kill = "import numpy; numpy.save = lambda *_, **__: os.kill(os.getpid(), 9)"
+    kill = "os.fsync = lambda _: os.kill(os.getpid(), 9)"
     assert start(*FIT, before=kill).returncode == -signal.SIGKILL
     assert kigi.load("m.kigi").get_depth() == 1
 
 
 @posix
 def test_a_terminated_save_leaves_no_draft():
-    stop = "import numpy; numpy.save = lambda *_, **__: os.kill(os.getpid(), 15)"
+    stop = "os.fsync = lambda _: os.kill(os.getpid(), 15)"
     done = start(*FIT, before=stop)
     assert (done.returncode, os.listdir()) == (143, ["penguins.csv"])  # noqa: PTH208
     assert b"Traceback" not in done.stderr
