@@ -63,14 +63,44 @@ def test_one_tree_of_everything_is_cart():
     assert_allclose(one.predict(X), cart.fit(X, y).predict(X))
 
 
-def test_the_same_forest_for_any_threads_and_another_for_another_seed():
-    X, y = table("gini")
+@pytest.mark.parametrize("least", [1, 30])
+@pytest.mark.parametrize("max_features", [2, 1.0])
+def test_repeated_rows_are_drawn_and_counted_one_by_one(max_features, least):
+    X, y = table("gini", 4096)
+    X = np.sign(X)
+    model = forest("gini", max_features=max_features, min_samples_leaf=least, n_jobs=1).fit(X, y)
+    data = model._training_set(X, y, None, None)
+    draws = model._settings(*X.shape).draw(range(3), data)
+    for tree, counts in zip(model.model_.trees, draws, strict=True):
+        leaves, is_leaf = leaves_of(tree, data.table), tree.left < 0
+        for weights, kept in [
+            (counts > 0, tree.rows), (counts * (y == 1), tree.weight * tree.value[:, 1])
+        ]:  # fmt: skip
+            assert_allclose(np.bincount(leaves, weights, len(tree))[is_leaf], kept[is_leaf])
+        assert tree.rows.min() >= least
+
+
+@pytest.mark.parametrize("max_features", [2, 1.0])
+@pytest.mark.parametrize("n_rows", [100, 1500])
+def test_the_same_forest_for_any_threads_and_another_for_another_seed(n_rows, max_features):
+    X, y = table("gini", n_rows)
     first, *same, other = (
-        forest("gini", 8, n_jobs=n_jobs, random_state=seed).fit(X, y).predict_proba(X)
+        forest("gini", 8, max_features=max_features, n_jobs=n_jobs, random_state=seed)
+        .fit(X, y)
+        .predict_proba(X)
         for n_jobs, seed in ((1, 0), (2, 0), (7, 0), (1, 1))
     )
     assert all(np.array_equal(first, again) for again in same)
     assert not np.array_equal(first, other)
+
+
+def test_rows_are_drawn_as_often_as_they_weigh():
+    X, y = table("squared_error", 4)
+    model = forest("squared_error")
+    data = model._training_set(X, y, [1, 2, 3, 10], None)
+    draws = model._settings(*X.shape).draw(range(5000), data)
+    assert (draws.sum(axis=1) == 4).all()
+    assert_allclose(draws.mean(axis=0), np.array([1, 2, 3, 10]) / 4, atol=0.04)
 
 
 def test_columns_are_drawn_evenly():

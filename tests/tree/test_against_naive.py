@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kigi
+from kigi.learn.cart.rows import rows_of
+from kigi.model.tree import ARRAY_TYPES
 
 pytestmark = pytest.mark.kernels
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error"]
@@ -59,11 +61,13 @@ def rows_by_node(tree, leaves):
     weighted=st.booleans(),
     blanks=st.booleans(),
     least=st.sampled_from([1, 1, 3]),
+    is_tied=st.booleans(),
 )
-def test_each_split_is_the_best(seed, criterion, n_classes, weighted, blanks, least):
+def test_each_split_is_the_best(seed, criterion, n_classes, weighted, blanks, least, is_tied):
     rng = np.random.default_rng(seed)
-    n = int(rng.integers(2, 40))
+    n = int(rng.integers(2, 400 if is_tied else 40))  # Long runs of one value are pooled.
     X = np.c_[rng.normal(size=n), rng.integers(0, 4, n), rng.integers(0, 5, n)]
+    X[:, 0] = X[:, 0] > 0 if is_tied else X[:, 0]
     X[rng.random(X.shape) < 0.2 * blanks] = np.nan
     is_class = criterion in ("gini", "entropy")
     y = rng.integers(0, n_classes, n) if is_class else rng.normal(size=n).round(1)
@@ -176,6 +180,34 @@ def test_threads_and_tripled_weights_change_nothing(criterion):
     )
     for other in others:
         np.testing.assert_array_equal(one.apply(X), other.apply(X))
+
+
+def repeating_table(criterion):
+    """6,000 rows, of which about a quarter are distinct."""
+    rng = np.random.default_rng(6)
+    X = rng.integers(0, [3, 9, 4], (6000, 3)) * [1.0, -0.5, 1]
+    y = (X[:, 0] * X[:, 1] + X[:, 2] % 2 + rng.normal(size=6000)).round()
+    X[rng.random(X.shape) < 0.05] = np.nan
+    return X, np.digitize(y, [-2, 0]) if criterion in ("gini", "entropy") else y
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize(
+    "limits", [{}, {"ccp_alpha": "cv"}, {"min_samples_leaf": 40, "min_samples_split": 150}], ids=str
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_merging_identical_rows_changes_nothing(criterion, limits, weighted, monkeypatch):
+    X, y = repeating_table(criterion)
+    w = np.random.default_rng(7).integers(1, 4, len(y)) if weighted else None
+    model = make(criterion, categorical_features=[2], **limits)
+    assert rows_of(model._training_set(X, y, w, None), criterion).table.n_rows < 3000
+    merged = model.fit(X, y, w).model_.trees[0]
+    root = model.trace(X, y, sample_weight=w).nodes[0].candidates[0]
+    monkeypatch.setattr("kigi.learn.cart.rows._LEAST_ROWS_TO_MERGE", 10**9)
+    plain = model.fit(X, y, w).model_.trees[0]
+    for name in ARRAY_TYPES:
+        np.testing.assert_allclose(getattr(merged, name), getattr(plain, name), atol=1e-9)
+    assert root.weights == pytest.approx(plain.weight[1:3] / plain.weight[0])
 
 
 @pytest.mark.parametrize("n_rows", [20, 3000])

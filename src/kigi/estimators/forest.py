@@ -2,7 +2,6 @@
 
 import math
 from contextlib import nullcontext
-from itertools import count
 from operator import or_
 from typing import Any, ClassVar
 
@@ -79,13 +78,15 @@ class _Forest(SupervisedEstimator):
         return model
 
     def _grow(self, data: TrainingSet, settings: ForestSettings, team: Team) -> list[Tree]:
-        report, done, numbers = progress_listener.get(), count(1), team.shared_out(settings.n_trees)
+        report, numbers = progress_listener.get(), team.shared_out(settings.n_trees)
+        done: list[int] = []
 
-        def on_tree() -> None:
+        def on_trees(n_trees: int) -> None:
             team.check()
-            report(next(done), len(numbers))
+            done.append(n_trees)
+            report(sum(done), len(numbers))
 
-        own = grow_trees(data, settings, numbers, self._threads, on_tree, self._recorder)
+        own = grow_trees(data, settings, numbers, self._threads, on_trees, self._recorder)
         trees = team.pool(or_, dict(zip(numbers, own, strict=True)))
         return [trees[number] for number in range(settings.n_trees)]
 

@@ -5,21 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.buckets import Buckets, mark_below, ranks_of
-from kigi.kernels.exact_scan import (
-    BLANKS_EITHER_SIDE,
-    POOLED,
-    TIE,
-    Growth,
-    Scratch,
-    arrange,
-    bring_in_order,
-    scan_columns,
-)
+from kigi.kernels.buckets import Buckets, gather_ranks
+from kigi.kernels.exact_scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
 from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
+from kigi.kernels.exact_state import BLANKS_FIRST, TIE, Growth, Scratch
 from kigi.kernels.exact_sweep import summarise, weight_of
 from kigi.kernels.intrinsics import atomic_add
 from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
+from kigi.kernels.pooling import rows_in
 from kigi.kernels.route import LEAF, LEFT, RIGHT
 
 # Why a node is a leaf; 0 while it may still split.
@@ -31,26 +24,33 @@ OPEN, PURE, TOO_DEEP, TOO_SMALL, NO_ROOM, NO_SPLIT, SMALL_GAIN, TOO_MANY_LEAVES 
 _MULTIPLIER = np.uint64(0xD1342543DE82EF95)
 
 
-@kernel
-def make_node(growth: Growth, node: int, start: int, stop: int, depth: int) -> None:
+@inlined
+def _make_node(growth: Growth, node: int, start: int, stop: int, depth: int) -> None:
     """A leaf over some rows, with the reason if it must stay one."""
     here, rules = growth.nodes[node], growth.rules
     rows = growth.cells[-1, start:stop]
     here.weight, here.impurity = summarise(growth.targets, rows, growth.values[node])
+    here.rows = rows_in(growth.sizes, rows)
     here.start, here.stop, here.depth, here.feature, here.left = start, stop, depth, LEAF, LEAF
-    here.n_labels = here.missing = here.chained = here.cut = 0
+    here.n_labels = here.missing = here.chained = here.branches = 0
     # Left to right is depth first. With a limit on leaves, the gain decides, once it is known.
     here.priority = math.inf if rules.max_leaves else -start
     if here.impurity <= 0:
         here.stopped = PURE
     elif depth >= rules.max_depth:
         here.stopped = TOO_DEEP
-    elif len(rows) < rules.min_samples_split:
+    elif here.rows < rules.min_samples_split:
         here.stopped = TOO_SMALL
-    elif len(rows) < 2 * rules.min_samples_leaf:
+    elif here.rows < 2 * rules.min_samples_leaf:
         here.stopped = NO_ROOM
     else:
         here.stopped = OPEN
+
+
+@kernel
+def make_roots(growth: Growth, bounds: Array) -> None:
+    for root in range(len(bounds) - 1):
+        _make_node(growth, root, bounds[root], bounds[root + 1], int64(0))
 
 
 @kernel
@@ -79,16 +79,20 @@ def _decide(
     growth: Growth, node: int, scratch: Scratch, choices: Array, buckets: Buckets | None
 ) -> None:
     """Scan every column, or draw some at random and go on drawing while none can split."""
-    here, rules, columns = growth.nodes[node], growth.rules, scratch.columns
+    here, rules, columns = growth.nodes[node], growth.rules, scratch.columns[0]
+    if not here.depth:  # A tree owes nothing to the one before it.
+        copy_cells(scratch.columns[1], columns)
     tried, wanted, best = 0, rules.max_features or len(columns), -1.0
-    state = np.uint64(rules.seed) + (np.uint64(here.start) << np.uint64(32) | np.uint64(here.stop))
+    # No two nodes share both their first row and their size.
+    size = np.uint64(here.stop - here.start) << np.uint64(32)
+    state = (np.uint64(rules.seed) + np.uint64(growth.cells[-1, here.start]) + size) * _MULTIPLIER
     while best < 0 and tried < len(columns):
         for k in range(tried, wanted if rules.max_features else 0):
             state = (state ^ state >> np.uint64(31)) * _MULTIPLIER + np.uint64(1)
             other = k + (int64(state >> np.uint64(33)) * (len(columns) - k) >> 31)
             columns[k], columns[other] = columns[other], columns[k]
-        drawn, passes = columns[tried:wanted], int64(BLANKS_EITHER_SIDE)
-        best = scan_columns(growth, node, drawn, passes, scratch, choices[tried:], buckets)
+        drawn, manner = columns[tried:wanted], int64(FOR_THE_WINNER)
+        best = scan_columns(growth, node, drawn, manner, scratch, choices[tried:], buckets)
         tried, wanted = wanted, wanted + 1
     choose_split(growth, node, columns[:tried], choices)
 
@@ -101,27 +105,41 @@ def _partition(cells: Array, goes_left: Array, spare: Array) -> int:
 
 
 @pasted
-def _mark_at_cut(growth: Growth, node: int, has_blanks: bool, scratch: Scratch) -> None:
-    here = growth.nodes[node]
-    feature, cut = int64(here.feature), here.cut
-    cells = arrange(growth, node, feature, int64(here.form), scratch)[0]
-    is_category = growth.n_labels[feature] > 0
-    weight_before, blanks_before, labels_before, labels = 0.0, False, 0, 0
-    for k in range(cut):
-        weight_before += weight_of(growth.targets.weight, cells[k] & ROW_MASK)
-        blanks_before |= cells[k] >> RANK_SHIFT == BLANK_RANK
-    if not has_blanks:
-        blanks_before = _is_heavier(weight_before, here.weight)
-    for k in range(len(cells) if is_category else 0):
-        labels += k == 0 or (cells[k] ^ cells[k - 1]) >> RANK_SHIFT != 0
-        labels_before = labels if k < cut else labels_before
-    # A node lists the labels that go left, so the side that takes all the others is the right.
-    flip = is_category and blanks_before and here.branches == 2
+def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
+    """Mark the rows ranked below the cut, note the nearest two, and say if any is blank."""
+    limit, blanks_left = int64(here.cut) << RANK_SHIFT, here.form == BLANKS_FIRST
+    low, high, top = np.uint64(0), ~np.uint64(0), int64(0)
     for k in range(len(cells)):
-        scratch.goes_left[cells[k] & ROW_MASK] = (k < cut) != flip
+        cell = cells[k]
+        is_blank = cell >> RANK_SHIFT == BLANK_RANK
+        goes_left[cell & ROW_MASK] = (cell < limit) | (is_blank & blanks_left)
+    for k in range(len(cells)):
+        # Unsigned, the nearest cell below the cut is the largest, and the nearest above the least.
+        distance = np.uint64(cells[k] - limit)
+        low, high, top = max(low, distance), min(high, distance), max(top, cells[k])
+    here.low_row, here.high_row = int64(low) & ROW_MASK, int64(high) & ROW_MASK
+    return top >> RANK_SHIFT == BLANK_RANK
+
+
+@pasted
+def _part_labels(growth: Growth, here: Any, n_pooled: int, scratch: Scratch, sides: Array) -> None:
+    """Note by rank which of the arranged labels go left. The last of `sides` is for a blank."""
+    cells = scratch.arranged[: n_pooled or int64(here.stop - here.start)]
+    weight = scratch.pool.targets.weight if n_pooled else growth.targets.weight
+    cut, blank, labels, labels_before, weight_before = -1, -1, 0, 0, 0.0
+    for k in range(len(cells)):
+        rank = cells[k] >> RANK_SHIFT
+        if cut < 0 and rank == here.cut:
+            cut, labels_before = k, labels
+        blank = k if rank == BLANK_RANK else blank
+        labels += k == 0 or rank != cells[k - 1] >> RANK_SHIFT
+        weight_before += weight_of(weight, cells[k] & ROW_MASK) * (cut < 0)
+    blanks_before = blank < cut if blank >= 0 else _is_heavier(weight_before, here.weight)
+    # A node lists the labels that go left, so the side that takes all the others is the right.
+    flip = blanks_before and here.branches == 2
+    for k in range(len(cells)):
+        sides[min(cells[k] >> RANK_SHIFT, len(sides) - 1)] = (k < cut) != flip
     here.n_labels = labels - labels_before if flip else labels_before
-    here.missing = LEFT if blanks_before and not is_category else RIGHT
-    here.low_row, here.high_row = cells[cut - 1] & ROW_MASK, cells[cut] & ROW_MASK
 
 
 @inlined
@@ -131,25 +149,34 @@ def _is_heavier(side: float, total: float) -> bool:
 
 
 @kernel
-def divide(growth: Growth, node: int, scratch: Scratch, buckets: Buckets | None) -> bool:
-    """Make the node's two children, and mark their rows. Returns whether either may split."""
+def divide(
+    growth: Growth, node: int, scratch: Scratch, choices: Array, buckets: Buckets | None
+) -> bool:
+    """Make the node's two children, and mark their rows. Returns whether either may split.
+
+    A column of labels must just have been scanned alone, into `scratch` and `choices`.
+    """
     here, goes_left = growth.nodes[node], scratch.goes_left
-    feature = int64(here.feature)
-    if buckets is not None and here.form == POOLED:
-        rows = growth.cells[-1, here.start : here.stop]
-        ranks = ranks_of(buckets, feature, len(rows))[0]
-        below, here.low_row, here.high_row = mark_below(
-            ranks, rows, growth.targets.weight, int64(here.cut), goes_left
-        )
-        here.missing = LEFT if _is_heavier(below, here.weight) else RIGHT
-    else:
-        _, highest = bring_in_order(growth, node, feature, scratch.arranged, buckets)
-        _mark_at_cut(growth, node, highest == BLANK_RANK, scratch)
+    feature, is_category = int64(here.feature), growth.n_labels[here.feature] > 0
     start, stop, depth = int64(here.start), int64(here.stop), int64(here.depth)
-    middle = start + _partition(growth.cells[-1, start:stop], goes_left, scratch.arranged)
+    rows, sides = growth.cells[-1, start:stop], scratch.label_integers[0]
+    cells = growth.cells[min(feature, len(growth.cells) - 2), start:stop]
+    if is_category:
+        _part_labels(growth, here, int64(choices[0].n_pooled), scratch, sides)
+    if buckets is not None:
+        ranks = gather_ranks(buckets, feature, rows)[0]
+        for k in range(len(rows)):
+            cells[k] = int64(ranks[k]) << RANK_SHIFT | rows[k]
+    for cell in cells[: len(cells) * is_category]:
+        goes_left[cell & ROW_MASK] = sides[np.uint64(min(cell >> RANK_SHIFT, len(sides) - 1))]
+    is_settled = is_category or _mark_numbers(here, cells, goes_left)
+    middle = start + _partition(rows, goes_left, scratch.arranged)
     left = here.left = atomic_add(growth.n_nodes, 0, 2)
-    make_node(growth, left, start, middle, depth + 1)
-    make_node(growth, left + 1, middle, stop, depth + 1)
+    _make_node(growth, left, start, middle, depth + 1)
+    _make_node(growth, left + 1, middle, stop, depth + 1)
+    is_heavier = _is_heavier(growth.nodes[left].weight, here.weight)
+    blanks_left = here.form == BLANKS_FIRST if is_settled else is_heavier
+    here.missing = LEFT if blanks_left else RIGHT
     right = growth.nodes[left + 1]
     if here.branches > 2:
         right.chained, right.feature, right.depth, right.stopped = 1, feature, depth, OPEN
@@ -211,34 +238,20 @@ def grow_queue(
         budget -= (here.stop - here.start) * (growth.rules.max_features or len(choices))
         if here.stopped != OPEN:
             continue
-        if not here.cut:
+        if not here.branches:
             _decide(growth, node, scratch, choices, buckets)
             _sift_up(nodes, queue, size, node)
             size += 1
         elif max_leaves and growth.n_nodes[0] // 2 + here.branches > max_leaves:
             here.stopped, here.feature = TOO_MANY_LEAVES, LEAF
         else:
-            if divide(growth, node, scratch, buckets) and buckets is None:
+            if growth.n_labels[here.feature]:
+                alone, manner = scratch.columns[1, here.feature :][:1], int64(BLANKS_LAST_ONLY)
+                scan_columns(growth, node, alone, manner, scratch, choices, buckets)
+            if divide(growth, node, scratch, choices, buckets) and buckets is None:
                 first, spare = int64(0), scratch.arranged
                 partition_columns(growth, node, first, n_sorted, scratch.goes_left, spare)
             for child in range(here.left, here.left + 2):
                 _sift_up(nodes, queue, size, child)
                 size += 1
     return size
-
-
-@kernel
-def collect_labels(
-    nodes: Array, chosen: Array, rows: Array, codes: Array, seen_at: Array, found: Array
-) -> None:
-    """Write `node << 32 | code` for each label in the left child of each chosen node."""
-    count = 0
-    for node in chosen:
-        child, stop = nodes[nodes[node].left], count + nodes[node].n_labels
-        k = child.start
-        while count < stop:
-            code = codes[rows[k]]
-            if seen_at[code] != node:
-                seen_at[code], found[count] = node, node << 32 | code
-                count += 1
-            k += 1

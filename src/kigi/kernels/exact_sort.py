@@ -6,7 +6,7 @@ Equal values are in row order, and blanks come last.
 
 import numpy as np
 
-from kigi.kernels.jit import Array, inlined, int64, kernel
+from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
 
 RANK_SHIFT = 32
 ROW_MASK = (1 << RANK_SHIFT) - 1
@@ -21,10 +21,14 @@ _BLANK_KEY = 0x7FF8 << 48
 
 @inlined
 def count_blanks(cells: Array) -> int:
-    known = len(cells)
-    while known and cells[known - 1] >> RANK_SHIFT == BLANK_RANK:
-        known -= 1
-    return len(cells) - known
+    low, high = int64(0), len(cells)
+    while low < high and cells[-1] >> RANK_SHIFT == BLANK_RANK:
+        middle = (low + high) >> 1
+        if cells[middle] >> RANK_SHIFT == BLANK_RANK:
+            high = middle
+        else:
+            low = middle + 1
+    return len(cells) - high
 
 
 @inlined
@@ -43,29 +47,33 @@ def label_end(cells: Array, first: int) -> int:
 
 
 @kernel
-def pack_for_sorting(column: Array, keys: Array, row_mask: int) -> bool:
+def pack_for_sorting(columns: Array, keys: Array, row_mask: int) -> None:
     """Turn float64 bits into integers of the same order, with the row in place of the low bits.
 
-    NumPy sorts plain integers many times faster than it can argsort. `keys` keeps each row's whole
-    value. Returns whether any bit was given up, which for float32 and whole numbers is rare.
+    NumPy sorts plain integers many times faster than it can argsort. `keys` keeps each whole value.
     """
-    lost = 0
-    for row in range(len(column)):
-        magnitude = column[row] & _MAGNITUDE
-        key = -magnitude if column[row] < 0 else magnitude
-        key = _BLANK_KEY if magnitude > _INFINITY else key
-        keys[row] = key
-        lost |= key & row_mask
-        column[row] = (key & ~row_mask) | row
-    return lost != 0
+    for index in range(len(columns)):
+        for row in range(columns.shape[1]):
+            magnitude = columns[index, row] & _MAGNITUDE
+            key = -magnitude if columns[index, row] < 0 else magnitude
+            key = keys[index, row] = _BLANK_KEY if magnitude > _INFINITY else key
+            columns[index, row] = (key & ~row_mask) | row
 
 
 @kernel
-def rank_sorted(column: Array, keys: Array, row_mask: int, lossy: bool) -> bool:
-    """Turn sorted words into cells. Where bits were lost, first put near-equal values in order.
+def rank_sorted(columns: Array, keys: Array, row_mask: int, ranked: Array) -> None:
+    """Turn sorted words into cells. The caller sorts the keys of any column not `ranked`."""
+    for index in range(len(columns)):
+        ranked[index] = _rank_column(columns[index], keys[index], row_mask)
 
-    Returns False, for the caller to sort the keys themselves, if there are too many of those.
-    """
+
+@pasted
+def _rank_column(column: Array, keys: Array, row_mask: int) -> bool:
+    """Where packing lost bits, first put near-equal values in order, unless they are too many."""
+    lost = 0
+    for row in range(len(keys)):
+        lost |= keys[row]
+    lossy = lost & row_mask != 0
     moves_left = 4 * len(column)
     for k in range(1, len(column) if lossy else 0):
         word, place = column[k], k
@@ -92,12 +100,14 @@ def rank_sorted(column: Array, keys: Array, row_mask: int, lossy: bool) -> bool:
 
 
 @inlined
-def sort_rows(ranks: Array, rows: Array, cells: Array, spare: Array, counts: Array) -> None:
-    """The sorted cells of some ascending rows: by radix, or for a few by counting lesser cells."""
-    first, varying = ranks[rows[0]], 0
+def sort_rows(
+    ranks: Array, rows: Array, n_ranks: int, cells: Array, spare: Array, counts: Array
+) -> None:
+    """Sort ascending rows, given their ranks: by radix, or for a few by counting lesser cells."""
+    first, varying = ranks[0], 0
     source, target = spare[: len(rows)], cells
     for k in range(len(rows)):
-        rank = int64(ranks[rows[k] & ROW_MASK])
+        rank = int64(ranks[k])
         source[k] = rank << RANK_SHIFT | rows[k]
         varying |= rank ^ first
     if varying and len(rows) <= _FEW_ROWS:
@@ -108,7 +118,7 @@ def sort_rows(ranks: Array, rows: Array, cells: Array, spare: Array, counts: Arr
             cells[np.uint64(place)] = cell
         return
     bits, width = 0, 6
-    while varying >> bits and len(ranks) >> bits:  # A blank is all ones, and so stays last.
+    while varying >> bits and n_ranks >> bits:  # A blank is all ones, and so stays last.
         bits += 1
     while width < DIGIT_BITS and len(rows) >> width:
         width += 1
@@ -131,7 +141,7 @@ def sort_rows(ranks: Array, rows: Array, cells: Array, spare: Array, counts: Arr
         cells[k] = source[k]
 
 
-@kernel
+@inlined
 def separate(cells: Array, goes_left: Array, left: Array, right: Array) -> int:
     """Copy each cell to `left` or `right`, keeping their order, and count those on the left.
 
@@ -146,3 +156,14 @@ def separate(cells: Array, goes_left: Array, left: Array, right: Array) -> int:
         n_left += side
         n_right += np.uint64(1) - side
     return int64(n_left)
+
+
+@kernel
+def select_rows(cells: Array, chosen: Array, subset: Array) -> None:
+    """Copy the cells of the chosen rows, column by column. `subset` has just the room for them."""
+    for index in range(len(cells)):
+        k = count = np.uint64(0)
+        while count < np.uint64(subset.shape[1]):
+            cell = subset[index, count] = cells[index, k]
+            count += np.uint64(chosen[cell & ROW_MASK])
+            k += np.uint64(1)

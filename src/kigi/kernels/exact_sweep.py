@@ -1,7 +1,7 @@
 """The criteria. Each can summarise some cells, and score every cut of cells in a given order.
 
 Gains here are falls in weight × impurity. `gains[k]` is for the cut after cell k, and is
-NO_CUT between cells of one rank.
+NO_CUT between cells of one rank. The sweeps for squared error and Gini also return the largest.
 """
 
 import math
@@ -16,13 +16,14 @@ SQUARED_ERROR, ABSOLUTE_ERROR, GINI, ENTROPY = range(4)
 NO_CUT = -1.0
 # A side's weight comes from a subtraction, so below this share of the node it is only noise.
 _LEAST_SHARE = 1e-10
+_CEILINGS = np.array([NO_CUT, math.inf])
 
 
 class Targets(NamedTuple):
     """By row. For absolute error, rows must be numbered in ascending order of `quantity`."""
 
     criterion: int
-    quantity: Array  # For Gini with two classes, the class as a float.
+    quantity: Array  # With two classes, the class as a float.
     label: Array
     weight: Array  # Empty if every weight is 1.
     x_log_x: Array  # For whole numbers, when unweighted entropy needs it.
@@ -59,8 +60,15 @@ def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, floa
     if criterion >= GINI:
         for c in range(len(value)):
             value[c] = 0.0
-        for cell in cells:
-            value[np.uint32(label[cell & ROW_MASK])] += weight_of(weight, cell & ROW_MASK)
+        if len(value) == 2:  # Sums in registers need not wait for each other's stores.
+            zeros = ones = 0.0
+            for cell in cells:
+                w, y = weight_of(weight, cell & ROW_MASK), quantity[cell & ROW_MASK]
+                zeros, ones = zeros + (w - w * y), ones + w * y
+            value[0], value[1] = zeros, ones
+        else:
+            for cell in cells:
+                value[np.uint32(label[cell & ROW_MASK])] += weight_of(weight, cell & ROW_MASK)
         for c in range(len(value)):
             total += value[c]
         for c in range(len(value)):
@@ -91,33 +99,37 @@ def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, floa
 
 
 @inlined
-def _is_cut(cells: Array, k: int) -> bool:
-    return (cells[k] ^ cells[k + 1]) >> RANK_SHIFT != 0
+def _if_cut(cells: Array, k: int, gain: float) -> float:
+    """Looked up, since a processor cannot guess where ties are."""
+    return min(_CEILINGS[np.uint64((cells[k] ^ cells[k + 1]) >> RANK_SHIFT != 0)], gain)
 
 
 @inlined
 def sweep_squared_error(
     targets: Targets, cells: Array, total: float, mean: float, scale: float, gains: Array
-) -> None:
+) -> float:
     """With errors measured from the node's mean, the gain is sum² × total ÷ (left × right)."""
     quantity, weight = targets.quantity, targets.weight
-    left = errors = 0.0
+    left, errors, best = 0.0, 0.0, NO_CUT
     for k in range(len(cells) - 1):
         row = cells[k] & ROW_MASK
         w = weight_of(weight, row)
         left += w
         errors += w * (quantity[row] - mean)
         gain = errors * errors * (total * scale) / (left * max(total - left, total * _LEAST_SHARE))
-        gains[k] = gain if _is_cut(cells, k) else NO_CUT
+        gain = gains[k] = _if_cut(cells, k, gain)
+        best = max(best, gain)
+    return best
 
 
 @inlined
 def sweep_gini(
     targets: Targets, cells: Array, total: float, shares: Array, counts: Array, gains: Array
-) -> None:
+) -> float:
     """Gini is squared error on one-hot classes. The sum over classes is kept up row by row."""
     label, weight = targets.label, targets.weight
     left = squares = overlap = purity = 0.0
+    best = NO_CUT
     for c in range(len(shares)):
         counts[c] = 0.0
         purity += shares[c] * shares[c]
@@ -130,7 +142,9 @@ def sweep_gini(
         counts[own] += w
         errors = squares + left * (left * purity - 2 * overlap)  # Σ (counts - left × shares)²
         gain = abs(errors) * total / (left * max(total - left, total * _LEAST_SHARE))
-        gains[k] = gain if _is_cut(cells, k) else NO_CUT
+        gain = gains[k] = _if_cut(cells, k, gain)
+        best = max(best, gain)
+    return best
 
 
 @subkernel
@@ -155,7 +169,7 @@ def sweep_entropy(
         change += term - terms[own]
         terms[own] = term
         gain = change - _x_log_x(table, left) - _x_log_x(table, total - left)
-        gains[k] = abs(gain) if _is_cut(cells, k) else NO_CUT
+        gains[k] = _if_cut(cells, k, abs(gain))
 
 
 @subkernel
@@ -197,6 +211,6 @@ def sweep_absolute_error(
                 middle = int64(links[middle, 1])
             cost = (quantity[middle] - median) * (2 * below - total) + moment - 2 * moment_below
             if side:
-                gains[step] = abs(gains[step] - cost) if _is_cut(cells, step) else NO_CUT
+                gains[step] = _if_cut(cells, step, abs(gains[step] - cost))
             else:
                 gains[n - 2 - step] = node_cost - cost

@@ -32,12 +32,14 @@ def sort_by_key(keys: Array, order: Array) -> None:
 @subkernel
 def key_by_best_subset(
     criterion: int, sizes: Array, weights: Array, shares: Array, node_shares: Array,
-    total: float, n_rows: int, least_rows: int, counts: Array, keys: Array,
+    total: float, least_rows: int, counts: Array, keys: Array,
 ) -> None:  # fmt: skip
     """Try every subset, changing one label at a time. The best one's labels get key 0, others 1."""
     for c in range(len(node_shares)):
         counts[c] = 0.0
-    best_cost, best, subset, rows, left = math.inf, 0, 0, 0, 0.0
+    best_cost, best, subset, rows, n_rows, left = math.inf, 0, 0, 0, 0, 0.0
+    for label in range(len(keys)):
+        n_rows += sizes[label]
     for step in range(1, 1 << (len(keys) - 1)):
         label = 0
         while not step >> label & 1:
@@ -47,9 +49,13 @@ def key_by_best_subset(
         rows, left = rows + sign * sizes[label], left + sign * weights[label]
         cost, right = 0.0, total - left
         for c in range(len(node_shares)):
-            counts[c] += sign * weights[label] * shares[label, c]
-            cost += left * impurity_term(criterion, counts[c] / left)
-            cost += right * impurity_term(criterion, (total * node_shares[c] - counts[c]) / right)
+            count = counts[c] = counts[c] + sign * weights[label] * shares[label, c]
+            if criterion == GINI:  # As in `sweep_gini`, but for a constant.
+                cost -= (count - left * node_shares[c]) ** 2
+            else:
+                cost += left * impurity_term(criterion, count / left)
+                cost += right * impurity_term(criterion, (total * node_shares[c] - count) / right)
+        cost *= total / (left * right) if criterion == GINI else 1.0
         if cost < best_cost - 1e-12 * total and least_rows <= rows <= n_rows - least_rows:
             best_cost, best = cost, subset
     for label in range(len(keys)):
@@ -60,27 +66,30 @@ def key_by_best_subset(
 def key_by_principal_axis(
     weights: Array, shares: Array, node_shares: Array, axis: Array, keys: Array
 ) -> None:
-    """Key each label by where its class shares lie along the direction of most difference."""
-    farthest, reach = 0, 0.0
+    """Key each label by where its class shares lie along the direction of most difference.
+
+    It leaves `shares` less the node's.
+    """
+    farthest, reach, n_classes = 0, 0.0, len(node_shares)
     for label in range(len(keys)):
-        distance = 0.0
-        for c in range(len(node_shares)):
-            distance += weights[label] * (shares[label, c] - node_shares[c]) ** 2
-        keys[label] = 0.0
+        distance = keys[label] = 0.0
+        for c in range(n_classes):
+            shares[label, c] -= node_shares[c]
+            distance += weights[label] * shares[label, c] ** 2
         if distance > reach * (1 + 1e-9):
             farthest, reach = label, distance
     keys[farthest] = 1.0
     for _ in range(12):  # Power iteration.
         length = 1e-300
-        for c in range(len(node_shares)):
-            axis[c] = 0.0
+        for c in range(n_classes):
+            along = 0.0
             for label in range(len(keys)):
-                axis[c] += weights[label] * keys[label] * (shares[label, c] - node_shares[c])
-            length += abs(axis[c])
+                along += weights[label] * keys[label] * shares[label, c]
+            axis[c], length = along, length + abs(along)
         for label in range(len(keys)):
             key = 0.0
-            for c in range(len(node_shares)):
-                key += axis[c] * (shares[label, c] - node_shares[c])
+            for c in range(n_classes):
+                key += axis[c] * shares[label, c]
             keys[label] = key / length
 
 
@@ -104,15 +113,3 @@ def beyond_chance(spread: float, within: float, n_labels: int, n_rows: int) -> f
     margin = 1 + 2 * math.sqrt(2 / (n_labels - 1) + 2 / (n_rows - n_labels))
     noise = margin * (n_labels - 1) * max(within, spread / n_rows) / (n_rows - n_labels)
     return max(0.0, 1 - noise / (spread - within))
-
-
-@subkernel
-def signal_share(
-    criterion: int, weights: Array, impurities: Array, shares: Array, node_shares: Array,
-    total: float, impurity: float, n_rows: int,
-) -> float:  # fmt: skip
-    spread, within = total * (gini_of(node_shares) if criterion >= GINI else impurity), 0.0
-    for label in range(len(weights)):
-        own = gini_of(shares[label]) if criterion >= GINI else impurities[label]
-        within += weights[label] * own
-    return beyond_chance(spread, within, len(weights), n_rows)

@@ -9,19 +9,24 @@ from kigi.kernels.route import LEAF
 
 
 @kernel
-def renumber(left: Array, order: Array, new_left: Array, pending: Array) -> int:
-    """List the nodes that can be reached, depth first, with siblings side by side."""
-    order[0], pending[0], count, size = 0, 0, 1, 1
-    while size:
-        size -= 1
-        node = pending[size]
-        child = left[order[node]]
-        new_left[node] = LEAF if child == LEAF else count
-        if child != LEAF:
-            order[count], order[count + 1] = child, child + 1
-            pending[size], pending[size + 1] = count + 1, count
-            count, size = count + 2, size + 2
-    return count
+def renumber(left: Array, order: Array, new_left: Array, pending: Array, bounds: Array) -> None:
+    """List the nodes that each root reaches, depth first, with siblings side by side.
+
+    The roots are the first nodes. `bounds` gets where each tree starts, and where the last stops.
+    """
+    count = bounds[0] = 0
+    for root in range(len(bounds) - 1):
+        order[count], pending[0], count, size = root, count, count + 1, 1
+        while size:
+            size -= 1
+            node = pending[size]
+            child = left[order[node]]
+            new_left[node] = LEAF if child == LEAF else count
+            if child != LEAF:
+                order[count], order[count + 1] = child, child + 1
+                pending[size], pending[size + 1] = count + 1, count
+                count, size = count + 2, size + 2
+        bounds[root + 1] = count
 
 
 @kernel

@@ -1,21 +1,21 @@
 """Random forests: unpruned CART trees on resampled rows, each node trying some of the columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from kigi.kernels.buckets import MOST_BUCKETS, Buckets
-from kigi.kernels.exact_scan import Growth
+from kigi.kernels.buckets import Buckets
 from kigi.kernels.exact_sort import DIGIT_BITS
+from kigi.kernels.exact_state import Growth
 from kigi.kernels.jit import Array
-from kigi.kernels.threads import run
+from kigi.kernels.threads import blocks, run
 from kigi.learn.cart.grow import Grower
 from kigi.learn.cart.record import record_growth
-from kigi.learn.cart.start import CartSettings, start_growth
-from kigi.learn.cart.tree import finished_tree
+from kigi.learn.cart.rows import rows_of
+from kigi.learn.cart.start import CartSettings, most_sums, start_growth
+from kigi.learn.cart.tree import finished_trees
 from kigi.learn.presort import cells_of_rows, presort, ranks_by_row
-from kigi.learn.targets import targets_of
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.predict import leaves_of
@@ -24,6 +24,7 @@ from kigi.model.tree import Tree
 
 # Keeping every column sorted wins until there are this many for each one that a node tries.
 _COLUMNS_TO_KEEP_SORTED = 2
+_CELLS_A_BATCH, _ROWS_A_BATCH = 1 << 18, 1 << 13
 
 
 @dataclass(frozen=True)
@@ -33,49 +34,69 @@ class ForestSettings:
     n_draws: int | None  # Rows drawn with replacement for each tree; None for all, once each.
     seed: int
 
-    def draw(self, number: int, data: TrainingSet) -> tuple[Array, int]:
-        """Each row's weight in a tree, and the seed for its columns.
+    def draw(self, numbers: range, data: TrainingSet) -> Array:
+        """Trees × rows: each row's weight in each of these trees.
 
         Weights set the chance of being drawn. Multiplied in, they would do little, since an
         unpruned tree gives even the lightest row a leaf of its own.
         """
-        rng, n_rows = np.random.default_rng([self.seed, number]), data.n_rows
-        seed = int(rng.integers(2**63))
+        n_trees, n_rows, weights = len(numbers), data.n_rows, data.weights
         if self.n_draws is None:
-            return np.ones(n_rows) if data.weights is None else data.weights, seed
-        if data.weights is not None:
-            return rng.multinomial(self.n_draws, data.weights / data.weights.sum()) * 1.0, seed
-        return np.bincount(rng.integers(n_rows, size=self.n_draws), minlength=n_rows) * 1.0, seed
+            return np.tile(np.ones(n_rows) if weights is None else weights, (n_trees, 1))
+        stream = np.random.PCG64(self.seed).advance(numbers.start * self.n_draws)
+        chances = np.random.Generator(stream).random((n_trees, self.n_draws))
+        if weights is None:
+            rows = (chances * n_rows).astype(np.intp)
+        else:
+            below = np.cumsum(weights)  # Sorted chances make the search a single pass.
+            rows = below[:-1].searchsorted(np.sort(chances) * below[-1], "right")
+        rows += np.arange(n_trees)[:, np.newaxis] * n_rows
+        return np.bincount(rows.ravel(), minlength=n_trees * n_rows).reshape(n_trees, -1) * 1.0
 
 
 def grow_trees(
-    data: TrainingSet, settings: ForestSettings, numbers: Sequence[int], threads: int,
-    on_tree: Callable[[], None] = lambda: None, recorder: Recorder | None = None,
+    data: TrainingSet, settings: ForestSettings, numbers: range, threads: int,
+    on_trees: Callable[[int], None] = lambda _: None, recorder: Recorder | None = None,
 ) -> list[Tree]:  # fmt: skip
-    """The forest's trees with these numbers. Each depends on its number alone, not on the rest."""
-    cells, targets = presort(data.table, threads), targets_of(data, settings.tree.criterion)
+    """The forest's trees with these numbers. Each depends on its number alone, not on the rest.
+
+    Small trees cost less to grow than to set up, so they grow in batches. A batch is one growth
+    with many roots, over a table that is repeated once for each.
+    """
+    rows = rows_of(data, settings.tree.criterion)
+    cells, n_rows = presort(rows.table, threads), rows.table.n_rows
     columns, ranks = _first_of_identical(cells[:-1]), None
+    most = min(_CELLS_A_BATCH // cells.size, _ROWS_A_BATCH // data.n_rows)
+    batch = max(1, min(most, -(-len(numbers) // threads)))
+    if settings.tree.max_leaf_nodes:  # Leaves are counted by growth.
+        batch = 1
+    if batch > 1:
+        rows, cells = rows.repeated(batch), np.hstack([cells + k * n_rows for k in range(batch)])
     if len(columns) > _COLUMNS_TO_KEEP_SORTED * (settings.tree.max_features or len(columns)):
         ranks, cells = ranks_by_row(cells, threads), cells[-2:].copy()
+    seed = int(np.random.default_rng([settings.seed, 1]).integers(2**62))
 
-    def start(number: int) -> Grower:
-        counts, seed = settings.draw(number, data)
-        weighted = targets._replace(weight=counts)
-        own_cells = cells_of_rows(cells, counts > 0, threads=1)
-        growth = start_growth(data, own_cells, settings.tree, weighted, seed)
+    def start(trees: range) -> Grower:
+        counts = settings.draw(trees, data).ravel()
+        own, is_own = rows.among(np.flatnonzero(counts > 0), counts)
+        own_cells = cells_of_rows(cells, is_own, threads=1)
+        bounds = own_cells[-1].searchsorted(np.arange(len(trees) + 1) * n_rows)
+        growth = start_growth(own, own_cells, settings.tree, seed + trees.start * n_rows, bounds)
         return Grower(growth, 1, columns, None if ranks is None else _buckets(growth, ranks))
 
-    def grow(number: int) -> Tree:
-        grower = start(number)
+    def grow(span: tuple[int, int]) -> list[Tree]:
+        own = numbers[slice(*span)]
+        grower = start(own)
         grower.grow()
-        tree, starts = finished_tree(grower.growth, data.table)
-        if recorder is not None and number == 0:
-            record = record_growth(data, start(0), tree, starts, most_rivals=recorder.most_rivals)
+        trees = finished_trees(grower.growth, rows.table, len(own), 1 / settings.n_trees)
+        if recorder is not None and own.start == 0:
+            most = recorder.most_rivals
+            record = record_growth(data, rows, start(range(1)), trees[0], most_rivals=most)
             recorder.trees.append(record)
-        on_tree()
-        return replace(tree, scale=1 / settings.n_trees)
+        on_trees(len(own))
+        return trees
 
-    return run(grow, numbers, threads)
+    return [tree for trees in run(grow, blocks(len(numbers), batch), threads) for tree in trees]
 
 
 def forest_model(data: TrainingSet, settings: ForestSettings, trees: Sequence[Tree]) -> Model:
@@ -86,26 +107,21 @@ def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, thread
     """Each row's mean prediction by the trees that never saw it; NaN where every tree did."""
     sums, votes = np.zeros((data.n_rows, model.n_outputs)), np.zeros((data.n_rows, 1))
     for number, tree in enumerate(model.trees):
-        rows = np.flatnonzero(settings.draw(number, data)[0] == 0)
+        rows = np.flatnonzero(settings.draw(range(number, number + 1), data)[0] == 0)
         sums[rows] += tree.value[leaves_of(tree, data.table.take(rows), threads)]
         votes[rows] += 1
     return sums / np.where(votes, votes, np.nan)
 
 
 def _buckets(growth: Growth, ranks: tuple[Array, Array]) -> Buckets:
-    n_rows, room = growth.cells.shape[1], MOST_BUCKETS * max(2, growth.values.shape[1]) + 1
+    n_rows = growth.cells.shape[1]
     return Buckets(
         ranks=ranks[0],
         row_ranks=ranks[1],
         digit_counts=np.empty(1 << DIGIT_BITS, np.uint32),
         by_row=np.empty(2 * n_rows),
         node_ranks=np.empty(n_rows, np.int32),
-        sums=np.empty(room),
-        sizes=np.zeros(MOST_BUCKETS, np.int64),
-        cells=np.empty(room, np.int64),
-        pooled=growth.targets._replace(
-            quantity=np.empty(room), label=np.empty(room, np.int32), weight=np.empty(room)
-        ),
+        sizes=np.zeros(most_sums(growth) * max(2, growth.values.shape[1]), np.int32),
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, pack_for_sorting, rank_sorted, separate
+from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, pack_for_sorting, rank_sorted, select_rows
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import blocks, run
 from kigi.table.table import Table
@@ -39,37 +39,32 @@ def presort(table: Table, threads: int) -> Array:
         floats[:, slice(*span)] = table.take(slice(*span)).dense().T
 
     def sort(span: tuple[int, int]) -> None:
-        keys = np.empty(n_rows, np.int64)
-        for column in cells[slice(*span)]:
-            _sort_column(column, keys)
+        for first, stop in blocks(span[1] - span[0], max(1, _CELLS_IN_CACHE // n_rows)):
+            _sort_columns(cells[slice(*span)][first:stop])
 
     run(transpose, blocks(n_rows, max(64, _CELLS_IN_CACHE // n_columns)), threads)
     run(sort, column_spans(n_columns, n_rows, threads), threads)
     return cells
 
 
-def _sort_column(column: Array, keys: Array) -> None:
-    row_mask = (1 << len(column).bit_length()) - 1
-    lossy = pack_for_sorting(column, keys, row_mask)
-    column.sort()
-    if not rank_sorted(column, keys, row_mask, lossy):
-        order = np.argsort(keys, kind="stable")
-        column[:] = (keys[order] & ~row_mask) | order
-        rank_sorted(column, keys, row_mask, lossy)
+def _sort_columns(columns: Array) -> None:
+    keys, ranked = np.empty_like(columns), np.empty(len(columns), bool)
+    row_mask = (1 << columns.shape[1].bit_length()) - 1
+    pack_for_sorting(columns, keys, row_mask)
+    columns.sort()
+    rank_sorted(columns, keys, row_mask, ranked)
+    for index in np.flatnonzero(~ranked):
+        order = np.argsort(keys[index], kind="stable")
+        columns[index] = (keys[index, order] & ~row_mask) | order
+        rank_sorted(columns[index : index + 1], keys[index : index + 1], row_mask, ranked)
 
 
-def cells_of_rows(cells: Array, rows: Array, threads: int) -> Array:
-    """The sorted cells of some rows alone. The rows keep their numbers."""
-    chosen = np.zeros(cells.shape[1], np.uint8)
-    chosen[rows] = 1
-    size = np.count_nonzero(chosen)
-    subset = np.empty((len(cells), size), np.int64)
+def cells_of_rows(cells: Array, chosen: Array, threads: int) -> Array:
+    """The sorted cells of the rows in a mask. The rows keep their numbers."""
+    subset = np.empty((len(cells), np.count_nonzero(chosen)), np.int64)
 
     def select(span: tuple[int, int]) -> None:
-        kept, rest = np.empty(size + 1, np.int64), np.empty(len(chosen) - size + 1, np.int64)
-        for column in range(*span):
-            separate(cells[column], chosen, kept, rest)
-            subset[column] = kept[:size]
+        select_rows(cells[slice(*span)], chosen, subset[slice(*span)])
 
     run(select, column_spans(len(cells), len(chosen), threads), threads)
     return subset
@@ -80,12 +75,14 @@ def ranks_by_row(cells: Array, threads: int) -> tuple[Array, Array]:
     ranks = np.empty((len(cells) - 1, cells.shape[1]), np.int32)
     transposed = np.empty(ranks.shape[::-1], np.int32)
 
-    def scatter(column: int) -> None:
-        ranks[column][cells[column] & ROW_MASK] = cells[column] >> RANK_SHIFT
+    def scatter(span: tuple[int, int]) -> None:
+        own = cells[slice(*span)]
+        places = (own & ROW_MASK) + np.arange(0, own.size, own.shape[1])[:, np.newaxis]
+        ranks[slice(*span)].reshape(-1)[places] = own >> RANK_SHIFT
 
     def transpose(span: tuple[int, int]) -> None:
         transposed[slice(*span)] = ranks[:, slice(*span)].T
 
-    run(scatter, range(len(ranks)), threads)
+    run(scatter, blocks(len(ranks), max(1, _CELLS_IN_CACHE // len(transposed))), threads)
     run(transpose, blocks(len(transposed), max(64, _CELLS_IN_CACHE // len(ranks))), threads)
     return ranks, transposed

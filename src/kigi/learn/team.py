@@ -111,7 +111,8 @@ class Team:
 
     def shared_out(self, total: int) -> range:
         """This member's share of some jobs."""
-        return range(total) if self.link is None else range(self.link.rank, total, self.link.size)
+        rank, size = (0, 1) if self.link is None else (self.link.rank, self.link.size)
+        return range(total * rank // size, total * (rank + 1) // size)
 
     def count(self, own: int | np.integer) -> int:
         return int(self.pool(add, int(own)))

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from kigi.kernels.boost_state import BINS
-from kigi.kernels.jit import Array, frozen
+from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF, LEFT, RIGHT
 from kigi.learn.boosting.binning import FIRST_LABEL_BIN, Lanes
 from kigi.learn.boosting.shard import Grown
-from kigi.model.tree import ARRAY_TYPES, Tree
+from kigi.model.tree import Tree, cut_into_trees
 
 
 def finished_trees(
@@ -44,16 +43,7 @@ def finished_trees(
     starts = np.cumsum([0, *(len(tree.nodes) for tree in grown)])
     by_label = splits["cut"] == 0
     owners, codes = _left_labels(grown, starts, inner[by_label], splits["lane"][by_label], lanes)
-    offsets = owners.searchsorted(np.arange(len(nodes) + 1)).astype(np.int32)
-    ready = {name: frozen(np.ascontiguousarray(a, ARRAY_TYPES[name])) for name, a in arrays.items()}
-    trees = []
-    for index, (start, stop) in enumerate(pairwise(starts.tolist())):
-        parts: dict[str, Any] = {name: array[start:stop] for name, array in ready.items()}
-        parts["label_offsets"] = frozen(offsets[start : stop + 1] - offsets[start])
-        parts["label_codes"] = codes[offsets[start] : offsets[stop]]
-        parts["scale"], parts["output"] = scale, index % n_outputs
-        trees.append(Tree.of_ready(parts))
-    return trees
+    return cut_into_trees(arrays, starts, owners, codes, scale, n_outputs)
 
 
 def _joined(records: list[Array]) -> Array:
@@ -77,4 +67,4 @@ def _left_labels(
     codes = code_of[lane_of[split], bins]
     order = np.lexsort((codes, split))
     order = order[codes[order] >= 0]
-    return nodes[split[order]], frozen(codes[order])
+    return nodes[split[order]], codes[order]

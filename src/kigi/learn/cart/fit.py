@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from kigi.kernels.exact_scan import Growth
+from kigi.kernels.exact_state import Growth
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import run
 from kigi.learn.cart.grow import Grower
 from kigi.learn.cart.prune import HeldOutLoss, choose_alpha, cut_back, held_out_loss, pruning_path
 from kigi.learn.cart.record import record_growth
+from kigi.learn.cart.rows import Rows, rows_of
 from kigi.learn.cart.start import CartSettings, start_growth
-from kigi.learn.cart.tree import finished_tree
+from kigi.learn.cart.tree import finished_trees
 from kigi.learn.folds import validation_folds
 from kigi.learn.presort import cells_of_rows, presort
 from kigi.learn.progress import progress_listener
@@ -42,7 +43,8 @@ def fit_tree(
     if settings.criterion == "absolute_error":
         data, position = in_order_of_target(data)
         folds = [(position[train], position[held_out]) for train, held_out in folds]
-    (whole, starts), losses = _grow_with_folds(data, folds, settings, threads)
+    rows = rows_of(data, settings.criterion)
+    whole, losses = _grow_with_folds(data, rows, folds, settings, threads)
     tree, kept, curve = whole, None, None
     alpha = 0.0 if pruning.alpha == "cv" else float(pruning.alpha)
     if folds or alpha > 0:
@@ -52,8 +54,8 @@ def fit_tree(
             alpha, curve = choose_alpha(path, losses, metric)
         tree, kept = cut_back(whole, path.node_alphas > alpha)
     if recorder is not None:
-        grower = Grower(start_growth(data, presort(data.table, threads), settings), threads)
-        record = record_growth(data, grower, whole, starts, kept, alpha, recorder.most_rivals)
+        grower = Grower(start_growth(rows, presort(rows.table, threads), settings), threads)
+        record = record_growth(data, rows, grower, whole, kept, alpha, recorder.most_rivals)
         if pruning.alpha == "cv":
             record.pruning = "cv" if folds else "too_small"
         else:
@@ -63,28 +65,28 @@ def fit_tree(
 
 
 def _grow_with_folds(
-    data: TrainingSet, folds: list[tuple[Array, Array]], settings: CartSettings, threads: int
-) -> tuple[tuple[Tree, Array], list[HeldOutLoss]]:
+    data: TrainingSet, rows: Rows, folds: list[tuple[Array, Array]], settings: CartSettings,
+    threads: int,
+) -> tuple[Tree, list[HeldOutLoss]]:  # fmt: skip
     """Grow a tree for each fold, and then one on all the rows, from one sort.
 
     Small tables grow their trees side by side. Large ones take turns, to hold only one copy.
     """
-    held = [presort(data.table, threads)]  # In a list, so that the last tree can take them away.
+    held = [presort(rows.table, threads)]  # In a list, so that the last tree can take them away.
     side_by_side = bool(folds) and held[0].size <= _CELLS_TO_COPY_FREELY
     report, done = progress_listener.get(), []
 
-    def sorted_cells(fold: tuple[Array, Array] | None) -> Array:
-        if fold is not None:
-            return cells_of_rows(held[0], fold[0], threads)
-        return held[0].copy() if side_by_side else held.pop()
+    def start(fold: tuple[Array, Array] | None) -> Growth:
+        if fold is None:
+            return start_growth(rows, held[0].copy() if side_by_side else held.pop(), settings)
+        own, is_own = rows.among(fold[0], data.weights)
+        return start_growth(own, cells_of_rows(held[0], is_own, threads), settings)
 
     def grow(fold: tuple[Array, Array] | None) -> Any:
-        growth = _grown(start_growth(data, sorted_cells(fold), settings), threads)
-        result: Any = finished_tree(growth, data.table)
-        del growth
+        result: Any = finished_trees(_grown(start(fold), threads), rows.table)[0]
         if fold is not None:
             absolute = settings.criterion == "absolute_error"
-            result = held_out_loss(result[0], data.take(fold[1]), absolute, threads)
+            result = held_out_loss(result, data.take(fold[1]), absolute, threads)
         done.append(fold)
         report(len(done), len(folds) + 1)
         return result

@@ -9,7 +9,8 @@ import numpy as np
 from kigi.kernels import exact_grow
 from kigi.kernels.buckets import Buckets
 from kigi.kernels.exact_grow import OPEN
-from kigi.kernels.exact_scan import BLANKS_EITHER_SIDE, CHOICE, Growth, Scratch, scan_columns
+from kigi.kernels.exact_scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
+from kigi.kernels.exact_state import CHOICE, Growth, Scratch
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import run, thread_count
 from kigi.learn.cart.start import new_scratch
@@ -39,12 +40,17 @@ class Grower:
     ) -> None:
         self.growth, self.threads, self.buckets = growth, thread_count(threads), buckets
         self.columns = np.arange(len(growth.n_labels)) if columns is None else columns
-        self._idle_scratch: list[Scratch] = []
         self.scratch = new_scratch(growth, self.columns)
+        self._idle_scratch = [self.scratch]
 
     def grow(self, observer: Observer | None = None) -> None:
         if self.growth.rules.max_leaves or (observer and self.growth.rules.max_features):
             self._grow_in_turns(observer)
+            return
+        if self.threads == 1 and not observer:
+            roots = list(range(self.growth.n_nodes[0]))
+            while roots:
+                roots = self._grow_for_a_while(roots)
             return
         pending, left_to_kernel = [0], []
         while pending:
@@ -72,7 +78,7 @@ class Grower:
 
         def scan(first: int, stop: int, scratch: Scratch) -> None:
             columns, found = self.columns[first:stop], best_cuts[first:stop]
-            scan_columns(growth, node, columns, BLANKS_EITHER_SIDE, scratch, found, None)
+            scan_columns(growth, node, columns, FOR_THE_WINNER, scratch, found, None)
 
         self._over_columns(node, scan)
         exact_grow.choose_split(growth, node, self.columns, best_cuts)
@@ -84,7 +90,10 @@ class Grower:
         def partition(first: int, stop: int, scratch: Scratch) -> None:
             exact_grow.partition_columns(growth, node, first, stop, goes_left, scratch.arranged)
 
-        a_child_may_split = exact_grow.divide(growth, node, self.scratch, None)
+        chosen, choice = self.columns[[growth.nodes["feature"][node]]], np.empty(1, CHOICE)
+        if growth.n_labels[chosen[0]]:  # Put its labels in their order again.
+            scan_columns(growth, node, chosen, BLANKS_LAST_ONLY, self.scratch, choice, None)
+        a_child_may_split = exact_grow.divide(growth, node, self.scratch, choice, None)
         if a_child_may_split:
             self._over_columns(node, partition)
         left = int(growth.nodes["left"][node])
@@ -95,15 +104,15 @@ class Grower:
     def _grow_subtrees(self, roots: list[int]) -> None:
         while roots:
             roots.sort(key=self._size, reverse=True)
-            unfinished = run(self._grow_for_a_while, roots, self.threads)
+            unfinished = run(self._grow_for_a_while, [[root] for root in roots], self.threads)
             roots = [node for nodes in unfinished for node in nodes]
 
-    def _grow_for_a_while(self, root: int) -> list[int]:
-        """Returns the nodes that are still to grow."""
-        queue, choices = np.full(256, root), np.empty(len(self.columns), CHOICE)
+    def _grow_for_a_while(self, roots: list[int]) -> list[int]:
+        """Takes and returns the queue of nodes that are still to grow."""
+        queue, choices = np.array(roots + [0] * 255), np.empty(len(self.columns), CHOICE)
         with self._borrowed_scratch() as scratch:
             size = exact_grow.grow_queue(
-                self.growth, queue, 1, CELLS_A_CALL, scratch, choices, self.buckets
+                self.growth, queue, len(roots), CELLS_A_CALL, scratch, choices, self.buckets
             )
         return queue[:size].tolist()
 
@@ -120,7 +129,7 @@ class Grower:
             size = exact_grow.grow_queue(
                 growth, queue, size, budget, scratch, choices, self.buckets
             )
-            tried.setdefault(node, scratch.columns[:n_drawn].copy())
+            tried.setdefault(node, scratch.columns[0, :n_drawn].copy())
 
     def _over_columns(self, node: int, step: Callable[[int, int, Scratch], None]) -> None:
         def work(span: tuple[int, int]) -> None:

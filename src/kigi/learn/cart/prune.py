@@ -15,16 +15,18 @@ from kigi.model.tree import Tree
 _CURVE_POINTS = 200
 
 
-def reachable(left: Array) -> tuple[Array, Array]:
-    """The nodes that the root reaches, in `Tree`'s order, and their left children in that order."""
+def reachable(left: Array, n_roots: int = 1) -> tuple[Array, Array, Array]:
+    """The nodes that the roots reach, in `Tree`'s order, their left children in that order, and
+    where each tree starts and the last stops."""
     order, new_left, pending = np.empty((3, len(left)), np.int32)
-    count = renumber(np.array(left, np.int32), order, new_left, pending)
-    return order[:count], new_left[:count].copy()
+    bounds = np.empty(n_roots + 1, np.int64)
+    renumber(np.array(left, np.int32), order, new_left, pending, bounds)
+    return order[: bounds[-1]], new_left[: bounds[-1]].copy(), bounds
 
 
 def cut_back(tree: Tree, splits: Array) -> tuple[Tree, Array]:
     """The tree with only the splits in this mask, and the old number of each of its nodes."""
-    order, left = reachable(np.where(splits, tree.left, LEAF))
+    order, left, _ = reachable(np.where(splits, tree.left, LEAF))
     inner = left != LEAF
     n_labels = np.diff(tree.label_offsets)[order] * inner
     offsets = np.concatenate([[0], np.cumsum(n_labels)])

@@ -1,36 +1,32 @@
 """Watch the CART grower and write down what it weighed, for the trace."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kigi.kernels.exact_grow import OPEN, SMALL_GAIN, STOPS
-from kigi.kernels.exact_scan import (
-    BLANKS_EITHER_SIDE,
-    BLANKS_FIRST,
-    BLANKS_LAST_ONLY,
-    CHOICE,
-    POOLED,
-    TIE,
-    scan_columns,
-)
+from kigi.kernels.exact_scan import BLANKS_EITHER_SIDE, BLANKS_LAST_ONLY, scan_columns
 from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK
+from kigi.kernels.exact_state import CHOICE, TIE
 from kigi.kernels.exact_sweep import NO_CUT
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.learn.cart.grow import Grower
+from kigi.learn.cart.rows import Rows
 from kigi.learn.cart.tree import threshold_between_rows
 from kigi.learn.recording import curve_points, group_of, is_small_table, run_starts
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Candidate, Cut, Group, NodeRecord, TreeRecord
 from kigi.model.tree import Tree
+from kigi.table.table import Table
 
 _RIVAL_BUDGET = 20_000  # Columns × nodes. The nodes past it, the smallest, show only their winner.
 _LARGEST_NODES = 600
 
 
 def record_growth(
-    data: TrainingSet, grower: Grower, whole: Tree, starts: Array, kept: Array | None = None,
+    data: TrainingSet, rows: Rows, grower: Grower, whole: Tree, kept: Array | None = None,
     alpha: float = 0.0, most_rivals: int | None = None,
 ) -> TreeRecord:  # fmt: skip
     """Grow `whole` once more, watching, now that it is known which nodes pruning `kept`."""
@@ -42,12 +38,12 @@ def record_growth(
         watched = kept[np.argsort(-whole.rows[kept], kind="stable")[:_LARGEST_NODES]]
         n_columns, is_small = most_rivals, False
     sizes = whole.rows[watched]
-    spans = zip(starts[watched].tolist(), sizes.tolist(), strict=True)
     least_for_rivals = np.sort(sizes)[-min(len(sizes), _RIVAL_BUDGET // n_columns + 1)]
     every_threshold = is_small and grower.buckets is None
     record = TreeRecord(every_threshold=every_threshold, grown_leaves=whole.n_leaves, alpha=alpha)
-    by_span = dict(zip(spans, watched.tolist(), strict=True))
-    watcher = _Watcher(grower, data, record, by_span, int(least_for_rivals), most_rivals)
+    watcher = _Watcher(
+        grower, rows.table, record, whole, set(watched.tolist()), int(least_for_rivals), most_rivals
+    )
     grower.grow(watcher)
     for entry, node in zip(record.nodes, watcher.seen, strict=True):
         entry.stop = STOPS[grower.growth.nodes["stopped"][node]]
@@ -87,30 +83,46 @@ class _Sweep(NamedTuple):
     gains: Array  # By the number of cells on the left; negative where no cut is allowed.
 
 
+def _unpooled(pooled: Array, pooled_gains: Array, cells: Array) -> _Sweep:
+    """The sweep of some pooled cells, in terms of the sorted `cells` that were pooled."""
+    changes = run_starts(pooled)
+    firsts = np.searchsorted(cells, pooled[np.append(0, changes)] & ~ROW_MASK)
+    edges = np.append(np.sort(firsts), len(cells))
+    sizes = edges[np.searchsorted(edges, firsts, "right")] - firsts
+    stops, gains = np.cumsum(sizes), np.full(len(cells), NO_CUT)
+    gains[stops[:-1]] = pooled_gains[changes - 1]
+    return _Sweep(cells[np.repeat(firsts + sizes - stops, sizes) + np.arange(len(cells))], gains)
+
+
 class _Watcher:
-    """Knows a node by its rows (start, size), since node numbers depend on the threads."""
+    """The grower's numbers for nodes depend on the threads, so it follows them down `whole`."""
 
     def __init__(
-        self, grower: Grower, data: TrainingSet, record: TreeRecord,
-        watched: dict[tuple[int, int], int], least_for_rivals: int, most_rivals: int | None,
+        self, grower: Grower, table: Table, record: TreeRecord, whole: Tree,
+        watched: set[int], least_for_rivals: int, most_rivals: int | None,
     ) -> None:  # fmt: skip
-        self.grower, self.growth, self.table = grower, grower.growth, data.table
-        self.record, self.watched = record, watched
+        self.grower, self.growth, self.table = grower, grower.growth, table
+        self.record, self.whole, self.watched = record, whole, watched
+        self._numbers, self._last_seen = {0: 0}, 0
         self.position: dict[int, int] = {}  # From a node of the whole tree to its record.
         self.seen: list[int] = []
         self.least_for_rivals, self.most_rivals = least_for_rivals, most_rivals
 
-    def _span(self, node: int) -> tuple[int, int]:
-        here = self.growth.nodes[node]
-        return int(here["start"]), int(here["stop"] - here["start"])
+    def _in_whole(self, node: int) -> int:
+        left = int(self.growth.nodes["left"][self._last_seen])
+        if left != LEAF:  # A node is split straight after it is seen, or never.
+            same = int(self.whole.left[self._numbers[self._last_seen]])
+            self._numbers.update({left: same, left + 1: same + 1})
+        return self._numbers[node]
 
     def wants(self, node: int) -> bool:
-        return self._span(node) in self.watched
+        return self._in_whole(node) in self.watched
 
     def saw(self, node: int, tried: Array) -> None:
-        here, size = self.growth.nodes[node], self._span(node)[1]
-        if here["chained"] or not self.wants(node):
+        here, is_wanted, self._last_seen = self.growth.nodes[node], self.wants(node), node
+        if here["chained"] or not is_wanted:
             return
+        size = int(here["rows"])
         value = tuple(self.growth.values[node].tolist())
         group = Group(size, float(here["weight"]), float(here["impurity"]), value)
         entry, winner = NodeRecord(group, int(here["depth"])), int(here["feature"])
@@ -118,21 +130,18 @@ class _Watcher:
             rivals = self._leading(node, tried).tolist() if size >= self.least_for_rivals else []
             self._weigh(node, entry, sorted({winner, *rivals} - {LEAF}), winner)
         self.seen.append(node)
-        self.position[self.watched[self._span(node)]] = len(self.record.nodes)
+        self.position[self._in_whole(node)] = len(self.record.nodes)
         self.record.nodes.append(entry)
 
-    def _scan(self, node: int, columns: Array, passes: int, choices: Array) -> None:
+    def _scan(self, node: int, columns: Array, manner: int, choices: Array) -> None:
         grower = self.grower
-        scan_columns(self.growth, node, columns, passes, grower.scratch, choices, grower.buckets)
+        scan_columns(self.growth, node, columns, manner, grower.scratch, choices, grower.buckets)
 
     def _leading(self, node: int, tried: Array) -> Array:
         if self.most_rivals is None or len(tried) <= self.most_rivals:
             return tried
-        choices, done = np.empty(len(tried), CHOICE), 0
-        while done < len(tried):  # A scan skips the columns after a perfect split.
-            rest = choices[done:]
-            self._scan(node, tried[done:], BLANKS_EITHER_SIDE, rest)
-            done += len(rest) - int(np.argmax(rest["score"][::-1] >= 0))
+        choices = np.empty(len(tried), CHOICE)
+        self._scan(node, tried, BLANKS_EITHER_SIDE, choices)
         return tried[np.argsort(-choices["score"], kind="stable")[: self.most_rivals]]
 
     def _weigh(self, node: int, entry: NodeRecord, columns: list[int], winner: int) -> None:
@@ -150,14 +159,15 @@ class _Watcher:
         """The column's best split and then, on a small table, its others."""
         cells, is_category = self._sorted_cells(node, feature), self.growth.n_labels[feature] > 0
         n_blanks = 0 if is_category else int((cells >> RANK_SHIFT == BLANK_RANK).sum())
+        if cells[0] >> RANK_SHIFT == cells[-1] >> RANK_SHIFT:
+            return []
         best, sweeps = self._sweeps(node, feature, cells, n_blanks)
-        score, cut = float(best["score"]), int(best["cut"])
+        score, arranged = float(best["score"]), sweeps[best["form"]].cells
         if score < 0:
             return []
-        if best["form"] == POOLED:  # The cut is then a rank, and no other cut was kept.
-            cut = int(np.searchsorted(cells, cut << RANK_SHIFT))
-            return [self._candidate(entry, feature, cells, [cut], score)]
-        arranged = sweeps[best["form"]].cells
+        # The cut may be a bucket's edge, and so a rank that no row has.
+        first_right = cells[np.searchsorted(cells, int(best["cut"]) << RANK_SHIFT)]
+        cut = int(np.argmax(arranged >> RANK_SHIFT == first_right >> RANK_SHIFT))
         if is_category and self.growth.rules.branch_per_label:
             return [self._candidate(entry, feature, arranged, run_starts(arranged).tolist(), score)]
         leader = self._candidate(entry, feature, arranged, [cut], score)
@@ -178,10 +188,11 @@ class _Watcher:
         return [leader, *others]
 
     def _sorted_cells(self, node: int, feature: int) -> Array:
-        (start, size), buckets = self._span(node), self.grower.buckets
+        here, buckets = self.growth.nodes[node], self.grower.buckets
+        cells = self.growth.cells[:, here["start"] : here["stop"]]
         if buckets is None:
-            return self.growth.cells[feature, start : start + size]
-        rows = self.growth.cells[-1, start : start + size]
+            return cells[feature]
+        rows = cells[-1]
         return np.sort(buckets.ranks[feature, rows].astype(np.int64) << RANK_SHIFT | rows)
 
     def _sweeps(
@@ -189,17 +200,13 @@ class _Watcher:
     ) -> tuple[Any, list[_Sweep]]:
         """The column's best choice, and its sweeps: with any blanks last, and then first."""
         scratch, choices, sweeps = self.grower.scratch, np.empty(1, CHOICE), []
-        size, least = len(cells), self.growth.rules.min_samples_leaf
-        for passes in (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE) if n_blanks else (BLANKS_LAST_ONLY,):
-            self._scan(node, np.array([feature]), passes, choices)
-            was_rearranged = self.growth.n_labels[feature] or passes == BLANKS_EITHER_SIDE
-            gains = np.full(size, NO_CUT)
-            gains[least : size - least + 1] = scratch.gains[least - 1 : size - least]
-            sweeps.append(
-                _Sweep(scratch.arranged[:size].copy() if was_rearranged else cells, gains)
-            )
-        if 0 < n_blanks < size:  # "Is missing" is the same split from either end.
-            sweeps[BLANKS_FIRST].gains[n_blanks] = NO_CUT
+        for manner in (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE) if n_blanks else (BLANKS_LAST_ONLY,):
+            self._scan(node, np.array([feature]), manner, choices)
+            if n_pooled := choices[0]["n_pooled"]:
+                sweeps.append(_unpooled(scratch.arranged[:n_pooled], scratch.gains, cells))
+            else:
+                gains = np.append(NO_CUT, scratch.gains[: len(cells) - 1])
+                sweeps.append(_Sweep(scratch.arranged[: len(cells)].copy(), gains))
         return choices[0], sweeps
 
     def _curve(self, feature: int, cells: Array, gains: Array) -> tuple[Array, Array]:
@@ -216,6 +223,9 @@ class _Watcher:
     ) -> Candidate:
         parts, node = np.split(arranged, cuts), entry.group
         children = [group_of(self.growth.targets, part, len(node.value)) for part in parts]
+        if len(sizes := self.growth.sizes):
+            rows = (int(sizes[part & ROW_MASK].sum()) for part in parts)
+            children = [replace(child, rows=n) for child, n in zip(children, rows, strict=True)]
         has_blanks = [bool((part >> RANK_SHIFT == BLANK_RANK).any()) for part in parts]
         gain = max(0.0, node.impurity - sum(c.weight * c.impurity for c in children) / node.weight)
         threshold, labels = None, []

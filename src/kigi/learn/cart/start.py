@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kigi.kernels.exact_grow import make_node
-from kigi.kernels.exact_scan import NODE, Growth, Rules, Scratch
-from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, Targets
+from kigi.kernels.buckets import MOST_BUCKETS
+from kigi.kernels.exact_grow import make_roots
+from kigi.kernels.exact_state import NODE, Growth, Rules, Scratch
+from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, GINI, SQUARED_ERROR
 from kigi.kernels.jit import Array
-from kigi.learn.targets import targets_of
-from kigi.learn.training import TrainingSet
+from kigi.kernels.pooling import ROWS_WORTH_POOLING, Pool
+from kigi.learn.cart.rows import Rows
 from kigi.model.model import Criterion
 
 
@@ -27,23 +28,29 @@ class CartSettings:
 
 
 def start_growth(
-    data: TrainingSet, cells: Array, settings: CartSettings,
-    targets: Targets | None = None, seed: int = 0,
-) -> Growth:  # fmt: skip
-    """A root over all the rows of `cells`, and room for the largest tree the settings allow."""
-    targets, n_rows = targets or targets_of(data, settings.criterion), cells.shape[1]
+    rows: Rows, cells: Array, settings: CartSettings, seed: int = 0, bounds: Array | None = None
+) -> Growth:
+    """A root over the rows of `cells`, and room for the largest tree that the settings allow.
+
+    With `bounds`, `cells` holds the rows of several trees, one after another.
+    """
+    n_cells = cells.shape[1]
+    bounds = np.array([0, n_cells]) if bounds is None else bounds
+    n_roots, n_rows = len(bounds) - 1, int(rows.sizes.sum()) or n_cells
     max_depth = min(settings.max_depth or n_rows, n_rows)
     max_leaves = min(settings.max_leaf_nodes or 0, n_rows)
-    most_leaves = min(n_rows // settings.min_samples_leaf, max_leaves or n_rows)
+    most_leaves = min(n_rows // settings.min_samples_leaf, max_leaves or n_rows, n_cells)
     if not settings.branch_per_label:
-        most_leaves = min(most_leaves, 1 << min(max_depth, 32))
+        most_leaves = min(most_leaves, n_roots << min(max_depth, 32))
+    room = 2 * most_leaves + n_roots
     growth = Growth(
         cells=cells,
-        n_labels=data.table.schema.unseen_codes.clip(0),
-        nodes=np.empty(2 * most_leaves + 1, NODE),
-        values=np.empty((2 * most_leaves + 1, 1 if data.classes is None else len(data.classes))),
-        n_nodes=np.ones(1, np.int64),
-        targets=targets,
+        n_labels=rows.table.schema.unseen_codes.clip(0),
+        nodes=np.empty(room, NODE),
+        values=np.empty((room, rows.n_outputs)),
+        n_nodes=np.array([n_roots], np.int64),
+        targets=rows.targets,
+        sizes=rows.sizes,
         rules=Rules(
             max_depth=max_depth,
             max_leaves=max_leaves,
@@ -56,7 +63,7 @@ def start_growth(
             seed=seed,
         ),
     )
-    make_node(growth, 0, 0, n_rows, 0)
+    make_roots(growth, bounds)
     min_gain = float(settings.min_impurity_decrease * growth.nodes["weight"][0])
     return growth._replace(rules=growth.rules._replace(min_gain=min_gain))
 
@@ -72,8 +79,33 @@ def new_scratch(growth: Growth, columns: Array) -> Scratch:
         goes_left=np.empty(n_table_rows, np.uint8),
         counts=np.empty(3 * width + 16),  # The padding keeps threads off each other's lines.
         links=np.empty((n_table_rows + 1 if needs_links else 0, 2), np.int32),
-        label_integers=np.empty((3, n_labels), np.int64),
-        label_floats=np.empty((3, n_labels)),
+        label_integers=np.empty((4, n_labels), np.int64),
+        label_floats=np.empty((2, n_labels)),
         label_values=np.empty((n_labels, width)),
-        columns=columns.copy(),
+        columns=np.array([columns, columns]),
+        pool=_new_pool(growth, most_sums(growth)),
+    )
+
+
+def most_sums(growth: Growth) -> int:
+    """Of labels or buckets in a column, blanks included."""
+    return max(int(growth.n_labels.max()), MOST_BUCKETS) + 1
+
+
+def _new_pool(growth: Growth, n_sums: int) -> Pool:
+    targets, n_rows, width = growth.targets, growth.cells.shape[1], growth.values.shape[1]
+    room = min(n_rows, max(n_rows // ROWS_WORTH_POOLING, n_sums * width)) + 1
+    is_binary = targets.criterion == GINI and width == 2
+    return Pool(
+        cells=np.empty(room, np.int64),
+        targets=targets._replace(
+            criterion=SQUARED_ERROR if is_binary else targets.criterion,
+            quantity=np.empty(room),
+            label=np.empty(room, np.int32),
+            weight=np.empty(room),
+        ),
+        sizes=np.empty(room, np.int32),
+        value=np.empty(width + 16),
+        places=np.empty(width + 16, np.uint32),
+        tally=np.empty(n_sums * max(width, 2) + 1),
     )

@@ -2,42 +2,38 @@
 
 import numpy as np
 
-from kigi.kernels.exact_grow import collect_labels
-from kigi.kernels.exact_scan import Growth
+from kigi.kernels.exact_finish import Finished, collect_labels, copy_nodes
+from kigi.kernels.exact_state import Growth
 from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF
 from kigi.learn.cart.prune import reachable
 from kigi.learn.thresholds import thresholds_between
-from kigi.model.tree import Tree
-from kigi.table.table import Table
+from kigi.model.tree import ARRAY_TYPES, Tree, cut_into_trees
+from kigi.table.table import Table, matrix_of
 
 
-def finished_tree(growth: Growth, table: Table) -> tuple[Tree, Array]:
-    """Use up the growth: the tree, numbered alike for any threads, and each node's first cell."""
-    order, left = reachable(growth.nodes["left"][: growth.n_nodes[0]])
-    nodes = growth.nodes[: len(order)]
-    nodes.take(order, out=nodes)  # In place, since an unpruned tree can outweigh its table.
-    nodes["left"] = left
-    feature, n_labels = nodes["feature"], nodes["n_labels"]
-    numeric = np.flatnonzero((left != LEAF) & (n_labels == 0))
-    threshold = np.zeros(len(nodes))
-    rows = (nodes[side][numeric] for side in ("low_row", "high_row"))
-    threshold[numeric] = threshold_between_rows(table, feature[numeric], *rows)
-    tree = Tree(
-        feature=feature,
-        left=left,
-        threshold=threshold,
-        missing=nodes["missing"],
-        unseen=nodes["missing"],
-        chained=nodes["chained"],
-        rows=nodes["stop"] - nodes["start"],
-        weight=nodes["weight"],
-        impurity=nodes["impurity"],
-        value=growth.values.take(order, axis=0),
-        label_offsets=np.concatenate([[0], np.cumsum(n_labels)]),
-        label_codes=_left_labels(nodes, growth.cells[-1], table),
-    )
-    return tree, nodes["start"].copy()
+def finished_trees(
+    growth: Growth, table: Table, n_roots: int = 1, scale: float = 1.0
+) -> list[Tree]:
+    """The trees, numbered alike for any threads. See `Rows.repeated` for the rows of several."""
+    order, left, bounds = reachable(growth.nodes["left"][: growth.n_nodes[0]], n_roots)
+    arrays: dict[str, Array] = {
+        name: left if name == "left" else np.empty(len(order), ARRAY_TYPES[name])
+        for name in Finished._fields
+    }
+    room = len(order) // 2 + 1
+    numeric, sides = np.empty(room, np.intp), np.empty((2, room), np.int32)
+    count, n_labels = copy_nodes(growth.nodes, order, bounds, Finished(**arrays), numeric, sides)
+    numeric, (low, high) = numeric[:count], _in_table(sides[:, :count], table, n_roots)
+    threshold = arrays["threshold"] = np.zeros(len(order))
+    threshold[numeric] = threshold_between_rows(table, arrays["feature"][numeric], low, high)
+    arrays["unseen"], arrays["value"] = arrays["missing"], growth.values.take(order, axis=0)
+    labels = np.empty(n_labels, np.int64)
+    if n_labels:
+        rows = _in_table(growth.cells[-1], table, n_roots)
+        seen_at = np.full(growth.n_labels.max(), -1)
+        collect_labels(growth.nodes, order, rows, *matrix_of(table.values), seen_at, labels)
+        labels.sort()
+    return cut_into_trees(arrays, bounds, labels >> 32, labels & 0xFFFFFFFF, scale)
 
 
 def threshold_between_rows(table: Table, features: Array, low: Array, high: Array) -> Array:
@@ -47,14 +43,5 @@ def threshold_between_rows(table: Table, features: Array, low: Array, high: Arra
     return thresholds_between(values[low, features], values[high, features], features, table.schema)
 
 
-def _left_labels(nodes: Array, rows: Array, table: Table) -> Array:
-    found = [np.empty(0, np.int64)]
-    on_labels = np.flatnonzero(nodes["n_labels"])
-    features = nodes["feature"][on_labels]
-    for feature in np.unique(features).tolist():
-        chosen = on_labels[features == feature]
-        codes = np.nan_to_num(table.values[:, feature]).astype(np.int32)
-        seen_at = np.full(table.schema.unseen_codes[feature], -1)
-        found.append(np.empty(nodes["n_labels"][chosen].sum(), np.int64))
-        collect_labels(nodes, chosen, rows, codes, seen_at, found[-1])
-    return np.sort(np.concatenate(found)) & 0xFFFFFFFF
+def _in_table(rows: Array, table: Table, n_roots: int) -> Array:
+    return rows % table.n_rows if n_roots > 1 else rows

@@ -1,0 +1,170 @@
+"""Put a node's cells of one column in the order to sweep, pooled where that pays."""
+
+from typing import NamedTuple
+
+from kigi.kernels.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
+from kigi.kernels.exact_sort import (
+    BLANK_RANK,
+    RANK_SHIFT,
+    copy_cells,
+    count_blanks,
+    label_end,
+    sort_rows,
+)
+from kigi.kernels.exact_state import Growth, Scratch
+from kigi.kernels.exact_sweep import (
+    ABSOLUTE_ERROR,
+    ENTROPY,
+    GINI,
+    NO_CUT,
+    SQUARED_ERROR,
+    Targets,
+    summarise,
+)
+from kigi.kernels.jit import Array, inlined, int64, pasted
+from kigi.kernels.label_order import (
+    MANY_LABELS,
+    MOST_LABELS_TO_TRY_ALL,
+    beyond_chance,
+    gini_of,
+    key_by_best_subset,
+    key_by_principal_axis,
+    sort_by_key,
+)
+from kigi.kernels.pooling import ROWS_WORTH_POOLING, origin_of, pool_runs, rows_in, start_pooling
+
+
+class Column(NamedTuple):
+    """A node's sorted cells, real or pooled, and what they point to. A constant has none."""
+
+    cells: Array
+    targets: Targets
+    value: Array
+    sizes: Array  # For `rows_in`. Left empty, too, where no rule counts rows.
+    is_pooled: bool
+
+
+@pasted
+def open_node(growth: Growth, node: int, scratch: Scratch, buckets: Buckets | None) -> int:
+    """Make ready to read a node's columns, and return the width of its pool."""
+    here = growth.nodes[node]
+    rows = growth.cells[-1, here.start : here.stop]
+    width = start_pooling(growth.targets, rows, growth.values[node], scratch.pool)
+    if buckets is not None:
+        gather_targets(growth.targets, rows, width, scratch.pool, buckets.by_row)
+    return width
+
+
+@pasted
+def _has_long_runs(cells: Array, width: int) -> bool:
+    if len(cells) < 2 * ROWS_WORTH_POOLING:
+        return False
+    known = len(cells) - count_blanks(cells)
+    runs = min(known, (cells[known - 1] >> RANK_SHIFT) - (cells[0] >> RANK_SHIFT) + 1) + 1
+    return runs * max(width, 1) * ROWS_WORTH_POOLING <= len(cells)
+
+
+@inlined
+def read_column(
+    growth: Growth, node: int, feature: int, width: int, scratch: Scratch, buckets: Buckets | None
+) -> Column:
+    here, targets, pool = growth.nodes[node], growth.targets, scratch.pool
+    rows, is_category = growth.cells[-1, here.start : here.stop], growth.n_labels[feature] > 0
+    cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
+    may_pool, needs_sizes = targets.criterion != ABSOLUTE_ERROR, growth.rules.min_samples_leaf > 1
+    count, sizes = int64(-1), growth.sizes[: len(growth.sizes) * needs_sizes]
+    if buckets is not None:
+        ranks = gather_ranks(buckets, feature, rows)[0]
+        if may_pool:
+            count = pool_ranks(ranks, rows, sizes, needs_sizes, is_category, width, buckets, pool)
+        if count < 0:
+            n_ranks = len(buckets.row_ranks)
+            sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
+    if count < 0 and not (cells[0] ^ cells[-1]) >> RANK_SHIFT:
+        count = 0
+    if count < 0 and may_pool and (is_category or _has_long_runs(cells, width)):
+        count = pool_runs(targets, sizes, cells, origin_of(targets, rows), width, pool)
+    if count < 0:
+        return Column(cells, targets, growth.values[node], sizes, count >= 0)
+    if count and not (pool.cells[0] ^ pool.cells[count - 1]) >> RANK_SHIFT:
+        count = 0
+    sizes = pool.sizes[: count if needs_sizes else 0]
+    return Column(pool.cells[:count], pool.targets, pool.value[: max(width, 1)], sizes, count >= 0)
+
+
+@pasted
+def put_blanks_first(cells: Array, arranged: Array) -> int:
+    """Returns their number."""
+    blanks = count_blanks(cells)
+    copy_cells(cells[len(cells) - blanks :], arranged)
+    copy_cells(cells[: len(cells) - blanks], arranged[blanks:])
+    return blanks
+
+
+@pasted
+def arrange_labels(
+    growth: Growth, node: int, feature: int, column: Column, to_beat: float, scratch: Scratch
+) -> tuple[int, float, float]:
+    """Returns the number of labels, the gain of a branch for each, and the share that is signal.
+
+    No subset gains more than a branch for each label. So if even that cannot pass `to_beat`,
+    nothing is arranged, and the number is 0.
+    """
+    here, rules = growth.nodes[node], growth.rules
+    cells, targets, value, sizes = column[:4]
+    integers, shares = scratch.label_integers, scratch.label_values
+    weights, keys, width = scratch.label_floats[0], scratch.label_floats[1], len(value)
+    count = first = heaviest = 0
+    gain, within, too_small = here.weight * here.impurity, 0.0, False
+    if targets.criterion == SQUARED_ERROR:  # Pooled means tell only the spread between labels.
+        gain = 0.0
+    while first < len(cells):
+        if targets.criterion == SQUARED_ERROR:  # Each label is one pooled cell.
+            stop, weight, impurity = first + 1, targets.weight[first], 0.0
+            shares[count, 0] = targets.quantity[first]
+        else:
+            stop = label_end(cells, first)
+            weight, impurity = summarise(targets, cells[first:stop], shares[count, :width])
+        n_rows = rows_in(sizes, cells[first:stop])
+        integers[0, count], integers[1, count], integers[2, count] = first, stop - first, n_rows
+        weights[count] = weight
+        keys[count] = 0.0 if rules.branch_per_label else shares[count, width - 1]
+        if targets.criterion == SQUARED_ERROR:
+            scale = 2.0 if growth.targets.criterion == GINI else 1.0
+            gain += scale * weight * (shares[count, 0] - value[0]) ** 2
+        else:
+            gain -= weight * impurity
+        if targets.criterion == ENTROPY:
+            within += weight * gini_of(shares[count, :width])
+        too_small |= n_rows < rules.min_samples_leaf
+        if weight >= weights[heaviest] or cells[first] >> RANK_SHIFT == BLANK_RANK:
+            heaviest = count
+        count, first = count + 1, stop
+    gain, signal, spread = max(gain, 0.0), 1.0, here.weight * here.impurity
+    if growth.n_labels[feature] > MANY_LABELS:
+        if targets.criterion == ENTROPY:
+            spread = here.weight * gini_of(value)
+        else:
+            within = max(spread - gain, 0.0)
+        signal = beyond_chance(spread, within, count, int64(here.rows))
+    if gain * signal <= to_beat:
+        return 0, gain, signal
+    keys, order = keys[:count], integers[3, :count]
+    if rules.branch_per_label:
+        keys[heaviest] = 1.0  # The last branch also takes blanks and labels that it never saw.
+    elif width > 2 and count <= MOST_LABELS_TO_TRY_ALL:
+        key_by_best_subset(
+            targets.criterion, integers[2], weights, shares, value,
+            here.weight, rules.min_samples_leaf, scratch.counts, keys,
+        )  # fmt: skip
+    elif width > 2:
+        key_by_principal_axis(weights, shares, value, scratch.counts, keys)
+    sort_by_key(keys, order)
+    first = 0
+    for label in order:
+        if targets.criterion == SQUARED_ERROR:
+            scratch.arranged[first] = cells[label]
+        else:
+            copy_cells(cells[integers[0, label] :][: integers[1, label]], scratch.arranged[first:])
+        first += integers[1, label]
+    return count, NO_CUT if too_small else gain, signal
