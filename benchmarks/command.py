@@ -131,9 +131,7 @@ def beside_scripts(file: str) -> None:
 
         write(Path(folder, file))
         for job, (arguments, scripts) in jobs(file).items():
-            ours = min(
-                seconds("-m", "kigi", *arguments) for _ in range(2)
-            )  # One may compile.
+            ours = min(seconds("-m", "kigi", *arguments) for _ in range(2))  # One may compile.
             theirs = min(
                 seconds("-c", READ + script, file, FILES[file][1], peer)
                 for peer, script in scripts.items()
