@@ -12,8 +12,9 @@ from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF, LEFT, RIGHT
 from kigi.learn.profiles import Profiles
 from kigi.learn.thresholds import thresholds_between
+from kigi.model.flat import cut_into_trees
 from kigi.model.joined import records
-from kigi.model.tree import Tree, cut_into_trees
+from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 
 _STEPS = np.array([16, 4, 2, 1, 0.5, 0.25])  # Gaps, in ranges, at which the strength rises.
@@ -27,7 +28,9 @@ _EXIT = np.dtype(
 )
 
 
-def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: float) -> list[Tree]:
+def guard_trees(
+    profiles: Profiles, schema: Schema, n_rows: int, full_length: float
+) -> tuple[Tree, ...]:
     """Each is a ladder of exits. A guard of strength 1 would take `full_length` off a path."""
     by_label, codes = _label_exits(profiles)
     exits = np.concatenate([_quantity_exits(profiles, schema), by_label])
@@ -57,7 +60,7 @@ def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: fl
         "rows": reaching,
         "weight": reaching,
         "impurity": np.zeros(roots[-1]),
-        "value": by_node(0.0, leaf, -exits["strength"] * full_length)[:, np.newaxis],
+        "value": by_node(0.0, leaf, -exits["strength"] * full_length),
     }
     return cut_into_trees(arrays, roots, split.repeat(exits["n_labels"]), codes, 1.0)
 
