@@ -1,6 +1,7 @@
 """Each window's own forecast: its seasons, on a smoothed level and a damped trend."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -59,13 +60,19 @@ def baseline_of(windows: Windows) -> Baseline:
     weights = (errors.min(axis=1, keepdims=True) / errors) ** (_SHARPNESS * evidence)
     level, error = row_means(levels, weights), row_means(errors, weights)
     weights /= weights.sum(axis=1, keepdims=True)
-    rise = (weights * slopes) @ np.cumsum(_SETTINGS[2][:, None] ** steps, axis=1)
+    rise = (weights * slopes) @ _damped_steps(windows.horizon)
     # A slope that the wandering of the level could explain is pulled toward half of the drift.
     wandering = error * (weights * _SETTINGS[0]).sum(axis=1, keepdims=True)
     caution = _CAUTION * np.minimum(1, (_DOUBT * wandering / (np.abs(drift) + _TINY)) ** 2)
     rise += caution * (drift * steps / 2 - rise)
     rise *= np.minimum(1, misses / 3)  # Two or three values always look like a trend.
     return Baseline(windows, seasonal, level, rise, drift, error, evidence)
+
+
+@lru_cache(maxsize=1)
+def _damped_steps(horizon: int) -> Array:
+    """Settings × steps ahead: how far a slope of 1 has risen."""
+    return np.cumsum(_SETTINGS[2][:, None] ** np.arange(1, horizon + 1), axis=1)
 
 
 def _without_spikes(windows: Windows) -> Array:

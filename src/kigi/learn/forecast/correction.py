@@ -3,21 +3,15 @@
 import numpy as np
 
 from kigi.kernels.jit import Array
-from kigi.learn.boosting.fit import Validation, fit_boosted
-from kigi.learn.boosting.losses import regression_loss
-from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.forecast.features import Rows
-from kigi.learn.progress import progress_listener
-from kigi.learn.training import TrainingSet
-from kigi.model.predict import predict_input, unchanged
-from kigi.table.encode import encode_new
 
 _LEAST_ORIGINS, _MOST_ROWS = 8, 4000
 _HALF_TRUST = 20  # With so many origins to learn from, half of the correction is made.
 _PENALTY = 15.0
 _HALF_LIFE = 0.5
-_ROUNDS, _RATE, _LEAVES, _BINS = 20, 0.15, 4, 32
 _RIDGE, _TREES = 0.45, 0.35  # Less than 1 in all, as both learn partly from luck.
+_RIDGE_ALONE = 0.7
+_ORIGINS_FOR_TREES = 90  # From fewer, or without a season, trees add no accuracy.
 
 
 def recency(rows: Rows, now: int) -> Array:
@@ -39,10 +33,14 @@ def corrections(rows: Rows, misses: Array, now: int, wanted: slice, seed: int) -
         known[known] = np.random.default_rng(seed).random(count) < _MOST_ROWS / count
     y, weights = misses[known], recency(rows, now)[known]
     linear = _ridge(rows.linear[known], y, weights, n_origins, rows.linear[wanted])
-    old, new = (np.concatenate([rows.linear[r], rows.calendar[r]], -1) for r in (known, wanted))
-    boosted = _boost(old, y, weights, seed, new.reshape(scale.size, -1)).reshape(scale.shape)
     trust = n_origins / (n_origins + _HALF_TRUST)
-    return trust * (_RIDGE * linear + _TREES * boosted) * scale
+    if len(rows.origins) < _ORIGINS_FOR_TREES or not rows.has_seasons:
+        return trust * _RIDGE_ALONE * linear * scale
+    from kigi.learn.forecast.trees import boosted  # Short series never wait for its kernels.
+
+    old, new = (np.concatenate([rows.linear[r], rows.calendar[r]], -1) for r in (known, wanted))
+    curved = boosted(old, y, weights, seed, new.reshape(scale.size, -1)).reshape(scale.shape)
+    return trust * (_RIDGE * linear + _TREES * curved) * scale
 
 
 def _ridge(X: Array, y: Array, weights: Array, n_origins: int, new: Array) -> Array:
@@ -55,17 +53,3 @@ def _ridge(X: Array, y: Array, weights: Array, n_origins: int, new: Array) -> Ar
     # At this size, waking BLAS's threads for `@` can take ten times as long as the sums.
     gram, moments = np.einsum("in,nj->ij", weighted, X), np.einsum("in,n->i", weighted, y)
     return np.einsum("ohi,i->oh", new, np.linalg.solve(gram + penalty, moments))
-
-
-def _boost(X: Array, y: Array, weights: Array, seed: int, new: Array) -> Array:
-    settings = BoostSettings(
-        rounds=_ROUNDS, learning_rate=_RATE, max_leaf_nodes=_LEAVES,
-        min_samples_leaf=max(20, len(y) // 32), column_share=0.4, seed=seed,
-    )  # fmt: skip
-    data, loss = TrainingSet(encode_new(X), y, weights), regression_loss("absolute_error", None)
-    token = progress_listener.set(lambda done, total: None)  # Progress is counted in series.
-    try:
-        model = fit_boosted(data, loss, settings, _BINS, Validation(), 1)
-    finally:
-        progress_listener.reset(token)
-    return predict_input(model, new, unchanged, 1, "Forecaster")

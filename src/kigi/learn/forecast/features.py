@@ -26,7 +26,11 @@ class Rows:
     baseline: Array
     scale: Array  # The size of a usual miss, which is the unit of `linear` and of corrections.
     linear: Array
-    calendar: Array  # For the trees alone.
+    calendar: Array  # For the trees alone: the steps ahead, and the phase of each season.
+
+    @property
+    def has_seasons(self) -> bool:
+        return bool(self.calendar.shape[2] > 1)
 
 
 def rows_at(
@@ -34,8 +38,11 @@ def rows_at(
 ) -> Rows:
     steps = np.arange(1, horizon + 1)
     targets, growth = origins[:, None] + steps, steps**_GROWTH
-    windows = windows_at(values, origins, seasons, horizon)
-    baseline, error, rivals = _blended(windows)
+    parts = [
+        (*_blended(w), ~closed_ahead(w)) for w in windows_at(values, origins, seasons, horizon)
+    ]
+    baseline, error, rivals, is_open = map(np.concatenate, zip(*parts, strict=True))
+    del parts
     scale = error * growth
     rivals /= scale[..., None]
     distance = 1.5 * (np.log(steps) / np.log(max(horizon, 2)) - 0.6)
@@ -43,7 +50,6 @@ def rows_at(
     linear = np.concatenate([rivals, rivals[..., :_TRENDING] * distance[:, None], trading], axis=2)
     phases = [slots[targets] % length for length, slots in seasons]
     calendar = np.stack([targets - origins[:, None], *phases], axis=2)
-    is_open = ~closed_ahead(windows)
     return Rows(origins, targets, baseline * is_open, scale * is_open, linear, calendar)
 
 
@@ -52,21 +58,22 @@ def _blended(windows: Windows) -> tuple[Array, Array, Array]:
 
     Logs suit growth by a rate. Each window of positive values mixes them in by how well they fit.
     """
-    plain = baseline_of(windows)
-    forecast, error = plain.forecast, plain.error.repeat(windows.horizon, axis=1)
-    rivals, by_logs = _rivals(plain), np.zeros_like(forecast)
-    if len(rows := np.flatnonzero(~(windows.values <= 0).any(axis=1))):
-        logs = windows.logs(rows)
-        logged, recent = baseline_of(logs), logs.values[:, -SMOOTHED_WIDTH:]
-        size = row_means(recent, fading(recent.shape[1], ERROR_MEMORY))
-        advantage = np.log(plain.error[rows] / logged.error) - size
-        share = expit(_LOG_SHARPNESS * logged.evidence * advantage)
-        ceiling = np.nanmax(recent, axis=1, keepdims=True) + _MOST_LOG_RISE
-        grown = np.exp(np.minimum(logged.forecast, ceiling))
-        by_logs[rows] = grown - forecast[rows]
-        forecast[rows] += share * by_logs[rows]
-        error[rows] += share * (logged.error * grown - error[rows])
-        rivals[rows] += share[..., None] * (grown[..., None] * _rivals(logged) - rivals[rows])
+    count, rows = len(windows.values), np.flatnonzero(~(windows.values <= 0).any(axis=1))
+    windows = windows.with_logs(rows)
+    both, recent = baseline_of(windows), windows.values[count:, -SMOOTHED_WIDTH:]
+    (forecast, log_forecast), (error, log_error), (rivals, log_rivals) = (
+        (each[:count], each[count:]) for each in (both.forecast, both.error, _rivals(both))
+    )
+    size = row_means(recent, fading(recent.shape[1], ERROR_MEMORY))
+    advantage = np.log(error[rows] / log_error) - size
+    share = expit(_LOG_SHARPNESS * both.evidence[count:] * advantage)
+    ceiling = np.fmax.reduce(recent, axis=1, keepdims=True) + _MOST_LOG_RISE
+    grown = np.exp(np.minimum(log_forecast, ceiling))
+    error, by_logs = error.repeat(windows.horizon, axis=1), np.zeros_like(forecast)
+    by_logs[rows] = grown - forecast[rows]
+    forecast[rows] += share * by_logs[rows]
+    error[rows] += share * (log_error * grown - error[rows])
+    rivals[rows] += share[..., None] * (grown[..., None] * log_rivals - rivals[rows])
     return forecast, np.maximum(error, 1e-100), np.concatenate([rivals, by_logs[..., None]], axis=2)
 
 

@@ -30,7 +30,8 @@ def _growth(sizes: Array, weights: Array, n_origins: int) -> float:
     totals, sums = weights.sum(axis=0), (weights * sizes).sum(axis=0)
     if len(seen := np.flatnonzero(sums > 0)) < 2:
         return _PRIOR_GROWTH
-    means = sums[seen] / totals[seen]
-    slope = np.polyfit(np.log(seen + 1), np.log(means), 1, w=np.sqrt(totals[seen]))[0]
+    x, y, totals = np.log(seen + 1), np.log(sums[seen] / totals[seen]), totals[seen]
+    x -= (totals * x).sum() / totals.sum()
+    slope = (totals * x * y).sum() / (totals * x * x).sum()
     slope += (_PRIOR_GROWTH - slope) * _PRIOR_ORIGINS / (_PRIOR_ORIGINS + n_origins)
     return float(np.clip(slope, _LEAST_GROWTH, _MOST_GROWTH))

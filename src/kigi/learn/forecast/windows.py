@@ -1,14 +1,16 @@
 """The history as it looked from each of several dates. Nothing later is in a date's window."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kigi.kernels.jit import Array
+from kigi.kernels.threads import blocks
 from kigi.table.times.calendar import Season
 
-_LEAST_WIDTH = 120
+_LEAST_WIDTH, _CELLS_AT_ONCE = 120, 25_000
 _OUTLIER, _LEAST_TO_TAME = 3.0, 20
 _CYCLES, _LONG_CYCLES, _LONG_SEASON = 10, 5, 100
 
@@ -31,33 +33,36 @@ class Windows:
     def less(self, amounts: Array) -> "Windows":
         return replace(self, values=self.values - amounts, bridged=self.bridged - amounts)
 
-    def logs(self, rows: Array) -> "Windows":
-        seasons = [Season(length, slots[rows]) for length, slots in self.seasons]
-        values, bridged = np.log(self.values[rows]), np.log(self.bridged[rows])
-        first, is_sparse = self.first[rows], self.is_sparse[rows]
+    def with_logs(self, rows: Array) -> "Windows":
+        """These windows, and after them the logarithms of some."""
+        both = np.concatenate([np.arange(len(self.values)), rows])
+        seasons = [Season(length, slots[both]) for length, slots in self.seasons]
+        values, bridged = (np.vstack([a, np.log(a[rows])]) for a in (self.values, self.bridged))
+        first, is_sparse = self.first[both], self.is_sparse[both]
         return Windows(values, bridged, first, seasons, self.horizon, is_sparse)
 
 
-def windows_at(values: Array, origins: Array, seasons: list[Season], horizon: int) -> Windows:
-    """Every origin must have a value, so that no bridge in its window rests on a later one."""
+def windows_at(
+    values: Array, origins: Array, seasons: list[Season], horizon: int
+) -> Iterator[Windows]:
+    """A few at a time. Each origin must have a value, so that no bridge rests on a later one."""
     spans = [n * (_CYCLES if n < _LONG_SEASON else _LONG_CYCLES) for n, _ in seasons]
     width = min(len(values), max([_LEAST_WIDTH, *spans]))
 
     def rows(series: Array, before: float, ahead: int = 0) -> Array:
         padded = np.concatenate([np.full(width - 1, before), series])
-        return sliding_window_view(padded, width + ahead)[origins]
+        return sliding_window_view(padded, width + ahead)
 
     known = np.flatnonzero(~np.isnan(values))
-    bridged = np.interp(np.arange(len(values)), known, values[known])
     seen = rows(values, np.nan)
-    return Windows(
-        seen,
-        rows(bridged, np.nan),
-        np.maximum(0, width - 1 - origins),
-        [Season(length, rows(slots, slots[0], horizon)) for length, slots in seasons],
-        horizon,
-        row_means(np.sign(np.abs(seen)))[:, 0] < 0.6,
-    )
+    bridged = rows(np.interp(np.arange(len(values)), known, values[known]), np.nan)
+    seasons = [Season(length, rows(slots, slots[0], horizon)) for length, slots in seasons]
+    for start, stop in blocks(len(origins), max(1, _CELLS_AT_ONCE // (width + horizon))):
+        some = origins[start:stop]
+        is_sparse = row_means(np.sign(np.abs(seen[some])))[:, 0] < 0.6
+        own = [Season(length, slots[some]) for length, slots in seasons]
+        first = np.maximum(0, width - 1 - some)
+        yield Windows(seen[some], bridged[some], first, own, horizon, is_sparse)
 
 
 def tamed(deviations: Array, is_sparse: Array) -> Array:
