@@ -140,6 +140,44 @@ def test_gaps_and_order_do_not_hide_the_frequency():
     assert "6 times have no value" in forecaster.summary()
 
 
+@pytest.mark.parametrize(
+    ("frequency", "count", "strays"),
+    [
+        ("B", 20, ["2024-01-13"]),
+        ("B", 60, ["2024-03-23"]),  # After the last weekday.
+        ("B", 300, ["2024-02-03", "2024-06-15", "2024-06-16", "2024-12-28"]),
+        ("bh", 160, ["2024-01-09 21:00", "2024-01-13 10:00"]),
+    ],
+)
+def test_a_stray_row_opens_no_day_and_no_hour(frequency, count, strays, tmp_path):
+    times = pd.date_range("2024-01-01", periods=count + 50, freq=frequency)
+    usual = pd.DataFrame({"t": times[:count], "y": np.arange(count) + 10.0})
+    table = pd.concat([usual, pd.DataFrame({"t": pd.to_datetime(strays), "y": 999.0})])
+    kigi.Forecaster(50).fit(table, "t", "y").save(tmp_path / "saved.kigi")
+    forecaster = kigi.load(tmp_path / "saved.kigi")
+    pd.testing.assert_frame_equal(forecaster.predict(), fitted(times[:count], 50).predict())
+    assert forecaster.predict()["t"].tolist() == times[count:].tolist()
+    assert "left out" in forecaster.summary()
+
+
+def test_a_day_that_is_rare_by_chance_stays_open():
+    times = pd.date_range("2024-01-01", periods=28).delete([1, 5, 7, 10, 12, 16, 18, 26])
+    assert sorted(fitted(times, 7).predict()["t"].dt.day_of_week) == list(range(7))
+
+
+def test_a_new_habit_of_saturdays_goes_on():
+    times = pd.date_range("2023-01-02", "2024-03-22", freq="B")
+    got = fitted(times.union(pd.to_datetime(["2024-03-16", "2024-03-23"])), 7).predict()
+    assert got["t"].dt.day_of_week.tolist() == [0, 1, 2, 3, 4, 5, 0]
+
+
+def test_a_series_of_one_stray_day_is_still_forecast():
+    times = [*pd.date_range("2024-01-01", periods=60, freq="B"), pd.Timestamp("2024-02-03")]
+    table = pd.DataFrame({"t": times, "y": 5.0, "shop": ["office"] * 60 + ["stall"]})
+    got = kigi.Forecaster(1).fit(table, "t", "y", by="shop").predict()
+    assert got["t"].astype(str).tolist() == ["2024-03-25", "2024-02-04"]
+
+
 def test_rows_left_blank_at_the_end_are_forecast():
     table = {"t": [2020, 2021, 2022, 2023, None], "y": [1, 2, 3, None, None]}
     assert kigi.Forecaster(1).fit(table, "t", "y").predict()["t"] == [2023]

@@ -1,6 +1,7 @@
 """The saved forecaster, its chart, and the commands."""
 
 import pickle
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -87,7 +88,7 @@ def test_the_command_goes_on_as_the_file_is_written(table, tmp_path):
     done = run("forecast", data, *OPTIONS, "--by", "店", "--save", saved, "--chart", chart)
     assert done.out.splitlines()[:2] == [
         "店,年月,forecast,lower,upper",
-        "007,2024年1月,1360.0,1360.0,1360.0",
+        "007,2024年1月,1360,1360,1360",
     ]
     assert "2 of 2 series" in done.err
     assert run("show", saved).out == done.out
@@ -112,6 +113,26 @@ def test_the_command_reads_and_writes_each_format(suffix, tmp_path):
     )
     assert run("forecast", data, *OPTIONS, "--out", out).status == 0
     assert kigi.read_table(out)["年月", "forecast"].rows() == table[20:].rows()
+
+
+def test_whole_amounts_are_forecast_whole_unless_they_are_small(tmp_path):
+    data, noise = tmp_path / "in.csv", np.random.default_rng(0).random(36)
+    sizes = {"yen": 50_000, "cars": 3, "loss": -50_000}
+    rows = [
+        (k, m, round(n * (1 + x)))
+        for k, n in sizes.items()
+        for m, x in zip(MONTHS, noise, strict=True)
+    ]
+    pl.DataFrame(rows, ["店", "年月", "売上"], orient="row").write_csv(data)
+    lines = run("forecast", data, *OPTIONS, "--by", "店").out.splitlines()
+    assert re.fullmatch(r"cars,2024年1月(,\d\.\d{1,3}){3}", lines[1])
+    assert re.fullmatch(r"loss,2024年1月(,-\d+){3}", lines[3])
+    assert re.fullmatch(r"yen,2024年1月(,\d+){3}", lines[5])
+
+
+def test_examples_of_settings_are_the_forecasters(tmp_path):
+    assert "coverage=0.95" in run("forecast", "--help").out
+    assert "coverage=0.95" in run("forecast", "examples/airline.csv", *OPTIONS, "--set", "x").err
 
 
 def test_the_command_takes_the_order_of_dates(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 from kigi.errors import InputError
 
+_EXAMPLES = ("max_depth=3", "confidence=0.1", "contamination=0.05", "coverage=0.95")
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
@@ -16,7 +17,8 @@ def configured(estimator: Any, settings: list[str] | None) -> Any:
         name, equals, text = (part.strip() for part in setting.partition("="))
         name = name.replace("-", "_")
         if not equals:
-            raise InputError("command.not_a_setting", setting=setting)
+            example = next((e for e in _EXAMPLES if e.partition("=")[0] in known), "random_state=1")
+            raise InputError("command.not_a_setting", setting=setting, example=example)
         if name not in known:
             choices = ", ".join(get_close_matches(name, known, 3) or known)
             raise InputError("command.unknown_setting", name=name, choices=choices)

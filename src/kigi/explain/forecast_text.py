@@ -21,6 +21,8 @@ def summary(forecast: Forecast, lang: str) -> str:
     lines = _many(forecast, lang) if forecast.by else _one(forecast, forecast.series[0], lang)
     if gaps := sum(series.gaps for series in forecast.series):
         lines.append(say("forecast.gaps", lang, count=gaps))
+    if strays := sum(series.strays for series in forecast.series):
+        lines.append(say("forecast.strays", lang, count=strays))
     if any(series.backtest.forecasts < _FEW_FORECASTS for series in forecast.series):
         lines.append(say("forecast.short", lang))
     lines.append(say("forecast.intervals", lang, coverage=percent(forecast.coverage)))

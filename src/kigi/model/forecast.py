@@ -40,6 +40,7 @@ class SeriesForecast:
     recent: Array  # The last values, which the chart shows.
     times: Array  # Of the recent values, and then of the forecasts.
     bands: Array  # A row for each of `COLUMNS`.
+    strays: int = 0
 
     @property
     def future(self) -> Array:
@@ -137,16 +138,19 @@ def _series_from(document: Mapping[str, Any]) -> tuple[SeriesForecast, ...]:
     )
 
 
-def _one_series(entry: Mapping[str, Any], *arrays: Array) -> SeriesForecast:
+def _one_series(
+    entry: Mapping[str, Any], recent: Array, times: Array, bands: Array
+) -> SeriesForecast:
     (unit, count), (forecasts, *errors) = entry["frequency"], entry["backtest"]
     require(unit in UNITS and count > 0, "unknown frequency")
     require(all(length > 1 for length in entry["seasons"]), "bad season")
     require(all(isinstance(v, str | int | float | None) for v in entry["key"]), "bad series names")
-    require(np.isfinite(arrays[0][-1]), "bad history")
+    require(np.isfinite(recent[-1]), "bad history")
+    mae, naive_mae = np.array(errors, np.float64).tolist()
     return SeriesForecast(
         tuple(entry["key"]), (unit, count), tuple(map(int, entry["seasons"])),
         int(entry["observed"]), int(entry["gaps"]),
-        Backtest(int(forecasts), *np.array(errors, np.float64).tolist()), *arrays,
+        Backtest(int(forecasts), mae, naive_mae), recent, times, bands, int(entry.get("strays", 0)),
     )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from typer import Option
 import kigi
 from kigi.cli.data import DataFile
 from kigi.cli.forecasts import write_forecast
-from kigi.cli.options import Settings, TableOut
+from kigi.cli.options import TableOut
 from kigi.cli.output import language, note
 from kigi.cli.progress import working
 from kigi.cli.settings import configured
@@ -25,7 +25,9 @@ def command(
     out: TableOut = None,
     chart: Annotated[Path | None, Option(metavar="PICTURE", help="forecast.chart_help")] = None,
     save: Annotated[Path | None, Option(metavar="MODEL", help="forecast.save_help")] = None,
-    settings: Settings = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="forecast.set_help")
+    ] = None,
 ) -> None:
     forecaster = configured(kigi.Forecaster(horizon), settings)
     with working("fit.reading"):

@@ -52,7 +52,7 @@ def forecast_series(history: History, settings: ForecastSettings) -> SeriesForec
     return SeriesForecast(
         history.key, history.frequency, lengths, observed, len(values) - observed, backtest,
         history.values[-shown:].copy(), history.times[-shown - horizon :].copy(),
-        _signed_like(bands, values) * unit,
+        _signed_like(bands, values) * unit, history.strays,
     )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import bdtr
 
 from kigi.kernels.jit import Array
 from kigi.table.schema import DAY
@@ -22,6 +23,7 @@ _ROUND_STEPS = np.array(
     + [n * _HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24, 168, 336, 672)]
 )
 _WEEKDAYS = "1111100"
+_RARE, _BY_CHANCE = 0.1, 1e-3
 
 
 class Season(NamedTuple):
@@ -58,6 +60,11 @@ class Steps:
             return steps
         weeks, slots = np.divmod(steps, _WEEK // self.step)
         return weeks * len(self.open_slots) + np.searchsorted(self.open_slots, slots)
+
+    def is_open(self, times: Array) -> Array:
+        if self.open_slots is None:
+            return np.ones(len(times), bool)
+        return np.abs(self.times(self.positions(times)) - times) <= self.step // 2
 
     def times(self, positions: Array) -> Array:
         if self.open_slots is None:
@@ -110,6 +117,9 @@ class Months:
         months, days = _months_and_days(times)
         part = np.searchsorted(self.days, days) if len(self.days) > 1 else 0
         return (months - self.start) // self.step * len(self.days) + part
+
+    def is_open(self, times: Array) -> Array:
+        return np.ones(len(times), bool)
 
     def times(self, positions: Array) -> Array:
         steps, part = np.divmod(positions, len(self.days))
@@ -175,8 +185,14 @@ def _months(times: Array) -> Months | None:
     weekday = "".join("01"[i == (int(times[-1]) - _MONDAY) // DAY % 7] for i in range(7))
     rules += [(day, weekday) for day in (1, 8, 15, 22, 31)]  # Such as each second Tuesday.
     positions = (months - months[0]) // step
-    choices = (Months(step, int(months[0]), (day,), clock, mask) for day, mask in rules)
-    return max(choices, key=lambda c: np.count_nonzero(c.times(positions) // DAY == times // DAY))
+    best, most = None, -1
+    for day, mask in rules:
+        choice = Months(step, int(months[0]), (day,), clock, mask)
+        if (hits := np.count_nonzero(choice.times(positions) // DAY == times // DAY)) > most:
+            best, most = choice, int(hits)
+        if most == len(times):
+            break
+    return best
 
 
 def _exact_steps(times: Array, has_dates: bool) -> Steps | None:
@@ -208,22 +224,36 @@ def _is_usual(is_one_step: Array) -> bool:
 
 
 def _with_closures(times: Array, step: int) -> Steps:
-    """Days of the week and times of day that never occur, though the rest mostly do, are closed."""
+    """Weekdays and times of day that hardly occur, though the rest mostly do, are closed."""
     always = Steps(step, int(times[0]))
     if DAY % step or step < _MINUTE:
         return always
     start, a_day = _MONDAY + int(times[0]) % step, DAY // step
     days, slots = np.divmod((times - start) // step, a_day)
-    span, weekdays = days[-1] - days[0], np.unique(days % 7)
+    dates = np.unique(days)
+    span, weekdays = days[-1] - days[0], _usual(dates % 7, dates > dates[-1] - 14)
     has_weekend_off = weekdays.tolist() == [0, 1, 2, 3, 4] and span >= 5
     if span < 14 and not has_weekend_off:
         weekdays = np.arange(7)
-    slots = np.unique(slots) if span >= 2 else np.arange(a_day)
+    slots = _usual(slots, days >= dates[-2]) if span >= 2 else np.arange(a_day)
     open_slots = (weekdays[:, None] * a_day + slots).ravel()
     if len(open_slots) == 7 * a_day:
         return always
     closing = Steps(step, start, open_slots)
     return closing if share_filled(closing, times) >= 0.7 else always
+
+
+def _usual(keys: Array, is_recent: Array) -> Array:
+    """The distinct keys, but for strays: those far rarer than the gaps in the rest can explain.
+
+    One that has just come twice may be a new habit, and stays.
+    """
+    counts = np.bincount(keys)
+    most = counts.max()
+    is_rare = (counts <= max(1, _RARE * most)) & (most > 3)
+    is_stray = is_rare & (bdtr(counts, most, counts[~is_rare].mean() / most) < _BY_CHANCE)
+    is_new = np.bincount(keys[is_recent], minlength=len(counts)) > 1
+    return np.flatnonzero((counts > 0) & (is_new | ~is_stray))
 
 
 def _months_and_days(times: Array) -> tuple[Array, Array]:

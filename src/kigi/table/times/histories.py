@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -33,6 +33,7 @@ class History:
     times: Array
     seasons: list[Season]
     trading_days: Array
+    strays: int  # Rows left out, as their weekday or hour is otherwise closed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,8 @@ class Timetable:
                 calendar = own if shared is None or _suits_better(own, shared, wall) else shared
             if calendar is None:
                 raise self._uneven(key, wall)
+            if isinstance(calendar, Steps) and calendar.is_open(wall).mean() <= 0.5:
+                calendar = replace(calendar, open_slots=None)  # It works when the others rest.
             yield self._history(key, times, values, calendar, horizon)
 
     def _calendar(self, wall: Array) -> Calendar | None:
@@ -64,6 +67,8 @@ class Timetable:
     def _history(
         self, key: Key, times: Array, values: Array, calendar: Calendar, horizon: int
     ) -> History:
+        is_open = calendar.is_open(self.style.on_the_wall(times))
+        times, values = times[is_open], values[is_open]
         # Hours go on evenly through a change of the clocks, while days keep to the local clock.
         is_steady = isinstance(calendar, Steps) and calendar.open_slots is None
         shift = int(self.style.on_the_wall(times[-1:])[0] - times[-1])
@@ -82,7 +87,7 @@ class Timetable:
         local = calendar.positions(self.style.on_the_wall(instants)) if is_steady else grid
         return History(
             key, calendar.frequency, spread, instants, calendar.seasons(local),
-            calendar.trading_days(grid),
+            calendar.trading_days(grid), len(is_open) - len(times),
         )  # fmt: skip
 
     def _refuse_far_future(self, calendar: Calendar, last: int, horizon: int) -> None:
