@@ -12,9 +12,8 @@ from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF, LEFT, RIGHT
 from kigi.learn.profiles import Profiles
 from kigi.learn.thresholds import thresholds_between
-from kigi.model.flat import cut_into_trees
 from kigi.model.joined import records
-from kigi.model.tree import Tree
+from kigi.model.tree import Tree, cut_into_trees
 from kigi.table.schema import Schema
 
 _STEPS = np.array([16, 4, 2, 1, 0.5, 0.25])  # Gaps, in ranges, at which the strength rises.
@@ -28,9 +27,7 @@ _EXIT = np.dtype(
 )
 
 
-def guard_trees(
-    profiles: Profiles, schema: Schema, n_rows: int, full_length: float
-) -> tuple[Tree, ...]:
+def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: float) -> list[Tree]:
     """Each is a ladder of exits. A guard of strength 1 would take `full_length` off a path."""
     by_label, codes = _label_exits(profiles)
     exits = np.concatenate([_quantity_exits(profiles, schema), by_label])
@@ -60,7 +57,7 @@ def guard_trees(
         "rows": reaching,
         "weight": reaching,
         "impurity": np.zeros(roots[-1]),
-        "value": by_node(0.0, leaf, -exits["strength"] * full_length),
+        "value": by_node(0.0, leaf, -exits["strength"] * full_length)[:, np.newaxis],
     }
     return cut_into_trees(arrays, roots, split.repeat(exits["n_labels"]), codes, 1.0)
 

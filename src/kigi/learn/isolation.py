@@ -18,10 +18,9 @@ from kigi.learn.guards import guard_trees
 from kigi.learn.profiles import Profiles
 from kigi.learn.progress import progress_listener
 from kigi.learn.thresholds import thresholds_between
-from kigi.model.flat import cut_into_trees
 from kigi.model.model import Model
 from kigi.model.predict import raw_scores
-from kigi.model.tree import Tree
+from kigi.model.tree import Tree, cut_into_trees
 from kigi.table.schema import Schema
 from kigi.table.table import Table, matrix_of
 
@@ -48,8 +47,7 @@ def fit_isolation(
     threads: int,
 ) -> Model:
     rng, report = np.random.default_rng(settings.seed), progress_listener.get()
-    keys, chances = rng.integers(2**32, size=settings.n_trees + 1), _chances(profiles)
-    trees: list[Tree] = []
+    keys, trees, chances = rng.integers(2**32, size=settings.n_trees + 1), [], _chances(profiles)
     at_once = 1 if table.is_sparse else max(1, _ROWS_AT_ONCE // settings.n_samples)
     for start, stop in blocks(settings.n_trees, at_once):
         samples = _drawn(keys[start:stop], table.n_rows, settings.n_samples, weights)
@@ -105,7 +103,7 @@ def _fence(lengths: Array) -> float:
 
 def _random_trees(
     table: Table, samples: Array, keys: Array, chances: Array, scale: float
-) -> tuple[Tree, ...]:
+) -> list[Tree]:
     values, held, n_rows = table.values, np.arange(len(chances)), samples.shape[1]
     if table.is_sparse:  # Of its one sample, only the columns that hold something are made dense.
         values, samples = values[samples[0]], np.arange(n_rows)[np.newaxis]
@@ -146,5 +144,5 @@ def _arrays_of(nodes: Array, features: Array, schema: Schema) -> dict[str, Array
         "rows": rows,
         "weight": rows,
         "impurity": np.zeros(len(nodes)),
-        "value": length,
+        "value": length[:, np.newaxis],
     }

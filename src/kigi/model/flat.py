@@ -51,22 +51,3 @@ class Flat:
         parts["value"] = [v.reshape(-1, n) for v, n in zip(parts["value"], widths, strict=True)]
         rows = zip(*parts.values(), strict=True)
         return tuple(Tree.of_ready(dict(zip(parts, row, strict=True))) for row in rows)
-
-
-def cut_into_trees(
-    arrays: Mapping[str, Array], bounds: Array, owners: Array, codes: Array, scale: float
-) -> tuple[Tree, ...]:
-    """Trees of one output, whose nodes lie end to end from each of `bounds` to the next.
-
-    The labels that go left are given as the nodes that own them and their codes, in order of both.
-    """
-    sizes, firsts = np.diff(bounds), owners.searchsorted(bounds)
-    labels, ones = np.diff(firsts), np.ones_like(sizes)
-    # Each tree has one more offset than nodes, which is where its count starts again.
-    steps = np.bincount(
-        owners + bounds.searchsorted(owners, "right"), minlength=bounds[-1] + len(sizes)
-    )
-    steps[(sizes + 1).cumsum()[:-1]] = -labels[:-1]
-    arrays = {**arrays, "label_offsets": steps.cumsum(), "label_codes": codes}
-    ready = {name: np.ascontiguousarray(arrays[name], kind) for name, kind in ARRAY_TYPES.items()}
-    return Flat(ready, sizes, labels, ones, 0 * ones, scale * ones).trees()

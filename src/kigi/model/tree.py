@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,30 @@ class Tree:
             node = pending.pop()
             yield node
             pending.extend(reversed(self.branches(node)))
+
+
+def cut_into_trees(
+    arrays: dict[str, Array], roots: Array, owners: Array, codes: Array, scale: float,
+    n_outputs: int = 1,
+) -> list[Tree]:  # fmt: skip
+    """Trees whose nodes lie end to end, each from one of `roots` to the next.
+
+    The labels that go left are given as the nodes that own them and their codes, in order of both.
+    """
+    ready = {name: frozen(np.ascontiguousarray(a, ARRAY_TYPES[name])) for name, a in arrays.items()}
+    offsets = np.zeros(roots[-1] + 1, np.int32)
+    if len(owners):
+        offsets[1:] = np.bincount(owners, minlength=roots[-1]).cumsum()
+    offsets, codes, trees = frozen(offsets), frozen(codes.astype(np.int32)), []
+    spans = zip(pairwise(roots.tolist()), pairwise(offsets[roots].tolist()), strict=True)
+    for index, ((start, stop), (first, last)) in enumerate(spans):
+        parts: dict[str, Any] = {name: array[start:stop] for name, array in ready.items()}
+        own = offsets[start : stop + 1]
+        parts["label_offsets"] = frozen(own - first) if first else own
+        parts["label_codes"] = codes[first:last]
+        parts["scale"], parts["output"] = scale, index % n_outputs
+        trees.append(Tree.of_ready(parts))
+    return trees
 
 
 @dataclass
