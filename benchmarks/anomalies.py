@@ -2,10 +2,12 @@
 
 from functools import partial
 
+import joblib
 import numpy as np
 import pandas as pd
 
 import kigi
+from benchmarks import awkward
 from benchmarks.data import generated
 from benchmarks.harness import THREADS, case, race
 
@@ -59,22 +61,42 @@ def accuracy():
         print("  {}: kigi {:.4f} ({:.1%}), scikit-learn {:.4f} ({:.1%})".format(name, *row))
 
 
-@case("anomalies/speed/200000", 200_000)
-@case("anomalies/speed/2000", 2_000)
-def speed(n_rows):
-    """Fit, then score the same rows. scikit-learn scores on threads only in joblib's context."""
-    import joblib
+def contenders():
+    """Ours and the peers, each as a function that fits 100 trees and scores the same rows."""
+    import coniferest.isoforest
+    import isotree
     from sklearn.ensemble import IsolationForest
 
-    def fit_and_score(kind, X, threads):
-        with joblib.parallel_config("threading", n_jobs=threads):
-            return kind(n_jobs=threads, random_state=0).fit(X).score_samples(X)
+    def ours(X):
+        return kigi.IsolationForest(n_jobs=THREADS).fit(X).score_samples(X)
 
-    numbers = generated(n_rows)[0]
-    tables = {"float32": numbers, "float64": numbers.astype(float), "pandas": pd.DataFrame(numbers)}
-    for label, X in tables.items():
-        peers = {
-            f"scikit-learn on {threads}": partial(fit_and_score, IsolationForest, X, threads)
-            for threads in (1, THREADS)
-        }
-        race(label, partial(fit_and_score, kigi.IsolationForest, X, THREADS), peers)
+    def scikit_learn(X):
+        threads = THREADS if len(X) > 5000 else 1  # On fewer rows, its threads only slow it.
+        with joblib.parallel_config("threading", n_jobs=threads):
+            return IsolationForest(random_state=0).fit(X).score_samples(X)
+
+    def conifers(X):
+        forest = coniferest.isoforest.IsolationForest(
+            100, n_subsamples=min(256, len(X)), n_jobs=THREADS
+        )
+        return forest.fit(X := np.ascontiguousarray(X, float)).score_samples(X)
+
+    def iso_trees(X):
+        forest = isotree.IsolationForest(min(256, len(X)), 100, ndim=1, nthreads=THREADS)
+        return forest.fit(X := np.asarray(X, float)).predict(X)
+
+    return ours, {"scikit-learn": scikit_learn, "coniferest": conifers, "isotree": iso_trees}
+
+
+@case("anomalies/speed")
+def speed():
+    ours, peers = contenders()
+    for n_rows in (200_000, 2_000):
+        X = generated(n_rows, dtype=np.float64)[0]
+        race(f"{n_rows:,} rows", partial(ours, X), {n: partial(p, X) for n, p in peers.items()})
+
+
+@case("anomalies/shapes")
+def shapes():
+    for name in awkward.NAMES:
+        awkward.race_inputs(name, awkward.load(name)[0], *contenders())

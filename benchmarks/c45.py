@@ -1,21 +1,28 @@
 """C4.5, pruned, beside scikit-learn's unpruned entropy tree."""
 
+import time
+import tracemalloc
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import kigi
-from benchmarks.data import flights, generated
+from benchmarks import awkward
+from benchmarks.data import generated
 from benchmarks.harness import THREADS, case, race
 
 
-def _race(label: str, X: Any, y: Any, numbers: Any = None) -> None:
+def _contenders() -> tuple[Any, Any]:
     from sklearn.tree import DecisionTreeClassifier
 
     peer = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, random_state=0)
-    ours = kigi.C45Classifier(n_jobs=THREADS)
-    fit_peer = lambda: peer.fit(X if numbers is None else numbers, y)  # noqa: E731
-    race(label, lambda: ours.fit(X, y), {"scikit-learn": fit_peer})
+    return kigi.C45Classifier(n_jobs=THREADS), peer
+
+
+def _race(label: str, X: Any, y: Any) -> None:
+    ours, peer = _contenders()
+    race(label, partial(ours.fit, X, y), {"scikit-learn": partial(peer.fit, X, y)})
 
 
 @case("c45/numbers")
@@ -33,8 +40,32 @@ def blanks() -> None:
     _race("100,000 × 28, 5% blank", X, y)
 
 
-@case("c45/flights")
-def with_text() -> None:
-    X, delay = (part[:100_000] for part in flights())
-    codes = X.apply(lambda column: column.factorize(sort=True)[0]).to_numpy(np.float32)
-    _race("100,000 flights from pandas, late or not", X, delay > 15, codes)
+@case("c45/shapes")
+def shapes() -> None:
+    for name in awkward.NAMES:
+        frame, y = awkward.load(name)
+        ours, peer = (partial(model.fit, y=y) for model in _contenders())
+        awkward.race_inputs(name, frame, ours, {"scikit-learn": peer})
+
+
+@case("c45/growth")
+def growth() -> None:
+    """Time, and `tracemalloc`'s peak over the table's size. Isolation forests are timed too."""
+    models = _contenders()[0], kigi.IsolationForest(n_jobs=THREADS)
+    for model in models:
+        model.fit(*generated(20_000, 28, 2, np.float64))
+    for n_rows, n_columns, blank in [
+        (100_000, 28, 0), (1_000_000, 28, 0), (100_000, 280, 0),
+        (100_000, 28, 0.05), (100_000, 28, 0.33), (100_000, 28, 0.7),
+    ]:  # fmt: skip
+        X, y = generated(n_rows, n_columns, 2, np.float64)
+        X[np.random.default_rng(0).random(X.shape) < blank] = np.nan
+        print(f"  {n_rows:,} × {n_columns}, {blank:.0%} blank", end="")
+        for model in models:
+            tracemalloc.start()
+            start = time.perf_counter()
+            model.fit(X, y)
+            seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(f" | {type(model).__name__} {seconds:.2f} s, {peak / X.nbytes:.1f} times", end="")
+        print(flush=True)
