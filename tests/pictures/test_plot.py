@@ -138,7 +138,7 @@ def test_no_two_nodes_of_a_depth_come_close(steps):
         depths.append(len(path))
         path.append(len(parents) - 1)
     breadths = np.array([50, *(breadth for _, breadth in steps)])
-    middles = spread(parents, breadths)
+    middles = np.array(spread(parents, breadths))
     for depth in set(depths):
         at, half = middles[np.equal(depths, depth)], breadths[np.equal(depths, depth)] / 2
         assert ((at - half)[1:] - (at + half)[:-1] >= GAP - 1e-9).all()

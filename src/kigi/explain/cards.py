@@ -23,7 +23,7 @@ _LONGEST_NAME = 130  # A longer column name is not repeated on the edges below i
 _LABEL_WIDTH, _LABEL_LINES = 168, 7
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Text:
     x: float
     y: float
@@ -43,7 +43,7 @@ class Box:
     texts: list[Text] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Card:
     box: Box
     label: Box
@@ -57,7 +57,7 @@ class Card:
     takes_blanks: bool
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Facts:
     title: str
     beside_title: str
@@ -92,34 +92,41 @@ class Cards:
     def __init__(self, lines: NodeLines, shown: Sequence[Shown], cells: Mapping[int, str]) -> None:
         self.lines, self.shown, self.cells = lines, shown, cells
         self.tree, self.predictions, self.lang = lines.tree, lines.predictions, lines.lang
-        self.spreads, self.impurity = spreads_of(self.predictions), impurity_name(self.predictions)
+        self.spreads, self.sizes = spreads_of(self.predictions).data, sizes_of(self.tree).data
+        self.impurity, self.nodes = impurity_name(self.predictions), [box.node for box in shown]
         self.gauges = (
             ClassGauges(self.predictions)
             if self.predictions.kind == "shares"
-            else NumberGauges(self.predictions, [box.node for box in shown])
+            else NumberGauges(self.predictions, self.nodes)
         )
 
     def all(self) -> list[Card]:
-        facts = [self._facts(box) for box in self.shown]
+        values, predictions = self.tree.value[self.nodes], self.predictions
+        words = predictions.shorts(values), predictions.texts(values), values.max(axis=1).tolist()
+        facts = list(map(self._facts, self.shown, *words))
         widths = dict.fromkeys((False, True), _NARROWEST)  # One for leaves, and one for splits.
         for item in facts:
             wanted = min(_WIDEST, math.ceil(_width_wanted(item) / 2) * 2)
             widths[item.is_split] = max(widths[item.is_split], wanted)
-        pairs = zip(self.shown, facts, strict=True)
-        return [self._card(box, item, widths[item.is_split]) for box, item in pairs]
+        endings = self.lines.endings(self.nodes, [True] * len(self.nodes))
+        own = [widths[item.is_split] for item in facts]
+        return list(map(self._card, self.shown, facts, own, self.gauges.of(self.nodes), endings))
 
-    def _card(self, shown: Shown, facts: _Facts, width: float) -> Card:
-        is_split = facts.is_split
-        gauge = self.gauges.of(shown.node) if len(shown.nodes) == 1 else None
+    def _card(
+        self, shown: Shown, facts: _Facts, width: float, gauge: Gauge | None, ending: str
+    ) -> Card:
+        is_split, description = facts.is_split, facts.title
+        if len(shown.nodes) > 1:
+            gauge = None
+        else:
+            start = shown.condition.text if shown.condition else say("rules.all_rows", self.lang)
+            description = start + ending
         box, gauge_y = _set_box(facts, width, gauge is not None)
         colour = gauge.colour if gauge else colours.LINE
         fill, stroke = ("#fff", "#aab3c0") if is_split else (colours.tint(colour, 0.17), colour)
         stripes = gauge.stripes if gauge else [Span(0, 1, colour)]
-        label, description = (
-            self._label(shown, max(width, _LABEL_WIDTH)),
-            self._description(shown, facts),
-        )
         blanks = self._takes_blanks(shown)
+        label = self._label(shown, max(width, _LABEL_WIDTH), _RING * blanks)
         return Card(
             box, label, gauge, gauge_y, is_split, fill, stroke, description, stripes, blanks
         )
@@ -129,10 +136,10 @@ class Cards:
         if shown.condition is None or not shown.condition.takes_blanks:
             return False
         above = self.shown[shown.parent]
-        return self.tree.feature[above.node] not in above.reach.without_blanks
+        return self.tree.plain.feature[above.node] not in above.reach.without_blanks
 
-    def _facts(self, shown: Shown) -> _Facts:
-        tree, node, lang, predictions = self.tree, shown.node, self.lang, self.predictions
+    def _facts(self, shown: Shown, short: str, text: str, highest: float) -> _Facts:
+        tree, node, lang, predictions = self.tree.plain, shown.node, self.lang, self.predictions
         size = self._size(shown.nodes)
         if len(shown.nodes) > 1:
             title = say("pictures.more_branches", lang, count=len(shown.nodes))
@@ -141,34 +148,32 @@ class Cards:
         spread = f"± {rounded(self.spreads[node], 3)}" if self.spreads[node] else ""
         if tree.feature[node] != LEAF and not shown.folded:
             name = plain(predictions.model.schema.names[tree.feature[node]])
-            value = f"{predictions.text(node)} {spread}".rstrip()
+            value = f"{text} {spread}".rstrip()
             question = say("pictures.question", lang, column=name)
             return _Facts(question, size, [[value], impurity + self._gain(node)], is_split=True)
         lines = [[size, *impurity]]
         if shown.folded:
             lines.append([say("pictures.folded", lang, count=shown.folded)])
         if predictions.kind == "shares":
-            return _Facts(predictions.short(node), percent(tree.value[node].max()), lines)
-        return _Facts(predictions.short(node), spread, lines)
+            return _Facts(short, percent(highest), lines)
+        return _Facts(short, spread, lines)
 
     def _size(self, nodes: list[int]) -> str:
-        total = sizes_of(self.tree)[nodes].sum()
-        if self.tree.rows[0]:
+        total = sum(self.sizes[node] for node in nodes)
+        if self.tree.plain.rows[0]:
             return rows_text(total, self.lang)
         return say("pictures.weight", self.lang, weight=figure(total))
 
     def _gain(self, node: int) -> list[str]:
-        tree, children = self.tree, self.tree.branches(node)
+        tree, children = self.tree.plain, self.tree.branches(node)
         if self.predictions.model.criterion == "none" or not tree.weight[node]:
             return []
-        gain = (
-            tree.impurity[node]
-            - tree.weight[children] @ tree.impurity[children] / tree.weight[node]
-        )
+        after = sum(tree.weight[child] * tree.impurity[child] for child in children)
+        gain = tree.impurity[node] - after / tree.weight[node]
         is_rounding = abs(gain) < 1e-12 * abs(tree.impurity[node])
         return [say("pictures.gain", self.lang, gain=figure(0 if is_rounding else gain))]
 
-    def _label(self, shown: Shown, width: float) -> Box:
+    def _label(self, shown: Shown, width: float, ring: float) -> Box:
         condition = shown.condition
         if shown.parent < 0:
             return Box()
@@ -184,7 +189,6 @@ class Cards:
         if cell := self.cells.get(shown.node):
             cell = say("pictures.this_row", self.lang, value=cell)
             lines += [(line, _SMALL) for line in wrapped(cell, width, _SMALL, lines=2)]
-        ring = _RING * self._takes_blanks(shown)
         width = math.ceil(max(width_of(*line) for line in lines) / 2) * 2 + 14
         texts = [
             Text(width / 2, 15.5 + 16 * i, line, size, muted=size == _SMALL, anchor="middle")
@@ -192,26 +196,22 @@ class Cards:
         ]
         return Box(width + ring, 16 * len(lines) + 6, texts)
 
-    def _description(self, shown: Shown, facts: _Facts) -> str:
-        if len(shown.nodes) > 1:
-            return facts.title
-        condition = shown.condition.text if shown.condition else say("rules.all_rows", self.lang)
-        return self.lines.line(shown.node, condition, True)
-
 
 def _width_wanted(facts: _Facts) -> float:
-    title = width_of(facts.title, _TITLE, True)
+    wanted = width_of(facts.title, _TITLE, True)
     if facts.beside_title:
-        title += _SPACE + width_of(facts.beside_title, facts.beside_size)
-    shared = [_line_width(line) for line in facts.lines]
-    alone = [width_of(fact, _SMALL) for line in facts.lines for fact in line]
+        wanted += _SPACE + width_of(facts.beside_title, facts.beside_size)
     # Leaves set the picture's width, so they widen only a little to put two facts on a line.
     room = _WIDEST if facts.is_split else 0.72 * _WIDEST
-    return max(title, *alone, *(width for width in shared if width <= room))
+    for line in facts.lines:
+        if (shared := _line_width(line)) > room:
+            shared = max(width_of(fact, _SMALL) for fact in line)
+        wanted = max(wanted, shared)
+    return wanted
 
 
 def _line_width(facts: list[str]) -> float:
-    return sum(width_of(fact, _SMALL) + _SPACE for fact in facts) - _SPACE
+    return sum([width_of(fact, _SMALL) + _SPACE for fact in facts]) - _SPACE
 
 
 def _set_box(facts: _Facts, width: float, has_gauge: bool) -> tuple[Box, float]:

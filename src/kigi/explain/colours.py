@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 
-import numpy as np
-
 INK, MUTED, LINE, FAINT = "#1c2430", "#586271", "#c5ccd6", "#e9edf2"
 # Matthew Petroff's ten, from "Accessible Color Sequences for Data Visualization" (2021).
 CLASSES = (
@@ -18,11 +16,10 @@ BELOW_TO_ABOVE = ("#2166ac", "#6aa7d8", "#c5ccd6", "#f2a15f", "#d95702")
 
 def shade(scale: tuple[str, ...], position: float) -> str:
     """The colour at `position`, from 0 to 1, along evenly spaced colours."""
-    stops, channels = (
-        np.linspace(0, 1, len(scale)),
-        zip(*(bytes.fromhex(c[1:]) for c in scale), strict=True),
-    )
-    return "#" + bytes(round(np.interp(position, stops, channel)) for channel in channels).hex()
+    place = min(max(position, 0), 1) * (len(scale) - 1)
+    below = min(int(place), len(scale) - 2)
+    ends = zip(bytes.fromhex(scale[below][1:]), bytes.fromhex(scale[below + 1][1:]), strict=True)
+    return "#" + bytes([round(low + (high - low) * (place - below)) for low, high in ends]).hex()
 
 
 @lru_cache(maxsize=1024)

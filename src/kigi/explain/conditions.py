@@ -1,6 +1,6 @@
 """The one place that words a branch's condition and a node's prediction.
 
-    for node, depth, condition in Conditions(model.schema, lang).walk(tree): ...
+    for child, condition, reach in Conditions(model.schema, lang).branches(tree, node): ...
     Predictions(model, tree, lang).text(node)
 
 Numbers, names and cells are spelled by `kigi.explain.spelling`.
@@ -8,17 +8,26 @@ Numbers, names and cells are spelled by `kigi.explain.spelling`.
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from kigi.explain.spelling import digits_for, label_text, percent, plain, rounded, value_text
+from kigi.explain.spelling import (
+    digits_for,
+    label_text,
+    once_each,
+    percent,
+    plain,
+    rounded,
+    value_text,
+)
 from kigi.kernels.jit import Array
-from kigi.kernels.route import BOTH, LEFT
+from kigi.kernels.route import BOTH, LEFT, RIGHT
 from kigi.model.model import Model
 from kigi.model.tree import Tree
-from kigi.table.schema import Column, Schema, label_of
+from kigi.table.schema import Schema, label_of
 from kigi.words import say
 
 MAX_LABELS = 12
@@ -26,7 +35,7 @@ _NUMBER = re.compile(r"-?[\d.]+")
 _ALWAYS_LISTED = 4  # Up to this many labels are named even when "not …" would be shorter.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Condition:
     """What a row must satisfy to take a branch."""
 
@@ -36,21 +45,21 @@ class Condition:
     takes_blanks: bool = False  # Whether or not the words say so.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reach:
     """What the splits above a node have ruled out."""
 
-    labels: Mapping[int, Array] = field(default_factory=dict)  # The codes still possible.
+    labels: Mapping[int, Sequence[int]] = field(default_factory=dict)  # The codes still possible.
     without_blanks: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Split:
     """A split as a person sees it, whether the tree made it or only tried it."""
 
     feature: int
     threshold: float = 0.0
-    labels: Sequence[Array] = ()  # For categories: the codes of each branch.
+    labels: Sequence[Sequence[int]] = ()  # For categories: each branch's codes, ascending.
     blanks: int | None = None  # The branch for blanks; None if they go to all, or nobody knows.
     unseen: int | None = None
     usual: int | None = None  # The branch that takes blanks without the words saying so.
@@ -69,18 +78,9 @@ class Conditions:
     max_labels: int | None = MAX_LABELS
     at_most: str = "<="  # Pictures may prefer "≤", which some consoles cannot print.
     always_blanks: bool = False
-
-    def walk(
-        self, tree: Tree, max_depth: int | None = None
-    ) -> Iterator[tuple[int, int, Condition | None]]:
-        """Each visible node, depth first, with its depth and the condition that leads to it."""
-        pending: list[tuple[int, int, Condition | None, Reach]] = [(0, 0, None, Reach())]
-        while pending:
-            node, depth, condition, reach = pending.pop()
-            yield node, depth, condition
-            if max_depth is None or depth < max_depth:
-                below = reversed(self.branches(tree, node, reach))
-                pending.extend((child, depth + 1, words, left) for child, words, left in below)
+    # A tree repeats its columns and labels, which are worded once.
+    _frames: dict[tuple[int, str], list[str]] = field(default_factory=dict, compare=False)
+    _labels: dict[tuple[int, int], str] = field(default_factory=dict, compare=False)
 
     def branches(
         self, tree: Tree, node: int, reach: Reach | None = None
@@ -89,46 +89,59 @@ class Conditions:
         children, reach = tree.branches(node), reach or Reach()
         if not children:
             return []
-        split = self.split_at(tree, node, reach)
-        reaches = [_narrowed(reach, split, branch) for branch in range(len(children))]
-        return list(zip(children, self.of(split), reaches, strict=True))
+        split = self._split_at(tree, node, children, reach)
+        feature, blanks, below = split.feature, split.blanks, []
+        turned_aside = reach
+        if blanks is not None and feature not in reach.without_blanks:
+            turned_aside = Reach(reach.labels, reach.without_blanks | {feature})
+        for branch, condition in enumerate(self.of(split)):
+            own = reach if branch == blanks else turned_aside
+            if split.labels:
+                own = Reach({**own.labels, feature: split.labels[branch]}, own.without_blanks)
+            below.append((children[branch], condition, own))
+        return below
 
-    def split_at(self, tree: Tree, node: int, reach: Reach) -> Split:
-        children, feature = tree.branches(node), int(tree.feature[node])
-        column = self.schema.columns[feature]
-        links = [node, *(child + 1 for child in children[:-2])]
-        blanks = _branch_taken(tree.missing[links])
-        heaviest = len(children) - 1 - int(tree.weight[children[::-1]].argmax())
-        usual = None if self.always_blanks or feature in self.schema.often_blank else heaviest
+    def _split_at(self, tree: Tree, node: int, children: list[int], reach: Reach) -> Split:
+        nodes, links = tree.plain, [node]
+        feature, weight, usual = nodes.feature[node], nodes.weight, None
+        if len(children) > 2:
+            links += [child + 1 for child in children[:-2]]
+        blanks = _branch_taken(nodes.missing, links)
         if feature in reach.without_blanks:
             usual = blanks
+        elif not (self.always_blanks or feature in self.schema.often_blank):
+            usual = children.index(max(children[::-1], key=weight.__getitem__))
+        column = self.schema.columns[feature]
         if not column.is_category:
-            return Split(feature, float(tree.threshold[node]), (), blanks, blanks, usual)
-        possible = reach.labels.get(feature)
-        possible = np.arange(len(column.labels)) if possible is None else possible
-        owner = np.full(len(column.labels), len(links))
-        for branch in reversed(range(len(links))):
-            owner[tree.labels(links[branch])] = branch
-        owner = owner[possible]
-        ends = np.bincount(owner, minlength=len(children)).cumsum()[:-1]
-        labels = np.split(possible[np.argsort(owner, kind="stable")], ends)
-        return Split(feature, 0.0, labels, blanks, _branch_taken(tree.unseen[links]), usual)
+            return Split(feature, nodes.threshold[node], (), blanks, blanks, usual)
+        sets = [tree.labels(link).tolist() for link in links]
+        labels = _shared_out(reach.labels.get(feature, range(len(column.labels))), sets)
+        return Split(feature, 0.0, labels, blanks, _branch_taken(nodes.unseen, links), usual)
 
     def of(self, split: Split) -> list[Condition]:
         """The condition of each branch."""
-        column = self.schema.columns[split.feature]
-        name, conditions = plain(column.name), []
-        for branch in range(max(2, len(split.labels))):
-            key, values = self._test(column, split, branch)
-            short = say(f"conditions.{key}_short", self.lang, **values)
-            text = say(f"conditions.{key}", self.lang, column=name, **values)
-            extra = ""
-            if branch == split.blanks != split.usual and key != "missing":
-                extra += say("conditions.or_missing", self.lang)
-            if branch == split.unseen != split.blanks and key != "new":
-                extra += say("conditions.or_unseen", self.lang)
-            conditions.append(Condition(name, short + extra, text + extra, branch == split.blanks))
+        conditions, blanks = [], split.blanks
+        for branch, (key, value) in enumerate(self._tests(split)):
+            frame = self._frames.get((split.feature, key)) or self._frame(split.feature, key)
+            name, short_start, short_end, start, end = frame
+            short, text = f"{short_start}{value}{short_end}", f"{start}{value}{end}"
+            if branch == blanks != split.usual and key != "missing":
+                extra = say("conditions.or_missing", self.lang)
+                short, text = short + extra, text + extra
+            elif branch == split.unseen != blanks and key != "new":
+                extra = say("conditions.or_unseen", self.lang)
+                short, text = short + extra, text + extra
+            conditions.append(Condition(name, short, text, branch == blanks))
         return conditions
+
+    def _frame(self, feature: int, key: str) -> list[str]:
+        """The column's name, and what stands on either side of the value in both wordings."""
+        name, sign = plain(self.schema.names[feature]), {"<=": self.at_most, ">": ">"}.get(key)
+        frame = self._frames[feature, key] = [name]
+        for form in ("_short", ""):
+            entry = f"conditions.{'compare' if sign else key}{form}"
+            frame += say(entry, self.lang, column=name, sign=sign, value="\0").partition("\0")[::2]
+        return frame
 
     def footnote(self, tree: Tree) -> str:
         """Where blanks go when no condition says; empty for a tree of one leaf."""
@@ -142,55 +155,61 @@ class Conditions:
         key = "blanks_by_weight" if is_weighted(tree) else "blanks_by_rows"
         return say(f"conditions.{key}", self.lang, what=what)
 
-    def _test(self, column: Column, split: Split, branch: int) -> tuple[str, dict[str, str]]:
-        """A key of the catalogue and what fills it in."""
-        if column.is_category:
-            return self._label_test(column, split, branch)
+    def _tests(self, split: Split) -> Sequence[tuple[str, str]]:
+        """For each branch, a sign or a key of the catalogue, and the value that fills it in."""
+        column = self.schema.columns[split.feature]
+        if split.labels:
+            return [self._label_test(split, branch) for branch in range(len(split.labels))]
         if split.threshold == math.inf:
-            return "missing" if branch else "present", {}
+            return ("present", ""), ("missing", "")
         if column.kind == "boolean" and 0 <= split.threshold < 1:
-            return "is", {"value": value_text(column, branch, self.lang)}
+            return [("is", value_text(column, branch, self.lang)) for branch in (0, 1)]
         value = value_text(column, split.threshold, self.lang)
-        return "compare", {"sign": ">" if branch else self.at_most, "value": value}
+        return ("<=", value), (">", value)
 
-    def _label_test(self, column: Column, split: Split, branch: int) -> tuple[str, dict[str, str]]:
+    def _label_test(self, split: Split, branch: int) -> tuple[str, str]:
         own = split.labels[branch]
-        if not len(own):
-            return "missing" if branch == split.blanks else "new", {}
+        if not own:
+            return "missing" if branch == split.blanks else "new", ""
         if len(split.labels) == 2:
             other = split.labels[1 - branch]
-            if not len(other) and split.blanks == 1 - branch:
-                return "present", {}
+            if not other and split.blanks == 1 - branch:
+                return "present", ""
             if len(own) > _ALWAYS_LISTED and 0 < len(other) < len(own):
                 key = "is_not" if len(other) == 1 else "none_of"
-                return key, {"value": self._listed(column, other)}
-        return "is" if len(own) == 1 else "one_of", {"value": self._listed(column, own)}
+                return key, self._listed(split.feature, other)
+        return "is" if len(own) == 1 else "one_of", self._listed(split.feature, own)
 
-    def _listed(self, column: Column, codes: Array) -> str:
+    def _listed(self, feature: int, codes: Sequence[int]) -> str:
         # "… and 1 more" is no shorter than the label that it stands for.
         cut = self.max_labels is not None and len(codes) > self.max_labels + 1
         shown = codes[: self.max_labels] if cut else codes
-        text = ", ".join(label_text(column.labels[code]) for code in shown)
+        known = self._labels
+        text = ", ".join([known.get((feature, k)) or self._label(feature, k) for k in shown])
         if not cut:
             return text
         return say("conditions.more_labels", self.lang, labels=text, count=len(codes) - len(shown))
 
+    def _label(self, feature: int, code: int) -> str:
+        text = self._labels[feature, code] = label_text(self.schema.columns[feature].labels[code])
+        return text
 
-def _branch_taken(sides: Array) -> int | None:
+
+def _branch_taken(sides: Sequence[int], links: list[int]) -> int | None:
     """The branch at the end of a chain of two-way splits, or None where a row is shared out."""
-    for branch, side in enumerate(sides):
-        if side in (LEFT, BOTH):
-            return branch if side == LEFT else None
-    return len(sides)
+    for branch, link in enumerate(links):
+        if sides[link] != RIGHT:
+            return branch if sides[link] == LEFT else None
+    return len(links)
 
 
-def _narrowed(reach: Reach, split: Split, branch: int) -> Reach:
-    labels, without = reach.labels, reach.without_blanks
-    if len(split.labels):
-        labels = {**labels, split.feature: split.labels[branch]}
-    if split.blanks not in (None, branch) and split.feature not in without:
-        without = without | {split.feature}
-    return Reach(labels, without)
+def _shared_out(possible: Sequence[int], sets: Iterable[list[int]]) -> list[Sequence[int]]:
+    """The possible codes that each set is the first to name, and then the rest."""
+    rest, branches = set(possible), list[Sequence[int]]()
+    for codes in sets:
+        branches.append(list(filter(rest.__contains__, codes)))
+        rest.difference_update(codes)
+    return [*branches, sorted(rest)]
 
 
 def is_weighted(tree: Tree) -> bool:
@@ -211,35 +230,41 @@ class Predictions:
     def __init__(self, model: Model, tree: Tree, lang: str = "en") -> None:
         self.model, self.tree, self.lang = model, tree, lang
         self.classes, self.kind = class_names(model), _kind_of(model, tree)
-        # Beside a count, a class that is itself a number must say that it is a class.
-        self.counted = [
-            say("conditions.numbered_class", lang, label=name) if _NUMBER.fullmatch(name) else name
-            for name in self.classes
-        ]
         self.digits = digits_for(tree.value)
-        self._noise = 1e-7 * np.abs(tree.value).max()  # A smaller step is zero but for rounding.
+        # A smaller step is zero but for rounding.
+        self._noise = 1e-7 * float(np.abs(tree.value).max())
 
-    def short(self, node: int) -> str:
-        """A class, a quantity, a signed step or a path length, with no more words."""
-        return self.of_value(self.tree.value[node])
+    @cached_property
+    def counted(self) -> list[str]:
+        """Beside a count, a class that is itself a number must say that it is a class."""
+        key, lang = "conditions.numbered_class", self.lang
+        return [say(key, lang, label=c) if _NUMBER.fullmatch(c) else c for c in self.classes]
 
-    def of_value(self, value: Array) -> str:
+    def shorts(self, values: Array) -> list[str]:
+        """For each row, a class, a quantity, a signed step or a path length, with no more words."""
         if self.kind == "shares":
-            return self.classes[self.tree.output + int(value.argmax())]
-        if self.kind == "step":
-            value = np.where(np.abs(value) < self._noise, 0, value)
-            return ", ".join(rounded(v * self.tree.scale, self.digits, True) for v in value)
-        return ", ".join(rounded(v, self.digits) for v in value)
+            return [self.classes[k] for k in (self.tree.output + values.argmax(axis=1)).tolist()]
+        if is_step := self.kind == "step":
+            values = np.where(np.abs(values) < self._noise, 0, values) * self.tree.scale
+        columns = [[rounded(v, self.digits, is_step) for v in own] for own in values.T.tolist()]
+        return list(map(", ".join, zip(*columns, strict=True)))
+
+    def texts(self, values: Array) -> list[str]:
+        """As `shorts`, with a class's share or a length's name."""
+        shorts, lang = self.shorts(values), self.lang
+        if self.kind == "shares":
+            pairs = list(zip(shorts, values.max(axis=1).tolist(), strict=True))
+            key = "conditions.class_share"
+            return once_each(lambda p: say(key, lang, label=p[0], share=percent(p[1])), pairs)
+        if self.kind == "length":
+            return [say("conditions.length", lang, value=short) for short in shorts]
+        return shorts
 
     def text(self, node: int) -> str:
-        """As `short`, with a class's share or a length's name."""
         return self.text_of_value(self.tree.value[node])
 
     def text_of_value(self, value: Array) -> str:
-        short = self.of_value(value)
-        if self.kind == "shares":
-            return say("conditions.class_share", self.lang, label=short, share=percent(value.max()))
-        return say("conditions.length", self.lang, value=short) if self.kind == "length" else short
+        return self.texts(value[np.newaxis])[0]
 
     def score_name(self) -> str:
         """What a tree of steps adds to."""
@@ -267,5 +292,4 @@ def _kind_of(model: Model, tree: Tree) -> str:
     if model.classes is not None:
         return "shares"
     alone = model.criterion != "loss" and model.linear is None and not model.base.any()
-    averaged = math.isclose(sum(tree.scale for tree in model.trees), 1)
-    return "quantity" if alone and averaged else "step"
+    return "quantity" if alone and math.isclose(sum(t.scale for t in model.trees), 1) else "step"

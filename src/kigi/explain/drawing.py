@@ -22,7 +22,7 @@ _LABEL_GAP = 8
 _EDGE_STRENGTH = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Edge:
     offset: float  # Of its start, from the middle of the parent's box.
     stops: list[float]
@@ -30,7 +30,7 @@ class Edge:
     paths: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Placed:
     """A node. `across` and `along` are where the edge meets its box."""
 
@@ -70,7 +70,7 @@ def draw(
     edges = _edges(tree, shown, cards, extents, layout)
     nodes = [
         Placed(
-            box, card, extent.breadth, float(across), float(layout.box_start[box.depth]),
+            box, card, extent.breadth, across, layout.box_start[box.depth],
             *_corners(card, sideways), edge, box.node in cells,
         )
         for box, card, extent, across, edge in zip(
@@ -99,9 +99,10 @@ def _best_layout(shown: list[Shown], cards: list[Card]) -> tuple[bool, list[Exte
 
 
 def _extent(shown: Shown, card: Card, sideways: bool) -> Extent:
-    (box_across, box_along), (label_across, label_along) = (
-        (part.height, part.width) if sideways else (part.width, part.height)
-        for part in (card.box, card.label)
+    box, label = card.box, card.label
+    box_across, box_along = (box.height, box.width) if sideways else (box.width, box.height)
+    label_across, label_along = (
+        (label.height, label.width) if sideways else (label.width, label.height)
     )
     lead = label_along + _LABEL_GAP if label_along else 0
     return Extent(shown.parent, shown.depth, max(box_across, label_across), lead, box_along)
@@ -118,8 +119,8 @@ def _edges(
     tree: Tree, shown: list[Shown], cards: list[Card], extents: Sequence[Extent], layout: Layout
 ) -> list[Edge | None]:
     """Edges leave a box side by side, together as wide as the one that came in."""
-    sizes = sizes_of(tree)
-    widths = [float(_THICKEST * sizes[box.nodes].sum() / (sizes[0] or 1)) for box in shown]
+    sizes = sizes_of(tree).data
+    widths = [_THICKEST * sum(sizes[n] for n in box.nodes) / (sizes[0] or 1) for box in shown]
     totals = [0.0] * len(shown)
     for box, width in zip(shown[1:], widths[1:], strict=True):
         totals[box.parent] += width
@@ -139,7 +140,7 @@ def _edges(
         stripes = _stripes(cards[index], max(width, _THINNEST))
         start, end = layout.across[parent] + offset, layout.across[index]
         paths = [ribbon(start, end, stops, stripe.start, stripe.end) for stripe in stripes]
-        edges.append(Edge(offset, list(map(float, stops)), stripes, paths))
+        edges.append(Edge(offset, stops, stripes, paths))
     return edges
 
 

@@ -12,7 +12,7 @@ MAX_LEAVES = 256
 MAX_BRANCHES = 60  # Of one split. Japan's 47 prefectures fit.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Shown:
     """One box of a picture. Boxes are listed depth first, and name each other by position."""
 
@@ -33,12 +33,12 @@ def shown_nodes(
     max_leaves: int = MAX_LEAVES,
 ) -> list[Shown]:  # fmt: skip
     """Every node if they fit, or else those on `path` and those with the most rows."""
-    opened, leaves = _opened(tree, path, max_depth, max_leaves), tree.leaves_below
+    opened, leaves = _opened(tree, path, max_depth, max_leaves), tree.leaves_below.data
     boxes: list[Shown] = []
     pending: list[tuple[list[int], int, Condition | None, Reach]] = [([0], -1, None, Reach())]
     while pending:
         nodes, parent, condition, reach = pending.pop()
-        is_open, below = len(nodes) == 1 and nodes[0] in opened, int(leaves[nodes].sum())
+        is_open, below = len(nodes) == 1 and nodes[0] in opened, sum(leaves[n] for n in nodes)
         depth, here = boxes[parent].depth + 1 if boxes else 0, len(boxes)
         folded = 0 if is_open or below == 1 else below
         boxes.append(Shown(nodes, parent, depth, condition, reach, folded))
@@ -61,7 +61,7 @@ def _opened(
     tree: Tree, path: Collection[int], max_depth: int | None, max_leaves: int
 ) -> dict[int, set[int]]:
     """The nodes whose split is drawn, each with the children that get a box of their own."""
-    sizes = sizes_of(tree)
+    sizes = sizes_of(tree).data
 
     def rank(node: int) -> tuple[bool, float]:
         return node not in path, -sizes[node]

@@ -1,6 +1,6 @@
 """How a node's value is coloured and measured out, and the legend that says so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Span(NamedTuple):
     colour: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Gauge:
     colour: str
     spans: list[Span]
@@ -55,13 +55,13 @@ class ClassGauges:
         self.colours = dict(zip(self.coloured, colours.CLASSES, strict=False))
         self.note = say("pictures.note_shares", self.lang)
 
-    def of(self, node: int) -> Gauge:
-        shares = self.value[node, self.coloured].clip(0)
-        ends = np.minimum([0, *shares.cumsum(), 1], 1).tolist()
-        spans = map(Span, ends, ends[1:], [*self.colours.values(), colours.OTHER])
-        visible = [span for span in spans if span.end - span.start > 1e-3]
-        colour = self.colours.get(int(self.value[node].argmax()), colours.OTHER)
-        return Gauge(colour, visible, visible)
+    def of(self, nodes: Sequence[int]) -> Iterator[Gauge]:
+        values, fills = self.value.take(nodes, axis=0), [*self.colours.values(), colours.OTHER]
+        ends = np.minimum(values[:, self.coloured].clip(0).cumsum(axis=1), 1).tolist()
+        for own, best in zip(ends, values.argmax(axis=1).tolist(), strict=True):
+            spans = zip([0.0, *own], [*own, 1.0], fills, strict=True)
+            visible = [Span(start, end, fill) for start, end, fill in spans if end - start > 1e-3]
+            yield Gauge(self.colours.get(best, colours.OTHER), visible, visible)
 
     def keys(self) -> list[Key]:
         keys = [Key([colour], self.names[k]) for k, colour in self.colours.items()]
@@ -92,21 +92,24 @@ class NumberGauges:
         low, high = (rounded(end, self.digits) for end in self.axis)
         self.note = say(f"pictures.note_{kind}", self.lang, low=low, high=high)
 
-    def of(self, node: int) -> Gauge:
-        value, spread = self.values[node], self.spreads[node]
-        colour = colours.shade(self.scale, _position(value, self.range))
-        ends = sorted([0, value]) if self.is_step else [value - spread, value + spread]
-        start, end = (_position(point, self.axis) for point in ends)
-        spans, stripes = [Span(start, end, colour)], [Span(0, 1, colour)]
-        if self.is_step:
-            return Gauge(colour, spans, stripes, tick=0.5)
-        return Gauge(colour, spans, stripes, dot=_position(value, self.axis))
+    def of(self, nodes: Sequence[int]) -> Iterator[Gauge]:
+        values, spreads = self.values.take(nodes), self.spreads.take(nodes)
+        ends = (
+            np.sort([0 * values, values], axis=0)
+            if self.is_step
+            else (values - spreads, values + spreads)
+        )
+        places = [_positions(points, self.axis) for points in (*ends, values)]
+        for shade, start, end, dot in zip(_positions(values, self.range), *places, strict=True):
+            colour = colours.shade(self.scale, shade)
+            marks = (None, 0.5) if self.is_step else (dot, None)
+            yield Gauge(colour, [Span(start, end, colour)], [Span(0, 1, colour)], *marks)
 
     def keys(self) -> list[Key]:
         low, high = (rounded(end, self.digits, self.is_step) for end in self.range)
         if self.range[0] == self.range[1]:
             return [Key([colours.shade(self.scale, 0.5)], high)]
-        steps = np.linspace(0, 1, _SCALE_STEPS)
+        steps = np.linspace(0, 1, _SCALE_STEPS).tolist()
         return [Key([colours.shade(self.scale, step) for step in steps], high, low)]
 
 
@@ -118,6 +121,6 @@ def spreads_of(predictions: Predictions) -> Array:
     return np.sqrt(impurity) if criterion == "squared_error" else impurity
 
 
-def _position(value: float, ends: tuple[float, float]) -> float:
+def _positions(values: Array, ends: tuple[float, float]) -> list[float]:
     low, high = ends
-    return float((value - low) / (high - low)) if high > low else 0.5
+    return ((values - low) / (high - low)).tolist() if high > low else [0.5] * len(values)

@@ -130,7 +130,7 @@ def _takes(split: Candidate, branch: int, values: Array) -> Array:
 
 
 def _traced(candidate: Candidate, conditions: Conditions) -> TracedCandidate:
-    labels = [np.array(sorted(codes), np.intp) for codes in candidate.labels]
+    labels = list(map(sorted, candidate.labels))
     blanks, children = candidate.blanks, candidate.children
     worded = conditions.of(
         Split(candidate.feature, candidate.threshold or 0.0, labels, blanks, unseen=blanks)

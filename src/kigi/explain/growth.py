@@ -13,7 +13,7 @@ from kigi.explain.candidates import CandidateTable
 from kigi.explain.conditions import Predictions
 from kigi.explain.document import Block, Heading, Lines
 from kigi.explain.grown import Sample, TracedCandidate, TracedNode
-from kigi.explain.rules import counts_text, size_text
+from kigi.explain.rules import counts_texts, size_texts
 from kigi.explain.spelling import rounded
 from kigi.words import say
 
@@ -67,10 +67,12 @@ class Growth:
 
     def _contents(self, node: TracedNode) -> list[str]:
         group, lang = node.record.group, self.lang
-        text = size_text(group.rows, group.weight, lang)
+        (text,) = size_texts(np.array([group.rows]), np.array([group.weight]), lang)
         if self.predictions.kind == "shares":
-            counts = arithmetic.class_weights(group)
-            text += f" | {counts_text(self.predictions.counted, counts, lang, _CLASSES_COUNTED)}"
+            counts = arithmetic.class_weights(group)[np.newaxis]
+            text += (
+                " | " + counts_texts(self.predictions.counted, counts, lang, _CLASSES_COUNTED)[0]
+            )
         if node.parent is None:
             return [text]
         lines = [self._say("under", contents=text, parent=node.parent.number, depth=node.depth)]

@@ -50,7 +50,7 @@ def _story(placed: Placed, lines: NodeLines, traced: TracedNode | None) -> dict[
     if len(shown.nodes) > 1:
         return {"condition": placed.card.description, "facts": [], "size": 0, "rivals": []}
     condition = shown.condition.text if shown.condition else say("rules.all_rows", lang)
-    facts = [lines.predictions.text(shown.node), lines.contents(shown.node)]
+    facts = [lines.predictions.text(shown.node), *lines.contents([shown.node])]
     if traced is not None and lines.tree.feature[shown.node] == LEAF:
         facts.append(say(f"report.stop_{traced.stop or 'pruned'}", lang))
     return {

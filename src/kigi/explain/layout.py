@@ -4,6 +4,7 @@ Each depth has a band of its own, and edges bend only between bands, so nothing 
 The report repeats `spread` and `ribbon` in templates/tree.js, to close up a folded branch.
 """
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ GAP = 14  # Between neighbours.
 _SHORTEST_BEND, _LONGEST_BEND = 40, 150
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Extent:
     """The room that a node needs: its edge's label comes first, and then its box."""
 
@@ -28,22 +29,22 @@ class Extent:
 
 @dataclass(frozen=True)
 class Layout:
-    across: Array  # The middle of each node.
-    band_start: Array  # These three have one entry a depth.
-    box_start: Array
-    band_end: Array
+    across: list[float]  # The middle of each node.
+    band_start: list[float]  # These three have one entry a depth.
+    box_start: list[float]
+    band_end: list[float]
     breadth: float
 
     @property
     def length(self) -> float:
-        return float(self.band_end[-1])
+        return self.band_end[-1]
 
 
 def lay_out(extents: Sequence[Extent]) -> Layout:
     """Nodes must be listed depth first."""
     parents, depths = [e.parent for e in extents], [e.depth for e in extents]
     breadths = np.array([e.breadth for e in extents])
-    across = spread(parents, breadths)
+    across = np.array(spread(parents, breadths.tolist()))
     across -= (across - breadths / 2).min()
 
     def largest(values: Sequence[float] | Array) -> Array:
@@ -59,29 +60,31 @@ def lay_out(extents: Sequence[Extent]) -> Layout:
     boxes = largest([e.box_length for e in extents])
     ends = np.cumsum(bends + labels + boxes)
     breadth = float((across + breadths / 2).max())
-    return Layout(across, ends - boxes - labels, ends - boxes, ends, breadth)
+    starts = (ends - boxes - labels).tolist(), (ends - boxes).tolist()
+    return Layout(across.tolist(), *starts, ends.tolist(), breadth)
 
 
-def spread(parents: Sequence[int], breadths: Array) -> Array:
+def spread(parents: Sequence[int], breadths: Sequence[float]) -> list[float]:
     """Push each subtree up against its elder siblings, and centre their parent over them."""
     children: list[list[int]] = [[] for _ in parents]
     for node, parent in enumerate(parents[1:], 1):
         children[parent].append(node)
-    offsets = np.zeros(len(parents))  # From the parent.
-    outlines: dict[int, Array] = {}  # A subtree's lowest and highest edge at each depth.
+    offsets = [0.0] * len(parents)  # From the parent.
+    outlines = {}  # A subtree's lowest edge at each depth, and its highest.
     for node in reversed(range(len(parents))):
-        outline = np.empty((0, 2))
-        for child in children[node]:
-            own = outlines.pop(child)
-            shared = min(len(outline), len(own))
-            if shared:
-                offsets[child] = (outline[:shared, 1] - own[:shared, 0]).max() + GAP
-            own = own + offsets[child]
-            outline[:shared, 1] = own[:shared, 1]
-            outline = np.vstack([outline, own[shared:]])
-        middle = offsets[children[node][-1]] / 2 if children[node] else 0
-        offsets[children[node]] -= middle
-        outlines[node] = np.vstack([[-breadths[node] / 2, breadths[node] / 2], outline - middle])
+        lows, highs, offset = [-breadths[node] / 2], [breadths[node] / 2], 0.0
+        if children[node]:
+            low, high = outlines.pop(children[node][0])
+            for child in children[node][1:]:
+                own_low, own_high = outlines.pop(child)
+                offset = offsets[child] = max(map(operator.sub, high, own_low)) + GAP
+                low += [edge + offset for edge in own_low[len(low) :]]
+                high[: len(own_high)] = [edge + offset for edge in own_high]
+            for child in children[node]:
+                offsets[child] -= offset / 2
+            lows += [edge - offset / 2 for edge in low]
+            highs += [edge - offset / 2 for edge in high]
+        outlines[node] = lows, highs
     for node, parent in enumerate(parents[1:], 1):
         offsets[node] += offsets[parent]
     return offsets
@@ -95,10 +98,15 @@ def ribbon(start: float, end: float, stops: Sequence[float], low: float, high: f
     first, top, bottom, last = stops
     # Sloping ribbons would look thin, so their sides are drawn apart by up to their width.
     lean = (end - start) / (abs(end - start) + bottom - top) * 4 / 3
-    near, far = ((top + bottom) / 2 - lean * side for side in (low, high))
-    a, b, c, d = start + low, end + low, end + high, start + high
+    near, far = (f"{(top + bottom) / 2 - lean * side:.1f}" for side in (low, high))
+    a, b, c, d = (
+        f"{start + low:.1f}",
+        f"{end + low:.1f}",
+        f"{end + high:.1f}",
+        f"{start + high:.1f}",
+    )
+    first, top, bottom, last = map(round, stops)
     return (
-        f"M{a:.1f} {first:.0f}V{top:.0f}C{a:.1f} {near:.1f} {b:.1f} {near:.1f} {b:.1f} {bottom:.0f}"
-        f"V{last:.0f}H{c:.1f}V{bottom:.0f}"
-        f"C{c:.1f} {far:.1f} {d:.1f} {far:.1f} {d:.1f} {top:.0f}V{first:.0f}Z"
+        f"M{a} {first}V{top}C{a} {near} {b} {near} {b} {bottom}V{last}H{c}V{bottom}"
+        f"C{c} {far} {d} {far} {d} {top}V{first}Z"
     )

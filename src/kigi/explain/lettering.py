@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
+from itertools import accumulate, takewhile
 
 FONTS = (
     "Helvetica, Arial, 'Liberation Sans', 'Hiragino Sans', 'Yu Gothic', Meiryo, "
@@ -52,17 +53,20 @@ def _ems(character: str) -> float:
     return 1.0
 
 
+@cache
+def _bold_ems(character: str) -> float:
+    return 1 if _ems(character) == 1 else _ems(character) * _BOLD
+
+
+@lru_cache(maxsize=256)  # Setting a box asks about each of its texts several times.
 def width_of(text: str, size: float, bold: bool = False) -> float:
     """In pixels, erring on the wide side."""
-    ems = map(_ems, text)
-    if not bold:
-        return size * sum(ems)
-    return size * sum(em if em == 1 else em * _BOLD for em in ems)
+    return size * sum(map(_bold_ems if bold else _ems, text))
 
 
 def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
     """One line. The middle gives way, because long names often differ only at their ends."""
-    if width_of(text[: int(width)], size, bold) <= width and len(text) <= width:
+    if _fits(text, width, size, bold):
         return text
     head = _fitting(text, (width - size) * 0.6, size, bold)
     tail = _fitting(text[::-1], (width - size) * 0.4, size, bold)[::-1]
@@ -71,6 +75,8 @@ def shortened(text: str, width: float, size: float, bold: bool = False) -> str:
 
 def wrapped(text: str, width: float, size: float, bold: bool = False, lines: int = 99) -> list[str]:
     """At most `lines` lines, of which the last is shortened if need be."""
+    if _fits(text, width, size, bold):
+        return [text]
     done: list[str] = []
     while len(done) < lines - 1 and (head := _fitting(text, width, size, bold)) != text:
         end = _last_break(text, len(head))
@@ -80,17 +86,22 @@ def wrapped(text: str, width: float, size: float, bold: bool = False, lines: int
 
 
 def _last_break(text: str, limit: int) -> int:
-    breaks = [found.start() for found in _BREAKS.finditer(text[: limit + 2])]
-    breaks = [end for end in breaks if 0 < len(text[:end].rstrip()) <= limit]
-    at_spaces = [end for end in breaks if text[end - 1] == " " and limit - end < _JAPANESE_WORD]
-    return (at_spaces or breaks or [max(1, limit)])[-1]
+    """The last place to break within `limit`, or a space a little before it."""
+    fallback = 0
+    for end in range(min(limit + 2, len(text)), 0, -1):
+        if fallback and limit - end >= _JAPANESE_WORD:
+            break
+        if _BREAKS.match(text, end, limit + 2) and 0 < len(text[:end].rstrip()) <= limit:
+            if text[end - 1] == " ":
+                return end
+            fallback = fallback or end
+    return fallback or max(1, limit)
+
+
+def _fits(text: str, width: float, size: float, bold: bool) -> bool:
+    return len(text) <= width and width_of(text, size, bold) <= width
 
 
 def _fitting(text: str, width: float, size: float, bold: bool) -> str:
-    if len(text) <= width and width_of(text, size, bold) <= width:  # Most text fits whole.
-        return text
-    for end, character in enumerate(text):
-        width -= width_of(character, size, bold)
-        if width < -1e-6:
-            return text[:end]
-    return text
+    ends, room = accumulate(map(_bold_ems if bold else _ems, text)), (width + 1e-6) / size
+    return text[: len(list(takewhile(float(room).__ge__, ends)))]

@@ -84,7 +84,7 @@ def _grid(nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: 
     lang, schema = nodes.lang, nodes.model.schema
     is_shared = any(step.shared for step in steps)
     rows = []
-    for step in steps:
+    for step, contents in zip(steps, nodes.contents([s.node for s in steps]), strict=True):
         cell, branch = "", say("rules.all_rows", lang)
         if step.condition is not None:
             column, value = schema.columns[step.feature], encoded[step.feature]
@@ -95,7 +95,7 @@ def _grid(nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: 
         if is_shared and nodes.tree.feature[step.node] == LEAF:
             branch += f" → {nodes.predictions.text(step.node)}"
         share = [percent(step.share)] * is_shared
-        rows.append(Row([str(step.depth or ""), cell, branch, *share, nodes.contents(step.node)]))
+        rows.append(Row([str(step.depth or ""), cell, branch, *share, contents]))
     names = ["value", "branch", *["share"] * is_shared, "rows"]
     headings = ["#", *(say(f"rules.{name}_heading", lang) for name in names)]
     return Grid(headings, "><<" + ">" * is_shared + "<", rows)

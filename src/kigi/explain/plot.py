@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from kigi.errors import InputError
+from kigi.explain import shapes
 from kigi.explain.cards import Text
 from kigi.explain.conditions import Conditions
 from kigi.explain.drawing import draw
@@ -43,7 +44,7 @@ def plot(
         legend.add_notes(drawing.notes)
     size = {"width": math.ceil(width + 2 * _MARGIN), "height": math.ceil(legend.y + 2 * _MARGIN)}
     svg = render(
-        "plot.svg", drawing=drawing, legend=legend, lang=lang, margin=_MARGIN,
+        "plot.svg", drawing=drawing, shapes=shapes, legend=legend, lang=lang, margin=_MARGIN,
         left=(width - drawing.width) // 2, top=top, **size,
     )  # fmt: skip
     return Picture(svg, **size)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kigi import __version__
-from kigi.explain import charts, colours
+from kigi.explain import charts, colours, shapes
 from kigi.explain.conditions import class_names
 from kigi.explain.drawing import draw
 from kigi.explain.effects import Dependence, Importances
@@ -79,6 +79,7 @@ def _page_values(findings: Findings, lang: str) -> dict[str, Any]:
         "lang": lang,
         "version": __version__,
         "percent": percent,
+        "shapes": shapes,
         "title": say(key, lang, target=plain(model.target)),
         "summary": _summary(findings, lang),
         "findings": findings,

@@ -103,7 +103,10 @@ class Boosting:
         for number in entry.trees[:_OUTPUTS_SHOWN]:
             nodes = NodeLines(model, model.trees[number], self.lang)
             yield Lines([self._say("tree", tree=number, score=nodes.predictions.score_name())])
-            yield Lines(list(outline(Conditions(model.schema, self.lang), nodes)), fixed=True)
+            yield Lines(
+                "\n".join(outline(Conditions(model.schema, self.lang), nodes)).split("\n"),
+                fixed=True,
+            )
         more = len(entry.trees) - _OUTPUTS_SHOWN
         lines = [self._say("more_trees", count=more)] if more > 0 else []
         yield Lines([*lines, self._say("loss_after", loss=rounded(entry.loss))])

@@ -1,13 +1,12 @@
 """A tree as text."""
 
-import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from kigi.explain.conditions import MAX_LABELS, Conditions, Predictions, Reach
-from kigi.explain.spelling import rounded, rows_text
+from kigi.explain.spelling import once_each, rounded, rows_text
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.model.model import Model
@@ -51,66 +50,94 @@ class NodeLines:
             return heading
         return say("rules.with_linear", self.lang, heading=heading)
 
-    def line(self, node: int, condition: str, ends: bool) -> str:
-        """The condition and the rows that meet it, with the prediction where the walk `ends`."""
-        if not ends:
-            return f"{condition}  [{self.contents(node)}]"
-        is_mixed = bool(np.count_nonzero(self.tree.value[node]) > 1)
-        return f"{condition} → {self.predictions.text(node)}  [{self.contents(node, is_mixed)}]"
+    def endings(self, nodes: Sequence[int], stops: Sequence[bool]) -> list[str]:
+        """What follows each node's condition: its rows, and the prediction if the walk `stops`."""
+        values, ends = self.tree.value.take(nodes, axis=0), np.array(stops, bool)
+        contents = self.contents(nodes, ~ends | (np.count_nonzero(values, axis=1) > 1))
+        predictions = iter(self.predictions.texts(values[ends]))
+        return [
+            f" → {next(predictions)}  [{text}]" if stop else f"  [{text}]"
+            for text, stop in zip(contents, stops, strict=True)
+        ]
 
-    def contents(self, node: int, with_counts: bool = True) -> str:
-        tree = self.tree
-        size = size_text(tree.rows[node], tree.weight[node], self.lang)
-        if not (with_counts and self.predictions.kind == "shares" and tree.weight[node]):
-            return size
-        names = self.predictions.counted[tree.output :]
-        return f"{size} | {counts_text(names, tree.value[node] * tree.weight[node], self.lang)}"
-
-
-def size_text(rows: int, weight: float, lang: str) -> str:
-    size = rows_text(rows, lang)
-    if math.isclose(rows, weight):
-        return size
-    return say("rules.weight", lang, rows=size, weight=rounded(weight))
-
-
-def counts_text(names: list[str], weights: Array, lang: str, most: int = _CLASSES_COUNTED) -> str:
-    """The classes that occur, in their own order; past `most`, the smallest are added up."""
-    shown, rest = np.flatnonzero(weights > 1e-12 * weights.max()), 0.0
-    if len(shown) > most:
-        largest = np.argsort(-weights, kind="stable")
-        shown, rest = np.sort(largest[: most - 1]), weights[largest[most - 1 :]].sum()
-    parts = [f"{names[k]}: {rounded(weights[k])}" for k in shown]
-    if rest:
-        parts.append(say("rules.other_classes", lang, weight=rounded(rest)))
-    return ", ".join(parts)
+    def contents(self, nodes: Sequence[int], with_counts: Array | bool = True) -> list[str]:
+        tree, at = self.tree, np.array(nodes)
+        weights = tree.weight[at]
+        texts = size_texts(tree.rows[at], weights, self.lang)
+        if self.predictions.kind == "shares":
+            counted = np.flatnonzero(with_counts & (weights > 0))
+            counts = tree.value[at[counted]] * weights[counted, np.newaxis]
+            words = counts_texts(self.predictions.counted[tree.output :], counts, self.lang)
+            for index, text in zip(counted.tolist(), words, strict=True):
+                texts[index] += f" | {text}"
+        return texts
 
 
-def outline(
-    conditions: Conditions, nodes: NodeLines, max_depth: int | None = None
-) -> Iterator[str]:
-    tree, lang, n_parts = nodes.tree, nodes.lang, 1
-    parts = deque([(0, 0, say("rules.all_rows", lang), Reach())])
+def size_texts(rows: Array, weights: Array, lang: str) -> list[str]:
+    sizes = once_each(lambda count: rows_text(count, lang), rows.tolist())
+    differs = np.abs(rows - weights) > 1e-9 * np.maximum(rows, weights)
+    if not differs.any():
+        return sizes
+
+    def weighed(entry: tuple[str, float, bool]) -> str:
+        size, weight, is_told = entry
+        return say("rules.weight", lang, rows=size, weight=rounded(weight)) if is_told else size
+
+    return once_each(weighed, list(zip(sizes, weights.tolist(), differs.tolist(), strict=True)))
+
+
+def counts_texts(
+    names: list[str], weights: Array, lang: str, most: int = _CLASSES_COUNTED
+) -> list[str]:
+    """For each row, the classes that occur, in their order. Past `most`, the least are added up."""
+    shown = weights > 1e-12 * weights.max(axis=1, keepdims=True)
+    crowded, rests = np.flatnonzero(shown.sum(axis=1) > most), []
+    if len(crowded):
+        least = crowded[:, np.newaxis], np.argsort(-weights[crowded], kind="stable")[:, most - 1 :]
+        shown[least], rests = False, weights[least].sum(axis=1).tolist()
+    figures = zip(
+        shown.nonzero()[1].tolist(), once_each(rounded, weights[shown].tolist()), strict=True
+    )
+    parts, ends = (
+        [f"{names[k]}: {figure}" for k, figure in figures],
+        shown.sum(axis=1).cumsum().tolist(),
+    )
+    texts = [", ".join(parts[start:stop]) for start, stop in zip([0, *ends], ends, strict=False)]
+    for index, rest in zip(crowded.tolist(), rests, strict=True):
+        texts[index] += ", " + say("rules.other_classes", lang, weight=rounded(rest))
+    return texts
+
+
+def outline(conditions: Conditions, nodes: NodeLines, max_depth: int | None = None) -> list[str]:
+    shown, starts, stops, notes = zip(*_outlined(conditions, nodes.tree, max_depth), strict=True)
+    return list(map("".join, zip(starts, nodes.endings(shown, stops), notes, strict=True)))
+
+
+def _outlined(
+    conditions: Conditions, tree: Tree, max_depth: int | None
+) -> Iterator[tuple[int, str, bool, str]]:
+    """Each line's node, how it starts, whether the walk stops there, and a closing note."""
+    lang, lefts, n_parts = conditions.lang, tree.plain.left, 1
+    parts = deque([(0, 0, say("rules.all_rows", lang), Reach(), "")])
     while parts:
-        top, top_depth, title, reach = parts.popleft()
-        if top:
-            yield ""
-        pending = [(top, top_depth, title, reach, "", "")]
+        pending = [parts.popleft()]
+        last_level = pending[0][1] + _LEVELS_IN_A_PART
         while pending:
-            node, depth, text, reach, twig, indent = pending.pop()
-            is_leaf = tree.feature[node] == LEAF
-            folded = not is_leaf and max_depth is not None and depth >= max_depth
-            line = twig + nodes.line(node, text, is_leaf or folded)
-            if folded:
-                line += "  " + say("rules.folded", lang, count=tree.leaves_below[node])
-            elif not is_leaf and depth - top_depth == _LEVELS_IN_A_PART:
+            node, depth, start, reach, indent = pending.pop()
+            if lefts[node] == LEAF:
+                yield node, start, True, ""
+            elif max_depth is not None and depth >= max_depth:
+                note = say("rules.folded", lang, count=tree.leaves_below[node])
+                yield node, start, True, f"  {note}"
+            elif depth == last_level:
                 n_parts += 1
-                line += "  " + say("rules.see_part", lang, part=n_parts)
-                parts.append((node, depth, say("rules.part", lang, part=n_parts), reach))
+                parts.append((node, depth, "\n" + say("rules.part", lang, part=n_parts), reach, ""))
+                yield node, start, False, "  " + say("rules.see_part", lang, part=n_parts)
             else:
-                below = reversed(conditions.branches(tree, node, reach))
-                for from_last, (child, condition, left) in enumerate(below):
-                    fork, stem = ("├─ ", "│  ") if from_last else ("└─ ", "   ")
-                    step = (child, depth + 1, condition.text, left, indent + fork, indent + stem)
-                    pending.append(step)
-            yield line
+                fork, stem = "└─ ", "   "
+                for child, condition, left in conditions.branches(tree, node, reach)[::-1]:
+                    pending.append(
+                        (child, depth + 1, f"{indent}{fork}{condition.text}", left, indent + stem)
+                    )
+                    fork, stem = "├─ ", "│  "
+                yield node, start, False, ""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,20 @@ _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _NEEDS_QUOTES = re.compile(r'^$|^\s|\s$|[,{}"]|(^| )(or|missing)( |$)|^空欄$')
+# Unsigned and signed: whole numbers, and then by significant digits.
+_FORMATS = [[f"{sign},.0f", *(f"{sign},.{n}g" for n in range(1, 18))] for sign in ("", "+")]
+
+
+def once_each(spell: Callable[[Any], str], values: list[Any]) -> list[str]:
+    """The text of every value, where many are equal."""
+    texts = {value: spell(value) for value in set(values)}
+    return list(map(texts.__getitem__, values))
 
 
 def plain(text: object) -> str:
     """The user's own text on one line, with each control character written as its escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    text = str(text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda c: ascii(c[0])[1:-1], text)
 
 
 def label_text(label: object) -> str:
@@ -34,10 +44,10 @@ def exact(number: float) -> str:
 
 def rounded(number: float, digits: int = 4, signed: bool = False) -> str:
     """A figure to be read, to `digits` significant digits but with its whole part in full."""
-    sign, size = "+" if signed else "", abs(number)
-    if 10**digits <= size + 0.5 and size < 1e15:
-        return f"{number:{sign},.0f}"
-    return f"{number + 0.0:{sign},.{digits}g}"
+    if 0 <= number < 1000 and digits > 2 and not signed and number % 1 == 0:  # Most are counts.
+        return str(int(number))
+    is_long = 10**digits <= abs(number) + 0.5 and abs(number) < 1e15
+    return format(number + 0.0, _FORMATS[signed][0 if is_long else digits])
 
 
 def digits_for(values: Any) -> int:
@@ -63,6 +73,8 @@ def value_text(column: Column, encoded: float, lang: str = "en") -> str:
     """An encoded value or a threshold, in full and in the column's own terms."""
     if math.isnan(encoded):
         return say("conditions.blank", lang)
+    if column.kind == "number":
+        return exact(encoded)
     if column.is_category:
         known = encoded < len(column.labels)
         return label_text(column.labels[int(encoded)]) if known else say("conditions.unseen", lang)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,11 @@ class Tree:
     def splits(self) -> Splits:
         return Splits(*(getattr(self, name) for name in Splits._fields))
 
+    @cached_property
+    def plain(self) -> SimpleNamespace:
+        """The arrays as views that give Python's own numbers, which loops read far faster."""
+        return SimpleNamespace(**{name: getattr(self, name).data for name in ARRAY_TYPES})
+
     @property
     def inner(self) -> Array:
         """The nodes that split."""
@@ -131,14 +137,13 @@ class Tree:
 
     def branches(self, node: int) -> list[int]:
         """A node's children as a person sees them, with a chain folded back into one split."""
-        children = []
-        while self.feature[node] != LEAF:
-            left = int(self.left[node])
-            children.append(left)
-            node = left + 1
-            if not self.chained[node]:
-                return [*children, node]
-        return children
+        lefts, chained = self.plain.left, self.plain.chained
+        if (left := lefts[node]) == LEAF:
+            return []
+        children = [left]
+        while chained[left + 1]:
+            children.append(left := lefts[left + 1])
+        return [*children, left + 1]
 
     def walk(self) -> Iterator[int]:
         """The nodes that a person sees, depth first and left to right."""

@@ -20,8 +20,13 @@ def check_language(lang: str) -> None:
 
 def say(key: str, lang: str = "en", /, **values: object) -> str:
     """Fill in the entry `topic.name`. Where `count` is 1, an entry's `en_one` form is used."""
+    usual, singular = _forms(key, lang)
+    return (singular if values.get("count") == 1 else usual).format_map(values)
+
+
+@cache
+def _forms(key: str, lang: str) -> tuple[str, str]:
     check_language(lang)
     topic_name, name = key.split(".")
     entry = topic(topic_name)[name]
-    singular = entry.get(f"{lang}_one") if values.get("count") == 1 else None
-    return (singular or entry[lang]).format(**values)
+    return entry[lang], entry.get(f"{lang}_one") or entry[lang]
