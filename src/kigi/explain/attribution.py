@@ -82,7 +82,7 @@ class Explanation:
         self._shap, self._base = shap, base
         own = 0 if model.n_outputs == 1 else slice(None)
         self.values = shap[:, :, own]
-        self.base_values = np.tile(base, (len(shap), 1))[:, own]
+        self.base_values = base[np.newaxis].repeat(len(shap), axis=0)[:, own]
         self.feature_names = list(model.schema.names)
 
     def __len__(self) -> int:

@@ -1,13 +1,15 @@
 """SHAP values as an array. `kernels.shap` has the mathematics."""
 
 from functools import cache
+from itertools import accumulate, pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import roots_sh_legendre
 
 from kigi.errors import InputError
 from kigi.kernels.jit import Array, aligned_zeros
-from kigi.kernels.shap import LEVEL, ROWS, SHAP_TREE, Scratch, add_shap, survey
+from kigi.kernels.shap import LEVEL, ROWS, SHAP_TREE, Leaves, Scratch, add_shap, mark_values, survey
 from kigi.kernels.threads import blocks, run
 from kigi.model.engine import engine_of
 from kigi.model.joined import Joined, records, starts_of
@@ -17,6 +19,9 @@ from kigi.table.table import Table, matrix_of
 
 _WORK_AT_ONCE = 1 << 26  # Nodes × points × outputs × rows: a tenth of a second or so.
 _MOST_ROWS_AT_ONCE = 1024
+_WORK_WORTH_A_THREAD = 1 << 17
+
+_explainers: "WeakKeyDictionary[Model, _Explainer]" = WeakKeyDictionary()
 
 
 def shap_values(model: Model, table: Table, threads: int = 1) -> tuple[Array, Array]:
@@ -27,16 +32,23 @@ def shap_values(model: Model, table: Table, threads: int = 1) -> tuple[Array, Ar
         raise InputError("explain.too_many", count=count, limit=MAX_SHAP_VALUES, rows=rows)
     shap = np.zeros(shape)
     if not table.is_sparse:
-        explainer = _Explainer(model)
+        explainer = _explainer_of(model)
         explainer.add(table.values, shap, threads)
         return shap, explainer.base
     columns, engine = engine_of(model).narrowed
-    explainer = _Explainer(engine.model)
+    explainer = _explainer_of(engine.model)
     for first, values in Table(engine.model.schema, table.values[:, columns]).dense_parts():
         part = np.zeros((*values.shape, model.n_outputs))
         explainer.add(values, part, threads)
         shap[first : first + len(values), columns] = part
     return shap, explainer.base
+
+
+def _explainer_of(model: Model) -> "_Explainer":
+    """Laying out the trees takes longer than explaining a row, so it is done once."""
+    if (explainer := _explainers.get(model)) is None:
+        explainer = _explainers[model] = _Explainer(model)
+    return explainer
 
 
 def points_for(columns: Array) -> Array:
@@ -56,14 +68,20 @@ def _gauss(count: int) -> Array:
 
 class _Explainer:
     def __init__(self, model: Model) -> None:
-        self.model, self.base = model, np.array(model.base, np.float64)
+        self.linear, self.base = model.linear, np.array(model.base, np.float64)
         self.groups: list[tuple[Array, int]] = []  # Some trees, and their work for one row.
         if model.trees:
             self._lay_out(Joined(model.trees, model.schema))
 
     def _lay_out(self, joined: Joined) -> None:
-        self.splits, self.values = joined.splits(), joined.scaled_values()
-        size = len(joined.feature)
+        size, feature, values = len(joined.feature), joined.feature.copy(), joined.scaled_values()
+        is_split = np.bincount(feature[joined.is_inner], minlength=len(joined.schema)) > 0
+        feature[joined.is_inner] = (is_split.cumsum() - 1)[feature[joined.is_inner]]
+        self.splits, self.columns = (
+            joined.splits()._replace(feature=feature),
+            np.flatnonzero(is_split),
+        )
+        self.unseen_codes = joined.schema.unseen_codes[self.columns]
         reach, depth, columns = np.ones(size), np.zeros(size, np.int64), np.zeros(size, np.int64)
         survey(self.splits, np.full(size, -1), reach, depth, columns)
         reach[joined.is_inner] = 0
@@ -84,6 +102,8 @@ class _Explainer:
             points_at=starts_of(points),
             points=points,
         )
+        self.leaves = Leaves(values, np.empty(len(values), bool))
+        mark_values(self.splits, trees, self.leaves)
         # The groups depend on the model alone, so a row's values are the same in any batch.
         work = joined.sizes * (points + 1) * joined.widths
         cuts = np.flatnonzero(np.diff(starts_of(work) // (_WORK_AT_ONCE // ROWS))) + 1
@@ -91,28 +111,33 @@ class _Explainer:
         self.groups = list(zip(np.split(trees, cuts), works, strict=True))
 
     def add(self, values: Array, shap: Array, threads: int) -> None:
-        if (linear := self.model.linear) is not None:
+        if (linear := self.linear) is not None:
             offsets = linear.offsets(values)
             for index, feature in enumerate(linear.features):
                 shap[:, feature] += offsets[:, index, np.newaxis] * linear.coefficients[index]
-        matrix, unseen_codes = matrix_of(values), self.model.schema.unseen_codes
+        matrix = matrix_of(values)
         for trees, work in self.groups:
 
             def add_block(span: tuple[int, int], trees: Array = trees) -> None:
                 add_shap(
-                    self.splits, unseen_codes, trees, self.values, self.points, self.weights,
-                    self._scratch(), *matrix, span[0], shap[span[0] : span[1]],
+                    self.splits, self.columns, self.unseen_codes, trees, self.leaves, self.points,
+                    self.weights, self._scratch(), *matrix, span[0], shap[span[0] : span[1]],
                 )  # fmt: skip
 
             rows = min(_WORK_AT_ONCE // work, _MOST_ROWS_AT_ONCE, len(values) // (2 * threads))
+            rows = max(rows, _WORK_WORTH_A_THREAD // work)
             run(add_block, blocks(len(values), (rows // ROWS + 1) * ROWS), threads)
 
     def _scratch(self) -> Scratch:
-        n_columns, by_point = len(self.model.schema), self.n_levels * self.n_points
+        n_columns, by_point = len(self.columns), self.n_levels * self.n_points
         sizes = [self.n_levels] * 2 + [by_point] * 2
-        sizes += [by_point * self.width, n_columns * self.model.n_outputs]
+        sizes += [by_point * self.width, n_columns * len(self.base)]
+        room, ends = (
+            aligned_zeros((sum(sizes), ROWS), np.float64),
+            list(accumulate(sizes, initial=0)),
+        )
         return Scratch(
             np.zeros(self.n_levels, LEVEL),
             np.zeros(n_columns, np.int64),
-            *(aligned_zeros((size, ROWS), np.float64) for size in sizes),
+            *[room[start:stop] for start, stop in pairwise(ends)],
         )

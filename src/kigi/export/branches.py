@@ -68,13 +68,13 @@ class Branches:
 
     def _tree(self, tree: Tree) -> Iterator[tuple[int, str]]:
         """Work through a stack of lines that are ready and nodes that are still to be written."""
-        blended = blends(tree, self.program.model)
+        blended = blends(tree, self.program)
         pending: list[tuple[int, int | str]] = [(1, 0)]
         while pending:
             level, item = pending.pop()
             if isinstance(item, str):
                 yield level, item
-            elif tree.feature[item] == LEAF:
+            elif tree.plain.feature[item] == LEAF:
                 share = f"share{level - 1}" if blended else None
                 yield from ((level, line) for line in self._leaf(tree, item, share))
             else:
@@ -83,10 +83,10 @@ class Branches:
 
     def _split(self, tree: Tree, node: int, level: int) -> Iterator[tuple[int, int | str]]:
         opening = self.statements.first
-        while tree.feature[node] != LEAF:
+        while tree.plain.feature[node] != LEAF:
             yield level, self._opening(opening, self.program.condition(tree, node, LEFT))
-            yield level + 1, int(tree.left[node])
-            opening, node = self.statements.further, int(tree.left[node]) + 1
+            yield level + 1, tree.plain.left[node]
+            opening, node = self.statements.further, tree.plain.left[node] + 1
         yield level, self.statements.otherwise
         yield level + 1, node
         if self.statements.end:
@@ -101,7 +101,7 @@ class Branches:
             reaches = self.program.condition(tree, node, side, BOTH)
             yield level, self._opening(self.statements.first, reaches)
             yield level + 1, self.statements.define.format(f"share{level}", f"{above} * {factor}")
-            yield level + 1, int(tree.left[node]) + side
+            yield level + 1, tree.plain.left[node] + side
             if self.statements.end:
                 yield level, self.statements.end
 

@@ -11,6 +11,7 @@ from kigi.export.program import Condition, Input
 # What could end a string, a comment or a <script> element, or start a C trigraph; and whatever
 # is outside printable ASCII, which stays as it is only if it can be seen.
 _DELICATE = re.compile(r'["\\]|(?<=[*<])/|(?<=/)\*|(?<=<)!|(?<=\?)\?|[^ -~]')
+_MARKS = re.compile(r'["\\/*!?]')  # Far quicker to look for.
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,11 @@ def _quoting(escape: Callable[[str], str]) -> Callable[[str], str]:
             return "\\" + character
         return character if character > "~" and character.isprintable() else escape(character)
 
-    return lambda text: f'"{_DELICATE.sub(replace, text)}"'
+    def quoted(text: str) -> str:
+        is_plain = text.isprintable() and not _MARKS.search(text)
+        return f'"{text if is_plain else _DELICATE.sub(replace, text)}"'
+
+    return quoted
 
 
 def _numbers(infinity: str, bare_integers: bool = False) -> Callable[[float], str]:

@@ -8,11 +8,12 @@ import numpy as np
 from kigi.errors import InputError
 
 try:
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 except ImportError as error:
     raise InputError("export.no_onnx") from error
 
 DOUBLE, INTEGER, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
+_COLUMN_TYPES = {kind: helper.make_tensor_type_proto(kind, ["rows"]) for kind in (DOUBLE, STRING)}
 ML = "ai.onnx.ml"
 # The first versions with the string operators, and with trees in double precision.
 _OPSETS = {"": 20, ML: 5}
@@ -49,7 +50,7 @@ class Graph:
         return results[0]
 
     def add_input(self, name: str, element: int) -> None:
-        self.inputs.append(helper.make_tensor_value_info(name, element, ["rows"]))
+        self.inputs.append(ValueInfoProto(name=name, type=_COLUMN_TYPES[element]))
 
     def add_output(self, name: str, value: str, dtype: Any, *width: int) -> None:
         name, element = self._free(name), helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

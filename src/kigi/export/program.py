@@ -22,7 +22,7 @@ _FEW_LABELS = 8  # So many are easier to read than a shorter list that is negate
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Input:
     """A column as an export reads it."""
 
@@ -32,22 +32,12 @@ class Input:
     # Every split sends an unseen label the way of a blank, so it can be read as one.
     unseen_is_blank: bool
     stand_ins: tuple[float, float] | None  # Both ends of the numbers that are read as a blank.
-
-    @property
-    def name(self) -> str:
-        return self.column.name
-
-    @property
-    def reader(self) -> str:
-        return _READERS.get(self.column.kind, self.column.kind)
-
-    @property
-    def labels(self) -> tuple[Any, ...]:
-        """The labels that the export holds: none for a column that no split asks about."""
-        return self.column.labels if self.used else ()
+    name: str
+    reader: str
+    labels: tuple[Any, ...]  # Those that the export holds: none if no split asks about them.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Condition:
     """True of a value that passes `test`, and of a blank if `blank`."""
 
@@ -88,50 +78,57 @@ class Program:
 
     def condition(self, tree: Tree, node: int, *sides: int) -> Condition:
         """What holds of exactly the rows that `node` sends to one of `sides`."""
-        item, blank = self.inputs[tree.feature[node]], tree.missing[node] in sides
+        item, blank = self.inputs[tree.plain.feature[node]], tree.plain.missing[node] in sides
         if item.column.is_category:
             return _label_condition(item, tree, node, sides, blank)
-        threshold = float(tree.threshold[node])
+        threshold = tree.plain.threshold[node]
         if LEFT in sides:
             return Condition(item, "any" if threshold == np.inf else "<=", threshold, blank)
         passes = RIGHT in sides and threshold < np.inf
         return Condition(item, ">" if passes else "none", threshold, blank)
 
     def refuse_unwritable(self, target: str) -> None:
-        for owner, text in self._texts():
-            if isinstance(text, str) and _UNWRITABLE.search(text):
-                raise InputError("export.unwritable", target=target, column=owner, text=text)
-
-    def _texts(self) -> Iterator[tuple[str, Any]]:
-        for item in self.inputs:
-            yield from ((item.name, text) for text in (item.name, *item.labels))
-        yield from ((self.model.target or "y", label) for label in self.classes)
+        classes = [label for label in self.classes if isinstance(label, str)]
+        labelled = [(item.name, item.labels) for item in self.used if item.reader == "text"]
+        for owner, texts in [
+            ("", self.model.schema.names),
+            *labelled,
+            (self.model.target or "y", classes),
+        ]:
+            if _UNWRITABLE.search("".join(texts)):
+                text = next(filter(_UNWRITABLE.search, texts))
+                raise InputError(
+                    "export.unwritable", target=target, column=owner or text, text=text
+                )
 
 
 def lower(model: Model) -> Program:
     used, told_apart = np.zeros((2, len(model.schema)), bool)
-    for tree in model.trees:
-        inner = tree.inner
-        used[tree.feature[inner]] = True
-        told_apart[tree.feature[inner[tree.missing[inner] != tree.unseen[inner]]]] = True
+    if model.trees:
+        joined = Joined(model.trees, model.schema)
+        used[joined.feature[joined.is_inner]] = True
+        parted = joined.is_inner & (joined.field("missing") != joined.field("unseen"))
+        told_apart[joined.feature[parted]] = True
     if model.linear is not None:
         used[model.linear.features] = True
+    merged, stand_ins = (
+        (model.schema.unseen_codes >= 0) & ~told_apart,
+        model.schema.blanks.stand_ins,
+    )
+    columns = zip(model.schema.columns, used.tolist(), merged.tolist(), strict=True)
     inputs = tuple(
         Input(
-            index,
-            column,
-            used=bool(used[index]),
-            unseen_is_blank=column.is_category and not told_apart[index],
-            stand_ins=model.schema.blanks.stand_ins if column.kind == "number" else None,
+            index, column, is_used, unseen_is_blank, stand_ins if column.kind == "number" else None,
+            column.name, _READERS.get(column.kind, column.kind), column.labels if is_used else (),
         )
-        for index, column in enumerate(model.schema.columns)
-    )
+        for index, (column, is_used, unseen_is_blank) in enumerate(columns)
+    )  # fmt: skip
     return Program(model, inputs, tuple(_slopes(model, inputs)))
 
 
-def blends(tree: Tree, model: Model) -> bool:
+def blends(tree: Tree, program: Program) -> bool:
     """Whether the tree sends any row down both sides of a split."""
-    return Joined([tree], model.schema).blends
+    return program.blends and Joined([tree], program.model.schema).blends
 
 
 def shares_of(tree: Tree, node: int) -> tuple[float, float]:

@@ -55,7 +55,8 @@ def c_source(program: Program, layout: str = "auto", prefix: str = "kigi") -> st
 def c_fields(names: list[str]) -> list[str]:
     """Each column's member in the C struct: its name in lower case, or else `column_<position>`."""
     reserved = set(_C_RESERVED.split())
-    plain = [re.sub(r"[\W_]+", "_", name.lower()).strip("_") for name in names]
+    gaps = re.compile(r"[\W_]+")
+    plain = [gaps.sub("_", name.lower()).strip("_") for name in names]
     plain = [f"{name}_" if name in reserved else name for name in plain]
     counts, usable = Counter(plain), re.compile(r"(?!column_\d+$)[a-z][a-z0-9_]*")
     return [
@@ -91,6 +92,7 @@ def _render(
         branches=Branches(program, syntax, statements, value_of).lines() if readable else None,
         value_of=(lambda item: f"x[{slots[item.index]}]") if tables else value_of,
         literal=syntax.literal,
+        quoted=list(map(syntax.text, model.schema.names)),
         listed=listed,
         message=lambda key: syntax.text(say(f"export.{key}", lang)),
         **names,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from kigi.export.languages import Syntax
 
@@ -84,11 +85,12 @@ def _postgresql_text(text: str) -> str:
     return "E" + _text(text.replace("\\", "\\\\")) if "\\" in text else _text(text)
 
 
+@lru_cache(maxsize=1024)  # Class shares repeat.
 def _sqlite_number(value: float) -> str:
     """SQLite misreads some decimals by one float, but it reads integers and divides exactly."""
     if math.isinf(value):
         return "9e999" if value > 0 else "-9e999"
-    decimal = Decimal(repr(value))
+    decimal = Decimal(repr(value + 0.0))
     places = -int(decimal.as_tuple().exponent)
     digits = int(decimal.scaleb(places))
     if abs(digits) < 2**53 and 0 < places <= 18:

@@ -1,7 +1,8 @@
 """Trees as SQL expressions that stay shallow, however deep the tree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from kigi.export.languages import Syntax
 from kigi.export.program import Program, Slope, blends, shares_of
@@ -32,11 +33,13 @@ class Terms:
             for terms, coefficient in zip(self.by_output, slope.coefficients, strict=True):
                 terms.append(f"{self._offset(slope)} * {self.syntax.number(coefficient)}")
         for index, tree in enumerate(model.trees):
-            if blends(tree, model):
+            if blends(tree, self.program):
                 self._add_blend(tree, index)
             else:
+                condition = cache(partial(self._condition, tree))  # Every output asks the same.
                 for k, values in enumerate((tree.value * tree.scale).T.tolist()):
-                    self.by_output[tree.output + k].append("\n    ".join(self._case(tree, values)))
+                    lines = self._case(tree, values, condition)
+                    self.by_output[tree.output + k].append("\n    ".join(lines))
 
     def _offset(self, slope: Slope) -> str:
         x = identifier(slope.input.name)
@@ -48,7 +51,9 @@ class Terms:
         condition = self.program.condition(tree, node, *sides)
         return self.syntax.condition(condition, identifier(condition.input.name))
 
-    def _case(self, tree: Tree, values: list[float]) -> Iterator[str]:
+    def _case(
+        self, tree: Tree, values: list[float], condition: Callable[[int, int], str]
+    ) -> Iterator[str]:
         """The lines of a CASE.
 
         The first WHEN that holds wins, so the side that comes second needs no test. Taking the
@@ -74,10 +79,10 @@ class Terms:
                 yield f"{start} CASE"
                 pending += ["  " * level + "END", (node, level + 1, ())]
             else:
-                left = int(tree.left[node])
+                left = tree.plain.left[node]
                 side = LEFT if sizes[left] <= sizes[left + 1] else RIGHT
                 pending.append((left + 1 - side, level, tests))
-                pending.append((left + side, level, (*tests, self._condition(tree, node, side))))
+                pending.append((left + side, level, (*tests, condition(node, side))))
 
     def _add_blend(self, tree: Tree, index: int) -> None:
         """A term for each leaf: its value times the share of the row on each edge above it."""
@@ -97,7 +102,7 @@ class Terms:
                 step, factors = step + 1, [name]
             for side in (RIGHT, LEFT):
                 edge, test = self._edge(tree, node, side), self._condition(tree, node, side, BOTH)
-                pending.append((int(tree.left[node]) + side, step, test, [*factors, edge]))
+                pending.append((tree.plain.left[node] + side, step, test, [*factors, edge]))
 
     def _define_share(self, step: int, name: str, product: str) -> None:
         if step == len(self.shares):

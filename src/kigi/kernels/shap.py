@@ -37,6 +37,11 @@ ROWS = 4 * WIDTH
 _TINY = 1e-300  # Where a factor is 0 so is all that its inverse multiplies; this spares a test.
 
 
+class Leaves(NamedTuple):
+    values: Array
+    matter: Array  # For each value: whether some leaf at or below its node has one that is not 0.
+
+
 class Scratch(NamedTuple):
     """All but the first two hold `ROWS` floats an entry."""
 
@@ -47,7 +52,7 @@ class Scratch(NamedTuple):
     products: Array  # By level and point, times the point's weight.
     inverses: Array  # By level and point: 1 / factor.
     sums: Array  # By level, output and point: product * value, over the leaves below.
-    phi: Array  # By column and output.
+    phi: Array  # By column that the model splits, and output.
 
 
 @kernel
@@ -66,6 +71,25 @@ def survey(splits: Splits, parent: Array, reach: Array, depth: Array, columns: A
             for child in range(left, left + 2):
                 parent[child], depth[child] = node, depth[node] + 1
                 columns[child] = columns[node] + (above < 0)
+
+
+@kernel
+def mark_values(splits: Splits, trees: Array, leaves: Leaves) -> None:
+    """Fill in `matter`. Most branches of a tree of many classes hold only a few of them."""
+    stop = len(splits.left)
+    for t in range(len(trees) - 1, -1, -1):
+        root, width = trees[t].root, trees[t].width
+        for node in range(stop - 1, root - 1, -1):
+            own = trees[t].values_at + (node - root) * width
+            left = own + (splits.left[node] - node) * width
+            for k in range(width):
+                if splits.feature[node] == LEAF:
+                    leaves.matter[own + k] = leaves.values[own + k] != 0
+                else:
+                    leaves.matter[own + k] = (
+                        leaves.matter[left + k] | leaves.matter[left + width + k]
+                    )
+        stop = root
 
 
 @inlined
@@ -90,34 +114,36 @@ def _enter(
 
 
 @inlined
-def _leave(scratch: Scratch, level: int, is_left: bool, tree: Any, phi_at: int, count: int) -> None:
-    """Credit the edge into a level, and hand its sums to the level above."""
-    earlier, span, width = scratch.levels[level].earlier, tree.points * ROWS, tree.width
+def _leave(
+    scratch: Scratch, level: int, tree: Any, k: int, is_first: bool, phi_at: int, count: int
+) -> None:
+    """Credit the edge into a level for one output, and hand its sums to the level above."""
+    earlier, span = scratch.levels[level].earlier, tree.points * ROWS
     inverses, sums, phi = scratch.inverses, scratch.sums, scratch.phi
+    own, above = (level * tree.width + k) * span, ((level - 1) * tree.width + k) * span
     for row in range(0, count, WIDTH):
         gap = load(scratch.known, level * ROWS + row) - scratch.levels[level].unknown
         earlier_gap = load(scratch.known, earlier * ROWS + row) - scratch.levels[earlier].unknown
-        for k in range(width):
-            own, above = (level * width + k) * span, ((level - 1) * width + k) * span
-            credit = load(phi, (phi_at + k) * ROWS + row)
-            for q in range(tree.points):
-                at = q * ROWS + row
-                below, slope = load(sums, own + at), gap * load(inverses, level * span + at)
-                credit = credit + below * (
-                    slope - earlier_gap * load(inverses, earlier * span + at)
-                )
-                store(sums, above + at, below if is_left else load(sums, above + at) + below)
-            store(phi, (phi_at + k) * ROWS + row, credit)
+        credit = load(phi, (phi_at + k) * ROWS + row)
+        for q in range(tree.points):
+            at = q * ROWS + row
+            below, slope = load(sums, own + at), gap * load(inverses, level * span + at)
+            credit = credit + below * (slope - earlier_gap * load(inverses, earlier * span + at))
+            store(sums, above + at, below if is_first else load(sums, above + at) + below)
+        store(phi, (phi_at + k) * ROWS + row, credit)
 
 
 @kernel
 def add_shap(
-    splits: Splits, unseen_codes: Array, trees: Array, values: Array, points: Array,
-    weights: Array, scratch: Scratch, cells: Array, row_step: int, column_step: int,
+    splits: Splits, columns: Array, unseen_codes: Array, trees: Array, leaves: Leaves,
+    points: Array, weights: Array, scratch: Scratch, cells: Array, row_step: int, column_step: int,
     first_row: int, shap: Array,
 ) -> None:  # fmt: skip
-    """Add the trees' SHAP values to rows × columns × outputs. `scratch` starts as zeros."""
-    n_rows, n_columns, n_outputs = shap.shape
+    """Add the trees' SHAP values to rows × columns × outputs. `scratch` starts as zeros.
+
+    A split's feature is a position in `columns` and `unseen_codes`.
+    """
+    n_rows, _, n_outputs = shap.shape
     for start in range(0, n_rows, ROWS):
         count, origin = min(ROWS, n_rows - start), (first_row + start) * row_step
         for t in range(len(trees)):
@@ -126,21 +152,23 @@ def add_shap(
                 for i in range(ROWS):
                     scratch.products[q, i] = weights[tree.points_at + q]
                     scratch.known[0, i] = scratch.inverses[q, i] = 1.0
+            own_points = points[tree.points_at :][: tree.points]
             _visit(
-                splits, unseen_codes, tree, values, points[tree.points_at :][: tree.points],
+                splits, columns, unseen_codes, tree, leaves, own_points,
                 scratch, cells, origin, row_step, column_step, count, n_outputs,
             )  # fmt: skip
-        for column in range(n_columns):
+        for column in range(len(columns)):
             for k in range(n_outputs):
                 for i in range(count):
-                    shap[start + i, column, k] += scratch.phi[column * n_outputs + k, i]
+                    shap[start + i, columns[column], k] += scratch.phi[column * n_outputs + k, i]
                     scratch.phi[column * n_outputs + k, i] = 0
 
 
 @subkernel
 def _visit(
-    splits: Splits, unseen_codes: Array, tree: Any, values: Array, points: Array, scratch: Scratch,
-    cells: Array, origin: int, row_step: int, column_step: int, count: int, n_outputs: int,
+    splits: Splits, columns: Array, unseen_codes: Array, tree: Any, leaves: Leaves, points: Array,
+    scratch: Scratch, cells: Array, origin: int, row_step: int, column_step: int, count: int,
+    n_outputs: int,
 ) -> None:  # fmt: skip
     """Go down and up every edge of one tree."""
     levels, span, width, level = scratch.levels, tree.points * ROWS, tree.width, np.int64(0)
@@ -149,9 +177,9 @@ def _visit(
         node, visited = levels[level].node, levels[level].visited
         feature = splits.feature[node]
         if feature != LEAF and visited < 2:
-            share = left_share(splits, node)
+            share, first = left_share(splits, node), origin + columns[feature] * column_step
             for i in range(count if visited == 0 else 0):
-                value = np.float64(cells[np.uint64(origin + i * row_step + feature * column_step)])
+                value = np.float64(cells[np.uint64(first + i * row_step)])
                 side = side_of(splits, node, value, unseen_codes[feature])
                 scratch.goes_left[level, i] = (side == LEFT) + (side == BOTH) * share
             levels[level].visited = visited + 1
@@ -162,14 +190,16 @@ def _visit(
             continue
         if level == 0:
             return
-        for k in range(width if feature == LEAF else 0):
-            leaf = values[tree.values_at + (node - tree.root) * width + k]
-            for q in range(tree.points):
-                for at in range(q * ROWS, q * ROWS + count, WIDTH):
-                    reached = load(scratch.products, level * span + at)
-                    store(scratch.sums, (level * width + k) * span + at, reached * leaf)
+        is_leaf, is_left = feature == LEAF, levels[level - 1].visited == 1
         feature = splits.feature[levels[level - 1].node]
-        is_left = levels[level - 1].visited == 1
-        _leave(scratch, level, is_left, tree, feature * n_outputs + tree.output, count)
+        own = tree.values_at + (node - tree.root) * width
+        for k in range(width):
+            if leaves.matter[own + k]:
+                for q in range(tree.points if is_leaf else 0):
+                    for at in range(q * ROWS, q * ROWS + count, WIDTH):
+                        term = load(scratch.products, level * span + at) * leaves.values[own + k]
+                        store(scratch.sums, (level * width + k) * span + at, term)
+                is_first = is_left or not leaves.matter[own - width + k]
+                _leave(scratch, level, tree, k, is_first, feature * n_outputs + tree.output, count)
         scratch.last_level[feature] = levels[level].earlier
         level -= 1
