@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import kigi
 from kigi.learn.cart.rows import rows_of
+from kigi.learn.presort import presort
 from kigi.model.tree import ARRAY_TYPES
 
 pytestmark = pytest.mark.kernels
@@ -208,6 +209,21 @@ def test_merging_identical_rows_changes_nothing(criterion, limits, weighted, mon
     for name in ARRAY_TYPES:
         np.testing.assert_allclose(getattr(merged, name), getattr(plain, name), atol=1e-9)
     assert root.weights == pytest.approx(plain.weight[1:3] / plain.weight[0])
+
+
+def test_columns_are_ranked_as_a_stable_sort_ranks_them():
+    rng = np.random.default_rng(8)
+    few = rng.integers(-3, 4, 2000) * 1.0
+    X = np.c_[
+        few, few * 0, few + 0.5, few * 0.1, few * 83, few * 500, few + 2.0**53, few * 1e-300,
+        np.where(few > 2, np.inf, few), few * np.nan, np.where(few > 2, 1e-20, few), few + 1e300,
+    ]  # fmt: skip
+    X = np.c_[X, np.where(rng.random(X.shape) < 0.8, np.nan, X)]
+    cells = presort(make("gini")._training_set(X, few > 0, None, None).table, 1)
+    for column, own in zip(X.T, cells, strict=False):
+        order, ranks = np.argsort(column, kind="stable"), np.unique(column, return_inverse=True)[1]
+        expected = np.where(np.isnan(column), 2**31 - 1, ranks)[order] << 32 | order
+        np.testing.assert_array_equal(own, expected)
 
 
 @pytest.mark.parametrize("n_rows", [20, 3000])

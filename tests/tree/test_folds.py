@@ -4,6 +4,7 @@ from scipy import sparse
 from sklearn.model_selection import TimeSeriesSplit
 
 import kigi
+from kigi.learn.cart.prune import without_wild_targets
 from kigi.learn.folds import validation_folds
 
 
@@ -14,6 +15,24 @@ def folds_of(X, y, cv=5, weights=None, groups=None):
 
 def straddles(folds, units):
     return any(set(units[train]) & set(units[held_out]) for train, held_out in folds)
+
+
+@pytest.mark.parametrize("factors", [[100], [-1e6], [1e3, 1e3, 1e9]], ids=str)
+def test_a_few_wild_targets_do_not_prune_the_rest_away(factors):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(500, 3))
+    truth = 10 + 2 * (X[:, 0] > 0.5) + (X[:, 1] > 0.3)
+    y = truth + rng.normal(size=500) / 3
+    y[: len(factors)] *= factors
+    model = kigi.DecisionTreeRegressor().fit(X, y)
+    assert np.quantile(abs(model.predict(X) - truth), 0.9) < 0.2
+    assert model.get_n_leaves() < 30
+
+
+def test_a_long_tail_and_a_rare_event_are_not_wild():
+    folds = [(np.arange(500), np.arange(500, 1000))]
+    for target in (np.random.default_rng(0).lognormal(size=1000), (np.arange(1000) < 3) * 1.0):
+        assert without_wild_targets(folds, target) is folds
 
 
 def test_each_row_is_held_out_once_and_classes_keep_their_shares():

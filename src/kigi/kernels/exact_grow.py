@@ -33,8 +33,7 @@ def _make_node(growth: Growth, node: int, start: int, stop: int, depth: int) -> 
     here.rows = rows_in(growth.sizes, rows)
     here.start, here.stop, here.depth, here.feature, here.left = start, stop, depth, LEAF, LEAF
     here.n_labels = here.missing = here.chained = here.branches = 0
-    # Left to right is depth first. With a limit on leaves, the gain decides, once it is known.
-    here.priority = math.inf if rules.max_leaves else -start
+    here.priority = math.inf  # Its gain, once that is known.
     if here.impurity <= 0:
         here.stopped = PURE
     elif depth >= rules.max_depth:
@@ -70,7 +69,7 @@ def choose_split(growth: Growth, node: int, columns: Array, choices: Array) -> N
         choice = choices[winner]
         here.feature, here.cut, here.branches = columns[winner], choice.cut, choice.branches
         here.form = choice.form
-        if growth.rules.max_leaves and not here.chained:
+        if not here.chained:
             here.priority = best
 
 
@@ -221,27 +220,37 @@ def _drop_first(nodes: Array, queue: Array, new_size: int) -> None:
     _sift_up(nodes, queue, place, queue[new_size])
 
 
+@inlined
+def _add(nodes: Array, queue: Array, size: int, node: int, is_heap: bool) -> int:
+    queue[size] = node
+    if is_heap:
+        _sift_up(nodes, queue, size, node)
+    return size + 1
+
+
 @kernel
 def grow_queue(
     growth: Growth, queue: Array, size: int, budget: int, scratch: Scratch, choices: Array,
     buckets: Buckets | None,
 ) -> int:  # fmt: skip
-    """Take nodes by priority until `budget` cells are read or the queue is full. Returns its size.
+    """Take nodes until `budget` cells are read or the queue is full, and return its size.
 
-    A node has one turn to choose its split, and another to make it.
+    The queue is a stack, or with a limit on leaves a heap. A node has one turn to choose its
+    split, and another to make it.
     """
     nodes, max_leaves, n_sorted = growth.nodes, growth.rules.max_leaves, len(growth.cells) - 1
     while 0 < size < len(queue) and budget > 0:
-        node, size = queue[0], size - 1
-        _drop_first(nodes, queue, size)
+        size -= 1
+        node = queue[0 if max_leaves else size]
+        if max_leaves:
+            _drop_first(nodes, queue, size)
         here = nodes[node]
         budget -= (here.stop - here.start) * (growth.rules.max_features or len(choices))
         if here.stopped != OPEN:
             continue
         if not here.branches:
             _decide(growth, node, scratch, choices, buckets)
-            _sift_up(nodes, queue, size, node)
-            size += 1
+            size = _add(nodes, queue, size, node, max_leaves > 0)
         elif max_leaves and growth.n_nodes[0] // 2 + here.branches > max_leaves:
             here.stopped, here.feature = TOO_MANY_LEAVES, LEAF
         else:
@@ -251,7 +260,6 @@ def grow_queue(
             if divide(growth, node, scratch, choices, buckets) and buckets is None:
                 first, spare = int64(0), scratch.arranged
                 partition_columns(growth, node, first, n_sorted, scratch.goes_left, spare)
-            for child in range(here.left, here.left + 2):
-                _sift_up(nodes, queue, size, child)
-                size += 1
+            for child in range(here.left + 1, here.left - 1, -1):
+                size = _add(nodes, queue, size, child, max_leaves > 0)
     return size

@@ -47,6 +47,47 @@ def label_end(cells: Array, first: int) -> int:
 
 
 @kernel
+def sort_by_counting(columns: Array, counts: Array, spare: Array, done: Array) -> None:
+    """Turn into cells each column of whole numbers that lie near enough to its first.
+
+    Codes and counts mostly do. `counts` has a slot for each such number, and one for blanks.
+    """
+    blank = len(counts) - 1
+    for index in range(len(columns)):
+        column, values, row = columns[index], columns[index].view(np.float64), 0
+        while row < len(values) - 1 and values[row] != values[row]:
+            row += 1
+        done[index] = _find_slots(values, values[row] - blank // 2, blank, spare)
+        if not done[index]:
+            continue
+        for slot in range(len(counts)):
+            counts[slot] = 0
+        for row in range(len(column)):
+            counts[spare[row]] += 1
+        place = rank = 0
+        for slot in range(len(counts)):  # Each count becomes a cell's rank and its place.
+            size, counts[slot] = counts[slot], rank << RANK_SHIFT | place
+            place, rank = place + size, BLANK_RANK if slot == blank - 1 else rank + (size > 0)
+        for row in range(len(column)):
+            entry = counts[spare[row]]
+            column[entry & ROW_MASK], counts[spare[row]] = entry & ~ROW_MASK | row, entry + 1
+
+
+@pasted
+def _find_slots(values: Array, origin: float, blank: int, slots: Array) -> bool:
+    for first in range(0, len(values), 256):
+        fits, block, own = True, values[first : first + 256], slots[first:]
+        for k in range(len(block)):
+            value = block[k]
+            place = min(blank, max(value - origin, 0.0)) if value == value else blank
+            slot = own[k] = np.int32(place)
+            fits &= (value != value) | ((origin + slot == value) & (slot < blank))
+        if not fits:
+            return False
+    return True
+
+
+@kernel
 def pack_for_sorting(columns: Array, keys: Array, row_mask: int) -> None:
     """Turn float64 bits into integers of the same order, with the row in place of the low bits.
 

@@ -1,5 +1,6 @@
 """Random forests: unpruned CART trees on resampled rows, each node trying some of the columns."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -67,14 +68,16 @@ def grow_trees(
     cells, n_rows = presort(rows.table, threads), rows.table.n_rows
     columns, ranks = _first_of_identical(cells[:-1]), None
     most = min(_CELLS_A_BATCH // cells.size, _ROWS_A_BATCH // data.n_rows)
-    batch = max(1, min(most, -(-len(numbers) // threads)))
+    turns = math.ceil(len(numbers) / threads / max(1, most)) or 1  # As many for each thread.
+    batch = math.ceil(len(numbers) / threads / turns) or 1
     if settings.tree.max_leaf_nodes:  # Leaves are counted by growth.
         batch = 1
     if batch > 1:
-        rows, cells = rows.repeated(batch), np.hstack([cells + k * n_rows for k in range(batch)])
+        rows, offsets = rows.repeated(batch), np.arange(batch)[:, np.newaxis] * n_rows
+        cells = (cells[:, np.newaxis] + offsets).reshape(len(cells), -1)
     if len(columns) > _COLUMNS_TO_KEEP_SORTED * (settings.tree.max_features or len(columns)):
         ranks, cells = ranks_by_row(cells, threads), cells[-2:].copy()
-    seed = int(np.random.default_rng([settings.seed, 1]).integers(2**62))
+    seed = (settings.seed + 1) * 0x9E3779B97F4A7C15 % 2**62  # Neighbouring seeds lie far apart.
 
     def start(trees: range) -> Grower:
         counts = settings.draw(trees, data).ravel()

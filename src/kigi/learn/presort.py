@@ -1,9 +1,18 @@
 """Sort each column once. Every node and every fold then keeps that order."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, pack_for_sorting, rank_sorted, select_rows
+from kigi.kernels.exact_sort import (
+    RANK_SHIFT,
+    ROW_MASK,
+    pack_for_sorting,
+    rank_sorted,
+    select_rows,
+    sort_by_counting,
+)
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import blocks, run
 from kigi.table.table import Table
@@ -12,6 +21,7 @@ MAX_SPARSE_CELLS = 500_000_000
 CELLS_WORTH_A_THREAD = 50_000
 CELLS_A_CALL = 30_000_000  # A grower's tenth of a second or so, after which Ctrl-C is heard.
 _CELLS_IN_CACHE = 1 << 16
+_LEAST_ROWS_TO_COUNT, _MOST_COUNTS = 1024, 1 << 14
 
 
 def column_spans(n_columns: int, n_rows: int, threads: int) -> list[tuple[int, int]]:
@@ -48,6 +58,17 @@ def presort(table: Table, threads: int) -> Array:
 
 
 def _sort_columns(columns: Array) -> None:
+    n_rows, counted = columns.shape[1], np.zeros(len(columns), bool)
+    if n_rows >= _LEAST_ROWS_TO_COUNT:
+        counts = np.empty(min(n_rows // 4, _MOST_COUNTS), np.int64)
+        sort_by_counting(columns, counts, np.empty(n_rows, np.uint32), counted)
+    bounds = [-1, *np.flatnonzero(counted).tolist(), len(columns)]
+    for before, after in pairwise(bounds):
+        if after > before + 1:
+            _sort_by_comparing(columns[before + 1 : after])
+
+
+def _sort_by_comparing(columns: Array) -> None:
     keys, ranked = np.empty_like(columns), np.empty(len(columns), bool)
     row_mask = (1 << columns.shape[1].bit_length()) - 1
     pack_for_sorting(columns, keys, row_mask)

@@ -7,7 +7,14 @@ from kigi.kernels.exact_state import Growth
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import run
 from kigi.learn.cart.grow import Grower
-from kigi.learn.cart.prune import HeldOutLoss, choose_alpha, cut_back, held_out_loss, pruning_path
+from kigi.learn.cart.prune import (
+    HeldOutLoss,
+    choose_alpha,
+    cut_back,
+    held_out_loss,
+    pruning_path,
+    without_wild_targets,
+)
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import Rows, rows_of
 from kigi.learn.cart.start import CartSettings, start_growth
@@ -40,6 +47,8 @@ def fit_tree(
     folds = []
     if pruning.alpha == "cv" and data.n_rows >= LEAST_ROWS_TO_VALIDATE:
         folds = validation_folds(data, pruning.cv, pruning.seed)
+    if folds and settings.criterion == "squared_error":
+        folds = without_wild_targets(folds, data.target)
     if settings.criterion == "absolute_error":
         data, position = in_order_of_target(data)
         folds = [(position[train], position[held_out]) for train, held_out in folds]

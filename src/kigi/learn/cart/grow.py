@@ -48,7 +48,7 @@ class Grower:
             self._grow_in_turns(observer)
             return
         if self.threads == 1 and not observer:
-            roots = list(range(self.growth.n_nodes[0]))
+            roots = list(range(self.growth.n_nodes[0]))[::-1]
             while roots:
                 roots = self._grow_for_a_while(roots)
             return
@@ -108,7 +108,7 @@ class Grower:
             roots = [node for nodes in unfinished for node in nodes]
 
     def _grow_for_a_while(self, roots: list[int]) -> list[int]:
-        """Takes and returns the queue of nodes that are still to grow."""
+        """Takes and returns the stack of nodes that are still to grow."""
         queue, choices = np.array(roots + [0] * 255), np.empty(len(self.columns), CHOICE)
         with self._borrowed_scratch() as scratch:
             size = exact_grow.grow_queue(
@@ -123,7 +123,7 @@ class Grower:
         budget, n_drawn = 1 if observer else CELLS_A_CALL, growth.rules.max_features or None
         tried: dict[int, Array] = {}
         while size:
-            node = int(queue[0])
+            node = int(queue[0 if growth.rules.max_leaves else size - 1])
             if observer and (node in tried or not self._may_split(node)):
                 observer.saw(node, tried.get(node, self.columns))
             size = exact_grow.grow_queue(

@@ -45,7 +45,7 @@ def start_growth(
     room = 2 * most_leaves + n_roots
     growth = Growth(
         cells=cells,
-        n_labels=rows.table.schema.unseen_codes.clip(0),
+        n_labels=np.maximum(rows.table.schema.unseen_codes, 0),
         nodes=np.empty(room, NODE),
         values=np.empty((room, rows.n_outputs)),
         n_nodes=np.array([n_roots], np.int64),
