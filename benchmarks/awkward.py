@@ -31,10 +31,10 @@ def race_inputs(label, frame, ours, peers):
     inputs = codes, frame, pl.from_pandas(frame)
     for X in inputs:
         ours(X)
-    own = np.array([fastest(partial(ours, X), 0.1)[0] for X in inputs])
+    own = np.array([fastest(partial(ours, X), 0.25)[0] for X in inputs])
     print(f"  {label}:", ", ".join(f"{seconds * 1e3:,.1f}" for seconds in own), "ms", end="")
     for name, peer in peers.items():
         calls = partial(peer, codes), lambda peer=peer: peer(as_codes(frame))
-        theirs = np.array([fastest(call, 0.1)[0] for call in calls])[[0, 1, 1]]
+        theirs = np.array([fastest(call, 0.25)[0] for call in calls])[[0, 1, 1]]
         print(f" | {name}", ", ".join(f"{ratio:.1f}" for ratio in theirs / own), end="")
     print(flush=True)

@@ -10,6 +10,7 @@ from kigi.model.joined import Joined, records, starts_of
 from kigi.model.rounding import float32_floor
 from kigi.table.table import Matrix
 
+_KEY_BITS = 40
 _MAX_LANES = 1 << 16  # 32 MB a thread.
 _LANES_A_TREE = 24  # With more, filling them takes longer than walking the trees.
 
@@ -75,24 +76,35 @@ def _lay_searches(joined: Joined, splits: Array) -> tuple[Array, Array]:
 
 def _lay_lookups(joined: Joined, splits: Array, first_lane: int) -> tuple[Array, Array]:
     """Point each split of labels at its bit of a lane. Gives the look-ups and their answers."""
-    sides, starts = joined.label_sides(), starts_of(joined.label_counts)
-    features = joined.feature[joined.label_splits]
-    missing = joined.field("missing")[joined.label_splits]
-    lookups: list[tuple[int, int, int]] = []
-    answers, answers_at = [np.empty(0, np.uint8)], 0
-    for column in np.unique(features).tolist():
-        own, blank_code = np.flatnonzero(features == column), joined.schema.unseen_codes[column] + 1
-        windows = np.lib.stride_tricks.sliding_window_view(sides, blank_code)
-        tests = np.column_stack([windows[starts[own]], missing[own]])
-        as_bytes = tests.view(f"V{blank_code + 1}").ravel()
-        _, distinct, test = np.unique(as_bytes, return_index=True, return_inverse=True)
-        splits["lane"][joined.label_splits[own]] = first_lane + len(lookups) + test // 8
-        splits["mask"][joined.label_splits[own]] = 1 << test % 8
-        for row in np.packbits(tests[distinct], axis=0, bitorder="little"):
-            lookups.append((column, answers_at, blank_code))
-            answers.append(row)
-            answers_at += len(row)
-    return np.array(lookups, LOOKUP), np.concatenate(answers)
+    nodes = joined.label_splits
+    if not len(nodes):
+        return np.empty(0, LOOKUP), np.empty(0, np.uint8)
+    owners, codes = _codes_going_left(joined)
+    # Splits that agree share a bit. Where labels are too many to compare as bits, few agree.
+    keys = np.bincount(owners, 1 << np.minimum(codes, _KEY_BITS), len(nodes)).astype(np.int64)
+    keys = np.where(joined.label_counts < _KEY_BITS, keys, np.arange(len(nodes)))
+    keys |= joined.feature[nodes].astype(np.int64) << _KEY_BITS
+    keys, test = np.unique(keys, return_inverse=True)
+    lookup, place = _groups_of(8, keys >> _KEY_BITS)
+    columns = keys[place == 0] >> _KEY_BITS
+    sizes = joined.schema.unseen_codes[columns] + 2
+    lookup, mask, starts = lookup[test], (1 << place[test]).astype(np.uint8), starts_of(sizes)
+    splits["lane"][nodes], splits["mask"][nodes] = first_lane + lookup, mask
+    answers = np.full(sizes.sum(), 255, np.uint8)
+    np.bitwise_and.at(answers, starts[lookup][owners] + codes, ~mask[owners])
+    lookups = records(LOOKUP, len(sizes), column=columns, answers_at=starts, blank_code=sizes - 1)
+    return lookups, answers
+
+
+def _codes_going_left(joined: Joined) -> tuple[Array, Array]:
+    """Places in `label_splits`, and codes. After a column's labels come unseen and then blank."""
+    nodes = joined.label_splits
+    owners = [np.arange(len(nodes)).repeat(joined.labels_listed[nodes])]
+    codes = [joined.field("label_codes")]
+    for past, name in enumerate(("unseen", "missing")):
+        owners.append(np.flatnonzero(joined.field(name)[nodes] == LEFT))
+        codes.append(joined.label_counts[owners[-1]] - 1 + past)
+    return np.concatenate(owners), np.concatenate(codes)
 
 
 def _lay_slots(joined: Joined, splits: Array) -> tuple[Array, Array]:
