@@ -8,6 +8,12 @@ import kigi
 from kigi.table.files import delimited
 
 
+def test_a_very_long_first_name(tmp_path):
+    path = tmp_path / "long.csv"
+    path.write_text("長(" * 60_000 + ",b\nx,1\ny,2\n", "utf-8")
+    assert kigi.read_table(path).rows() == [("x", 1), ("y", 2)]
+
+
 @pytest.mark.parametrize(
     ("text", "names", "n_rows"),
     [

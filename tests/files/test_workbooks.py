@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from table_files import sample, save_workbook
 
 import kigi
-from kigi.table.files import workbook
+from kigi.table.files import workbook_size
 
 TABLE = sample("ja")
 ROWS = [TABLE.columns, *TABLE.rows()]
@@ -79,6 +79,17 @@ def test_a_far_cell_is_refused_before_the_sheet_is_laid_out(path):
         kigi.read_table(path)
 
 
+@pytest.mark.parametrize("far", ["XFD9999", "Z9999999", "ZZ99999"])
+def test_a_sheet_is_not_taken_at_its_word_for_its_size(path, far):
+    with zipfile.ZipFile(save_workbook(path, {"s": [["a", "b"], [1, 2]]})) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(b'<c r="B2"', f'<c r="{far}"'.encode()))
+    with pytest.raises(ValueError, match="and column"):
+        kigi.read_table(path)
+
+
 def test_far_formatting_is_no_reason_to_refuse(path):
     with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet()
@@ -88,7 +99,7 @@ def test_far_formatting_is_no_reason_to_refuse(path):
 
 
 def test_unpacked_size(path, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 1 << 20)
+    monkeypatch.setattr(workbook_size, "MAX_WORKBOOK_BYTES", 1 << 20)
     save_workbook(path, {"s": [["x" * 30_000]] * 100})  # One shared text, a hundred times.
     with pytest.raises(ValueError, match="limit for a workbook"):
         kigi.read_table(path)

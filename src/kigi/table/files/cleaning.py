@@ -1,5 +1,7 @@
 """Spaces, widths and the words that stand for a blank."""
 
+import unicodedata
+
 import polars as pl
 
 # These are blanks in any column. Letter case counts: "Na" is sodium and "Nan" is a name.
@@ -16,7 +18,7 @@ BLANKS = frozenset({
     "未記入", "未入力", "空欄", "空白", "(空白)", "0000-00-00", "0000/00/00", "0000-00-00 00:00:00",
 })  # fmt: skip
 
-_SPACES = " \t\r\n\0\x1a\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+SPACES = " \t\r\n\0\x1a\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 _NARROW = {
     **{chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)},
     **dict.fromkeys("\xa0\u2009\u202f\u3000", " "),
@@ -26,20 +28,38 @@ _NARROW = {
     "’": "'",
 }
 
+_FEW = 2_000  # Python looks at so many cells in the time that Polars takes to start.
+_MARKS = r"[\p{M}\u1100-\u11ff]"
+_UNTIDY = rf"^[='{SPACES}]|[{SPACES}]$|{_MARKS}"
+
+
+def _skeleton(cell: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", cell).lower()))
+
+
+_BLANK_SKELETONS = frozenset(map(_skeleton, BLANKS))
+
+
+def may_be_blank(cell: str) -> bool:
+    """A quick test of one cell. Where it is false, `value_text` would leave a value."""
+    return _skeleton(cell) in _BLANK_SKELETONS
+
 
 def trimmed(cell: pl.Expr) -> pl.Expr:
-    return cell.str.strip_chars(_SPACES)
+    return cell.str.strip_chars(SPACES)
 
 
 def cleaned(cells: pl.Series) -> pl.Series:
     """Without padding or a spreadsheet's marks for text, and with accents composed."""
-    cells = cells.str.strip_chars(_SPACES)
+    if not cells.str.contains(_UNTIDY).any():
+        return cells
+    cells = cells.str.strip_chars(SPACES)
     if cells.str.starts_with("=").any():
         cells = cells.str.replace(r'^="([^"]*)"$', "$1")
     if cells.str.starts_with("'").any():
-        cells = cells.str.replace(r"^'(\s*[-=+@]|\d+$)", "$1").str.strip_chars(_SPACES)
+        cells = cells.str.replace(r"^'(\s*[-=+@]|\d+$)", "$1").str.strip_chars(SPACES)
     if not _is_ascii(cells):  # Not NFC throughout, which would replace some kanji of names.
-        has_marks = cells.str.contains(r"[\p{M}\u1100-\u11ff]")
+        has_marks = cells.str.contains(_MARKS)
         cells = cells.str.normalize("NFC").zip_with(has_marks.fill_null(False), cells)
     return cells
 
@@ -49,8 +69,10 @@ def value_text(cells: pl.Series) -> pl.Series:
     cells = cleaned(cells)
     if not _is_ascii(cells):
         cells = cells.str.replace_many(_NARROW)
-    short = cells.filter(cells.str.len_bytes() < 16).unique()
-    return without(cells, short.filter(short.str.to_lowercase().is_in(BLANKS)).to_list())
+    short = cells.filter(cells.str.len_bytes() < 16).unique() if len(cells) > _FEW else cells
+    if len(short) > _FEW:
+        short = short.filter(short.str.to_lowercase().is_in(BLANKS))
+    return without(cells, [word for word in short.drop_nulls().to_list() if word.lower() in BLANKS])
 
 
 def without(cells: pl.Series, words: list[str]) -> pl.Series:

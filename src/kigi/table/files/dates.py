@@ -1,5 +1,8 @@
 """Dates and times as people write them: "2024/1/5", "5 Jan 2024 9:30 pm", "令和6年1月5日"."""
 
+import re
+from typing import Any
+
 import polars as pl
 
 from kigi.table.files.request import CHOICES
@@ -35,6 +38,7 @@ _BY_ORDER = {
     "dmy": rf"^{_D}[-/.] ?{_M}[-/.] ?{_ANY_YEAR}$",
     "mdy": rf"^{_M}[-/.]{_D}[-/.]{_ANY_YEAR}$",
 }
+_ANY_DAY = re.sub(r"\?<\w+>", "?:", "|".join([*_CERTAIN, _MONTH_ALONE, *_BY_ORDER.values()]))
 _VERSION = r"^(?:\d\.\d+|\d+\.\d)\.\d\d?$|\.\d$"  # 1.2.10 is no date, though 01.02.10 is.
 _COMMON = [
     f"%Y{mark}%m{mark}%d{clock}"
@@ -42,6 +46,7 @@ _COMMON = [
     for clock in ("", " %H:%M:%S", "T%H:%M:%S", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.fZ")
 ]
 _SECOND = 1_000_000
+_YEAR_1000, _YEAR_10000 = -30_610_224_000 * _SECOND, 253_402_300_800 * _SECOND
 _INSTANT = pl.Datetime("us")
 
 
@@ -52,6 +57,8 @@ def date_readings(text: pl.Series) -> dict[str, pl.Series]:
     text = text.str.to_lowercase().str.replace_all(_WEEKDAY, "")
     parts = text.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
     day = parts["date"].fill_null(text)
+    if not day.str.contains(_ANY_DAY).any():
+        return dict.fromkeys(CHOICES["dates"], pl.Series(dtype=_INSTANT).clear(len(day)))
     time = parts.select(pl.when(pl.col("date").is_null()).then(0).otherwise(_time_in_utc()))
     certain = _days(day, _MONTH_ALONE)
     if certain.null_count() > day.null_count():  # 2011-12 beside 2012-13 is a season.
@@ -75,6 +82,8 @@ def serial_dates(text: pl.Series) -> pl.Series:
 
 def clock_readings(text: pl.Series) -> dict[str, pl.Series]:
     """Times of day and lengths of time, such as "9:30" and "36:00:00"."""
+    if not text.str.contains("[:時]").any():
+        return {"": pl.Series(dtype=pl.Duration("us")).clear(len(text))}
     text = text.str.to_lowercase()
     parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
     is_ratio = pl.lit(text.str.contains(r":\d$"))  # Such as 16:9.
@@ -97,8 +106,12 @@ def _in_a_common_format(text: pl.Series) -> pl.Series | None:
         if first.str.strptime(_INSTANT, spelling, strict=False).null_count() == 0:
             instants = text.str.strptime(_INSTANT, spelling, strict=False, cache=False)
             fits = instants.null_count() == text.null_count()
-            years = pl.concat([instants.top_k(1), instants.bottom_k(1)]).dt.year()
-            return instants if fits and years.is_between(1000, 9999).all() else None
+            ticks: Any = instants.to_physical()
+            return (
+                instants
+                if fits and _YEAR_1000 <= ticks.min() <= ticks.max() < _YEAR_10000
+                else None
+            )
     return None
 
 

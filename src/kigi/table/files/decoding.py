@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import filterfalse
 from typing import IO, Any
 
 import chardet
@@ -52,8 +53,9 @@ def _telling_bytes(file: IO[bytes]) -> bytes:
         return start
     while part and part.isascii():
         part = file.read(_SAMPLE_BYTES)
-    cells = re.split(rb"[,;\t\r\n]", part + file.read(_SAMPLE_BYTES) + file.readline(1 << 20))
-    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii()))
+    sample = part + file.read(_SAMPLE_BYTES) + file.readline(1 << 20)
+    cells = sample.translate(bytes.maketrans(b";\t\r\n", b",,,,")).split(b",")
+    return b" ".join(dict.fromkeys(filterfalse(bytes.isascii, cells)))
 
 
 def as_utf8(file: IO[bytes], encoding: str) -> IO[bytes]:

@@ -14,6 +14,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from kigi.kernels.jit import Array
 from kigi.table.files.decoding import as_utf8, encoding_of
 from kigi.table.files.grid import NO_TYPES, Types, head_rows, keys
 from kigi.table.files.request import Request
@@ -21,6 +22,7 @@ from kigi.table.limits import MAX_FILE_COLUMNS, MAX_LINE_BYTES
 
 BLOCK_BYTES = 8 << 20
 _CELLS_AT_ONCE = 1 << 20
+_CACHED_BYTES = 1 << 17
 _HEAD_BYTES = 1 << 20
 _LONGEST_QUOTE = 10_000  # Lines by which a block may grow, so as not to end inside quotes.
 _SEPARATORS = "\t;,|"  # A tie goes to the first: a comma is the likeliest to be part of a cell.
@@ -69,11 +71,21 @@ class Delimited:
 
     def _blocks(self, stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
         """Each block and whether it is the last, which is long enough to tell totals by."""
-        block = self._block(stream, BLOCK_BYTES // 8 + 1)
+        block, is_first = self._block(stream, BLOCK_BYTES // 8 + 1), True
         while len(following := self._block(stream, BLOCK_BYTES)) >= BLOCK_BYTES:
             yield block, False
-            block = following
-        yield block + following[len(self._names) :], True
+            block, is_first = following, False
+        block += following[len(self._names) :]
+        # The last comes as text, which is slower, so it is cut short unless it is the whole table.
+        cut = block.rfind(b"\n", 0, -self._scaled(BLOCK_BYTES // 8)) + 1
+        if not is_first and cut > len(block) // 2 and not block.count(b'"', cut) % 2:
+            yield block[:cut], False
+            block = self._names + block[cut:]
+        yield block, True
+
+    def _scaled(self, size: int) -> int:
+        """A wide table takes more at once, as each column has a fixed cost."""
+        return size * min(16, 1 + self._width // 250)
 
     @contextmanager
     def _stream(self) -> Iterator[IO[bytes]]:
@@ -93,9 +105,9 @@ class Delimited:
             yield from map(bytes.decode, line.replace(b"\r\r\n", b"\n").splitlines(True))
 
     def _block(self, stream: IO[bytes], size: int) -> bytes:
-        """Some whole rows. A wide table takes more at once, as each column has a fixed cost."""
-        pieces = [stream.read(size * min(16, 1 + self._width // 250)), self._line(stream)]
-        quotes = sum(piece.count(b'"') for piece in pieces if b'"' in piece)
+        """Some whole rows."""
+        pieces = [stream.read(self._scaled(size)), self._line(stream)]
+        quotes = sum(map(_count_quotes, pieces))
         while quotes % 2 and pieces[-1] and len(pieces) < _LONGEST_QUOTE:
             pieces.append(self._line(stream))
             quotes += pieces[-1].count(b'"')
@@ -103,7 +115,7 @@ class Delimited:
 
     def _split(self, block: bytes, plain: Types) -> pl.DataFrame | None:
         """None where Polars would refuse the text, or take padded quotes for part of a cell."""
-        padded = b'"' in block and f'{self.separator} "'.encode() in block
+        padded = b'"' in block and _has_padded_quotes(block, self.separator)
         if padded or self.separator == " ":
             return None
         if pl.Int64 in plain.values() and _has_leading_zeros(block, self.separator):
@@ -147,13 +159,37 @@ class Delimited:
             yield pl.DataFrame(columns, self._schema).select(pl.all().replace("", None))
 
 
-def _has_leading_zeros(block: bytes, separator: str) -> bool:
-    """Whether any cell opens as 007 does. The parts are small enough to stay in the cache."""
+def _triples(block: bytes) -> Iterator[tuple[Array, Array, Array]]:
+    """Each byte with the two after it, in parts that stay in the cache.
+
+    NumPy searches these several times faster than the methods of `bytes`, and frees the GIL.
+    """
     data = np.frombuffer(block, np.uint8)
-    for start in range(0, len(data), 1 << 17):
-        part = data[start : start + (1 << 17) + 2]
-        opens = (part[:-2] == ord(separator)) | (part[:-2] == 10) | (part[:-2] == ord('"'))
-        if (opens & (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10)).any():
+    for start in range(0, len(data), _CACHED_BYTES):
+        part = data[start : start + _CACHED_BYTES + 2]
+        yield part[:-2], part[1:-1], part[2:]
+
+
+def _count_quotes(piece: bytes) -> int:
+    if b'"' not in piece:
+        return 0
+    return sum(np.count_nonzero(a == ord('"')) for a, _, _ in _triples(piece)) + piece[-2:].count(
+        b'"'
+    )
+
+
+def _has_padded_quotes(block: bytes, separator: str) -> bool:
+    return any(
+        ((a == ord(separator)) & (b == ord(" ")) & (c == ord('"'))).any()
+        for a, b, c in _triples(block)
+    )
+
+
+def _has_leading_zeros(block: bytes, separator: str) -> bool:
+    """Whether any cell opens as 007 does."""
+    for a, b, c in _triples(block):
+        opens = (a == ord(separator)) | (a == ord("\n")) | (a == ord('"'))
+        if (opens & (b == ord("0")) & (c - ord("0") < 10)).any():
             return True
     return False
 

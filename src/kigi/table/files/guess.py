@@ -13,12 +13,13 @@ from kigi.table.files.labels import new_labels
 from kigi.table.files.margins import ROW
 from kigi.table.files.names import positions_of
 from kigi.table.files.numbers import are_codes, whole_if_possible
-from kigi.table.files.plain import PlainNumbers
+from kigi.table.files.plain import ROWS_WORTH_THREADS, PlainNumbers
 from kigi.table.files.request import Request
 from kigi.table.files.source import Source, opened
 from kigi.table.files.spelling import FAMILIES, Cells, Conventions, Spelled, any_of
 
 _FEW_VALUES = 12  # So few numbers beside a word, as in 1, 2, 3, "4+", make a scale of labels.
+_VALUE_SIGN, _MOST_SCANNED = r"(?i)\d|true|false|[ｔｆ]", 20_000  # Most labels show none.
 
 
 class Guessed(NamedTuple):
@@ -73,7 +74,8 @@ def _typed(
         return (key not in as_text and _as_values(cells, conventions)) or new_labels(cells)
 
     order = sorted(set(frame.columns) - {ROW}, key=int)
-    columns = run(read, order, thread_count(None))
+    threads = thread_count(None) if frame.height >= ROWS_WORTH_THREADS else 1
+    columns = run(read, order, threads)
     values = iter(conventions.values_of([c for c in columns if isinstance(c, Spelled)], _narrowed))
     series = (next(values) if isinstance(column, Spelled) else column for column in columns)
     return [column.alias(key) for key, column in zip(order, series, strict=True)]
@@ -85,6 +87,8 @@ def _narrowed(values: pl.Series) -> pl.Series:
 
 def _as_values(cells: Cells, conventions: Conventions) -> Spelled | None:
     """The column as numbers, dates or truth values, or None if it holds labels."""
+    if len(cells.distinct) <= _MOST_SCANNED and not cells.distinct.str.contains(_VALUE_SIGN).any():
+        return None
     sample = value_text(cells.sample).drop_nulls()
     if len(sample) < _FEW_VALUES:
         sample = value_text(cells.distinct).drop_nulls().sort()

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, compress, count, pairwise
 
 from kigi.errors import InputError
 from kigi.table.files.cleaning import BLANKS
@@ -47,7 +47,7 @@ def find_header(head: list[list[str]], request: Request) -> Header:
     if request.header_row is None and any(top.filled[:index]):
         request.note("files.skipped_title", row=index + 1)
     header = top.header_at(index)
-    repeated = [name for name, count in Counter(header.names).items() if name and count > 1]
+    repeated = [name for name, times in Counter(header.names).items() if name and times > 1]
     if repeated:
         raise InputError("table.repeated_name", column=repeated[0])
     return header
@@ -57,9 +57,9 @@ class _Top:
     """The first rows of a file, with each cell known as a value, a word or a blank."""
 
     def __init__(self, head: list[list[str]], request: Request) -> None:
-        self.request, self.rows = request, [[cell.strip() for cell in row] for row in head]
-        self.filled = [{i for i, cell in enumerate(row) if cell} for row in self.rows]
-        self.values = [{i for i, cell in enumerate(row) if is_value(cell)} for row in self.rows]
+        self.request, self.rows = request, [list(map(str.strip, row)) for row in head]
+        self.filled = [set(compress(count(), row)) for row in self.rows]
+        self.values = [set(compress(count(), map(_VALUE.fullmatch, row))) for row in self.rows]
         blanks = BLANKS | {word.lower() for word in request.blank}
         self.words = [
             {i for i in filled - values if row[i].lower() not in blanks}
@@ -68,9 +68,9 @@ class _Top:
 
     def value_columns(self, below: int) -> set[int]:
         """The columns that hold mostly values under a row."""
-        values = Counter(i for row in self.values[below + 1 :] for i in row)
-        words = Counter(i for row in self.words[below + 1 :] for i in row)
-        return {i for i, count in values.items() if count > words[i]}
+        values = Counter(chain.from_iterable(self.values[below + 1 :]))
+        words = Counter(chain.from_iterable(self.words[below + 1 :]))
+        return {i for i, found in values.items() if found > words[i]}
 
     def row_of_wanted_names(self) -> int | None:
         """A model's columns name the header. One name alone might as well be a title."""

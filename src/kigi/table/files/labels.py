@@ -8,13 +8,16 @@ import polars as pl
 from kigi.table.files.cleaning import LABEL_BLANKS, cleaned, without
 from kigi.table.files.spelling import Cells
 
+_FEW_LABELS = 5_000  # Python is then quicker than Polars to find which blanks occur.
 _MOST_COMPARED = 100_000  # More labels than this are identifiers, not categories.
 
 
 def new_labels(cells: Cells) -> pl.Series:
     labels = cleaned(cells.distinct)
     blanks = set(LABEL_BLANKS)
-    if (labels == "NA").any() and _are_region_codes(labels):
+    if len(labels) <= _FEW_LABELS:
+        blanks.intersection_update(labels.to_list())
+    if "NA" in blanks and (labels == "NA").any() and _are_region_codes(labels):
         blanks.remove("NA")
     labels = without(labels, list(blanks))
     if len(labels) <= _MOST_COMPARED:
@@ -80,7 +83,7 @@ def _are_region_codes(labels: pl.Series) -> bool:
 def _of_one_width(labels: pl.Series, cells: Cells) -> pl.Series:
     """Where both ＡＢＣ and ABC occur, or both ｶﾅ and カナ, the commoner stands for both."""
     narrow = labels.str.normalize("NFKC")
-    if narrow.n_unique() == labels.n_unique():
+    if narrow.equals(labels) or narrow.n_unique() == labels.n_unique():
         return labels
     counts = cells.spread(labels).alias("label").drop_nulls().value_counts()
     ranked = counts.sort("count", "label", descending=[True, False])["label"]

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from kigi.table.files.cleaning import BLANKS, trimmed, value_text
+from kigi.table.files.cleaning import BLANKS, SPACES, trimmed, value_text
 from kigi.table.files.header import is_value
 from kigi.table.files.names import folded
 from kigi.table.files.numbers import number_readings
@@ -28,8 +28,9 @@ def without_fillers(frame: pl.DataFrame, names: list[str], request: Request) -> 
         return frame
     is_suspect = frame["0"].is_null()
     if frame["0"].dtype == pl.String:
-        first = trimmed(pl.col("0"))
-        is_suspect |= frame.select(first.is_in(["", names[0]]) | first.str.contains(_SUBTOTAL))["0"]
+        # One loose pattern over all the rows, and then the exact tests over the few that it finds.
+        whole = f"^[{SPACES}]*(?:{pl.escape_regex(names[0])})?[{SPACES}]*$"
+        is_suspect |= frame["0"].str.contains(f"{whole}|(?i:total)|計")
     if not is_suspect.any():
         return frame
     text = trimmed(pl.exclude(ROW).cast(pl.String)).replace("", None)

@@ -20,6 +20,8 @@ def folded(name: str) -> str:
 def positions_of(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """Where each wanted column is: under that very name, or under the only one like it."""
     exact = {name: index for index, name in enumerate(names)}
+    if all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
     spare = sorted(exact.keys() - set(wanted), key=exact.__getitem__)
     alike: dict[str, list[int]] = {}
     for name in spare:

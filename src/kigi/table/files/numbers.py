@@ -35,6 +35,11 @@ LEADING_ZERO = r"^0\d+$"
 def number_readings(text: pl.Series) -> dict[str, pl.Series]:
     """Each cell's number under each decimal mark, or null where it is none."""
     parts = _respelled(text).str.extract_groups(_PARTS).struct.unnest()
+    infinite = text.cast(pl.Float64, strict=False)
+    if infinite.count():
+        infinite = infinite.set(~infinite.is_infinite().fill_null(False), None)
+    if not parts["digits"].count():
+        return dict.fromkeys(_DIGITS, infinite)
     signs = pl.concat_str("before", "sign", "close", "after")
     sign = signs.replace_strict(
         {"": "", "+": "", **dict.fromkeys(["-", "▲", "△", "()"], "-")}, default=None
@@ -44,8 +49,6 @@ def number_readings(text: pl.Series) -> dict[str, pl.Series]:
         + pl.col("power").replace_strict(_POWERS, default=0, return_dtype=pl.Int32)
         - pl.col("unit").eq_missing("%").cast(pl.Int32) * 2
     )
-    infinite = text.cast(pl.Float64, strict=False)
-    infinite = infinite.set(~infinite.is_infinite().fill_null(False), None)
     readings = {}
     for decimal, pattern in _DIGITS.items():
         digits = pl.col("digits").str.replace_all("[, ']" if decimal == "point" else "[. ']", "")
@@ -99,7 +102,8 @@ def are_codes(text: pl.Series) -> bool:
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
     if numbers.dtype != pl.Float64:
         return numbers
-    for part in (numbers.head(100), numbers):
-        if not ((part.floor() == part) & (part.abs() < 2**53)).all():
-            return numbers
+    if not all(number is None or number.is_integer() for number in numbers.head(8).to_list()):
+        return numbers
+    if not ((numbers.floor() == numbers) & (numbers.abs() < 2**53)).all():
+        return numbers
     return numbers.cast(pl.Int64)

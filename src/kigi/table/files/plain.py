@@ -1,12 +1,19 @@
 """The quick way, for columns of plain digits. Whatever it cannot read stays text."""
 
-from collections.abc import Collection, Iterable
+import math
+import re
+from collections.abc import Iterable
 
 import polars as pl
 
-from kigi.table.files.cleaning import trimmed, value_text
+from kigi.kernels.threads import run, thread_count
+from kigi.table.files.cleaning import may_be_blank, trimmed, value_text
 from kigi.table.files.numbers import EITHER_WAY
 from kigi.table.files.spelling import Conventions
+
+_SHOWS_POINT = re.compile(rf"(?!{EITHER_WAY})[-+]?\d*\.\d+(?:[eE]|$)")
+_IS_PADDED = (pl.first().str.starts_with("0") & (pl.first().str.len_bytes() > 1)).any()
+_FIRST_CELLS, ROWS_WORTH_THREADS = 16, 5_000
 
 
 class PlainNumbers:
@@ -25,52 +32,61 @@ class PlainNumbers:
         if blank := self._conventions.blank:
             cell = pl.col(list(keys))
             batch = batch.with_columns(pl.when(~trimmed(cell).is_in(blank)).then(cell))
-        text = {key for key, dtype in batch.schema.items() if dtype == pl.String}
-        batch = batch.with_columns(*self._whole(batch, text), *self._real(batch, text))
+        threads = thread_count(None) if batch.height >= ROWS_WORTH_THREADS else 1
+        columns = run(self._column, batch.get_columns(), threads)
         self.types.clear()
         if not blank:  # Such a word may be a number, like -999.
             self.types |= dict.fromkeys(self.whole, pl.Int64) | dict.fromkeys(self.real, pl.Float64)
-        with_nan = _where(batch, pl.col(pl.Float64).is_nan().any())
-        return batch.with_columns(pl.col(list(with_nan)).fill_nan(None)) if with_nan else batch
+        return pl.DataFrame(columns)
 
-    def _whole(self, batch: pl.DataFrame, text: set[str]) -> list[pl.Series]:
-        columns = _cast(batch, self.whole & text, pl.Int64)
-        others = (self.whole & text) - columns.keys()
-        cell = pl.col(list(columns))
-        padded = _where(batch, (cell.str.starts_with("0") & (cell.str.len_bytes() > 1)).any())
-        self.whole -= others | padded
-        if others and self._conventions.allows_point:
-            self.real |= self._with_decimal_points(batch, others)
-        return [column for key, column in columns.items() if key not in padded]
+    def _column(self, cells: pl.Series) -> pl.Series:
+        numbers = self._numbers(cells) if cells.dtype == pl.String else None
+        column = cells if numbers is None else numbers
+        has_nan = column.dtype == pl.Float64 and math.isnan(column.sum())
+        return column.fill_nan(None) if has_nan else column
 
-    def _with_decimal_points(self, batch: pl.DataFrame, keys: Collection[str]) -> set[str]:
-        """The columns in which a number shows that its point does not mark thousands."""
-        cell = pl.col(list(keys))
-        shows_point = cell.str.contains(r"^[-+]?\d*\.\d+(?:[eE]|$)")
-        shows_point &= ~cell.str.contains(EITHER_WAY)
-        shown = _where(batch.gather_every(1 + batch.height // 2000), shows_point.any())
-        return shown | self._stored.intersection(keys)
-
-    def _real(self, batch: pl.DataFrame, text: set[str]) -> list[pl.Series]:
-        columns = _cast(batch, self.real & text, pl.Float64)
-        self.real -= text - columns.keys()
-        if columns:
-            self._conventions.shown["decimal"].add("point")
-        return list(columns.values())
-
-
-def _where(batch: pl.DataFrame, test: pl.Expr) -> set[str]:
-    return {column.name for column in batch.select(test) if column[0]}
+    def _numbers(self, cells: pl.Series) -> pl.Series | None:
+        key = cells.name
+        if key in self.whole:
+            numbers = _cast(cells, pl.Int64)
+            if numbers is not None and not cells.to_frame().select(_IS_PADDED).item():
+                return numbers
+            self.whole.remove(key)
+            if numbers is not None or not self._conventions.allows_point:
+                return None
+        elif key not in self.real:
+            return None
+        numbers = _cast(cells, pl.Float64)
+        if numbers is None or not (key in self.real or key in self._stored or _shows_point(cells)):
+            self.real.discard(key)
+            return None
+        self.real.add(key)
+        self._conventions.shown["decimal"].add("point")
+        return numbers
 
 
-def _cast(batch: pl.DataFrame, keys: set[str], dtype: type[pl.DataType]) -> dict[str, pl.Series]:
-    """Those of the columns in which every cell is a number of this type or a blank."""
-    columns = {}
-    for numbers in batch.select(pl.col(list(keys)).cast(dtype, strict=False)) if keys else ():
-        cells = batch[numbers.name]
-        if numbers.null_count() > cells.null_count():
-            unread = cells.filter(numbers.is_null()).drop_nulls()
-            if unread[0][:1].isdigit() or value_text(unread.unique()).count():
-                continue
-        columns[numbers.name] = numbers
-    return columns
+def _shows_point(cells: pl.Series) -> bool:
+    """Whether a number shows that the column's point does not mark thousands."""
+
+    def shows(sample: pl.Series) -> bool:
+        return any(map(_SHOWS_POINT.match, filter(None, sample.to_list())))
+
+    return shows(cells.head(_FIRST_CELLS)) or shows(cells.gather_every(1 + len(cells) // 2000))
+
+
+def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    """None unless every cell is a number of this type or a blank."""
+    first = cells.head(_FIRST_CELLS)
+    for cell, number in zip(
+        first.to_list(), first.cast(dtype, strict=False).to_list(), strict=True
+    ):
+        if cell and number is None and not may_be_blank(cell):
+            return None
+    numbers = cells.cast(dtype, strict=False)
+    if numbers.null_count() > cells.null_count():
+        unread = cells.filter(numbers.is_null()).drop_nulls()
+        if unread[0][:1].isdigit() or not may_be_blank(unread[0]):
+            return None
+        if value_text(unread.unique()).count():
+            return None
+    return numbers

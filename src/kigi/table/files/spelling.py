@@ -34,7 +34,11 @@ class Cells:
     def __init__(self, name: str, cells: pl.Series, rows: pl.Series) -> None:
         self.name, self.all, self._rows = name, cells, rows
         self.sample = cells.gather_every(1 + len(cells) // 5000).unique(maintain_order=True)
-        self._repeats = len(self.sample) < 4000 or len(cells) < 20_000
+        self._repeats = (
+            len(self.sample) < 4000
+            or len(cells) < 20_000
+            or cells.approx_n_unique() < len(cells) / 8
+        )
         self.distinct = cells.unique().drop_nulls() if self._repeats else cells
 
     def spread(self, values: pl.Series) -> pl.Series:

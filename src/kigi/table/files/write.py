@@ -9,6 +9,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -56,23 +57,37 @@ def write_file(frames: Iterable[pl.DataFrame], path: PathLike, style: Style) -> 
 
 
 def csv_parts(frames: Iterable[pl.DataFrame], style: Style) -> Iterator[bytes]:
-    for index, frame in enumerate(frames):
-        if index == 0:
-            yield _csv(pl.DataFrame([frame.columns], orient="row"), style)
-        yield _csv(frame, style)
+    """Each frame is spelled out while the next is made, which keeps no core idle."""
+    with ThreadPoolExecutor(1) as pool:
+        job = None
+        for frame in frames:
+            before, job = job, pool.submit(_csv, frame, style)
+            yield (
+                before.result()
+                if before
+                else _csv(pl.DataFrame([frame.columns], orient="row"), style)
+            )
+        if job:
+            yield job.result()
 
 
 def _csv(frame: pl.DataFrame, style: Style) -> bytes:
     frame = _keyed(map(_flat, frame))
-    found = frame.select(_is_formula(pl.col(pl.String)).any())
+    cell = pl.col(pl.String)  # Patterns are slow, so cells that open with a digit are spared them.
+    cell = cell.filter((cell < "0") | (cell >= "="))
+    found = frame.select(
+        (~cell.filter(cell.str.contains(_FORMULA_START)).str.contains(_HARMLESS)).any()
+    )
     frame = frame.with_columns(_defused(column.name) for column in found if column[0])
-    return frame.write_csv(
+    frame.write_csv(
+        written := io.BytesIO(),
         include_header=False,
         separator=style.separator,
         decimal_comma=style.decimal_comma,
         datetime_format="%Y-%m-%d %H:%M:%S%.f",
         time_format="%H:%M:%S%.f",
-    ).encode()
+    )
+    return written.getvalue()
 
 
 def _is_formula(cell: pl.Expr) -> pl.Expr:
