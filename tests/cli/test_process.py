@@ -1,6 +1,7 @@
 """The command as a process: its language, its start, and the ways in which it can be cut short."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -40,10 +41,24 @@ def test_language(monkeypatch, capsys, variables, args, word):
 
 @pytest.mark.parametrize("lang", ["en", "ja"])
 def test_every_command_has_help(lang):
-    listing = run("--lang", lang, "--help").out.partition("Commands:")[2]
+    listing = run("--lang", lang, "--help").out.split("\n\n")[-1].partition("\n")[2]
     names = [line.split()[0] for line in listing.strip("\n").splitlines() if line[2] != " "]
     assert names[:3] == ["fit", "predict", "show"]
     assert all("--lang" in run(name, "--help", "--lang", lang).out for name in names)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--help", "fit --help", "fitt", "zzz", "", "predict a b c", "fit a -t", "show m --tree x",
+        "show m --depth -1", "predict a b --proba=1",
+    ],
+)  # fmt: skip
+def test_typer_speaks_japanese(line):
+    _, out, err = run("--lang", "ja", *line.split())
+    english = "Usage|Option|Argument|[cC]ommand|argument|required|default|Show|Invalid"
+    assert out + err
+    assert not re.search(english, out + err)
 
 
 def test_using_a_model_imports_neither_the_estimators_nor_the_compiler(outings):

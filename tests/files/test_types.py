@@ -11,6 +11,15 @@ from kigi.table.files import delimited
 NUMBERS = [str(n) for n in range(100, 130)]
 
 
+@pytest.mark.parametrize("count", [3, 3000])
+def test_the_longest_blank_word(tmp_path, count):
+    start = dt.datetime(2024, 1, 5)
+    moments = [start + dt.timedelta(hours=hour) for hour in range(count)]
+    path = tmp_path / "dump.csv"
+    path.write_text("\n".join(["at", "0000-00-00 00:00:00", *map(str, moments)]))
+    assert kigi.read_table(path, header_row=1)["at"].to_list() == [None, *moments]
+
+
 def column(cells, separator=","):
     return as_csv([["key", "x"], *(["k", cell] for cell in cells)], separator)
 

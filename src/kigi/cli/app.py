@@ -6,7 +6,6 @@ import inspect
 import io
 import os
 import pkgutil
-import re
 import signal
 import sys
 import warnings
@@ -24,11 +23,11 @@ from kigi.cli import commands
 from kigi.cli.data import DataFile
 from kigi.cli.options import READING, DataPath, Language
 from kigi.cli.output import abandon, chosen_language, language, note, remark, result, tell
+from kigi.cli.usage import in_own_words, misuse
 from kigi.errors import InputError, KigiError
 from kigi.words import LANGUAGES
 
 _FIRST = ("fit", "predict", "show")
-_CHOICES = re.compile(r"(?:not one of|Choose from:)\s(.*?)\.?$", re.DOTALL)
 _OUTPUTS = ("out", "report", "save", "chart")
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
@@ -88,7 +87,7 @@ def _describe(error: BaseException) -> str:
         case typer.TyperException():
             context = getattr(error, "ctx", None)
             name = context.command_path if context else "kigi"
-            return tell("command.usage", message=_misuse(error), command=name)
+            return tell("command.usage", message=misuse(error), command=name)
         case FileNotFoundError(filename=str(path)):
             return tell("command.not_found", path=path)
         case OSError(strerror=str(reason)):
@@ -98,21 +97,6 @@ def _describe(error: BaseException) -> str:
             return tell("command.out_of_memory")
     detail = str(error).strip().partition("\n")[0][:300]
     return tell("command.unexpected", kind=type(error).__name__, detail=detail)
-
-
-def _misuse(error: Any) -> str:
-    """Typer's own words are English, so the commonest slips are worded here."""
-    kind, parameter = type(error).__name__, getattr(error, "param", None)
-    if kind == "NoSuchOption":
-        hints = [tell("command.nearest_option", name=name) for name in error.possibilities or ()]
-        return tell("command.unknown_option", name=error.option_name) + "".join(hints[:1])
-    if parameter is not None:
-        name = parameter.opts[0] if parameter.opts[0].startswith("-") else parameter.metavar
-        if listed := _CHOICES.search(error.format_message()):
-            return tell("command.bad_choice", name=name, choices=" ".join(listed[1].split()))
-        if kind == "MissingParameter":
-            return tell("command.missing", name=name)
-    return tell("command.misuse", detail=error.format_message())
 
 
 def _build() -> Any:
@@ -130,6 +114,7 @@ def _build() -> Any:
         app.command(name, help=summary, short_help=short)(_with_shared_options(module.command))
     group: Any = typer.main.get_command(app)
     for command in (group, *group.commands.values()):
+        command.get_help = in_own_words(command.get_help)
         for parameter in command.params:
             parameter.help = parameter.help and tell(parameter.help)
     return group

@@ -29,6 +29,7 @@ _NARROW = {
 }
 
 _FEW = 2_000  # Python looks at so many cells in the time that Polars takes to start.
+_LONGEST_BLANK = max(len(word.encode()) for word in BLANKS)
 _MARKS = r"[\p{M}\u1100-\u11ff]"
 _UNTIDY = rf"^[='{SPACES}]|[{SPACES}]$|{_MARKS}"
 
@@ -69,7 +70,11 @@ def value_text(cells: pl.Series) -> pl.Series:
     cells = cleaned(cells)
     if not _is_ascii(cells):
         cells = cells.str.replace_many(_NARROW)
-    short = cells.filter(cells.str.len_bytes() < 16).unique() if len(cells) > _FEW else cells
+    short = (
+        cells.filter(cells.str.len_bytes() <= _LONGEST_BLANK).unique()
+        if len(cells) > _FEW
+        else cells
+    )
     if len(short) > _FEW:
         short = short.filter(short.str.to_lowercase().is_in(BLANKS))
     return without(cells, [word for word in short.drop_nulls().to_list() if word.lower() in BLANKS])

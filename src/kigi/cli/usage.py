@@ -1,0 +1,57 @@
+"""Typer's own words, which are English, in the user's language."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from kigi.cli.output import tell
+
+_CHOICES = re.compile(r"(?:not one of|Choose from:)\s(.*?)\.?$", re.DOTALL)
+# By catalogue key, what Typer says.
+_SLIPS = {
+    "nearest_command": r"No such command (?P<name>'.*')\. Did you mean (?P<nearest>'[^']*')",
+    "unknown_command": r"No such command (?P<name>'.*')",
+    "no_command": r"Missing command",
+    "extra_argument": r"Got unexpected extra argument\S* \((?P<words>.*)\)",
+    "needs_value": r"Option '(?P<name>.*)' requires an argument",
+    "takes_no_value": r"Option '(?P<name>.*)' does not take a value",
+    "not_whole": r"Invalid value for '(?P<name>[^']*)'.* valid integer",
+    "too_small": r"Invalid value for '(?P<name>[^']*)'.* greater than or equal to (?P<least>\d+)",
+}
+_HELP_WORDS = {
+    "usage_heading": r"\AUsage(?=:)",
+    "arguments_heading": r"^Arguments(?=:$)",
+    "options_heading": r"^Options(?=:$)",
+    "commands_heading": r"^Commands(?=:$)",
+    "help_help": r"Show this message and exit\.",
+    "required": r"required(?=\])",
+    "default": r"(?<=\[)default(?=:)",
+}
+
+
+def in_own_words(get_help: Callable[[Any], str]) -> Callable[[Any], str]:
+    def translated(context: Any) -> str:
+        text = get_help(context)
+        for key, pattern in _HELP_WORDS.items():
+            text = re.sub(pattern, tell(f"command.{key}"), text, flags=re.MULTILINE)
+        return text
+
+    return translated
+
+
+def misuse(error: Any) -> str:
+    """A usage error. One that is not known here keeps Typer's words."""
+    kind, parameter = type(error).__name__, getattr(error, "param", None)
+    if kind == "NoSuchOption":
+        hints = [tell("command.nearest_option", name=name) for name in error.possibilities or ()]
+        return tell("command.unknown_option", name=error.option_name) + "".join(hints[:1])
+    if parameter is not None:
+        name = parameter.opts[0] if parameter.opts[0].startswith("-") else parameter.metavar
+        if listed := _CHOICES.search(error.format_message()):
+            return tell("command.bad_choice", name=name, choices=" ".join(listed[1].split()))
+        if kind == "MissingParameter":
+            return tell("command.missing", name=name)
+    for key, pattern in _SLIPS.items():
+        if found := re.match(pattern, error.format_message()):
+            return tell(f"command.{key}", **found.groupdict())
+    return tell("command.misuse", detail=error.format_message())
