@@ -5,10 +5,12 @@ from typing import NamedTuple
 from kigi.kernels.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
 from kigi.kernels.exact_sort import (
     BLANK_RANK,
+    HANDFUL,
     RANK_SHIFT,
     copy_cells,
     count_blanks,
     label_end,
+    sort_handful,
     sort_rows,
 )
 from kigi.kernels.exact_state import Growth, Scratch
@@ -50,7 +52,7 @@ def open_node(growth: Growth, node: int, scratch: Scratch, buckets: Buckets | No
     here = growth.nodes[node]
     rows = growth.cells[-1, here.start : here.stop]
     width = start_pooling(growth.targets, rows, growth.values[node], scratch.pool)
-    if buckets is not None:
+    if buckets is not None and len(rows) > HANDFUL:
         gather_targets(growth.targets, rows, width, scratch.pool, buckets.by_row)
     return width
 
@@ -73,7 +75,9 @@ def read_column(
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
     may_pool, needs_sizes = targets.criterion != ABSOLUTE_ERROR, growth.rules.min_samples_leaf > 1
     count, sizes = int64(-1), growth.sizes[: len(growth.sizes) * needs_sizes]
-    if buckets is not None:
+    if buckets is not None and len(rows) <= HANDFUL:
+        sort_handful(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
+    elif buckets is not None:
         ranks = gather_ranks(buckets, feature, rows)[0]
         if may_pool:
             count = pool_ranks(ranks, rows, sizes, needs_sizes, is_category, width, buckets, pool)

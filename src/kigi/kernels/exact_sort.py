@@ -12,6 +12,7 @@ RANK_SHIFT = 32
 ROW_MASK = (1 << RANK_SHIFT) - 1
 BLANK_RANK = (1 << 31) - 1
 DIGIT_BITS = 11
+HANDFUL = 16
 
 _FEW_ROWS = 48
 _MAGNITUDE = (1 << 63) - 1
@@ -138,6 +139,20 @@ def _rank_column(column: Array, keys: Array, row_mask: int) -> bool:
         column[k] = ((BLANK_RANK if is_blank else rank) << RANK_SHIFT) | (word & row_mask)
         previous = word
     return True
+
+
+@inlined
+def sort_handful(ranks: Array, rows: Array, cells: Array, spare: Array) -> None:
+    """For most of a tree's nodes. Padded to one length, the loops leave no turn to be guessed."""
+    for k in range(HANDFUL):
+        spare[k] = _MAGNITUDE
+    for k in range(len(rows)):
+        spare[k] = int64(ranks[rows[k] & ROW_MASK]) << RANK_SHIFT | rows[k]
+    for k in range(len(rows)):
+        cell, place = spare[k], 0
+        for other in range(HANDFUL):
+            place += spare[other] < cell
+        cells[np.uint64(place)] = cell
 
 
 @inlined

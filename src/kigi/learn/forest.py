@@ -10,7 +10,7 @@ from kigi.kernels.buckets import Buckets
 from kigi.kernels.exact_sort import DIGIT_BITS
 from kigi.kernels.exact_state import Growth
 from kigi.kernels.jit import Array
-from kigi.kernels.threads import blocks, run
+from kigi.kernels.threads import run
 from kigi.learn.cart.grow import Grower
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import rows_of
@@ -25,7 +25,7 @@ from kigi.model.tree import Tree
 
 # Keeping every column sorted wins until there are this many for each one that a node tries.
 _COLUMNS_TO_KEEP_SORTED = 2
-_CELLS_A_BATCH, _ROWS_A_BATCH = 1 << 18, 1 << 13
+_CELLS_A_BATCH, _ROWS_A_BATCH = 1 << 19, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,16 @@ def grow_trees(
     rows = rows_of(data, settings.tree.criterion)
     cells, n_rows = presort(rows.table, threads), rows.table.n_rows
     columns, ranks = _first_of_identical(cells[:-1]), None
+    # Leaves are counted by growth, so a limit on them leaves each tree to itself.
     most = min(_CELLS_A_BATCH // cells.size, _ROWS_A_BATCH // data.n_rows)
-    turns = math.ceil(len(numbers) / threads / max(1, most)) or 1  # As many for each thread.
-    batch = math.ceil(len(numbers) / threads / turns) or 1
-    if settings.tree.max_leaf_nodes:  # Leaves are counted by growth.
-        batch = 1
+    batches = _even_batches(numbers, 1 if settings.tree.max_leaf_nodes else max(1, most), threads)
+    batch = max(map(len, batches), default=1)
+    if len(columns) > _COLUMNS_TO_KEEP_SORTED * (settings.tree.max_features or len(columns)):
+        ranks, cells = ranks_by_row(cells, threads), cells[-2:].copy()
     if batch > 1:
         rows, offsets = rows.repeated(batch), np.arange(batch)[:, np.newaxis] * n_rows
         cells = (cells[:, np.newaxis] + offsets).reshape(len(cells), -1)
-    if len(columns) > _COLUMNS_TO_KEEP_SORTED * (settings.tree.max_features or len(columns)):
-        ranks, cells = ranks_by_row(cells, threads), cells[-2:].copy()
+        ranks = ranks and (np.tile(ranks[0], batch), np.tile(ranks[1], (batch, 1)))
     seed = (settings.seed + 1) * 0x9E3779B97F4A7C15 % 2**62  # Neighbouring seeds lie far apart.
 
     def start(trees: range) -> Grower:
@@ -87,8 +87,7 @@ def grow_trees(
         growth = start_growth(own, own_cells, settings.tree, seed + trees.start * n_rows, bounds)
         return Grower(growth, 1, columns, None if ranks is None else _buckets(growth, ranks))
 
-    def grow(span: tuple[int, int]) -> list[Tree]:
-        own = numbers[slice(*span)]
+    def grow(own: range) -> list[Tree]:
         grower = start(own)
         grower.grow()
         trees = finished_trees(grower.growth, rows.table, len(own), 1 / settings.n_trees)
@@ -99,7 +98,14 @@ def grow_trees(
         on_trees(len(own))
         return trees
 
-    return [tree for trees in run(grow, blocks(len(numbers), batch), threads) for tree in trees]
+    return [tree for trees in run(grow, batches, threads) for tree in trees]
+
+
+def _even_batches(numbers: range, most: int, threads: int) -> list[range]:
+    """As many for each thread, where there are enough trees."""
+    total = len(numbers)
+    count = min(total, math.ceil(total / most / threads) * threads)
+    return [numbers[total * k // count : total * (k + 1) // count] for k in range(count)]
 
 
 def forest_model(data: TrainingSet, settings: ForestSettings, trees: Sequence[Tree]) -> Model:
