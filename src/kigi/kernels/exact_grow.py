@@ -74,14 +74,20 @@ def choose_split(growth: Growth, node: int, columns: Array, choices: Array) -> N
 
 
 @pasted
-def _decide(
+def _scan(
     growth: Growth, node: int, scratch: Scratch, choices: Array, buckets: Buckets | None
-) -> None:
-    """Scan every column, or draw some at random and go on drawing while none can split."""
+) -> int:
+    """Scan every column, or draw some at random and go on drawing while none can split.
+
+    Returns how many it tried. A node that has chosen its column scans only that, for `divide`.
+    """
     here, rules, columns = growth.nodes[node], growth.rules, scratch.columns[0]
-    if not here.depth:  # A tree owes nothing to the one before it.
+    wanted, manner = rules.max_features or len(columns), int64(FOR_THE_WINNER)
+    if here.branches:
+        columns, wanted, manner = scratch.columns[1, here.feature :][:1], 1, BLANKS_LAST_ONLY
+    elif not here.depth:  # A tree owes nothing to the one before it.
         copy_cells(scratch.columns[1], columns)
-    tried, wanted, best = 0, rules.max_features or len(columns), -1.0
+    tried, best = 0, -1.0
     # No two nodes share both their first row and their size.
     size = np.uint64(here.stop - here.start) << np.uint64(32)
     state = (np.uint64(rules.seed) + np.uint64(growth.cells[-1, here.start]) + size) * _MULTIPLIER
@@ -90,10 +96,10 @@ def _decide(
             state = (state ^ state >> np.uint64(31)) * _MULTIPLIER + np.uint64(1)
             other = k + (int64(state >> np.uint64(33)) * (len(columns) - k) >> 31)
             columns[k], columns[other] = columns[other], columns[k]
-        drawn, manner = columns[tried:wanted], int64(FOR_THE_WINNER)
+        drawn = columns[tried:wanted]
         best = scan_columns(growth, node, drawn, manner, scratch, choices[tried:], buckets)
         tried, wanted = wanted, wanted + 1
-    choose_split(growth, node, columns[:tried], choices)
+    return tried
 
 
 @inlined
@@ -248,15 +254,16 @@ def grow_queue(
         budget -= (here.stop - here.start) * (growth.rules.max_features or len(choices))
         if here.stopped != OPEN:
             continue
-        if not here.branches:
-            _decide(growth, node, scratch, choices, buckets)
-            size = _add(nodes, queue, size, node, max_leaves > 0)
-        elif max_leaves and growth.n_nodes[0] // 2 + here.branches > max_leaves:
+        if max_leaves and here.branches and growth.n_nodes[0] // 2 + here.branches > max_leaves:
             here.stopped, here.feature = TOO_MANY_LEAVES, LEAF
+            continue
+        tried = 0
+        if not here.branches or growth.n_labels[here.feature]:
+            tried = _scan(growth, node, scratch, choices, buckets)
+        if not here.branches:
+            choose_split(growth, node, scratch.columns[0, :tried], choices)
+            size = _add(nodes, queue, size, node, max_leaves > 0)
         else:
-            if growth.n_labels[here.feature]:
-                alone, manner = scratch.columns[1, here.feature :][:1], int64(BLANKS_LAST_ONLY)
-                scan_columns(growth, node, alone, manner, scratch, choices, buckets)
             if divide(growth, node, scratch, choices, buckets) and buckets is None:
                 first, spare = int64(0), scratch.arranged
                 partition_columns(growth, node, first, n_sorted, scratch.goes_left, spare)

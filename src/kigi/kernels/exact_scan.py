@@ -29,7 +29,7 @@ from kigi.kernels.exact_sweep import (
     sweep_squared_error,
     weight_of,
 )
-from kigi.kernels.jit import Array, large_kernel, pasted, subkernel
+from kigi.kernels.jit import Array, kernel, pasted, subkernel
 from kigi.kernels.pooling import rows_in
 
 # How a scan goes. The grower wants only the winner, and may pass over a column that cannot be it.
@@ -138,7 +138,7 @@ def _score_column(
         choice.cut = cells[k + 1] >> RANK_SHIFT
 
 
-@large_kernel
+@kernel
 def scan_columns(
     growth: Growth, node: int, columns: Array, manner: int, scratch: Scratch, choices: Array,
     buckets: Buckets | None,

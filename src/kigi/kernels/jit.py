@@ -24,17 +24,12 @@ int64 = cast("Callable[[Any], int]", np.int64)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any], inline: bool = True) -> Compiled:
+def kernel(function: Callable[..., Any]) -> Compiled:
     """Compile a function that Python calls. It allocates nothing: pass it its buffers."""
-    compiled = numba.njit(**_OPTIONS, forceinline=inline)(function)
+    compiled = numba.njit(**_OPTIONS, forceinline=True)(function)
     with suppress(RuntimeError):  # Nowhere to write a cache: compile in every process.
         compiled._cache = _Cache(function)
     return compiled
-
-
-def large_kernel(function: Callable[..., Any]) -> Compiled:
-    """A kernel that other kernels call, and do not copy."""
-    return kernel(function, inline=False)
 
 
 def subkernel(function: Callable[..., Any]) -> Compiled:
