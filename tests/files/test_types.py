@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from table_files import as_csv
 
+import kigi
 from kigi.table.files import delimited
 
 NUMBERS = [str(n) for n in range(100, 130)]

@@ -35,7 +35,7 @@ def encode_new(X: Any, categorical_features: Any = None, threads: int = 1) -> Ta
 
     threads = threads if source.shape[0] >= _ROWS_WORTH_THREADS else 1
     columns, encoded = zip(*run(read, range(len(names)), threads), strict=True)
-    return Table(Schema(columns, named), _side_by_side(encoded)).noting_blanks()
+    return Table(Schema(columns, named), _side_by_side(encoded, threads)).noting_blanks()
 
 
 def infer_schema(X: Any, categorical_features: Any) -> Schema:
@@ -98,8 +98,9 @@ def encode(
             return np.zeros(n_rows, np.float32)
         return encode_cells(column, source.cells(place, column.name))
 
-    encoded = run(read, range(len(schema)), threads if n_rows >= _ROWS_WORTH_THREADS else 1)
-    return Table(schema, schema.with_blanks(_side_by_side(encoded)))
+    threads = threads if n_rows >= _ROWS_WORTH_THREADS else 1
+    encoded = run(read, range(len(schema)), threads)
+    return Table(schema, schema.with_blanks(_side_by_side(encoded, threads)))
 
 
 def row_parts(X: Any, schema: Schema, size: int) -> list[Any]:
@@ -166,9 +167,12 @@ def unseen_labels(X: Any, table: Table, rows: Array) -> dict[tuple[int, int], An
     return labels
 
 
-def _side_by_side(columns: Sequence[Array]) -> Array:
+def _side_by_side(columns: Sequence[Array], threads: int) -> Array:
     dtype = float_type(*(column.dtype for column in columns))
     values = np.empty((len(columns[0]), len(columns)), dtype, order="F")
-    for index, column in enumerate(columns):
-        values[:, index] = column
+
+    def fill(index: int) -> None:
+        values[:, index] = columns[index]
+
+    run(fill, range(len(columns)), threads if len(values) >= 8 * _ROWS_WORTH_THREADS else 1)
     return values

@@ -70,11 +70,9 @@ def value_text(cells: pl.Series) -> pl.Series:
     cells = cleaned(cells)
     if not _is_ascii(cells):
         cells = cells.str.replace_many(_NARROW)
-    short = (
-        cells.filter(cells.str.len_bytes() <= _LONGEST_BLANK).unique()
-        if len(cells) > _FEW
-        else cells
-    )
+    short = cells
+    if len(short) > _FEW:
+        short = short.filter(short.str.len_bytes() <= _LONGEST_BLANK).unique()
     if len(short) > _FEW:
         short = short.filter(short.str.to_lowercase().is_in(BLANKS))
     return without(cells, [word for word in short.drop_nulls().to_list() if word.lower() in BLANKS])

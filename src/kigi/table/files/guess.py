@@ -55,7 +55,7 @@ def _gather(
     plain = PlainNumbers(set(wanted) - as_text, conventions, source.stored_numbers)
     parts = [plain.read(batch[[*wanted, ROW]], wanted) for batch in source.batches(plain.types)]
     numeric = plain.whole | plain.real
-    numeric = {key for key in numeric if any(part[key].count() for part in parts)}
+    numeric = {key for key in numeric if any(part.get_column(key).count() for part in parts)}
     late = [key for key in wanted if key not in numeric and parts[0][key].dtype != pl.String]
     if late:  # These turned out not to be plain numbers, and so their text is needed after all.
         text = PlainNumbers((), conventions)
@@ -67,18 +67,19 @@ def _gather(
 def _typed(
     frame: pl.DataFrame, names: list[str], as_text: set[str], conventions: Conventions
 ) -> list[pl.Series]:
-    def read(key: str) -> pl.Series | Spelled:
-        if frame[key].dtype != pl.String:
-            return whole_if_possible(frame[key])
-        cells = Cells(names[int(key)], frame[key], frame[ROW])
-        return (key not in as_text and _as_values(cells, conventions)) or new_labels(cells)
+    def read(column: pl.Series) -> pl.Series | Spelled:
+        if column.dtype != pl.String:
+            return whole_if_possible(column)
+        cells = Cells(names[int(column.name)], column, rows)
+        return (column.name not in as_text and _as_values(cells, conventions)) or new_labels(cells)
 
-    order = sorted(set(frame.columns) - {ROW}, key=int)
+    rows = frame[ROW]
+    order = sorted((c for c in frame.get_columns() if c.name != ROW), key=lambda c: int(c.name))
     threads = thread_count(None) if frame.height >= ROWS_WORTH_THREADS else 1
     columns = run(read, order, threads)
     values = iter(conventions.values_of([c for c in columns if isinstance(c, Spelled)], _narrowed))
     series = (next(values) if isinstance(column, Spelled) else column for column in columns)
-    return [column.alias(key) for key, column in zip(order, series, strict=True)]
+    return [column.alias(own.name) for own, column in zip(order, series, strict=True)]
 
 
 def _narrowed(values: pl.Series) -> pl.Series:
