@@ -6,7 +6,6 @@ from operator import or_
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
 
 from kigi.errors import InputError
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator
@@ -93,6 +92,8 @@ class _Forest(SupervisedEstimator):
 
 def _score(predicted: Array, data: TrainingSet) -> float:
     """Accuracy or R² over the rows that some tree left out."""
+    from sklearn.metrics import accuracy_score, r2_score  # A third of a second to import.
+
     rows = ~np.isnan(predicted[:, 0])
     if not rows.any():
         return math.nan
