@@ -117,6 +117,14 @@ def accuracy(suite):
     print(f"  {np.divide(*totals[0]):.3f} of the error, {1 / np.divide(*totals[2]):.1f}x")
 
 
+@case("forecast/short")
+def short():
+    for series in UNSEEN:
+        if len(table := load(series)) <= 100:
+            task = table, *SHAPES[series.frequency][::-1]
+            race(series.name, partial(ours, *task), {"AutoETS": partial(auto_ets, *task)})
+
+
 @case("forecast/sizes")
 def sizes():
     """Generated series: many short ones, a very long one, and a far horizon."""
