@@ -92,10 +92,10 @@ def test_every_tree_is_the_one_that_trying_every_value_finds(loss, form):
         raw[:, tree.output] += 0.1 * steps
 
 
-def binned(X, y, weights=None, lanes=None):
+def binned(X, y):
     encoded = encode_new(X)
-    lanes = lanes or choose_lanes(encoded, 255, 1, 1)
-    return Rows(bin_tables(lanes, [encoded], 1), y, weights)
+    lanes = choose_lanes(encoded, 255, 1, 1)
+    return Rows(bin_tables(lanes, [encoded], 1), y)
 
 
 def test_bins_are_the_intervals_between_edges_and_hold_equal_numbers():

@@ -46,7 +46,7 @@ def test_the_ridge_fit_is_scikit_learns(loss, peer, target):
     assert found[:, 1:] == pytest.approx(np.atleast_2d(peer.fit(X, y).coef_), abs=2e-3)
 
 
-@pytest.mark.parametrize("draw", ["standard_normal", "random", "exponential"])
+@pytest.mark.parametrize("draw", ["standard_normal", "random", "exponential", "lognormal"])
 @pytest.mark.parametrize(("n_rows", "noise"), [(300, 1), (2000, 0.3), (2000, 4)])
 def test_a_straight_line_is_learnt_as_well_as_by_linear_regression(n_rows, noise, draw):
     X, y = line(n_rows + 5000, noise, draw)
@@ -70,6 +70,15 @@ def test_a_wild_cell_gives_no_wild_prediction(wild):
     for model in (Regressor().fit(X, y), Regressor().fit(spoilt, y)):
         assert abs(model.predict(spoilt[:1])[0]) < 1.5 * np.abs(y).max()
         assert model.score(X[1:], y[1:]) > 0.9
+
+
+def test_a_long_tail_is_followed_only_so_far_and_only_where_the_target_does():
+    X, y = line(2000, draw="lognormal")
+    spoilt, wild = X.copy(), [[1e9, 1, 1, 1, 1, 1]]
+    spoilt[0, 0] = 3000
+    assert y.max() < Regressor().fit(X, y).predict(wild)[0] < 8 * y.max()
+    for cells, target in ((spoilt, y), (X, y - 3 * X[:, 0] + 9 * np.log(X[:, 0]))):
+        assert Regressor().fit(cells, target).predict(wild)[0] < 1.5 * target.max()
 
 
 @pytest.mark.parametrize("rounds", ["auto", 20])

@@ -116,6 +116,7 @@ def test_the_default_on_a_table_larger_than_the_sample():
 def test_targets_in_memory_or_cut_differently():
     X, y = table(4000)
     estimator, weights = kigi.GradientBoostingRegressor(2), np.linspace(1, 2, 4000)
+    weights[[5, 3000]] = 1e9, 1e15
     local = clone(estimator).fit(X, y, weights)
     chunked = cut(X, UNEVEN).rechunk({1: 3})
     assert_same(estimator.fit(chunked, cut(y, [0, 999, 4000]), weights.tolist()), local)

@@ -67,7 +67,8 @@ class Booster:
         self.base = start if offsets is None else np.zeros(len(start))
         self.raw = np.empty((len(start), rows.bins.n_rows))
         self.raw[:] = start[:, np.newaxis] if offsets is None else offsets
-        rules, planes = rules_for(loss, settings, start, *targets, team)
+        weights = None if rows.in_trees is None else rows.in_trees[training]
+        rules, planes = rules_for(loss, settings, start, targets[0], weights, team)
         workspace = new_workspace(rows, trains, self.raw, rules, planes, settings, threads)
         self.shard = Shard(workspace, loss, team)
         self.grown: list[Grown] = []

@@ -8,13 +8,14 @@ import numpy as np
 
 from kigi.kernels.jit import Array
 from kigi.learn.boosting.average import averaged, held_out_errors, record_members
-from kigi.learn.boosting.binning import bin_tables, choose_lanes
+from kigi.learn.boosting.binning import Bins, bin_tables, choose_lanes
 from kigi.learn.boosting.copies import copied_columns
 from kigi.learn.boosting.linear import LinearStarts
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.members import Fold, Members
 from kigi.learn.boosting.plan import PLAIN, Plan, Wishes, plan_for, unjudged_plan
 from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.boosting.weights import tempered
 from kigi.learn.boosting.workspace import Rows
 from kigi.learn.folds import validation_folds
 from kigi.learn.team import SAMPLE_ROWS
@@ -50,13 +51,15 @@ def fit_boosted(
         if not folds:
             folds, plan = [everything], unjudged_plan(settings, wishes)
     copies = copied_columns(data, settings.monotone) if wishes.is_ensemble else None
-    rows = binned_rows(data, given, max_bins, plan.smallest_leaf, threads, copies)
+    lanes = choose_lanes(data.table, max_bins, plan.smallest_leaf, threads, data.team, copies)
+    bins = bin_tables(lanes, [part.table for part in (data, given) if part], threads)
+    weights = tempered(data.weights, data.team)
+    data = replace(data, weights=weights.in_choices)
+    rows = _rows(bins, data, given, weights.in_trees)
     starts = None
     if plan.has_linear:
-        columns = np.unique(rows.bins.lanes.column_of)
-        starts = LinearStarts(
-            data, given, columns, loss.n_outputs, wishes.linear, settings.monotone
-        )
+        columns = np.unique(lanes.column_of)
+        starts = LinearStarts(data, given, columns, loss, wishes.linear, settings.monotone)
     members = Members(rows, data, given, loss, starts, threads, recorder is not None)
     fitted = members.follow(plan, folds)
     errors = None if data.classes is not None else held_out_errors(fitted, data, given, loss)
@@ -105,16 +108,16 @@ def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
     return bool(here.sum() > here[everywhere.argmax()])
 
 
-def binned_rows(
-    data: TrainingSet, extra: TrainingSet | None, max_bins: int, min_samples_leaf: int,
-    threads: int, ignored: Array | None = None,
-) -> Rows:  # fmt: skip
-    """The training rows and then any `extra` ones, binned as suits the former."""
-    lanes = choose_lanes(data.table, max_bins, min_samples_leaf, threads, data.team, ignored)
-    if extra is None:
-        return Rows(bin_tables(lanes, [data.table], threads), data.target, data.weights, data.team)
-    bins, weights = bin_tables(lanes, [data.table, extra.table], threads), None
-    if data.weights is not None or extra.weights is not None:
-        parts = [np.ones(d.n_rows) if d.weights is None else d.weights for d in (data, extra)]
-        weights = np.concatenate(parts)
-    return Rows(bins, np.concatenate([data.target, extra.target]), weights, data.team)
+def _rows(bins: Bins, data: TrainingSet, given: TrainingSet | None, in_trees: Array | None) -> Rows:
+    """The training rows and then any `given` ones."""
+    if given is None:
+        return Rows(bins, data.target, data.weights, data.team, in_trees)
+
+    def joined(own: Array | None) -> Array | None:
+        if own is None and given.weights is None:
+            return None
+        parts = (own, data.n_rows), (given.weights, given.n_rows)
+        return np.concatenate([np.ones(size) if part is None else part for part, size in parts])
+
+    target = np.concatenate([data.target, given.target])
+    return Rows(bins, target, joined(data.weights), data.team, joined(in_trees))

@@ -73,19 +73,19 @@ class LinearStarts:
     """
 
     def __init__(
-        self, data: TrainingSet, given: TrainingSet | None, columns: Array, n_outputs: int,
+        self, data: TrainingSet, given: TrainingSet | None, columns: Array, loss: Loss,
         wish: bool | str, monotone: Array | None,
     ) -> None:  # fmt: skip
         self.data, self.schema = data, data.table.schema
 
         def choose(values: Any, target: Array, weights: Array | None) -> Terms:
             sample = TrainingSet(Table(self.schema, values), target, weights, data.classes)
-            return choose_terms(sample, columns, n_outputs, wish)
+            return choose_terms(sample, columns, loss, wish)
 
         self.terms = _on_sample(choose, data, max(_FEWEST_ROWS, _MOST_CELLS // len(self.schema)))
         features = self.terms.term.features
         self.signs = np.zeros(len(features)) if monotone is None else monotone[features]
-        products = (len(features) + 1) ** 2 * n_outputs
+        products = (len(features) + 1) ** 2 * loss.n_outputs
         self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_PRODUCTS // products))
         self.given = given and _on_sample(self._part, given, self.most_rows)
 

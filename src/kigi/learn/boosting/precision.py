@@ -29,6 +29,10 @@ class Precision:
         return 0 < self.hessian_bits < 16
 
 
+def finest_bits(n_rows: int) -> int:
+    return min(_MOST_BITS, EXACT_BITS - 1 - n_rows.bit_length())
+
+
 def precision_for(
     loss: Loss, target: Array, weights: Array | None, team: Team = ALONE
 ) -> Precision:
@@ -36,7 +40,7 @@ def precision_for(
     n_rows = team.count(len(target))
     row_bits = n_rows.bit_length()
     shift = min(EXACT_BITS, 62 - row_bits)
-    fine = min(_MOST_BITS, EXACT_BITS - 1 - row_bits)
+    fine = finest_bits(n_rows)
     if loss.has_unit_hessian and weights is None:  # The count is the hessian too.
         return Precision(
             shift, min(fine, 31), 0, 0xFFFF, np.array([(16, -1, 0xFFFF, 0xFFFF, shift)], PLANE)

@@ -1,11 +1,15 @@
 """What a linear start is made of: stretches of the numeric columns, each with one slope."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
 from kigi.kernels.jit import Array
+from kigi.learn.boosting.losses import Loss, SquaredError
+from kigi.learn.boosting.ridge import Ridge, scores
 from kigi.learn.training import TrainingSet
 from kigi.model.model import LinearTerm
 from kigi.table.table import Table
@@ -17,6 +21,13 @@ _FAR, _WILD = 0.5, 10.0  # Distances past the middle 96% of a column, in widths 
 _TAIL_ROWS = 3
 _REACH = 1e6  # How many times its range a column is followed when extrapolating.
 _LARGEST = 1e100
+_STEEP, _BENT = 8.0, 3.5  # Standard errors.
+_WORTH_FOLLOWING = 0.25  # What straight columns must explain, beside what nothing does.
+# A line that is proven straight goes on for up to `_FURTHEST` times its last value's distance from
+# the median. A normal tail gets next to nothing, and a lognormal one about four times.
+_NORMAL_TAIL, _TAIL_GROWTH, _FURTHEST = 0.3, 5.0, 8.0
+
+Measured = tuple[float, ...]  # A stretch's column, low, high, centre and spread.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +49,11 @@ class Terms:
         return design
 
 
-def choose_terms(data: TrainingSet, columns: Array, n_outputs: int, wish: bool | str) -> Terms:
+def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str) -> Terms:
     columns, extrapolates = _numeric_columns(data, columns, wish), wish is True
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    may_bend = not extrapolates and len(columns) * n_outputs <= _MOST_BENT
-    lines, bends = [], []
+    may_bend = not extrapolates and len(columns) * loss.n_outputs <= _MOST_BENT
+    lines, bends, whole = [], [], []
     for column, values in zip(columns, _cells(data.table, columns), strict=True):
         known = np.abs(values) < _LARGEST
         if known.any():
@@ -53,10 +64,52 @@ def choose_terms(data: TrainingSet, columns: Array, n_outputs: int, wish: bool |
                 break  # One split says all that there is to say.
             straight, bent = _stretches(ordered, own, is_open)
             lines += _measured(column, straight, ordered, own)
+            whole += _measured(column, [_whole_stretch(ordered, straight)], ordered, own)
             bends += _measured(column, bent * may_bend, ordered, own)
+    if loss.link == "identity" and not extrapolates and not set(whole) <= set(lines):
+        sides = (_terms(own, [], 1) for own in (whole, lines + bends))
+        proven = _straight_columns(data, *sides)
+        lines = [own for own in lines if own[0] not in proven]
+        lines = sorted(lines + [own for own in whole if own[0] in proven], key=itemgetter(0))
+    return _terms(lines, bends, loss.n_outputs)
+
+
+def _terms(lines: list[Measured], bends: list[Measured], n_outputs: int) -> Terms:
     features, low, high, center, spread = np.reshape(lines + bends, (-1, 5)).T.copy()
     term = LinearTerm(features.astype(np.int64), low, high, center, np.zeros((len(low), n_outputs)))
     return Terms(term, spread, len(lines))
+
+
+def _straight_columns(data: TrainingSet, whole: Terms, pieces: Terms) -> set[int]:
+    """Those on which the target plainly has a slope, and the same one in every piece.
+
+    A wild cell that the target does not follow flattens its column's line, and so fails this.
+    """
+    design, columns = whole.design(data.table), whole.term.features
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    shares, loss = weights / weights.sum(), SquaredError()
+    ridge = Ridge(design, data.target, weights, loss, np.zeros((1, 1)))
+    slopes = ridge.fit(np.append(0, np.full(len(columns), 1e-9)))
+    errors = shares * (data.target - scores(slopes, design)[0])
+    # The part of the mean squared error that a column of noise would account for.
+    chance = np.square(errors).sum() * data.n_rows / max(1, data.n_rows - len(design))
+    own, piece = (
+        design[1:][columns.searchsorted(pieces.term.features)],
+        pieces.design(data.table)[1:],
+    )
+
+    def product(first: Array, second: Array) -> Array:
+        return np.einsum("tr,tr,r->t", first, second, shares)
+
+    piece -= own * (product(piece, own) / product(own, own))[:, np.newaxis]
+    leftover = np.square(np.einsum("tr,r->t", piece, errors))
+    is_bent = leftover > _BENT**2 * chance * (product(piece, piece) + 1e-9)
+    explained = np.square(slopes[0, 1:]) * product(design[1:], design[1:])
+    is_straight = (explained > _STEEP**2 * chance) & ~np.isin(
+        columns, pieces.term.features[is_bent]
+    )
+    matters = explained[is_straight].sum() > _WORTH_FOLLOWING * chance * data.n_rows
+    return set(columns[is_straight & matters].tolist())
 
 
 def _cells(table: Table, columns: Array) -> Array:
@@ -119,11 +172,28 @@ def _end(ordered: Array, upper: float, width: float) -> tuple[float, float]:
     return float(ordered[near - 1]) if has_tail else end, end
 
 
+def _whole_stretch(ordered: Array, stretches: list[tuple[float, float]]) -> tuple[float, float]:
+    """One stretch over all of a column, and as far beyond as more rows are likely to reach."""
+    low, high = stretches[0]
+    return -_reach(-ordered[::-1], -low), _reach(ordered, high)
+
+
+def _reach(ordered: Array, end: float) -> float:
+    """Hill's estimate, from the top tenth of the values, tells how heavy the tail is."""
+    middle, last = float(ordered[len(ordered) // 2]), float(ordered[-1])
+    tail = ordered[len(ordered) * 9 // 10 :] - middle
+    if tail[0] <= 0:
+        return max(last, end)
+    heaviness = float(np.log(tail).mean() - np.log(tail[0])) - _NORMAL_TAIL
+    times = math.exp(min(_TAIL_GROWTH * heaviness, math.log(_FURTHEST)))
+    return max(middle + times * (last - middle), last, end)
+
+
 def _measured(
     column: int, stretches: list[tuple[float, float]], values: Array, weights: Array
-) -> list[tuple[float, ...]]:
-    """Column, low, high, centre and spread of each stretch in which the values vary."""
-    terms: list[tuple[float, ...]] = []
+) -> list[Measured]:
+    """Each stretch in which the values vary."""
+    terms: list[Measured] = []
     shares = weights / weights.sum()
     for low, high in stretches:
         clipped = values.clip(low, high)

@@ -1,0 +1,43 @@
+"""Rows that outweigh the rest of the table.
+
+A tree can give such a row a leaf of its own. But there is only one starting score, one penalty and
+one held-out loss for all rows, and these would suit that row and no other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kigi.kernels.jit import Array
+from kigi.learn.boosting.precision import finest_bits
+from kigi.learn.team import Team
+
+_FEW_ROWS, _FEW_SHARE = 20, 0.05  # More heavy rows than this are a table in their own right.
+_ORDINARY_BITS = 6  # What an ordinary row's gradient keeps beside the heaviest one's.
+
+
+class Weights(NamedTuple):
+    in_choices: Array | None  # No row counts for more than all the ordinary ones together.
+    in_trees: Array | None  # As given, unless that would round the ordinary rows to nothing.
+
+
+def tempered(weights: Array | None, team: Team) -> Weights:
+    n_rows = 0 if weights is None else team.size_of(len(weights))
+    few = min(_FEW_ROWS, int(_FEW_SHARE * n_rows))
+    if weights is None or not few:
+        return Weights(weights, weights)
+
+    def heaviest(*parts: Array) -> Array:
+        joined = np.concatenate(parts)
+        return (
+            np.partition(joined, max(0, len(joined) - few - 1))[-few - 1 :]
+            if joined.size
+            else joined
+        )
+
+    top = team.pool(heaviest, heaviest(weights))
+    [ordinary] = team.sums(np.minimum(weights, top.min()))
+    if top.max() <= ordinary:
+        return Weights(weights, weights)
+    room = max(1, 2 ** (finest_bits(n_rows) - _ORDINARY_BITS) / n_rows)
+    return Weights(np.minimum(weights, ordinary), np.minimum(weights, room * ordinary))
