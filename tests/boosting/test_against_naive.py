@@ -157,6 +157,24 @@ def test_running_out_of_room_for_histograms_changes_nothing(form, monkeypatch):
     assert fingerprint(estimator.fit(form(X), y).model_.trees) == expected
 
 
+@pytest.mark.parametrize("n_columns", [3, 12, 45])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_ranking_small_nodes_and_growing_many_trees_a_call_change_nothing(
+    n_columns, is_weighted, monkeypatch
+):
+    X, y = table(400, n_columns)
+    X[:, 1], X[:, 2] = np.round(X[:, 1]), np.abs(np.round(X[:, 2] * 9))
+    weights = np.abs(y) if is_weighted else None
+    estimator = kigi.GradientBoostingRegressor(
+        learning_rate=0.5, categorical_features=[2], n_jobs=3
+    )
+    expected = estimator.fit(X, y, weights).model_
+    monkeypatch.setattr(workspace, "_ranked_rows", lambda *_: 0)
+    monkeypatch.setattr(workspace, "_MOST_SHELVED", 1)
+    assert fingerprint(estimator.fit(X, y, weights).model_.trees) == fingerprint(expected.trees)
+    assert np.array_equal(estimator.validation_loss_, expected.curve.held_out)
+
+
 def test_a_random_cut_is_allowed_but_seldom_the_best():
     X, y = table(2000, blanks=0)
     rows = binned(X[:, :1], y)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64 as index
 
-from kigi.kernels.boost_state import BINS, BLANK_BIN, NONE, PANEL_TILES
+from kigi.kernels.boost_state import BINS, BLANK_BIN, NONE, PANEL_LANES
 from kigi.kernels.jit import Array, inlined, kernel
 from kigi.kernels.lanes import WIDTH, where
 from kigi.kernels.vectors import FAN, count_below
@@ -11,7 +11,6 @@ from kigi.kernels.vectors import FAN, count_below
 _BATCH = 512
 _BINS_FOR_SIGNS = 16  # With fewer, none can be spared.
 LADDER_SIZE = BINS + FAN
-PANEL_LANES = PANEL_TILES * WIDTH
 
 
 @inlined

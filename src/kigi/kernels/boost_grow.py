@@ -1,6 +1,6 @@
-"""Best-first growth of one tree, as a sequence of phases whose tasks any thread may run.
+"""Best-first growth of a tree, as a sequence of phases whose tasks any thread may run.
 
-    SURVEY → PACK → FILL → SCAN ⇄ (PARTITION → CARRY → FILL) → GROWN → UPDATE → DONE
+    SURVEY → PACK → FILL → SCAN ⇄ (PARTITION → CARRY → FILL) → GROWN → UPDATE → START or DONE
 
 Thread 0 plans each phase and posts its tasks. Everyone claims them from one counter, and thread 0
 waits only for tasks that were claimed, so a thread that has lost its core holds nobody up.
@@ -22,7 +22,9 @@ from kigi.kernels.boost_nodes import (
     weigh_children,
 )
 from kigi.kernels.boost_partition import partition_block, update_block
+from kigi.kernels.boost_ranks import list_rows
 from kigi.kernels.boost_scan import scan_labels, scan_numbers
+from kigi.kernels.boost_shelf import shelve_tree
 from kigi.kernels.boost_sparse import moved_child, price_tags, retag_block, update_tagged_block
 from kigi.kernels.boost_state import (
     CARRY,
@@ -57,6 +59,7 @@ _ONE_TASK = 1 << 32
 # core back for milliseconds, and nothing moves without it.
 _HELPER_SPINS, _LEADER_SPINS = 4000, 400_000
 _SHARED_ROWS = 2000  # Fewer rows than this are quicker to move than to share out.
+_SHARED_LINES = 100  # The same for scoring lines of a histogram.
 
 
 @inlined
@@ -107,15 +110,19 @@ def _begin_filling(ws: Workspace) -> None:
     rows, is_sparse = ws.nodes[step.small].rows, ws.rules.is_sparse
     take_slot(ws, step.small)
     if ws.rules.columns_a_node < len(ws.drawable):
-        draw_columns(ws, np.int64(0), step.small)
-        draw_columns(ws, np.int64(1), step.large)
+        for child in range(1 + (step.large != NONE)):
+            draw_columns(ws, child, step.large if child else step.small)
+    step.ranked = rows * (step.large == NONE and rows <= ws.rules.ranked_rows)
+    if step.ranked:
+        list_rows(ws)
     most_parts = len(ws.sums) - len(ws.free_slots) + 1
     step.parts = max(1, min(most_parts, rows // ws.rules.part_rows))
     step.tiles_a_task = tiles if is_sparse else PANEL_TILES
     while step.parts == 1 and not is_sparse and tiles < step.tiles_a_task * threads > threads:
         step.tiles_a_task //= 2
     step.fused = step.parts == 1 and not is_sparse and not ws.rules.pooled
-    step.phase, step.tasks, step.shared = FILL, -(-tiles // step.tiles_a_task) * step.parts, True
+    step.phase, step.tasks = FILL, -(-tiles // step.tiles_a_task) * step.parts
+    step.shared = not step.ranked or rows * tiles >= _SHARED_LINES
     step.effort += (rows + 256) * tiles
 
 
@@ -154,6 +161,8 @@ def _order_children(ws: Workspace) -> bool:
     ws.nodes[step.large].slot = parent.slot
     if parent.slot == NONE:
         step.postponed, step.large = step.large, NONE
+        if not can_split(ws, step.small):
+            step.small, step.postponed = step.postponed, NONE
     return True
 
 
@@ -194,7 +203,14 @@ def _plan_next_phase(ws: Workspace) -> None:
         price_tags(ws)
         _over_blocks(ws, UPDATE, len(ws.trains))
     elif finished == UPDATE:
+        shelve_tree(ws)
         step.phase, step.tasks = DONE, 0
+        if rules.tree < rules.last_tree:
+            step.phase, rules.tree, rules.output = (
+                START,
+                rules.tree + 1,
+                (rules.tree + 1) % len(ws.raw),
+            )
     else:
         if finished == PACK:
             _plant_root(ws)
@@ -263,7 +279,7 @@ def _claim(ws: Workspace, counter: int, thread: int) -> int:
 
 @kernel
 def grow(workspace: Workspace, thread: int) -> None:
-    """On thread 0, carry the tree forward until it is done or `effort_limit` is spent.
+    """On thread 0, carry the trees forward until the last is done or `effort_limit` is spent.
 
     On any other thread, help until the board is closed.
     """

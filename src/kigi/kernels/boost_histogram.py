@@ -2,35 +2,50 @@
 
 A row's gradient, hessian and count share one 64-bit word, so a cell costs a single addition. After
 `chunk_rows` rows the fields would run into each other, so the cells are emptied into wide sums.
-Where one word is too coarse there are two *planes* of words, and the rows are passed over twice.
+Where one word is too coarse there are two *planes* of words. A dense table's cells then hold a
+pair, and one tile fills the cache. A sparse table's rows are passed over twice.
 """
 
 from numba import uint64 as index
 
-from kigi.kernels.boost_state import LINE, PANEL_TILES, TILE_CELLS, Workspace
+from kigi.kernels.boost_ranks import lines_in_use, rank_tiles
+from kigi.kernels.boost_state import LINE, PANEL_LANES, PANEL_TILES, TILE_CELLS, Workspace
 from kigi.kernels.intrinsics import prefetch
 from kigi.kernels.jit import Array, inlined, int64, subkernel
-from kigi.kernels.lanes import WIDTH, load, spread, store, where
+from kigi.kernels.lanes import WIDTH, add_pair, load, spread, store, unzipped, where
 
 _AHEAD = 24  # Rows between asking for memory and needing it.
 
 
 @subkernel
 def _add_dense(
-    ws: Workspace, thread: int, plane: int, start: int, stop: int, first_tile: int, last_tile: int
+    ws: Workspace, thread: int, start: int, stop: int, first_tile: int, last_tile: int
 ) -> None:
     """Add `rows[start:stop]` to the thread's cells. The tiles lie in one panel."""
-    rows, words, cells = ws.rows, ws.words[plane], ws.cells[thread]
-    panel = ws.panels[first_tile // PANEL_TILES]
+    rows, words, masses, cells = ws.rows, ws.words[0], ws.words[-1], ws.cells[thread]
+    panel, ranked = ws.panels[first_tile // PANEL_TILES], ws.step.ranked
+    is_paired = len(ws.planes) > 1
     stride, offset = len(panel) // len(words), first_tile % PANEL_TILES * WIDTH
     lanes = min(WIDTH * (last_tile - first_tile), stride - offset)
+    if ranked:
+        rank_tiles(ws, thread, first_tile, last_tile)
+        panel, stride, offset = ws.ranks[thread], PANEL_LANES, -start * PANEL_LANES
     for k in range(index(start), index(stop)):
         ahead = rows[k + index(_AHEAD)]
-        prefetch(panel, ahead * stride + offset)
-        prefetch(panel, ahead * stride + offset + lanes - 1)
-        prefetch(words, ahead)
-        word, at = words[rows[k]], rows[k] * stride + offset
-        for four in range(0, PANEL_TILES * WIDTH, 4):  # Fixed counts, so that both are unrolled.
+        if not ranked:
+            prefetch(panel, ahead * stride + offset)
+            prefetch(panel, ahead * stride + offset + lanes - 1)
+            prefetch(words, ahead)
+        word, at = words[rows[k]], int64(k if ranked else index(rows[k])) * stride + offset
+        if is_paired:
+            prefetch(masses, ahead)
+            mass = masses[rows[k]]
+            for lane in range(WIDTH):
+                if lane == WIDTH // 2 == lanes:
+                    break
+                add_pair(cells, 2 * lane + panel[index(at + lane)] * LINE, word, mass)
+            continue
+        for four in range(0, PANEL_LANES, 4):  # Fixed counts, so that both are unrolled.
             if four >= lanes:
                 break
             for lane in range(four, four + 4):
@@ -78,17 +93,23 @@ def _empty_cells(
     cells, sums, form = ws.cells[thread], ws.sums[slot], ws.planes[plane]
     shift, gradient_mask = form.gradient_shift, form.gradient_mask
     hessian_mask, count_mask, lift = form.hessian_mask, form.count_mask, form.count_lift
+    size = 1 if ws.rules.is_sparse else len(ws.planes)  # Words in a cell.
     for tile in range(first_tile, last_tile):
         first_line, at = ws.tile_lines[tile], (tile - first_tile) * TILE_CELLS
         if ws.rules.is_sparse:
             at = first_line * WIDTH
             _add_zeros(ws, cells, at, tile, total)
-        running = spread(0)
-        for line in range(first_line, ws.tile_lines[tile + 1]):
-            running = running + load(cells, at)
-            store(cells, at, spread(0))
-            gradient = (running >> shift) & gradient_mask
-            mass = (running & hessian_mask) + ((running & count_mask) << lift)
+        running = second = spread(0)
+        for line in range(first_line, first_line + lines_in_use(ws, tile)):
+            running = running + load(cells, at * size)
+            store(cells, at * size, spread(0))
+            if size > 1:
+                second = second + load(cells, at * size + WIDTH)
+                store(cells, at * size + WIDTH, spread(0))
+                gradient, mass = unzipped(running, second)
+            else:
+                gradient = (running >> shift) & gradient_mask
+                mass = (running & hessian_mask) + ((running & count_mask) << lift)
             if adds:
                 gradient = gradient + load(sums, line * LINE)
                 mass = mass + load(sums, line * LINE + WIDTH)
@@ -107,12 +128,18 @@ def slot_of_part(ws: Workspace, part: int) -> int:
 def fill(ws: Workspace, thread: int, part: int, first_tile: int, last_tile: int) -> None:
     """Make some tiles' histograms from one part of the smaller child's rows."""
     step, spans, slot = ws.step, ws.spans[ws.step.small, 0], slot_of_part(ws, part)
-    count = ws.nodes[step.small].rows
+    count, is_sparse = ws.nodes[step.small].rows, ws.rules.is_sparse
+    if step.ranked:
+        spans = ws.listed
     if ws.rules.pooled:  # Only some of the node's rows are here.
         count = 0
         for block in range(len(spans)):
             count += spans[block, 1] - spans[block, 0]
-    for plane in range(len(ws.planes)):
+    # Sparse rows take a turn for each plane, and paired cells one for each tile.
+    is_paired = len(ws.planes) > 1 and not is_sparse
+    for turn in range(last_tile - first_tile if is_paired else len(ws.planes)):
+        plane, first = turn * is_sparse, first_tile + turn * is_paired
+        last = first + 1 if is_paired else last_tile
         skip = count * part // step.parts
         wanted = count * (part + 1) // step.parts - skip
         block, start, adds = 0, spans[0, 0] + skip, plane
@@ -122,15 +149,15 @@ def fill(ws: Workspace, thread: int, part: int, first_tile: int, last_tile: int)
             while room and block < len(spans):
                 size = min(room, spans[block, 1] - start)
                 if size > 0:
-                    if ws.rules.is_sparse:
+                    if is_sparse:
                         total += _add_sparse(ws, thread, plane, start, start + size)
                     else:
-                        _add_dense(ws, thread, plane, start, start + size, first_tile, last_tile)
+                        _add_dense(ws, thread, start, start + size, first, last)
                     start, room = start + size, room - size
                 else:
                     block += 1
                     start = spans[min(block, len(spans) - 1), 0] - size
-            _empty_cells(ws, thread, plane, slot, first_tile, last_tile, total, adds)
+            _empty_cells(ws, thread, plane, slot, first, last, total, adds)
             adds = int64(1)
             if not wanted or block == len(spans):
                 break

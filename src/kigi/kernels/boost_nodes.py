@@ -97,7 +97,10 @@ def _least_gain(ws: Workspace, node: int) -> float:
     noise = 1.0 + (own.value * own.value if rules.hessian_bits else 0.0)
     hessian = max(own.mass & ((1 << rules.count_shift) - 1), 1)
     share = _SAME_STEP if rules.loss in (LOGISTIC, SOFTMAX) else 1e-13
-    return 4.0 * noise * own.rows / hessian + share * abs(own.score)
+    wanted = (
+        rules.min_gain * ws.step.gradient_scale / ws.step.hessian_scale * ws.step.gradient_scale
+    )
+    return max(wanted, 4.0 * noise * own.rows / hessian + share * abs(own.score))
 
 
 @subkernel
@@ -126,7 +129,8 @@ def choose_split(ws: Workspace, child: int, node: int) -> None:
         place -= 1
     waiting[place] = node
     ws.step.n_waiting += 1
-    if not ws.step.n_free:  # Out of memory for histograms: its children will both be counted.
+    # Out of memory for histograms, or not worth one: its children will both be counted.
+    if not ws.step.n_free or ws.nodes[node].rows <= ws.rules.ranked_rows:
         release_slot(ws, node)
 
 

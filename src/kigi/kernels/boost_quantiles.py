@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import uint64 as index
 
 from kigi.kernels.boost_nodes import divide_range
 from kigi.kernels.boost_sparse import list_by_leaf
@@ -18,27 +19,40 @@ _WEIGHT_BITS, _PULL_BITS = 37, 46
 
 
 @kernel
-def sample_nodes(workspace: Workspace, residuals: Array, weights: Array, starts: Array) -> None:
-    """List a sample of each node's rows, node after node, with room for twice those expected."""
+def sample_nodes(
+    workspace: Workspace, residuals: Array, weights: Array, draws: Array, starts: Array
+) -> None:
+    """List a sample of each node's rows, last node first, with room for twice those expected.
+
+    A row has one draw for all nodes, so an inner node's sample is a part of its children's.
+    """
     ws = by_reference(workspace)
     if ws.rules.is_sparse:
         list_by_leaf(ws)
     is_jumbled = ws.rules.is_sparse and ws.rules.pooled  # All blocks' rows are in the first's span.
-    rows, raw, key, count = ws.rows, ws.raw[0], mix(ws.step.key, 0), 0
-    for node in range(ws.step.n_nodes):
-        wanted = LEAF_SAMPLE if ws.nodes[node].left == NONE else INNER_SAMPLE
+    rows, raw, key, count, last = ws.rows, ws.raw[0], mix(ws.step.key, 0), 0, ws.step.n_nodes - 1
+    quantities, own_weights = ws.quantities, ws.weights
+    for node in range(last, -1, -1):
+        left = ws.nodes[node].left
+        wanted = LEAF_SAMPLE if left == NONE else INNER_SAMPLE
         share, end = wanted / max(1, ws.nodes[node].rows), min(count + 2 * wanted, len(residuals))
-        for block in range(len(ws.block_starts) - 1):
+        if left != NONE:
+            for k in range(index(starts[last - left - 1]), index(starts[last - left + 1])):
+                if count < end:
+                    at = index(count)
+                    residuals[at], weights[at], draws[at] = residuals[k], weights[k], draws[k]
+                    count += draws[k] < share
+        for block in range((len(ws.block_starts) - 1) * (left == NONE)):
             shift = ws.row_shifts[block]
-            for k in range(ws.spans[node, 0, block, 0], ws.spans[node, 0, block, 1]):
-                row = rows[np.uint64(k)]
+            for k in range(index(ws.spans[node, 0, block, 0]), index(ws.spans[node, 0, block, 1])):
+                row, at = rows[k], index(count)
                 if is_jumbled:
                     shift = ws.row_shifts[np.searchsorted(ws.block_starts, row, "right") - 1]
-                if uniform(key, shift + row) < share and count < end:
-                    residuals[count] = ws.quantities[row] - raw[row]
-                    weights[count] = ws.weights[row] if len(ws.weights) else 1.0
-                    count += 1
-        starts[node + 1] = count
+                if count < end:
+                    residuals[at], draws[at] = quantities[row] - raw[row], uniform(key, shift + row)
+                    weights[at] = own_weights[row] if len(own_weights) else 1.0
+                    count += draws[at] < share
+        starts[last - node + 1] = count
 
 
 @inlined
@@ -61,21 +75,24 @@ def _mean_pull(residuals: Array, weights: Array, center: float, limit: float) ->
 
 
 @inlined
-def _move_to_front(values: Array, weights: Array, start: int, stop: int, top: float) -> int:
-    """Bring the values below `top` to the front of a stretch, and return where they end."""
-    end = np.uint64(start)
-    for i in range(np.uint64(start), np.uint64(stop)):
+def _move_to_front(
+    values: Array, weights: Array, start: int, stop: int, top: float
+) -> tuple[int, float]:
+    """Bring the values below `top` to the front of a stretch. Return their end and weight."""
+    end, total = index(start), 0.0
+    for i in range(index(start), index(stop)):
         value, weight = values[i], weights[i]
         values[i], weights[i] = values[end], weights[end]
         values[end], weights[end] = value, weight
-        end += np.uint64(value < top)
-    return int64(end)
+        end += index(value < top)
+        total += weight * (value < top)
+    return int64(end), total
 
 
 @inlined
 def _total(weights: Array, start: int, stop: int) -> float:
     total = 0.0
-    for i in range(np.uint64(start), np.uint64(stop)):
+    for i in range(index(start), index(stop)):
         total += weights[i]
     return total
 
@@ -86,19 +103,22 @@ def _select(values: Array, weights: Array, count: int, share: float) -> float:
     start, stop, above = np.int64(0), count, np.inf
     wanted = share * _total(weights, start, stop)
     while True:
-        pivot = values[start + mix(stop, start) % (stop - start)]
-        lower = _move_to_front(values, weights, start, stop, pivot)
-        below = _total(weights, start, lower)
+        first, second = values[start], values[stop - 1]
+        third = values[start + mix(stop, start) % (stop - start)]
+        pivot = max(min(first, second), min(max(first, second), third))
+        lower, below = _move_to_front(values, weights, start, stop, pivot)
         if lower > start and wanted <= below:
             stop, above = lower, pivot
-            continue
-        upper = _move_to_front(values, weights, lower, stop, np.nextafter(pivot, np.inf))
-        wanted -= below + _total(weights, lower, upper)
-        if wanted <= 0 or upper >= stop or upper == lower:
-            for i in range(upper, stop):
-                above = min(above, values[i])
-            return (pivot + above) / 2 if wanted == 0 and above < np.inf else pivot
-        start = upper
+        elif lower > start:
+            start, wanted = lower, wanted - below
+        else:  # The pivot is the least value.
+            upper, below = _move_to_front(values, weights, start, stop, np.nextafter(pivot, np.inf))
+            wanted -= below
+            if wanted <= 0 or upper >= stop or upper == start:
+                for i in range(upper, stop):
+                    above = min(above, values[i])
+                return (pivot + above) / 2 if wanted == 0 and above < np.inf else pivot
+            start = upper
 
 
 @inlined
@@ -121,8 +141,8 @@ def renew_values(
 ) -> None:
     """Replace every node's value, given its sample. Huber's is the median, moved one step on."""
     ws = by_reference(workspace)
-    for node in range(ws.step.n_nodes):
-        start, stop, value = starts[node], starts[node + 1], 0.0
+    for place in range(ws.step.n_nodes):
+        start, stop, value = starts[place], starts[place + 1], 0.0
         own, own_weights = residuals[start:stop], weights[start:stop]
         if stop > start:
             if ws.rules.is_weighted or ws.rules.loss == HUBER:
@@ -130,6 +150,6 @@ def renew_values(
             value = _select(own, own_weights, stop - start, share)
             if ws.rules.loss == HUBER:
                 value += _mean_pull(own, own_weights, value, ws.rules.loss_parameter)
-        ws.nodes[node].value = value
+        ws.nodes[ws.step.n_nodes - 1 - place].value = value
     if ws.rules.constrained:
         _restore_order(ws)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kigi.kernels.boost_ranks import bin_of_rank, is_ranked, lines_in_use
 from kigi.kernels.boost_state import BINS, BLANK_BIN, LINE, OTHER_BIN, Workspace
 from kigi.kernels.hashing import mix, uniform
 from kigi.kernels.jit import Array, inlined, subkernel
@@ -55,17 +56,24 @@ def _score(gradient: Any, mass: Any, sign: Any, terms: tuple[Any, ...]) -> Any:
 @inlined
 def _around_random_row(
     ws: Workspace, thread: int, node: int, tile: int, aside: Any, least: Any, beyond: Any
-) -> Any:
-    """For each lane, the left mass of the allowed cut that lies next to a row drawn at random."""
+) -> tuple[Any, Any, Any]:
+    """Each lane's allowed cut next to a row drawn at random, its gradient and its left mass."""
     own, drawn, shift = ws.nodes[node], ws.order[thread], ws.rules.count_shift
-    sums, key = ws.sums[own.slot], mix(ws.step.key, -1 - 2 * node)
+    sums, key, first = (
+        ws.sums[own.slot],
+        mix(ws.step.key, -1 - 2 * node),
+        ws.tile_lines[tile] * LINE,
+    )
     for lane in range(WIDTH):
         drawn[lane] = np.int64(uniform(key, tile * WIDTH + lane) * own.rows) << shift
-    wanted, chosen = load(drawn, 0), spread(-1)
-    for line in range(ws.tile_lines[tile] + 1, ws.tile_lines[tile + 1]):
-        mass = load(sums, line * LINE + WIDTH) - aside
-        chosen = where((mass >= least) & (mass < beyond) & (chosen < wanted), mass, chosen)
-    return chosen
+    wanted, before = where(load(drawn, 0) < least, least, load(drawn, 0)), spread(-1)
+    chosen = gradient = mass = spread(0)
+    for cut in range(1, lines_in_use(ws, tile)):
+        here = load(sums, first + cut * LINE + WIDTH) - aside
+        is_nearer = (here >= least) & (here < beyond) & (before < wanted) & (before < here)
+        gradient = where(is_nearer, load(sums, first + cut * LINE), gradient)
+        chosen, mass, before = where(is_nearer, cut, chosen), where(is_nearer, here, mass), here
+    return chosen, gradient, mass
 
 
 @inlined
@@ -73,7 +81,7 @@ def scan_numbers(ws: Workspace, thread: int, child: int, node: int, tile: int) -
     """Score every cut of eight lanes: with blanks on the left, and if there are any, the right."""
     own, rules, terms = ws.nodes[node], ws.rules, _terms(ws, node)
     sums, signs, shift = ws.sums[own.slot], load(ws.signs, tile * WIDTH), rules.count_shift
-    first, lines = ws.tile_lines[tile] * LINE, ws.tile_lines[tile + 1] - ws.tile_lines[tile]
+    first, lines = ws.tile_lines[tile] * LINE, lines_in_use(ws, tile)
     blank_gradient, blank_mass = load(sums, first), load(sums, first + WIDTH)
     is_open = load(ws.allowed[child], tile * WIDTH) > 0
     best, best_cut = spread(-np.inf), spread(0)
@@ -85,8 +93,13 @@ def scan_numbers(ws: Workspace, thread: int, child: int, node: int, tile: int) -
         least = where(is_open, least, _NEVER)
         beyond = spread((own.rows - rules.min_rows + 1) << shift)
         if rules.random_cuts:
-            least = _around_random_row(ws, thread, node, tile, aside_mass, least, beyond)
-            beyond = least + 1
+            cuts, gradient, mass = _around_random_row(
+                ws, thread, node, tile, aside_mass, least, beyond
+            )
+            score = where(cuts > 0, _score(gradient - aside_gradient, mass, signs, terms), -np.inf)
+            best_cut = where(score > best, cuts + blanks_right * BLANKS_RIGHT, best_cut)
+            best = where(score > best, score, best)
+            continue
         for cut in range(1, lines - 1 + blanks_right):
             gradient = load(sums, first + cut * LINE) - aside_gradient
             mass = load(sums, first + cut * LINE + WIDTH) - aside_mass
@@ -116,7 +129,7 @@ def _rank_labels(ws: Workspace, thread: int, node: int, lane: int) -> int:
     sums, order, keys, mask = ws.sums[own.slot], ws.order[thread], ws.floats[thread, 0], 1 << shift
     smoothing = _LABEL_SMOOTHING * max(1, own.mass & (mask - 1)) / own.rows
     least, count = min(LABEL_ROWS, ws.rules.min_rows) << shift, 0
-    for bin in range(ws.tile_lines[lane // WIDTH + 1] - ws.tile_lines[lane // WIDTH]):
+    for bin in range(ws.n_bins[lane]):
         mass = _in_bin(sums, first + WIDTH, bin)
         keys[count] = _in_bin(sums, first, bin) / ((mass & (mask - 1)) + smoothing)
         order[BINS + count] = bin
@@ -175,6 +188,8 @@ def spell_out(ws: Workspace, child: int, node: int, lane: int, split: Any, left:
         split.mass = sums[first + split.cut * LINE + WIDTH] - cut // BINS * sums[first + WIDTH]
         if cut >= BLANKS_RIGHT and split.mass + sums[first + WIDTH] == own.mass:
             split.cut = LAST_BIN  # Only blanks go right: "is missing".
+        elif is_ranked(ws, lane // WIDTH):
+            split.cut = bin_of_rank(ws, lane, split.cut, left)
     last = split.cut
     for bin in range(np.uint64(BINS)):
         left[bin] = np.int64(bin) <= last

@@ -18,6 +18,7 @@ BINS = 256
 BLANK_BIN, OTHER_BIN = 0, 1  # In a lane of categories, labels without a bin of their own are other.
 LINE = 2 * WIDTH  # Eight gradients, then eight masses.
 PANEL_TILES = 4  # This many tiles of a row lie side by side in memory.
+PANEL_LANES = PANEL_TILES * WIDTH
 TILE_CELLS = (BINS + 1) * WIDTH  # The spare line keeps tiles off each other's cache sets.
 BATCH = 512  # Rows whose derivatives are worked out at a time.
 NONE = -1
@@ -37,19 +38,26 @@ def _record(whole: str, real: str = "") -> np.dtype[Any]:
 RULES = _record(
     "loss max_leaves max_depth min_rows columns_a_node random_cuts constrained"
     " count_shift gradient_bits hessian_bits chunk_rows dithers surveys renews has_passengers"
-    " is_weighted is_sparse part_rows threads pooled effort_limit seed tree output",
-    "loss_parameter l2 min_hessian largest_step rate subsample weight_scale largest_weight",
+    " is_weighted is_sparse part_rows ranked_rows threads pooled effort_limit"
+    " seed tree last_tree output",
+    "loss_parameter l2 min_hessian min_gain largest_step rate subsample"
+    " weight_scale largest_weight",
 )
 # Where the growing of a tree stands. `l2`, `min_hessian` and `dispersion` are in whole units.
 STEP = _record(
     "phase tasks shared effort key n_nodes n_waiting n_free node small large postponed"
-    " weighed parts tiles_a_task fused",
+    " weighed parts tiles_a_task fused ranked shelved_trees shelved_nodes shelved_sides",
     "gradient_scale hessian_scale l2 min_hessian dispersion",
 )
 # `value`, its bounds and `score` are in whole units until the tree is grown.
 NODE = _record("gradient mass rows weight depth slot left tag", "value low high score")
 # Numbers in bins up to `cut` go left. `gradient` and `mass` are the left child's.
 SPLIT = _record("lane cut has_blanks blanks_left gradient mass", "gain")
+# What a finished tree keeps of a node and its split. A root's `node` is 0.
+SHELVED = np.dtype(
+    [(name, np.int32) for name in ("node", "left", "tag", "lane", "cut", "blanks_left")]
+    + [("rows", np.int64), ("weight", np.int64), ("value", np.float64), ("score", np.float64)]
+)
 # How one word of `Workspace.words` comes apart into a gradient and a mass.
 PLANE = _record("gradient_shift gradient_mask hessian_mask count_mask count_lift")
 
@@ -71,6 +79,8 @@ class Workspace(NamedTuple):
     lane_bins: Array
     zero_bin: Array
     tile_lines: Array
+    tile_labels: Array  # Tiles × (0xFF in the byte of each lane of categories, their most bins).
+    n_bins: Array
     column_of: Array
     category_lanes: Array
     signs: Array  # For each lane: 1 or -1 if it is monotone, else 0.
@@ -92,6 +102,7 @@ class Workspace(NamedTuple):
     rows: Array
     spare_starts: Array  # Past the last block, each thread has room in `rows` for one more.
     spans: Array  # Nodes × (training, passengers) × blocks × (start, stop).
+    listed: Array  # Like a node's spans, for the one that is ranked; see `boost_ranks`.
     tags: Array  # For a sparse table; see `boost_sparse`.
     amounts: Array
 
@@ -101,6 +112,12 @@ class Workspace(NamedTuple):
     waiting: Array  # Leaves that can be split, the best last.
     sums: Array  # Slots × (lines × LINE): cumulative histograms.
     free_slots: Array
+
+    # Finished trees; see `boost_shelf`.
+    shelf: Array
+    shelf_sides: Array  # `goes_left` for each split of categories.
+    shelf_scores: Array  # Trees × watched rows.
+    watched_rows: Array
 
     # The best cut of each lane, for the smaller child and for the larger.
     allowed: Array
@@ -116,3 +133,4 @@ class Workspace(NamedTuple):
     cells: Array
     floats: Array
     order: Array
+    ranks: Array

@@ -56,7 +56,7 @@ def frozen(array: Array) -> Array:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.int64) -> Array:
-    """Zeros that begin a cache line, and share none with anything else."""
+    """Zeros that begin a cache line, and are followed by one that nothing else uses."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(size + 128, np.uint8)
     start = -buffer.ctypes.data % 64

@@ -83,13 +83,13 @@ _define(operator.ge, ">=")
 _define(operator.eq, "==")
 
 
-def _vector_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """A pointer to `args[0][args[1] : args[1] + WIDTH]`."""
+def _vector_at(context: Any, builder: Any, signature: Any, args: Any, size: int = WIDTH) -> Any:
+    """A pointer to `args[0][args[1] : args[1] + size]`."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     if numba.config.BOUNDSCHECK:
-        for index in (args[1], builder.add(args[1], args[1].type(WIDTH - 1))):
+        for index in (args[1], builder.add(args[1], args[1].type(size - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
+    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), size)
     return builder.bitcast(builder.gep(array.data, [args[1]]), vector.as_pointer())
 
 
@@ -107,6 +107,34 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         builder.store(args[2], _vector_at(context, builder, signature, args), align=8)
 
     return types.void(array, types.int64, lanes), emit
+
+
+@intrinsic
+def add_pair(_: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
+    """Add to two neighbouring whole numbers at the cost of one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pair = ir.Constant(ir.VectorType(args[2].type, 2), None)
+        for position in range(2):
+            pair = builder.insert_element(pair, args[2 + position], _I32(position))
+        at = _vector_at(context, builder, signature, args, 2)
+        builder.store(builder.add(builder.load(at, align=8), pair), at, align=8)
+
+    return types.void(array, types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def unzipped(_: Any, low: Any, high: Any) -> Any:
+    """The firsts and the seconds of eight pairs."""
+    result = types.UniTuple(low, 2)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        orders = (ir.VectorType(_I32, WIDTH)([*range(i, 2 * WIDTH, 2)]) for i in range(2))
+        return context.make_tuple(
+            builder, result, [builder.shuffle_vector(*args, o) for o in orders]
+        )
+
+    return result(low, high), emit
 
 
 @intrinsic

@@ -131,13 +131,15 @@ class Team:
         return [total_of(own) for own in self.pool(np.add, cells)]
 
     def mean(self, values: Array, weights: Array | None = None) -> float:
-        if weights is None and self.link is None:
-            total, weight = self.sums(values)[0], float(len(values))
-        elif weights is None:
-            total, weight = self.sums(values, np.array([len(values)]))
+        return self.means(values[np.newaxis], weights)[0]
+
+    def means(self, values: Array, weights: Array | None = None) -> list[float]:
+        """The mean of each row of a matrix, whose columns are this member's rows."""
+        if weights is None:
+            *totals, weight = self.sums(*values, np.array([values.shape[1]]))
         else:
-            total, weight = self.sums(values * weights, weights)
-        return total / weight
+            *totals, weight = self.sums(*(values * weights), weights)
+        return [total / weight for total in totals]
 
     def class_totals(self, codes: Array, weights: Array | None, n_classes: int) -> Array:
         """The rows or the weight of each class."""

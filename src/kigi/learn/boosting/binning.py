@@ -14,15 +14,14 @@ from scipy import sparse
 
 from kigi.kernels.boost_bins import (
     LADDER_SIZE,
-    PANEL_LANES,
     bin_dense,
     bin_sparse,
     count_stored,
     find_gaps,
 )
 from kigi.kernels.boost_scan import LABEL_ROWS
-from kigi.kernels.boost_state import BINS, BLANK_BIN, NONE, OTHER_BIN
-from kigi.kernels.jit import Array, frozen
+from kigi.kernels.boost_state import BINS, BLANK_BIN, NONE, OTHER_BIN, PANEL_LANES
+from kigi.kernels.jit import Array, aligned_zeros, frozen
 from kigi.kernels.lanes import WIDTH
 from kigi.kernels.threads import blocks, run
 from kigi.learn.team import ALONE, SAMPLE_ROWS, Team
@@ -35,6 +34,7 @@ _LANE_LABELS = BINS - FIRST_LABEL_BIN
 _MOST_LABELS = 32 * _LANE_LABELS
 _COLUMNS_AT_ONCE = 16
 _CELLS_AT_ONCE = 1 << 20
+_EDGES_AT_ONCE = 1 << 14  # So that the many steps of choosing them stay in the cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,18 +106,22 @@ def choose_lanes(
         find = partial(_one_hot_gaps, low, sizes) if is_one_hot else partial(_sparse_gaps, max_bins)
     if ignored is not None:
         is_usable &= ~ignored
-    choose = partial(_lanes_of, table.schema, find, is_usable, label_rows)
+    choose = partial(_lanes_of, table.schema, find, is_usable, label_rows, threads)
     # Alone, the sample is read in place, a few columns at a time.
     return choose(values, sample) if team.is_alone else team.on_rows(choose, sample, values)
 
 
 def _lanes_of(
     schema: Schema, find: Callable[..., tuple[Array, ...]], is_usable: Array, label_rows: int,
-    values: Any, sample: Array | slice = slice(None),
+    threads: int, values: Any, sample: Array | slice = slice(None),
 ) -> Lanes:  # fmt: skip
     is_category = schema.unseen_codes >= 0
     low, high, n_edges, has_blanks = find(values, sample)
     owner = np.repeat(np.arange(len(n_edges)), n_edges)
+
+    def edges(span: tuple[int, int]) -> Array:
+        return thresholds_between(*(own[slice(*span)] for own in (low, high, owner)), schema)
+
     varies = ((n_edges > 0) | has_blanks) & is_usable
     numbers = np.flatnonzero(varies & ~is_category)
     label_lanes = [
@@ -134,7 +138,7 @@ def _lanes_of(
     return Lanes(
         column_of[order],
         n_bins[order],
-        thresholds_between(low, high, owner, schema),
+        np.concatenate([low[:0], *run(edges, blocks(len(low), _EDGES_AT_ONCE), threads)]),
         spans[column_of[order]],
         {lane: codes for lane, (_, codes) in zip(lane_of, label_lanes, strict=True)},
     )
@@ -166,7 +170,8 @@ def _dense_gaps(max_bins: int, threads: int, values: Array, sample: Any) -> tupl
         starts = np.arange(len(ordered) + 1) * ordered.shape[1]
         return _gaps(ordered.ravel(), starts, ordered.shape[1], max_bins)
 
-    width = min(_COLUMNS_AT_ONCE, -(-values.shape[1] // threads))
+    most = max(_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // 8 // len(values))
+    width = min(most, -(-values.shape[1] // threads))
     parts = run(of_columns, blocks(values.shape[1], width), threads)
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -200,7 +205,8 @@ def bin_tables(lanes: Lanes, tables: Sequence[Table], threads: int) -> Bins:
     n_rows = sum(table.n_rows for table in tables)
     stride = max(4, min(PANEL_LANES, len(lanes) + -len(lanes) % 4))
     by_lane = np.empty((len(lanes), n_rows), np.uint8)
-    panels = np.zeros((-(-len(lanes) // PANEL_LANES), n_rows, stride), np.uint8)
+    # Its spare bytes let a kernel read the last row's half tile as a whole one.
+    panels = aligned_zeros((-(-len(lanes) // PANEL_LANES), n_rows, stride), np.uint8)
     offset, lookups = 0, _label_lookups(lanes, tables[0])
     for table in tables if len(lanes) else ():
         edges = _edges_as(lanes.edges, table.values.dtype)

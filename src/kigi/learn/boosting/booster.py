@@ -10,7 +10,7 @@ from kigi.kernels.jit import Array
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import Watched, grow_watched
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.boosting.shard import Grown, Shard
+from kigi.learn.boosting.shard import Shard
 from kigi.learn.boosting.trees import finished_trees
 from kigi.learn.boosting.workspace import Rows, new_workspace, rules_for
 from kigi.learn.team import SAMPLE_ROWS
@@ -69,44 +69,41 @@ class Booster:
         self.raw[:] = start[:, np.newaxis] if offsets is None else offsets
         weights = None if rows.in_trees is None else rows.in_trees[training]
         rules, planes = rules_for(loss, settings, start, targets[0], weights, team)
-        workspace = new_workspace(rows, trains, self.raw, rules, planes, settings, threads)
+        workspace = new_workspace(
+            rows, trains, held_out, self.raw, rules, planes, settings, threads
+        )
         self.shard = Shard(workspace, loss, team)
-        self.grown: list[Grown] = []
+        self.records: list[RoundRecord] = []
         self.watched: list[Watched] = []
 
     def run(self, on_round: Callable[[int], None], is_recorded: bool = False) -> Boosted:
         """Boost until the rounds are used up or the held-out loss has stopped falling."""
         losses: list[float] = []
-        records: list[RoundRecord] = []
-        best, best_raw, patience = 0, self.raw[:, :0], self.settings.patience
+        rounds, patience = self.settings.rounds, self.settings.patience
+        done, best, best_raw = 0, 0, self.raw[:, :0]
         starting_loss = self._training_loss() if is_recorded else None
         negligible, lucky = self._margins()
+        is_judged = patience is not None and self.has_held_out
         with self.shard.helped():
-            for number in range(self.settings.rounds):
-                if self.loss.leaf_quantile is not None:
-                    self._on_sample(self.loss.prepare_round, self.raw[0])
-                if is_recorded:
-                    records.append(self._recorded_round(number))
-                else:
-                    self.grown += [self.shard.grow(tree) for tree in self._trees_of(number)]
-                on_round(number + 1)
-                held_out_raw = self.raw[:, self.held_out]
-                if self.has_held_out:
-                    targets = self.held_out_targets
-                    losses.append(self.loss.mean(held_out_raw, *targets, self.rows.team))
-                is_judged = patience is not None and len(losses) > 1
-                if not is_judged or losses[-1] < self._to_beat(losses, best, negligible, lucky):
-                    best, best_raw = number, held_out_raw.copy()
-                elif number - best >= (patience or 0):
-                    break
+            # The rounds before `end` will be run, whatever their losses turn out to be.
+            while done < (end := min(rounds, best + 1 + (patience or 0)) if is_judged else rounds):
+                scores = self._recorded_round(done) if is_recorded else self._rounds(done, end)
+                losses += self._held_out_losses(scores)
+                for raw in scores:
+                    if not (is_judged and done) or losses[done] < self._to_beat(
+                        losses, best, negligible, lucky
+                    ):
+                        best, best_raw = done, raw
+                    done += 1
+                    on_round(done)
         kept = best + 1
         if self.settings.is_frugal:
-            kept = min(number + 1, int(kept * self.loss.overrun))
-        for record, loss in zip(records, losses, strict=False):
+            kept = min(done, int(kept * self.loss.overrun))
+        for record, loss in zip(self.records, losses, strict=False):
             record.held_out_loss = loss
         return Boosted(
-            self.base, self.loss, kept, np.array(losses), best_raw, negligible,
-            self._finisher(kept), starting_loss, records[:kept], self.watched,
+            self.base, self.loss, kept, np.array(losses), best_raw.copy(), negligible,
+            self._finisher(kept), starting_loss, self.records[:kept], self.watched,
         )  # fmt: skip
 
     def _margins(self) -> tuple[float, float]:
@@ -134,26 +131,49 @@ class Booster:
         vars(self.loss).update(found)
         return result
 
-    def _trees_of(self, number: int) -> range:
-        return range(number * len(self.base), (number + 1) * len(self.base))
+    def _rounds(self, first: int, end: int) -> Array:
+        """Run some of these rounds. Returns rounds × outputs × held-out rows: their scores."""
+        n_outputs = len(self.base)
+        count = 1 if self._prepare_round() else max(1, self.shard.trees_at_once // n_outputs)
+        end = min(end, first + count)
+        scores = self.shard.grow(range(first * n_outputs, end * n_outputs))
+        return scores.reshape(end - first, n_outputs, scores.shape[1])
+
+    def _prepare_round(self) -> bool:
+        if self.loss.changes_each_round:
+            self._on_sample(self.loss.prepare_round, self.raw[0])
+        return self.loss.changes_each_round
+
+    def _held_out_losses(self, scores: Array) -> list[float]:
+        if not self.has_held_out:
+            return []
+        (target, weights), count = self.held_out_targets, len(scores)
+        abreast = scores.transpose(1, 0, 2).reshape(len(self.base), -1)
+        losses = self.loss.of_rows(abreast, np.tile(target, count))
+        return self.rows.team.means(losses.reshape(count, len(target)), weights)
 
     def _finisher(self, rounds: int) -> Callable[[float], list[Tree]]:
         unit = 1.0 if self.rows.weights is None else 1 / self.shard.workspace.rules["weight_scale"]
-        kept, rate = self.grown[: rounds * len(self.base)], self.settings.learning_rate
+        grown, rate = self.shard.grown, self.settings.learning_rate
         lanes, n_outputs = self.rows.bins.lanes, len(self.base)  # So that the workspace can go.
-        return lambda share: finished_trees(kept, lanes, unit, rate * share, n_outputs)
+        return lambda share: finished_trees(
+            grown, rounds * n_outputs, lanes, unit, rate * share, n_outputs
+        )
 
     def _training_loss(self) -> float:
         return self.loss.mean(self.raw[:, self.training], *self.rows.targets_of(self.training))
 
-    def _recorded_round(self, number: int) -> RoundRecord:
-        first = slice(_RECORDED_ROWS)
+    def _recorded_round(self, number: int) -> Array:
+        self._prepare_round()
+        first, n_outputs, scores = slice(_RECORDED_ROWS), len(self.base), []
         residuals = self.loss.residuals(self.raw[:, first], self.rows.target[first]).T
-        for tree in self._trees_of(number):
-            if number < _RECORDED_ROUNDS and tree < _RECORDED_TREES:
-                grown, watched = grow_watched(self.shard, tree, self.rows.bins.lanes)
-                self.watched.append(watched)
-            else:
-                grown = self.shard.grow(tree)
-            self.grown.append(grown)
-        return RoundRecord(list(self._trees_of(number)), residuals, self._training_loss())
+        trees = range(number * n_outputs, (number + 1) * n_outputs)
+        for tree in range(
+            trees.start, min(trees.stop, _RECORDED_TREES, _RECORDED_ROUNDS * n_outputs)
+        ):
+            own, watched = grow_watched(self.shard, tree, self.rows.bins.lanes)
+            self.watched.append(watched)
+            scores.append(own)
+        scores.append(self.shard.grow(trees[len(scores) :]))
+        self.records.append(RoundRecord(list(trees), residuals, self._training_loss()))
+        return np.concatenate(scores)[np.newaxis]

@@ -36,6 +36,7 @@ class Loss:
     least_doubt: ClassVar[float] = 0.0  # Bounds the penalty of a linear start from below.
     # Averaging evens out what members overfit, so each keeps this many times its own best rounds.
     overrun: ClassVar[float] = 1.4
+    changes_each_round: ClassVar[bool] = False
     n_outputs: int = 1
     parameter: float = 0.0  # The one number that the kernel needs.
     leaf_quantile: float | None = None  # Set where a leaf is a quantile of its residuals.
@@ -68,7 +69,7 @@ class Loss:
         return float(self.curvatures(raw, target).mean()) * 2 / self.slope_factor
 
     def prepare_round(self, raw: Array, target: Array, weights: Array | None) -> None:
-        """See a sample of the training rows before each round, if `leaf_quantile` is set."""
+        """See a sample of the training rows before each round, if `changes_each_round`."""
 
     def least_hessian(self, base: Array) -> float:
         return 0.0
@@ -121,6 +122,7 @@ class Huber(Loss):
     """Squared error up to the `quantile` of each round's errors, and absolute error beyond."""
 
     name, code, leaf_quantile = "huber", codes.HUBER, 0.5
+    changes_each_round = True
 
     def __init__(self, quantile: float = 0.9) -> None:
         self.quantile = quantile

@@ -79,11 +79,15 @@ class Members:
             return fitted
         assert self.starts is not None
         loss, like = whole[0].boosted.loss, whole[0].start
-        contests = []
-        for own in rest:
-            if line := self.starts.fit(*own.fold, copy(self.loss), 1.0, True, like):
-                raw = self._scores(line)[:, own.fold.held_out]
-                contests.append((own.fold.held_out, raw, own.boosted.held_out_raw))
+        starts, threads = self.starts, self.threads if self.data.team.is_alone else 1
+        lines = run(
+            lambda own: starts.fit(*own.fold, copy(self.loss), 1.0, True, like), rest, threads
+        )
+        contests = [
+            (own.fold.held_out, self._scores(line)[:, own.fold.held_out], own.boosted.held_out_raw)
+            for own, line in zip(rest, lines, strict=True)
+            if line
+        ]
         if not contests:
             return fitted
         ours, theirs, error = self._compared(loss, contests)

@@ -8,7 +8,7 @@ from kigi.kernels.boost_state import BINS, SPLIT, Workspace
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.learn.boosting.binning import Lanes
-from kigi.learn.boosting.shard import Grown, Shard
+from kigi.learn.boosting.shard import Shard
 from kigi.model.records import Candidate, Group, NodeRecord, Stop, TreeRecord
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
@@ -16,7 +16,7 @@ from kigi.table.schema import Schema
 _MOST_CANDIDATES = 200_000  # Nodes × lanes. In a larger tree, nodes show only their winner.
 
 
-def grow_watched(shard: Shard, number: int, lanes: Lanes) -> tuple[Grown, "Watched"]:
+def grow_watched(shard: Shard, number: int, lanes: Lanes) -> tuple[Array, "Watched"]:
     """Grow a tree as ever, but with the kernel's log of every lane's best cut switched on."""
     plain = shard.workspace
     shape = len(plain.nodes), len(lanes)
@@ -24,7 +24,7 @@ def grow_watched(shard: Shard, number: int, lanes: Lanes) -> tuple[Grown, "Watch
     log, left = np.zeros(shape, SPLIT), np.zeros((*shape, BINS), np.uint8)
     shard.workspace = plain._replace(logged_splits=log, logged_left=left)
     try:
-        return shard.grow(number), Watched(shard.workspace, lanes)
+        return shard.grow(range(number, number + 1)), Watched(shard.workspace, lanes)
     finally:
         shard.workspace = plain
 

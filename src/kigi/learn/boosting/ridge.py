@@ -9,6 +9,7 @@ from kigi.learn.boosting.losses import Loss, SquaredError
 
 _MOST_STEPS = 8
 _CLOSE_ENOUGH = 2e-3  # A step that takes less than this share off the loss is the last.
+_STALE = 0.02  # After a smaller step than this, the old curvatures still serve.
 
 
 def scores(coefficients: Array, design: Array) -> Array:
@@ -35,13 +36,13 @@ class Ridge:
         """Lower the mean loss plus half of `penalty` × coefficient² for each term."""
         is_quadratic = isinstance(self.loss, SquaredError)
         cost = self._cost(self.coefficients, self._raw, penalty)
-        for _ in range(1 if is_quadratic else _MOST_STEPS):
+        for _ in range(_MOST_STEPS):
             before, cost = cost, self._descend(self._newton_step(penalty), penalty, cost)
-            if not is_quadratic and cost < before:
+            if is_quadratic or not before - cost > _CLOSE_ENOUGH * before:
+                break
+            if before - cost > _STALE * before:
                 curvatures = self.loss.curvatures(self._raw, self.target)
                 self._grams = self._grams_for(curvatures * self._weights)
-            if not before - cost > _CLOSE_ENOUGH * before:
-                break
         return self.coefficients
 
     def _grams_for(self, curvatures: Array) -> Array:

@@ -12,17 +12,16 @@ from kigi.kernels.boost_quantiles import INNER_SAMPLE, LEAF_SAMPLE, renew_values
 from kigi.kernels.boost_replay import replay_tree
 from kigi.kernels.boost_state import NONE, Workspace
 from kigi.kernels.jit import Array
-from kigi.kernels.threads import helped_by
+from kigi.kernels.threads import blocks, helped_by
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.team import ALONE, Link, Team
 
 
 class Grown(NamedTuple):
-    """A tree as the kernels leave it."""
+    """Trees as the kernels leave them, one after another."""
 
     nodes: Array
-    splits: Array
-    goes_left: Array | None  # Only needed for categories.
+    sides: Array  # For each split of categories, the bins that go left.
 
 
 class Shard:
@@ -30,7 +29,11 @@ class Shard:
 
     def __init__(self, workspace: Workspace, loss: Loss, team: Team = ALONE) -> None:
         self.workspace, self.loss, self.team = workspace, loss, team
-        self._round: list[Grown] = []
+        self.grown: list[Grown] = []
+
+    @property
+    def trees_at_once(self) -> int:
+        return len(self.workspace.shelf_scores) if self.team.is_alone else 1
 
     def helped(self) -> AbstractContextManager[None]:
         """Keep the other threads at work on this shard's trees while the block runs."""
@@ -42,15 +45,24 @@ class Shard:
             lambda: workspace.board.put(CLOSED, 1),
         )
 
-    def grow(self, tree: int) -> Grown:
-        """Grow the model's tree number `tree`, and add it to every row's score."""
-        rules = self.workspace.rules
-        rules["tree"], rules["output"] = tree, tree % len(self.workspace.raw)
-        if self.team.link is not None:
-            return self._grow_together(self.team.link, tree)
-        for _ in self._advance():
-            pass
-        return self._grown(len(self.workspace.category_lanes) > 0)
+    def grow(self, trees: range) -> Array:
+        """Grow the model's trees of these numbers, and add them to every row's score.
+
+        Returns trees × watched rows: their scores for each tree's output, once it was added.
+        """
+        workspace, rules = self.workspace, self.workspace.rules
+        scores = np.empty((len(trees), len(workspace.watched_rows)))
+        for start, stop in blocks(len(trees), self.trees_at_once):
+            rules["tree"], rules["last_tree"] = trees[start], trees[stop - 1]
+            rules["output"] = trees[start] % len(workspace.raw)
+            if self.team.link is None:
+                for _ in self._advance():
+                    pass
+                self._clear_shelf()
+            else:
+                self._grow_together(self.team.link, trees[start])
+            scores[start:stop] = workspace.shelf_scores[: stop - start]
+        return scores
 
     def sums_to_pool(self) -> Iterator[tuple[np.ufunc, Array]]:
         """Grow a tree in step with other shards, each of which yields the same operations.
@@ -59,7 +71,7 @@ class Shard:
         shards. They then all make the same choices, and grow the tree of the whole table.
         """
         workspace, rules, step = self.workspace, self.workspace.rules, self.workspace.step
-        rules["pooled"], rules["effort_limit"] = True, 0
+        rules["pooled"], rules["effort_limit"], rules["ranked_rows"] = True, 0, 0
         for phase in self._advance():
             if phase == state.SURVEY and rules["surveys"]:
                 workspace.largest[0] = workspace.largest.max(axis=0)
@@ -73,35 +85,39 @@ class Shard:
                 step["parts"] = 1
                 yield np.add, sums
 
-    def _grow_together(self, link: Link, tree: int) -> Grown:
+    def _grow_together(self, link: Link, tree: int) -> None:
         """Only whole rounds are kept, since a round's first tree prepares for the others."""
-        grown = link.recall()
-        if grown is not None:
+        n_outputs = len(self.workspace.raw)
+        if (grown := link.recall()) is not None:
             self._replay(grown)
-        else:
-            for operation, array in self.sums_to_pool():
-                array[:] = self.team.pool(operation, array)
-            grown = self._grown(with_sides=True)
-            self._round.append(grown)
-            if (tree + 1) % len(self.workspace.raw) == 0:
-                link.keep(self._round)
-                self._round = []
-        return grown if len(self.workspace.category_lanes) else grown._replace(goes_left=None)
+            return
+        for operation, array in self.sums_to_pool():
+            array[:] = self.team.pool(operation, array)
+        self._clear_shelf()
+        if (tree + 1) % n_outputs == 0:
+            link.keep(self.grown[-n_outputs:])
 
     def _replay(self, tree: Grown) -> None:
-        workspace, size, left = self.workspace, len(tree.nodes), tree.nodes["left"]
-        workspace.nodes[:size], workspace.splits[:size] = tree.nodes, tree.splits
-        workspace.goes_left[:size], workspace.step["n_nodes"] = tree.goes_left, size
-        inner = np.flatnonzero(left != NONE)
-        replay_tree(workspace, inner[np.argsort(left[inner])])
+        workspace, nodes, size = self.workspace, tree.nodes, len(tree.nodes)
+        for name in ("left", "tag", "value"):
+            workspace.nodes[name][:size] = nodes[name]
+        workspace.splits["lane"][:size], workspace.step["n_nodes"] = nodes["lane"], size
+        inner = np.flatnonzero(nodes["left"] != NONE)
+        workspace.goes_left[:size] = np.arange(state.BINS) <= nodes["cut"][:, np.newaxis]
+        workspace.goes_left[:size, state.BLANK_BIN] = nodes["blanks_left"]
+        workspace.goes_left[inner[nodes["cut"][inner] == 0]] = tree.sides
+        replay_tree(workspace, inner[np.argsort(nodes["left"][inner])])
+        workspace.shelf_scores[0] = workspace.raw[workspace.rules["output"], workspace.watched_rows]
+        self.grown.append(tree)
 
-    def _grown(self, with_sides: bool) -> Grown:
-        workspace, size = self.workspace, self.workspace.step["n_nodes"]
-        goes_left = workspace.goes_left[:size].copy() if with_sides else None
-        return Grown(workspace.nodes[:size].copy(), workspace.splits[:size].copy(), goes_left)
+    def _clear_shelf(self) -> None:
+        workspace, step = self.workspace, self.workspace.step
+        nodes = workspace.shelf[: step["shelved_nodes"]].copy()
+        self.grown.append(Grown(nodes, workspace.shelf_sides[: step["shelved_sides"]].copy()))
+        step["shelved_trees"] = step["shelved_nodes"] = step["shelved_sides"] = 0
 
     def _advance(self) -> Iterator[int]:
-        """Run the kernel to the end of a tree, yielding the phase that it last finished."""
+        """Run the kernel to the end of the last tree, yielding the phase that it last finished."""
         workspace, rules, step = self.workspace, self.workspace.rules, self.workspace.step
         rules["loss_parameter"], step["phase"] = self.loss.parameter, state.START
         while True:
@@ -118,9 +134,9 @@ class Shard:
         workspace, share = self.workspace, self.loss.leaf_quantile
         nodes = workspace.nodes[: workspace.step["n_nodes"]]
         room = 2 * np.where(nodes["left"] == NONE, LEAF_SAMPLE, INNER_SAMPLE)
-        residuals, weights = np.empty((2, np.minimum(nodes["rows"], room).sum()))
+        residuals, weights, draws = np.empty((3, np.minimum(nodes["rows"], room).sum()))
         starts = np.zeros(len(nodes) + 1, np.int64)
-        sample_nodes(workspace, residuals, weights, starts)
+        sample_nodes(workspace, residuals, weights, draws, starts)
 
         def values(samples: list[tuple[Array, ...]]) -> Array:
             renew_values(workspace, share, *_by_node(samples))

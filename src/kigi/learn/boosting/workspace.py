@@ -8,6 +8,7 @@ import numpy as np
 
 from kigi.kernels import boost_state as state
 from kigi.kernels.boost_grow import BOARD_SIZE
+from kigi.kernels.boost_ranks import RANKS_SIZE
 from kigi.kernels.boost_state import BATCH, BINS, LINE, PANEL_TILES, TILE_CELLS, Workspace
 from kigi.kernels.jit import Array, aligned_zeros
 from kigi.kernels.lanes import WIDTH
@@ -20,6 +21,7 @@ from kigi.learn.team import ALONE, Team
 _BLOCK_ROWS = 32_768
 _HISTOGRAM_BYTES = 1 << 29  # Past this, leaves give up their histograms and are counted again.
 _EFFORT = 30_000_000  # Rows × tiles between chances for Ctrl-C: about a tenth of a second.
+_SHELF_EFFORT, _MOST_SHELVED = 2_000_000, 200  # A call grows trees for some milliseconds.
 _OVERRUN = 64  # The histogram kernel looks this far past the last row, to fetch ahead.
 
 
@@ -80,16 +82,17 @@ def rules_for(
 
 
 def new_workspace(
-    rows: Rows, trains: Array, raw: Array, rules: Any, planes: Array, settings: BoostSettings,
-    threads: int,
+    rows: Rows, trains: Array, held_out: Array | slice, raw: Array, rules: Any, planes: Array,
+    settings: BoostSettings, threads: int,
 ) -> Workspace:  # fmt: skip
     """`trains` marks the training rows, and `raw` holds every row's starting scores."""
     bins, n_rows, n_nodes = rows.bins, rows.bins.n_rows, 2 * int(rules["max_leaves"]) - 1
     block_starts, row_shifts = _blocks(n_rows, threads, rows.team)
-    n_blocks, longest = len(row_shifts), np.diff(block_starts).max()
+    n_blocks, longest = len(row_shifts), max(BINS, np.diff(block_starts).max())
     lane_arrays = _lane_arrays(bins, settings)
     rules["threads"], rules["is_sparse"] = threads, bins.is_sparse
     rules["part_rows"] = _part_rows(bins)
+    rules["ranked_rows"] = _ranked_rows(bins, lane_arrays["tile_labels"])
     rules["columns_a_node"] = max(1, round(settings.column_share * len(lane_arrays["drawable"])))
     rules["has_passengers"] = settings.subsample < 1 or not trains.all()
     spare_starts = n_rows + _OVERRUN + np.arange(threads + 1) * (longest + _OVERRUN)
@@ -113,6 +116,7 @@ def new_workspace(
         rows=np.zeros(spare_starts[-1], np.uint32),
         spare_starts=spare_starts,
         spans=np.zeros((n_nodes, 2, n_blocks, 2), np.int64),
+        listed=np.full((1, 2), spare_starts[0]),
         tags=np.zeros(n_rows * bins.is_sparse, np.uint32),
         amounts=np.zeros(n_nodes),
         nodes=np.zeros(n_nodes, state.NODE),
@@ -123,7 +127,9 @@ def new_workspace(
         logged_left=np.empty((0, 0, 0), np.uint8),
         floats=aligned_zeros((threads, 2, BATCH), np.float64),
         order=aligned_zeros((threads, 2 * BINS)),
+        ranks=aligned_zeros((threads, RANKS_SIZE), np.uint8),
         **lane_arrays,
+        **_shelf_arrays(bins, held_out, n_nodes),
         **{name: array for name, array in vars(bins).items() if name in Workspace._fields},
         **_histogram_arrays(bins, int(rules["max_leaves"]), threads),
     )
@@ -143,6 +149,12 @@ def _part_rows(bins: Bins) -> int:
     return 500 + 40 * int(bins.lanes.tile_lines[-1]) * bins.n_rows // max(1, len(bins.row_cells))
 
 
+def _ranked_rows(bins: Bins, tile_labels: Array) -> int:
+    """Up to this many rows, ranking both of a node's children is quicker than subtracting."""
+    spared = np.diff(bins.lanes.tile_lines) - tile_labels[:, 1]
+    return 0 if bins.is_sparse else min(BINS - 2, int(spared.sum()) // max(1, len(spared)))
+
+
 def _lane_arrays(bins: Bins, settings: BoostSettings) -> dict[str, Array]:
     lanes = bins.lanes
     padded, category_lanes = len(lanes) + -len(lanes) % WIDTH, np.array([*lanes.labels], np.int64)
@@ -151,8 +163,13 @@ def _lane_arrays(bins: Bins, settings: BoostSettings) -> dict[str, Array]:
     allowed[:, category_lanes] = -1
     if settings.monotone is not None:
         signs[: len(lanes)] = settings.monotone[lanes.column_of]
+    is_label = allowed[0] < 0
+    label_bins = (np.pad(lanes.n_bins, (0, padded - len(lanes))) * is_label).reshape(-1, WIDTH)
+    masks = (is_label * np.uint8(0xFF)).view(np.int64)
     return {
         "tile_lines": lanes.tile_lines,
+        "tile_labels": np.column_stack([masks, label_bins.max(axis=1)]),
+        "n_bins": lanes.n_bins,
         "column_of": lanes.column_of,
         "category_lanes": category_lanes,
         "signs": signs,
@@ -161,6 +178,19 @@ def _lane_arrays(bins: Bins, settings: BoostSettings) -> dict[str, Array]:
         "cuts": aligned_zeros((2, padded)),
         "drawable": np.unique(lanes.column_of),
         "drawn": np.zeros(lanes.column_of.max(initial=0) + 1, bool),
+    }
+
+
+def _shelf_arrays(bins: Bins, held_out: Array | slice, n_nodes: int) -> dict[str, Array]:
+    if isinstance(held_out, slice):
+        held_out = np.arange(*held_out.indices(bins.n_rows))
+    effort = bins.n_rows * (len(bins.lanes.tile_lines) - 1) + n_nodes * bins.lanes.tile_lines[-1]
+    n_trees = min(_MOST_SHELVED, 1 + _SHELF_EFFORT // (effort + bins.n_rows + BINS * n_nodes))
+    return {
+        "shelf": np.empty(n_trees * n_nodes, state.SHELVED),
+        "shelf_sides": np.empty((n_trees * n_nodes // 2, BINS), np.uint8),
+        "shelf_scores": np.empty((n_trees, len(held_out))),
+        "watched_rows": held_out.astype(np.uint32),
     }
 
 
