@@ -157,7 +157,7 @@ def test_running_out_of_room_for_histograms_changes_nothing(form, monkeypatch):
     assert fingerprint(estimator.fit(form(X), y).model_.trees) == expected
 
 
-@pytest.mark.parametrize("n_columns", [3, 12, 45])
+@pytest.mark.parametrize("n_columns", [4, 12, 45])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_ranking_small_nodes_and_growing_many_trees_a_call_change_nothing(
     n_columns, is_weighted, monkeypatch
