@@ -105,7 +105,36 @@ def test_two_fits_at_once_both_finish(client):
             assert_same(fitted, clone(fitted).fit(X, y))
 
 
-def test_an_interrupted_fit_leaves_nothing_running(client):
+def test_a_lone_worker_that_is_killed_is_replaced(client, gathered):
+    X, y = table(3000)
+    estimator = kigi.GradientBoostingRegressor(8000, max_leaf_nodes=8)
+
+    def kill():
+        workers = client.cluster.workers.values()
+        psutil.Process(next(w.pid for w in workers if w.worker_address in gathered[0])).kill()
+
+    with once_under_way(kill):
+        estimator.fit(cut(X, BOUNDS), cut(y, BOUNDS))
+    assert_same(estimator, clone(estimator).fit(X, y))
+    assert len(gathered[0]) == 1
+    client.wait_for_workers(3, timeout=60)
+
+
+def test_after_two_deaths_the_rows_stay_spread(client, gathered, monkeypatch):
+    reports = fit._reports
+
+    def dying(watch, futures, workers):
+        return reports(watch, futures, workers) if workers[1:] else raising(WorkerLostError)()
+
+    monkeypatch.setattr(fit, "_reports", dying)
+    X, y = table(3000)
+    kigi.GradientBoostingRegressor(1).fit(cut(X, BOUNDS), y)
+    assert list(map(len, gathered)) == [1, 1, 3]
+
+
+@pytest.mark.parametrize("cells", [0, 10**9], ids=["pooled", "alone"])
+def test_an_interrupted_fit_leaves_nothing_running(client, cells, monkeypatch):
+    monkeypatch.setattr(fit, "_CELLS_A_POOLING", cells)
     X, y = table(3000)
     with once_under_way(raising(KeyboardInterrupt)), pytest.raises(KeyboardInterrupt):
         kigi.GradientBoostingRegressor(10**6).fit(cut(X, BOUNDS), cut(y, BOUNDS))

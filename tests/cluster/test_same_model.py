@@ -35,6 +35,26 @@ def test_one_two_and_three_workers(bounds, monkeypatch):
     assert len(seated[-1]) == min(3, np.count_nonzero(np.diff(bounds)))
 
 
+def test_a_small_table_is_fitted_on_one_worker(gathered):
+    X, y = mixed_table(4000)
+    X["note"] = np.where(np.arange(4000) < 1500, "2024-01-05", "unknown")
+    weights = pd.Series(np.random.default_rng(0).random(4000) * (X["city"] != "札幌"))
+    estimator = hasty(kigi.GradientBoostingClassifier)
+    check(estimator, X, y > 0, sample_weight=weights, groups=pd.Series(np.arange(4000) % 37))
+    local = clone(estimator).fit(X, y > 0, eval_set=(X[:300], y[:300] > 1))
+    given = tuple(cut(part, [0, 100, 300]) for part in (X[:300], y[:300] > 1))
+    assert_same(estimator.fit(cut(X, UNEVEN), cut(y > 0, UNEVEN), eval_set=given), local)
+    X, y = table(160_000, 4)
+    check(estimator, sparse.csr_matrix(X), y > 0, [0, 10, 70_000, 160_000])
+    assert list(map(len, gathered)) == [1, 1, 1]
+
+
+def test_a_table_that_one_worker_has_no_room_for_stays_spread(gathered, monkeypatch):
+    monkeypatch.setattr("kigi.cluster.fit._BYTES_A_CELL", 10**12)
+    check(kigi.GradientBoostingRegressor(1), *table(4000))
+    assert len(gathered[-1]) == 3
+
+
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(
     "loss", ["squared_error", "absolute_error", "huber", "quantile", "poisson"]

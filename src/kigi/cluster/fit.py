@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from kigi.cluster.watch import ClusterError, Watch, WorkerLostError, current_cli
 from kigi.learn.progress import progress_listener
 
 _FRUITLESS_ATTEMPTS = 4
+_ATTEMPTS_ALONE = 2  # A worker that dies twice with the whole table may have no room for it.
+_CELLS_A_POOLING = 40_000_000  # A thread grows a tree on these while workers pool one tree's sums.
+_BYTES_A_CELL = 100  # Several times what a fit takes, since the worker holds other things too.
 
 
 def fitted_state(
@@ -26,10 +30,15 @@ def fitted_state(
     """
     watch, journal, failures = Watch(current_client()), Journal([]), 0
     show = progress_listener.get()
-    while failures < _FRUITLESS_ATTEMPTS:
+    for attempt in count():
+        if failures >= _FRUITLESS_ATTEMPTS:
+            break
         futures: list[Future] = []
+        may_gather = attempt < _ATTEMPTS_ALONE and not uses_idle_workers
         try:
-            workers = _seat(watch, estimator, tables, uses_idle_workers, journal, futures)
+            workers = _seat(
+                watch, estimator, tables, uses_idle_workers, journal, futures, may_gather
+            )
             for report in _reports(watch, futures, workers):
                 if report.news.digest != journal.digest:
                     journal = Journal([], report.news.digest)
@@ -50,7 +59,7 @@ def fitted_state(
 
 def _seat(
     watch: Watch, estimator: Any, tables: Sequence[dict[str, Any]], uses_idle_workers: bool,
-    journal: Journal, futures: list[Future],
+    journal: Journal, futures: list[Future], may_gather: bool,
 ) -> list[str]:  # fmt: skip
     """Add the members' actors to `futures`, and return their workers.
 
@@ -60,6 +69,8 @@ def _seat(
     watch.workers()
     layouts = [Layout(watch, inputs) for inputs in tables]
     workers = watch.workers()
+    lone = _lone_worker(watch, layouts, workers) if may_gather else None
+    workers = [lone] if lone else workers
     owners = layouts[0].owners(workers)
     busy = list(dict.fromkeys(owners[owners >= 0].tolist()))  # The first member must have rows.
     ranked = busy + [i for i in range(len(workers)) if uses_idle_workers and i not in busy]
@@ -74,10 +85,23 @@ def _seat(
             for layout, own in zip(layouts, ranks, strict=True)
         ]
         # As bytes, Dask neither looks for tasks in the orders nor shares them between members.
-        orders = dumps((seats, rank, estimator, holdings, journal))
+        orders = dumps((seats, rank, estimator, holdings, journal, bool(lone)))
         options = {"key": seat.key, "workers": [seat.address], "actor": True}
         futures.append(watch.client.submit(Member, orders, partitions, **options))
     return addresses
+
+
+def _lone_worker(watch: Watch, layouts: list[Layout], workers: list[str]) -> str | None:
+    """The worker that would be quicker with all the rows, which gives the same model."""
+    cells, facts = sum(layout.cells for layout in layouts), watch.describe(workers)
+    spared = cells * (1 - 1 / max(2, len(workers)))
+    able = {
+        address: (own["nthreads"], layouts[0].rows_on(address))
+        for address, own in zip(workers, facts, strict=True)
+        if spared <= _CELLS_A_POOLING * own["nthreads"]
+        and cells * _BYTES_A_CELL <= (own["memory_limit"] or _BYTES_A_CELL * _CELLS_A_POOLING)
+    }
+    return max(able, key=able.__getitem__, default=None)
 
 
 def _reports(watch: Watch, futures: list[Future], workers: list[str]) -> Iterator[Report]:

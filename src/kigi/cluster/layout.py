@@ -1,5 +1,6 @@
 """Where a table's partitions are, and which member is to hold which rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 from distributed import Future, futures_of
+from scipy import sparse
 
 from kigi.cluster.watch import Watch
 from kigi.errors import InputError, InputTypeError
@@ -16,6 +18,7 @@ from kigi.table.inputs import is_dask
 from kigi.table.limits import MAX_CLUSTER_ROWS
 
 _UNEVENNESS = 1.05  # Past this many times an even share, moving rows is quicker than waiting.
+_CELLS_A_ROW = 10
 
 
 class Delayeds(NamedTuple):
@@ -83,9 +86,10 @@ class Layout:
         for role, parts in self._parts.items():
             is_remote = isinstance(parts[0], Future)
             outlines = _outlines(watch, parts) if is_remote else list(map(_outline, parts))
-            self._bounds[role] = np.cumsum([0, *(length for length, _ in outlines)])
+            self._bounds[role] = np.cumsum([0, *(outline.rows for outline in outlines)])
             if role == "X":
-                self._no_rows = outlines[0][1]
+                self._no_rows = outlines[0].no_rows
+                self.cells = sum(outline.cells for outline in outlines)
         self.lengths = np.diff(self._bounds["X"])
         self._check_lengths()
         futures = [part for part in self._parts["X"] if isinstance(part, Future)]
@@ -109,6 +113,9 @@ class Layout:
             owners[index] = max(idlest, key=lambda i: workers[i] in self._holders[index])
             loads[owners[index]] += self.lengths[index]
         return owners
+
+    def rows_on(self, worker: str) -> int:
+        return int(self.lengths[[worker in holders for holders in self._holders]].sum())
 
     def holding(self, own: Any, partitions: list[Any]) -> Holding:
         """What a member with these partitions of X holds. All that it needs joins `partitions`."""
@@ -163,16 +170,26 @@ def _computed(watch: Watch, inputs: dict[str, Any]) -> dict[str, list[Future]]:
     return futures | {role: [next(computed) for _ in parts] for role, parts in delayeds.items()}
 
 
-def _outlines(watch: Watch, parts: list[Future]) -> list[tuple[int, Any]]:
+class _Outline(NamedTuple):
+    rows: int
+    cells: int  # Those that are stored, with an allowance for what a fit keeps of each row.
+    no_rows: Any
+
+
+def _outlines(watch: Watch, parts: list[Future]) -> list[_Outline]:
     head = watch.client.submit(_outline, parts[0], pure=False)
-    lengths = watch.client.map(_length, parts[1:], pure=False)
-    first, *rest = watch.results([head, *lengths])
-    return [first, *((length, None) for length in rest)]
+    return watch.results([head, *watch.client.map(_size, parts[1:], pure=False)])
 
 
-def _outline(part: Any) -> tuple[int, Any]:
+def _outline(part: Any) -> _Outline:
     none = _rows(part, 0, 0)
-    return _length(part), none.copy() if hasattr(none, "copy") else none
+    return _size(part)._replace(no_rows=none.copy() if hasattr(none, "copy") else none)
+
+
+def _size(part: Any) -> _Outline:
+    rows = _length(part)
+    cells = part.nnz if sparse.issparse(part) else math.prod(getattr(part, "shape", [rows]))
+    return _Outline(rows, max(cells, _CELLS_A_ROW * rows), None)
 
 
 def _length(part: Any) -> int:

@@ -33,7 +33,8 @@ class Member:
     the other is waiting for."""
 
     def __init__(self, orders: bytes, partitions: list[Any]) -> None:
-        worker, (seats, rank, estimator, holdings, journal) = get_worker(), pickle.loads(orders)
+        seats, rank, estimator, holdings, journal, self._is_alone = pickle.loads(orders)
+        worker = get_worker()
         self._line = Line(worker, seats, rank, journal)
         self._estimator, self._holdings, self._partitions = estimator, holdings, [*partitions]
         if estimator.n_jobs is None or estimator.n_jobs < 0:
@@ -56,7 +57,7 @@ class Member:
         return Report(self._progress, self._line.news(), self._fitted, self._error)
 
     def _run(self, loop: asyncio.AbstractEventLoop) -> None:
-        progress_listener.set(lambda *steps: setattr(self, "_progress", steps))
+        progress_listener.set(self._note_progress)
         try:
             self._fit()
         except BaseException as error:
@@ -66,6 +67,10 @@ class Member:
             self._line.close()
             with suppress(RuntimeError):  # The worker has closed its loop.
                 loop.call_soon_threadsafe(self._done.set)
+
+    def _note_progress(self, done: int, total: int) -> None:
+        self._line.check()  # Alone, it has no other occasion to learn that it is not wanted.
+        self._progress = done, total
 
     def _fit(self) -> None:
         training, *held_out = map(self._arguments, self._holdings)
@@ -80,4 +85,7 @@ class Member:
     def _arguments(self, holding: Holding) -> dict[str, Any]:
         tables, columns = holding.opened(self._partitions)
         is_own = np.isin(np.arange(len(holding.lengths)), holding.own)
-        return {"X": Partitions(tables, Team(self._line, holding.lengths, is_own)), **columns}
+        team = Team(self._line, holding.lengths, is_own)
+        if self._is_alone:
+            team = Team(None, holding.lengths.sum(keepdims=True), np.ones(1, bool))
+        return {"X": Partitions(tables, team), **columns}

@@ -85,6 +85,14 @@ class Watch:
     def who_has(self, futures: Sequence[Future]) -> dict[Any, list[str]]:
         return self._awaited(lambda: self.client.who_has(list(futures)))
 
+    def describe(self, workers: Sequence[str]) -> list[dict[str, Any]]:
+        """What the scheduler knows of each worker."""
+        scheduler: Any = self.client.scheduler
+        known = self._awaited(lambda: scheduler.identity(n_workers=-1), workers)["workers"]
+        if not known.keys() >= set(workers):
+            raise WorkerLostError
+        return [known[address] for address in workers]
+
     def answers(self, calls: Sequence[Any], needed: Collection[str]) -> list[Any]:
         """The results of calls to the actors on the `needed` workers."""
 

@@ -40,8 +40,9 @@ class Partitions:
             columns[index] = self.team.decide(partial(_column_of, name, index in marked), values)
         del own
         table = self.encode(replace(schema, columns=tuple(columns)))
-        if self.team.link is not None:
-            self.team.link.vouch(_digest(table, self.team))
+        if self.team.link is None:
+            return table.noting_blanks()
+        self.team.link.vouch(_digest(table, self.team))
         return with_shared_blanks(table, self.team)
 
     def encode(self, schema: Schema, owner: str = "the model") -> Table:
