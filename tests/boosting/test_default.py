@@ -64,6 +64,15 @@ def test_effort_falls_as_tables_grow():
     assert sizes[0] > sizes[2] > sizes[-1] == 1
 
 
+@pytest.mark.parametrize("n_rows", [60, 4000, 10**6])
+@pytest.mark.parametrize("n_classes", [3, 30, 200, 1000])
+def test_many_classes_get_a_bounded_number_of_trees(n_rows, n_classes):
+    plan = plan_for(n_rows, 10, n_classes, BoostSettings(2000), Wishes(is_ensemble=True))
+    rounds = [member.settings.rounds for member in plan.scouts + plan.later]
+    assert sum(rounds) * n_classes <= 60_000
+    assert min(rounds) >= 60
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_handful_of_positives_in_noise_gets_the_base_rate(seed):
     X, _ = table(9000, seed=seed)

@@ -14,6 +14,8 @@ from kigi.learn.boosting.settings import BoostSettings
 
 _UNJUDGED_ROUNDS = 100
 _TINY_ROWS = 80
+# A round is a tree for each class. With many, members are dropped first, and then rounds.
+_MOST_TREES, _ENOUGH_ROUNDS, _USUAL_RATE = 60_000, 60, 0.1
 _COST_OF_STORED, _COST_OF_COLUMN = 4, 100  # In cells of a dense table.
 # Rows × columns × outputs up to which a table gets nine members, four, and two.
 _MODEST, _LARGE, _HUGE = 2_500_000, 10_000_000, 30_000_000
@@ -123,6 +125,10 @@ def plan_for(
         styles = _ON_LARGE[1:2] if work > _HUGE else _ON_LARGE[: 2 if work > _LARGE else None]
         n_folds, most = 10, max(4, n_rows // 2000)  # A table may be large by its width alone.
         styles = tuple(style._replace(leaf_rows=min(style.leaf_rows, most)) for style in styles)
+    styles = styles[: max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs))]
+    slowness = max(1, _USUAL_RATE / settings.learning_rate)
+    rounds = int(slowness * _MOST_TREES) // (len(styles) * n_outputs)
+    settings = replace(settings, rounds=min(settings.rounds, rounds))
     members = tuple(
         _member(style, number, n_columns, n_outputs, settings, wishes)
         for number, style in enumerate(styles)

@@ -9,7 +9,6 @@ from kigi.learn.boosting.losses import Loss, SquaredError
 
 _MOST_STEPS = 8
 _CLOSE_ENOUGH = 2e-3  # A step that takes less than this share off the loss is the last.
-_STALE = 0.02  # After a smaller step than this, the old curvatures still serve.
 
 
 def scores(coefficients: Array, design: Array) -> Array:
@@ -40,9 +39,8 @@ class Ridge:
             before, cost = cost, self._descend(self._newton_step(penalty), penalty, cost)
             if is_quadratic or not before - cost > _CLOSE_ENOUGH * before:
                 break
-            if before - cost > _STALE * before:
-                curvatures = self.loss.curvatures(self._raw, self.target)
-                self._grams = self._grams_for(curvatures * self._weights)
+            curvatures = self.loss.curvatures(self._raw, self.target)
+            self._grams = self._grams_for(curvatures * self._weights)
         return self.coefficients
 
     def _grams_for(self, curvatures: Array) -> Array:
