@@ -130,3 +130,30 @@ def test_shared_objects_keep_their_kind():
     assert_array_equal(read_as([True], np.array([True, pd.NA] * 300)), [1, NAN] * 300)
     with pytest.raises(TypeError, match="'c'"):
         encode_new({"c": pd.Series([["a"], "b"] * 300)})
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("1970-01-01", dt.datetime(1970, 1, 1)),
+        ("0001-01-01 00:00", dt.datetime(1, 1, 1)),
+        ("1969-12-31T23:59:59.25Z", dt.datetime(1969, 12, 31, 23, 59, 59, 250_000)),
+        ("2024-02-29T09:00+09:00", dt.datetime(2024, 2, 29)),
+        ("2024-02-29 01:02:03.123456789", dt.datetime(2024, 2, 29, 1, 2, 3, 123_456)),
+        ("2023-02-29", None),
+        ("0000-01-01", None),
+        ("2024-01-05T25:00", None),
+        ("2024-01-05\n2024-01-06", None),
+        ("2024-01", None),
+    ],
+)
+def test_a_column_of_iso_text_is_dates_only_if_every_cell_is_one(text, moment):
+    table = encode_new({"c": ["2024-01-05", None, text, ""]})
+    column = table.schema.columns[0]
+    if moment is None:
+        assert column.kind == "text"
+        with pytest.raises(ValueError, match="'c'"):
+            read_as(["2024-01-05"], ["2024-01-05", text])
+    else:
+        moments = [dt.datetime(2024, 1, 5), None, moment, None]
+        assert_array_equal(table.values, encode_new({"c": moments}).values)

@@ -16,7 +16,7 @@ from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import rows_of
 from kigi.learn.cart.start import CartSettings, most_sums, start_growth
 from kigi.learn.cart.tree import finished_trees
-from kigi.learn.presort import cells_of_rows, presort, ranks_by_row
+from kigi.learn.presort import CELLS_WORTH_A_THREAD, cells_of_rows, presort, ranks_by_row
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.predict import leaves_of
@@ -69,6 +69,8 @@ def grow_trees(
     columns, ranks = _first_of_identical(cells[:-1]), None
     # Leaves are counted by growth, so a limit on them leaves each tree to itself.
     most = min(_CELLS_A_BATCH // cells.size, _ROWS_A_BATCH // data.n_rows)
+    if cells.size * len(numbers) < CELLS_WORTH_A_THREAD // 2:
+        threads = 1
     batches = _even_batches(numbers, 1 if settings.tree.max_leaf_nodes else max(1, most), threads)
     batch = max(map(len, batches), default=1)
     if len(columns) > _COLUMNS_TO_KEEP_SORTED * (settings.tree.max_features or len(columns)):

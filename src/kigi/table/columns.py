@@ -14,7 +14,7 @@ from kigi.table.schema import (
     NUMBER_TYPES,
     Column,
     Kind,
-    instant_of,
+    instants_of,
     is_blank,
     label_of,
     span_of,
@@ -73,8 +73,8 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
         return Column(name, "duration")
     if all(isinstance(value, NUMBER_TYPES) for value in values):
         return _code_column(name, values) if categorical else Column(name)
-    if not categorical and all(instant_of(value) is not None for value in values):
-        return Column(name, _date_kind(np.array([instant_of(value) for value in values])))
+    if not categorical and (instants := instants_of(values)):
+        return Column(name, _date_kind(np.array(instants)))
     if set(map(type, values)) == {str}:
         return Column(name, "text", tuple(sorted(set(values))))
     for value in values:

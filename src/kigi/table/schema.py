@@ -27,6 +27,9 @@ DAY = 86_400_000_000
 ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
 )
+_PLAIN_ISO_LINES = re.compile(
+    r"(?:(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?\n)*+", re.ASCII
+)
 NUMBER_TYPES = (float, int, Real, Decimal, np.bool_)
 TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -56,6 +59,19 @@ def instant_of(value: Any) -> float | None:
     if isinstance(value, dt.date):
         return float((value - EPOCH.date()).days * DAY)
     return None
+
+
+def instants_of(values: list[Any]) -> list[float] | None:
+    """`instant_of` each, unless one is no instant. Many ISO texts in UTC or no zone go at once."""
+    if not values or instant_of(values[0]) is None:
+        return None
+    with suppress(TypeError, ValueError):
+        lines = "\n".join([*values, ""])
+        if _PLAIN_ISO_LINES.fullmatch(lines) and lines.count("\n") == len(values):
+            ticks = np.array(lines.replace("Z", "").splitlines(), "datetime64[us]").view(np.int64)
+            return list(ticks.astype(np.float64).tolist())
+    instants = [instant for value in values if (instant := instant_of(value)) is not None]
+    return instants if len(instants) == len(values) else None
 
 
 def span_of(value: Any) -> float | None:
@@ -122,7 +138,11 @@ class Column:
         return encoded
 
     def encode_all(self, values: list[Any]) -> list[float]:
-        """`encode` of each, which is quicker where most are known labels."""
+        """`encode` of each, which is quicker where most are known labels or dates."""
+        if self.kind in ("date", "datetime"):
+            filled = [value for value in values if type(value) is str and value]
+            instants = dict(zip(filled, instants_of(filled) or (), strict=False))
+            return [instants.get(value) or self.encode(value) for value in values]
         if self.kind != "text" or "" in self._codes:
             return list(map(self.encode, values))
         known = self._codes.get
