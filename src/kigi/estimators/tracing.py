@@ -10,9 +10,9 @@ from kigi.errors import InputError
 from kigi.estimators.base import SupervisedEstimator
 from kigi.explain.grown import Sample
 from kigi.explain.trace import Trace
+from kigi.model.flat import Flat
 from kigi.model.model import Model
 from kigi.model.records import Recorder
-from kigi.model.tree import ARRAY_TYPES
 from kigi.table.encode import schema_columns
 from kigi.words import check_language
 
@@ -52,8 +52,14 @@ def require_traceable(estimator: Any) -> None:
 
 def _same(model: Model, other: Model) -> bool:
     def arrays(of: Model) -> list[Any]:
-        nodes = [getattr(tree, name) for tree in of.trees for name in ARRAY_TYPES]
-        return [of.base, of.classes, of.linear and of.linear.coefficients, *nodes]
+        flat = Flat.of(of.trees)
+        return [
+            of.base,
+            of.classes,
+            of.linear and of.linear.coefficients,
+            flat.nodes,
+            *flat.arrays.values(),
+        ]
 
     def labels(of: Model) -> list[Any]:
         return [column.labels for column in of.schema.columns]

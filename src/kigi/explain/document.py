@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from typing import TypeAlias
 
@@ -40,7 +41,7 @@ class Grid:
     rows: Sequence[Row]
     groups: Sequence[tuple[str, int]] = ()  # Titles over the headings, and the columns each spans.
 
-    @property
+    @cached_property
     def widths(self) -> list[int]:
         columns = zip(self.headings, *(row.cells for row in self.rows), strict=True)
         return [min(_WIDEST_COLUMN, max(map(cell_len, column))) for column in columns]

@@ -88,7 +88,11 @@ class TracedNode:
     @cached_property
     def candidates(self) -> list[TracedCandidate]:
         """Best first."""
-        return [_traced(candidate, self.conditions) for candidate in self.record.candidates]
+        return self.leading(None)
+
+    def leading(self, count: int | None) -> list[TracedCandidate]:
+        """The best few. A wide table has thousands, which take time to word."""
+        return [_traced(candidate, self.conditions) for candidate in self.record.candidates[:count]]
 
     @cached_property
     def winner(self) -> TracedCandidate | None:

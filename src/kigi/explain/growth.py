@@ -50,7 +50,7 @@ class Growth:
         yield Lines(self._contents(node))
         if impurity := self._impurity(node, figures):
             yield Lines(impurity, fixed=True)
-        if node.candidates:
+        if node.record.candidates:
             yield from self._candidates(node, figures, in_full)
         if node.winner is None:
             yield Lines(self._leaf(node))
@@ -102,8 +102,8 @@ class Growth:
 
     def _candidates(self, node: TracedNode, figures: Figures, in_full: bool) -> Iterator[Block]:
         most = _THRESHOLDS_SHOWN if self.every_threshold else _COLUMNS_SHOWN
-        shown = node.candidates[: None if in_full else most]
-        hidden = len(node.candidates) - len(shown)
+        shown = node.leading(None if in_full else most)
+        hidden = len(node.record.candidates) - len(shown)
         if self.every_threshold:  # In the order of trying, which shows the gain rise and fall.
             shown.sort(key=lambda c: (c.record.feature, c.threshold or 0.0))
         classes = self.predictions.counted if self.predictions.kind == "shares" else []
@@ -140,7 +140,7 @@ class Growth:
         def merit(candidate: TracedCandidate) -> float:
             return candidate.gain if candidate.record.score is None else candidate.record.score
 
-        rival = node.candidates[1] if len(node.candidates) > 1 else None
+        rival = node.leading(2)[1] if len(node.record.candidates) > 1 else None
         if rival is None or rival.record.ruled_out:
             return []
         if not math.isclose(merit(rival), merit(winner), rel_tol=1e-9, abs_tol=1e-300):

@@ -64,27 +64,45 @@ def lay_out(extents: Sequence[Extent]) -> Layout:
     return Layout(across.tolist(), *starts, ends.tolist(), breadth)
 
 
+@dataclass(slots=True)
+class _Outline:
+    """A subtree's lowest and highest edge at each depth, deepest first, less `shift`."""
+
+    lows: list[float]
+    highs: list[float]
+    shift: float = 0.0
+
+    def add_beside(self, other: "_Outline") -> float:
+        """How far `other` had to move. Only shared depths are touched, so deep trees stay quick."""
+        shared = min(len(self.lows), len(other.lows))
+        apart = max(map(operator.sub, self.highs[-shared:], other.lows[-shared:])) + GAP
+        moved = apart + self.shift - other.shift
+        if shared == len(other.lows):
+            self.highs[-shared:] = [edge + apart for edge in other.highs]
+        else:
+            other.lows[-shared:] = [edge - apart for edge in self.lows]
+            self.lows, self.highs, self.shift = other.lows, other.highs, self.shift + apart
+        return moved
+
+
 def spread(parents: Sequence[int], breadths: Sequence[float]) -> list[float]:
     """Push each subtree up against its elder siblings, and centre their parent over them."""
     children: list[list[int]] = [[] for _ in parents]
     for node, parent in enumerate(parents[1:], 1):
         children[parent].append(node)
     offsets = [0.0] * len(parents)  # From the parent.
-    outlines = {}  # A subtree's lowest edge at each depth, and its highest.
+    outlines: dict[int, _Outline] = {}
     for node in reversed(range(len(parents))):
-        lows, highs, offset = [-breadths[node] / 2], [breadths[node] / 2], 0.0
-        if children[node]:
-            low, high = outlines.pop(children[node][0])
-            for child in children[node][1:]:
-                own_low, own_high = outlines.pop(child)
-                offset = offsets[child] = max(map(operator.sub, high, own_low)) + GAP
-                low += [edge + offset for edge in own_low[len(low) :]]
-                high[: len(own_high)] = [edge + offset for edge in own_high]
-            for child in children[node]:
-                offsets[child] -= offset / 2
-            lows += [edge - offset / 2 for edge in low]
-            highs += [edge - offset / 2 for edge in high]
-        outlines[node] = lows, highs
+        outline = outlines.pop(children[node][0]) if children[node] else _Outline([], [])
+        offset = 0.0
+        for child in children[node][1:]:
+            offset = offsets[child] = outline.add_beside(outlines.pop(child))
+        for child in children[node]:
+            offsets[child] -= offset / 2
+        outline.shift -= offset / 2
+        outline.lows.append(-breadths[node] / 2 - outline.shift)
+        outline.highs.append(breadths[node] / 2 - outline.shift)
+        outlines[node] = outline
     for node, parent in enumerate(parents[1:], 1):
         offsets[node] += offsets[parent]
     return offsets

@@ -153,7 +153,7 @@ DIALECTS = {
         greatest="greatest",
         fence="OFFSET 0",
         max_columns=1600,
-        identity=lambda name: name.encode()[:63],
+        identity=lambda name: name.encode()[:63].decode(errors="ignore").encode(),  # Whole letters.
     ),
     "duckdb": Dialect(
         _syntax(_text, _duckdb_number, _DUCKDB_TESTS),

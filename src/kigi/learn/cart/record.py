@@ -171,7 +171,7 @@ class _Watcher:
         if is_category and self.growth.rules.branch_per_label:
             return [self._candidate(entry, feature, arranged, run_starts(arranged).tolist(), score)]
         leader = self._candidate(entry, feature, arranged, [cut], score)
-        if not is_category:
+        if not is_category and self.most_rivals is not None:  # Only a report draws the curve.
             # A threshold's gain is that of the better side for the blanks.
             gains = np.maximum(sweeps[0].gains, np.roll(sweeps[-1].gains, -n_blanks))
             gains = gains[: len(cells) - n_blanks] / entry.group.weight
