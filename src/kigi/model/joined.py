@@ -38,7 +38,7 @@ class Joined:
 
     @cached_property
     def sizes(self) -> Array:
-        return np.array([len(tree) for tree in self.trees])
+        return np.array([len(tree.feature) for tree in self.trees])
 
     @cached_property
     def roots(self) -> Array:
@@ -91,7 +91,9 @@ class Joined:
         return Splits(*(own[name] if name in own else self.field(name) for name in Splits._fields))
 
     def scaled_values(self) -> Array:
-        return np.concatenate([(tree.scale * tree.value).ravel() for tree in self.trees])
+        values = np.concatenate([tree.value for tree in self.trees], axis=None)
+        values *= np.repeat([tree.scale for tree in self.trees], self.sizes * self.widths)
+        return values
 
     def label_sides(self) -> Array:
         """The side of every code at each of `label_splits`, end to end."""

@@ -1,5 +1,7 @@
 """Lay trees out for `kernels.sweep`, which suits many small trees and many rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from kigi.kernels.jit import Array, aligned_zeros
@@ -31,15 +33,20 @@ class Sweeper:
     def __init__(self, joined: Joined) -> None:
         splits = np.zeros(len(joined.feature), SPLIT)
         self.columns, edges = _lay_searches(joined, splits)
-        self.edges = {each.dtype: _aligned(each) for each in (edges, float32_floor(edges))}
+        self.edges = _aligned(edges)
         self.lookups, self.answers = _lay_lookups(joined, splits, 2 * len(self.columns))
         self.n_lanes = 2 * len(self.columns) + len(self.lookups)
         self.trees, self.values = _lay_slots(joined, splits)
         self.splits = splits[joined.is_inner]
 
+    @cached_property
+    def float32_edges(self) -> Array:
+        return _aligned(float32_floor(self.edges))
+
     def add(self, matrix: Matrix, first_row: int, scores: Array) -> None:
+        edges = self.edges if matrix.cells.dtype == np.float64 else self.float32_edges
         add_swept(
-            self.columns, self.edges[matrix.cells.dtype], self.lookups, self.answers,
+            self.columns, edges, self.lookups, self.answers,
             self.trees, self.splits, self.values, aligned_zeros((self.n_lanes * BLOCK,), np.uint8),
             *matrix, first_row, scores,
         )  # fmt: skip
