@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.kernels.exact_sort import BLANK_RANK, ROW_MASK
-from kigi.kernels.exact_sweep import Targets, weight_of
+from kigi.kernels.exact_sweep import GINI, Targets, weight_of
 from kigi.kernels.jit import Array, inlined, int64
 from kigi.kernels.pooling import Pool, add_cells, origin_of, rows_in
 
@@ -28,22 +28,24 @@ class Buckets(NamedTuple):
     ranks: Array  # Columns × rows.
     row_ranks: Array  # Rows × columns, in which all of a small node stays in the cache.
     digit_counts: Array  # This and the rest are working memory.
-    by_row: Array  # For the node's rows in turn: the weight, then weight × quantity or the class.
+    by_row: Array  # Two rows, for the node's rows in turn: weight, and weight × quantity.
+    classes: Array
     node_ranks: Array
     sizes: Array
 
 
 @inlined
-def gather_targets(targets: Targets, rows: Array, width: int, pool: Pool, by_row: Array) -> None:
+def gather_targets(targets: Targets, rows: Array, width: int, pool: Pool, buckets: Buckets) -> None:
     quantity, label, weight = targets.quantity, targets.label, targets.weight
-    origin, places, classes = origin_of(targets, rows), pool.places, by_row.view(np.int64)
+    weights, moments, classes = buckets.by_row[0], buckets.by_row[1], buckets.classes
+    origin, places, is_class = origin_of(targets, rows), pool.places, targets.criterion >= GINI
     for k in range(len(rows)):
         row = rows[k] & ROW_MASK
-        w = by_row[2 * k] = weight_of(weight, row)
-        if width:
-            classes[2 * k + 1] = places[np.uint32(label[row])]
+        w = weights[k] = weight_of(weight, row)
+        if is_class:
+            classes[k] = places[np.uint32(label[row])] if width else label[row]
         else:
-            by_row[2 * k + 1] = w * (quantity[row] - origin)
+            moments[k] = w * (quantity[row] - origin)
 
 
 @inlined
@@ -78,8 +80,9 @@ def pool_ranks(
     else:
         while span >> shift >= min(MOST_BUCKETS, 32 + n // max(2, 2 * width)):
             shift += 1
-    blanks, by_row, tally, sizes = (span >> shift) + 1, buckets.by_row, pool.tally, buckets.sizes
-    classes, last, by = by_row.view(np.int64), np.uint32(blanks), np.uint32(shift)
+    blanks, tally, sizes, classes = (span >> shift) + 1, pool.tally, buckets.sizes, buckets.classes
+    weights, moments = buckets.by_row[0], buckets.by_row[1]
+    last, by = np.uint32(blanks), np.uint32(shift)
     # Rows take turns at copies of a few buckets, so that no sum waits for the one before it.
     n_slots = (blanks + 1) * step
     turns = _COPIES - 1 if n_slots <= min(n // 16, _FEW_SLOTS) else 0
@@ -87,15 +90,15 @@ def pool_ranks(
         tally[slot] = 0.0
     for k in range(n):
         bucket = min(np.uint32(np.uint32(own[k] - lowest) >> by), last)
-        own[k] = np.uint32(bucket * np.uint32(step)) + np.uint32(
-            np.uint32(k & turns) * np.uint32(n_slots)
-        )
-    for k in range(n):
-        slot = int64(np.uint32(own[k]))
-        if width:
-            tally[np.uint64(slot + classes[2 * k + 1])] += by_row[2 * k]
-        else:
-            weight, moment = tally[slot] + by_row[2 * k], tally[slot + 1] + by_row[2 * k + 1]
+        copy = np.uint32(np.uint32(k & turns) * np.uint32(n_slots))
+        own[k] = np.uint32(bucket * np.uint32(step)) + copy
+    if len(classes):
+        for k in range(n):
+            tally[np.uint32(own[k] + classes[k])] += weights[k]
+    else:
+        for k in range(n):
+            slot = int64(np.uint32(own[k]))
+            weight, moment = tally[slot] + weights[k], tally[slot + 1] + moments[k]
             tally[slot], tally[slot + 1] = weight, moment
     for slot in range(n_slots * turns - 1, -1, -1):
         tally[slot] += tally[slot + n_slots]
@@ -107,5 +110,7 @@ def pool_ranks(
     count = int64(0)
     for bucket in range(blanks + 1):
         edge = BLANK_RANK if bucket == blanks else int64(lowest) + (bucket << shift)
+        if len(classes) and not width:  # Of two classes, the second's weight is the moment.
+            tally[np.uint64(2 * bucket)] += tally[np.uint64(2 * bucket + 1)]
         count = add_cells(pool, count, edge, sizes[bucket * step], bucket * step, width)
     return count

@@ -5,12 +5,12 @@ from typing import NamedTuple
 from kigi.kernels.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
 from kigi.kernels.exact_sort import (
     BLANK_RANK,
-    HANDFUL,
+    FEW_ROWS,
     RANK_SHIFT,
     copy_cells,
     count_blanks,
     label_end,
-    sort_handful,
+    sort_few,
     sort_rows,
 )
 from kigi.kernels.exact_state import Growth, Scratch
@@ -34,6 +34,7 @@ from kigi.kernels.label_order import (
     sort_by_key,
 )
 from kigi.kernels.pooling import ROWS_WORTH_POOLING, origin_of, pool_runs, rows_in, start_pooling
+from kigi.kernels.vectors import FAN
 
 
 class Column(NamedTuple):
@@ -52,8 +53,8 @@ def open_node(growth: Growth, node: int, scratch: Scratch, buckets: Buckets | No
     here = growth.nodes[node]
     rows = growth.cells[-1, here.start : here.stop]
     width = start_pooling(growth.targets, rows, growth.values[node], scratch.pool)
-    if buckets is not None and len(rows) > HANDFUL:
-        gather_targets(growth.targets, rows, width, scratch.pool, buckets.by_row)
+    if buckets is not None and len(rows) > FAN:
+        gather_targets(growth.targets, rows, width, scratch.pool, buckets)
     return width
 
 
@@ -75,13 +76,15 @@ def read_column(
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
     may_pool, needs_sizes = targets.criterion != ABSOLUTE_ERROR, growth.rules.min_samples_leaf > 1
     count, sizes = int64(-1), growth.sizes[: len(growth.sizes) * needs_sizes]
-    if buckets is not None and len(rows) <= HANDFUL:
-        sort_handful(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
-    elif buckets is not None:
-        ranks = gather_ranks(buckets, feature, rows)[0]
-        if may_pool:
+    if buckets is not None:
+        ranks = buckets.node_ranks
+        if len(rows) > FAN:  # Fewer are quickest sorted, whatever they hold.
+            ranks = gather_ranks(buckets, feature, rows)[0]
+        if len(rows) > FAN and may_pool:
             count = pool_ranks(ranks, rows, sizes, needs_sizes, is_category, width, buckets, pool)
-        if count < 0:
+        if count < 0 and len(rows) <= FEW_ROWS:
+            sort_few(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
+        elif count < 0:
             n_ranks = len(buckets.row_ranks)
             sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
     if count < 0 and not (cells[0] ^ cells[-1]) >> RANK_SHIFT:

@@ -7,14 +7,14 @@ Equal values are in row order, and blanks come last.
 import numpy as np
 
 from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
+from kigi.kernels.vectors import FAN, count_below
 
 RANK_SHIFT = 32
 ROW_MASK = (1 << RANK_SHIFT) - 1
 BLANK_RANK = (1 << 31) - 1
 DIGIT_BITS = 11
-HANDFUL = 16
+FEW_ROWS = 4 * FAN
 
-_FEW_ROWS = 48
 _MAGNITUDE = (1 << 63) - 1
 _INFINITY = 0x7FF << 52
 _BLANK_KEY = 0x7FF8 << 48
@@ -142,37 +142,31 @@ def _rank_column(column: Array, keys: Array, row_mask: int) -> bool:
 
 
 @inlined
-def sort_handful(ranks: Array, rows: Array, cells: Array, spare: Array) -> None:
-    """For most of a tree's nodes. Padded to one length, the loops leave no turn to be guessed."""
-    for k in range(HANDFUL):
-        spare[k] = _MAGNITUDE
+def sort_few(ranks: Array, rows: Array, cells: Array, spare: Array) -> None:
+    """Place each cell by counting the lesser ones. `spare` needs room for FAN more than `rows`."""
     for k in range(len(rows)):
         spare[k] = int64(ranks[rows[k] & ROW_MASK]) << RANK_SHIFT | rows[k]
+    padding = spare[len(rows) :]
+    for k in range(FAN):
+        padding[k] = _MAGNITUDE
     for k in range(len(rows)):
-        cell, place = spare[k], 0
-        for other in range(HANDFUL):
-            place += spare[other] < cell
-        cells[np.uint64(place)] = cell
+        place = count_below(spare, np.uint64(0), spare[k])
+        for first in range(FAN, len(rows), FAN):
+            place += count_below(spare, np.uint64(first), spare[k])
+        cells[place] = spare[k]
 
 
 @inlined
 def sort_rows(
     ranks: Array, rows: Array, n_ranks: int, cells: Array, spare: Array, counts: Array
 ) -> None:
-    """Sort ascending rows, given their ranks: by radix, or for a few by counting lesser cells."""
+    """Sort ascending rows, given their ranks, by radix."""
     first, varying = ranks[0], 0
     source, target = spare[: len(rows)], cells
     for k in range(len(rows)):
         rank = int64(ranks[k])
         source[k] = rank << RANK_SHIFT | rows[k]
         varying |= rank ^ first
-    if varying and len(rows) <= _FEW_ROWS:
-        for cell in source:
-            place = 0
-            for k in range(len(source)):
-                place += source[k] < cell
-            cells[np.uint64(place)] = cell
-        return
     bits, width = 0, 6
     while varying >> bits and n_ranks >> bits:  # A blank is all ones, and so stays last.
         bits += 1

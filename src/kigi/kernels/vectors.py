@@ -1,4 +1,4 @@
-"""Wide operations for the prediction engines, in portable LLVM that suits any vector width."""
+"""Wide operations, in portable LLVM that suits any vector width."""
 
 from typing import Any
 
@@ -83,7 +83,9 @@ def count_below(_: Any, edges: Any, start: Any, value: Any) -> Any:
         data = context.make_array(edges)(context, builder, args[0]).data
         vector = ir.VectorType(args[2].type, FAN)
         run = builder.load(_vector_at(builder, data, args[1], vector), align=1)
-        below = builder.fcmp_ordered("<", run, _repeated(builder, args[2], FAN))
+        is_float = isinstance(edges.dtype, types.Float)
+        compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+        below = compare("<", run, _repeated(builder, args[2], FAN))
         return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(FAN)), ir.IntType(64)))
 
     return types.uint64(edges, types.uint64, edges.dtype), emit

@@ -130,7 +130,8 @@ def _buckets(growth: Growth, ranks: tuple[Array, Array]) -> Buckets:
         ranks=ranks[0],
         row_ranks=ranks[1],
         digit_counts=np.empty(1 << DIGIT_BITS, np.uint32),
-        by_row=np.empty(2 * n_rows),
+        by_row=np.empty((2, n_rows)),
+        classes=np.empty(n_rows if len(growth.targets.label) else 0, np.int32),
         node_ranks=np.empty(n_rows, np.int32),
         sizes=np.zeros(most_sums(growth) * max(2, growth.values.shape[1]), np.int32),
     )

@@ -6,11 +6,11 @@ import numpy as np
 
 from kigi.kernels.buckets import MOST_BUCKETS
 from kigi.kernels.exact_grow import make_roots
-from kigi.kernels.exact_sort import HANDFUL
 from kigi.kernels.exact_state import NODE, Growth, Rules, Scratch
 from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, GINI, SQUARED_ERROR
 from kigi.kernels.jit import Array
 from kigi.kernels.pooling import ROWS_WORTH_POOLING, Pool
+from kigi.kernels.vectors import FAN
 from kigi.learn.cart.rows import Rows
 from kigi.model.model import Criterion
 
@@ -75,7 +75,7 @@ def new_scratch(growth: Growth, columns: Array) -> Scratch:
     n_rows, n_table_rows = growth.cells.shape[1], len(growth.targets.quantity)
     needs_links = growth.targets.criterion == ABSOLUTE_ERROR
     return Scratch(
-        arranged=np.empty(max(n_rows, HANDFUL), np.int64),
+        arranged=np.empty(n_rows + FAN, np.int64),
         gains=np.empty(n_rows),
         goes_left=np.empty(n_table_rows, np.uint8),
         counts=np.empty(3 * width + 16),  # The padding keeps threads off each other's lines.
