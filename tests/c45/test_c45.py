@@ -70,7 +70,7 @@ def test_merging_identical_rows_changes_nothing(blanks, monkeypatch):
     X[:, [0, 2]] //= [6, 11]
     merged = fitted(X, y)
     trace = str(merged.trace(X, y))
-    monkeypatch.setattr("kigi.learn.repeats._FEWEST_ROWS", np.inf)
+    monkeypatch.setattr("kigi.learn.cart.rows._LEAST_ROWS_TO_MERGE", np.inf)
     whole = fitted(X, y)
     for name in ARRAY_TYPES:
         np.testing.assert_allclose(*(getattr(e.model_.trees[0], name) for e in (merged, whole)))

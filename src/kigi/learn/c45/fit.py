@@ -12,9 +12,9 @@ from kigi.kernels.jit import Array
 from kigi.learn.c45.grow import Grower, with_room
 from kigi.learn.c45.record import Watcher
 from kigi.learn.c45.tree import Thresholds, finished_tree, name_branches
+from kigi.learn.cart.rows import rows_of
 from kigi.learn.presort import refuse_too_sparse
 from kigi.learn.progress import progress_listener
-from kigi.learn.repeats import merge_copies
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -34,7 +34,7 @@ def fit_c45(
     data: TrainingSet, settings: C45Settings, threads: int, recorder: Recorder | None = None
 ) -> Model:
     data, report = _prepared(data), progress_listener.get()
-    merged, copies = merge_copies(data)
+    merged, copies = _merged(data)
     training, thresholds = _training(merged, copies, settings), Thresholds(merged.table)
     watcher = None if recorder is None else Watcher(data, merged, training, thresholds)
     growth = Grower(merged, training, threads, None if watcher is None else watcher.saw).grow()
@@ -58,6 +58,14 @@ def _prepared(data: TrainingSet) -> TrainingSet:
     if weights is not None and weights.mean() < 1:
         weights = weights / weights.mean()
     return replace(data, table=Table(data.table.schema, data.table.dense()), weights=weights)
+
+
+def _merged(data: TrainingSet) -> tuple[TrainingSet, Array]:
+    """Identical rows as one, and how many each stands for. That is empty if none were merged."""
+    rows = rows_of(data, "gini")
+    if len(rows.sizes):
+        data = TrainingSet(rows.table, rows.targets.label, rows.targets.weight, data.classes)
+    return data, rows.sizes.astype(np.float64)
 
 
 def _training(data: TrainingSet, copies: Array, settings: C45Settings) -> Training:
