@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 import kigi
 from kigi.kernels.lanes import WIDTH
-from kigi.learn.boosting import workspace
+from kigi.learn.boosting import precision, workspace
 from kigi.learn.boosting.binning import bin_tables, choose_lanes
 from kigi.learn.boosting.booster import Booster
 from kigi.learn.boosting.losses import BinaryLogLoss, Poisson, SquaredError
@@ -115,6 +115,7 @@ def test_bins_are_the_intervals_between_edges_and_hold_equal_numbers():
 def test_the_root_histogram_is_the_sum_of_its_rows(loss):
     X, y = table(70_000, 37)  # Past a chunk of rows in each packing, and past a panel of lanes.
     y = (y > 0).astype(np.int32 if isinstance(loss, BinaryLogLoss) else float)
+    y[0] = 1e4 if isinstance(loss, Poisson) else 0  # An outlier calls for two words a row.
     rows = binned(X, y)
     booster = Booster(rows, EVERYTHING, NOTHING, loss, BoostSettings())
     space = booster.shard.workspace
@@ -137,7 +138,7 @@ def test_the_root_histogram_is_the_sum_of_its_rows(loss):
 @pytest.mark.parametrize("n_rows", [1, 2001, 4096, 2**20, 20_000_000, 2**30 - 1])
 @pytest.mark.parametrize("loss", [SquaredError(), BinaryLogLoss(), Poisson()])
 def test_no_field_overflows_when_every_row_is_the_largest(n_rows, loss, monkeypatch):
-    monkeypatch.setattr(BinaryLogLoss, "shares", lambda *_: np.array([0.5, 0.5]))
+    monkeypatch.setattr(precision, "_can_be_coarse", lambda *_: isinstance(loss, BinaryLogLoss))
     bits = precision_for(loss, np.broadcast_to(0, n_rows), None)
     assert (2**bits.gradient_bits + 1) * n_rows < 2**50
     assert 2**bits.hessian_bits * n_rows < 2**bits.count_shift <= 2**63 // (n_rows + 1)
@@ -173,6 +174,23 @@ def test_ranking_small_nodes_and_growing_many_trees_a_call_change_nothing(
     monkeypatch.setattr(workspace, "_MOST_SHELVED", 1)
     assert fingerprint(estimator.fit(X, y, weights).model_.trees) == fingerprint(expected.trees)
     assert np.array_equal(estimator.validation_loss_, expected.curve.held_out)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+@pytest.mark.parametrize("outlier", [0, 1e7])
+def test_coarse_gradients_are_used_only_where_they_cost_nothing(loss, outlier, monkeypatch):
+    X, y = table(80_000, 4)
+    y, weights = np.exp(y / 4), np.random.default_rng(0).uniform(0.5, 2, 60_000)
+    y[0] = outlier
+
+    def error():
+        model = kigi.GradientBoostingRegressor(30, loss=loss).fit(X[:60_000], y[:60_000], weights)
+        return np.abs(model.predict(X[60_000:]) - y[60_000:]).mean()
+
+    found = error()
+    monkeypatch.setattr(precision, "_FEW_QUANTITIES", 10**9)
+    assert (found == error()) == bool(outlier)
+    assert found == pytest.approx(error(), rel=0.01)
 
 
 def test_a_random_cut_is_allowed_but_seldom_the_best():

@@ -48,7 +48,7 @@ from kigi.kernels.boost_state import (
 )
 from kigi.kernels.hashing import mix
 from kigi.kernels.intrinsics import atomic_add, atomic_load, atomic_store, yield_processor
-from kigi.kernels.jit import inlined, int64, kernel
+from kigi.kernels.jit import inlined, int64, kernel, pasted
 from kigi.kernels.lanes import WIDTH
 from kigi.kernels.reference import by_reference
 
@@ -133,7 +133,7 @@ def _begin_scanning(ws: Workspace) -> None:
     step.phase, step.tasks, step.shared = SCAN, -(-tiles // step.tiles_a_task), True
 
 
-@inlined
+@pasted
 def _review_scan(ws: Workspace) -> bool:
     """Queue the nodes just scanned. True if a sibling has still to be counted."""
     step = ws.step
@@ -186,7 +186,7 @@ def _split_best_leaf(ws: Workspace) -> None:
     _over_blocks(ws, PARTITION, rows)
 
 
-@inlined
+@pasted
 def _plan_next_phase(ws: Workspace) -> None:
     step, rules, finished = ws.step, ws.rules, ws.step.phase
     if finished == PARTITION:
@@ -223,7 +223,7 @@ def _plan_next_phase(ws: Workspace) -> None:
             _split_best_leaf(ws)
 
 
-@inlined
+@pasted
 def _scan_tiles(ws: Workspace, thread: int, first: int, last: int) -> None:
     step, has_labels = ws.step, len(ws.category_lanes) > 0
     complete(ws, first, last)
@@ -237,7 +237,7 @@ def _scan_tiles(ws: Workspace, thread: int, first: int, last: int) -> None:
                     scan_labels(ws, thread, child, node, lane)
 
 
-@inlined
+@pasted
 def _perform(ws: Workspace, thread: int, task: int) -> None:
     step, phase = ws.step, ws.step.phase
     if phase in (FILL, SCAN):

@@ -11,32 +11,27 @@ from numba import uint64 as index
 from kigi.kernels.boost_ranks import lines_in_use, rank_tiles
 from kigi.kernels.boost_state import LINE, PANEL_LANES, PANEL_TILES, TILE_CELLS, Workspace
 from kigi.kernels.intrinsics import prefetch
-from kigi.kernels.jit import Array, inlined, int64, subkernel
+from kigi.kernels.jit import Array, inlined, int64, pasted, subkernel
 from kigi.kernels.lanes import WIDTH, add_pair, load, spread, store, unzipped, where
 
 _AHEAD = 24  # Rows between asking for memory and needing it.
 
 
 @subkernel
-def _add_dense(
-    ws: Workspace, thread: int, start: int, stop: int, first_tile: int, last_tile: int
-) -> None:
-    """Add `rows[start:stop]` to the thread's cells. The tiles lie in one panel."""
-    rows, words, masses, cells = ws.rows, ws.words[0], ws.words[-1], ws.cells[thread]
-    panel, ranked = ws.panels[first_tile // PANEL_TILES], ws.step.ranked
-    is_paired = len(ws.planes) > 1
-    stride, offset = len(panel) // len(words), first_tile % PANEL_TILES * WIDTH
-    lanes = min(WIDTH * (last_tile - first_tile), stride - offset)
-    if ranked:
-        rank_tiles(ws, thread, first_tile, last_tile)
-        panel, stride, offset = ws.ranks[thread], PANEL_LANES, -start * PANEL_LANES
+def _add_rows(
+    ws: Workspace, cells: Array, panel: Array, stride: int, offset: int, lanes: int,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """Add `rows[start:stop]` to the cells of the lanes that begin at `offset` in a panel's row."""
+    rows, words, masses = ws.rows, ws.words[0], ws.words[-1]
+    is_paired, is_listed = len(ws.planes) > 1, ws.step.ranked > 0
     for k in range(index(start), index(stop)):
         ahead = rows[k + index(_AHEAD)]
-        if not ranked:
+        if not is_listed:
             prefetch(panel, ahead * stride + offset)
             prefetch(panel, ahead * stride + offset + lanes - 1)
             prefetch(words, ahead)
-        word, at = words[rows[k]], int64(k if ranked else index(rows[k])) * stride + offset
+        word, at = words[rows[k]], int64(k if is_listed else index(rows[k])) * stride + offset
         if is_paired:
             prefetch(masses, ahead)
             mass = masses[rows[k]]
@@ -51,6 +46,26 @@ def _add_dense(
             for lane in range(four, four + 4):
                 first = index(lane // WIDTH * TILE_CELLS + lane % WIDTH)
                 cells[first + index(panel[index(at + lane)]) * index(WIDTH)] += word
+
+
+@pasted
+def _add_dense(
+    ws: Workspace, thread: int, start: int, stop: int, first_tile: int, last_tile: int
+) -> None:
+    """Add `rows[start:stop]` to the thread's cells. The tiles lie in one panel."""
+    panel, size = ws.panels[first_tile // PANEL_TILES], len(ws.planes)
+    stride, offset = len(panel) // len(ws.trains), first_tile % PANEL_TILES * WIDTH
+    lanes = min(WIDTH * (last_tile - first_tile), stride - offset)
+    if ws.step.ranked:
+        rank_tiles(ws, thread, first_tile, last_tile)
+        panel, stride, offset = ws.ranks[thread], int64(PANEL_LANES), -start * PANEL_LANES
+    at_once = WIDTH if size > 1 else PANEL_LANES
+    for lane in range(0, lanes, at_once):
+        cells, count = (
+            ws.cells[thread][lane // WIDTH * TILE_CELLS * size :],
+            min(at_once, lanes - lane),
+        )
+        _add_rows(ws, cells, panel, stride, offset + lane, count, start, stop)
 
 
 @subkernel
@@ -124,7 +139,7 @@ def slot_of_part(ws: Workspace, part: int) -> int:
     return len(ws.sums) - part if part else ws.nodes[ws.step.small].slot
 
 
-@inlined
+@pasted
 def fill(ws: Workspace, thread: int, part: int, first_tile: int, last_tile: int) -> None:
     """Make some tiles' histograms from one part of the smaller child's rows."""
     step, spans, slot = ws.step, ws.spans[ws.step.small, 0], slot_of_part(ws, part)
@@ -135,11 +150,7 @@ def fill(ws: Workspace, thread: int, part: int, first_tile: int, last_tile: int)
         count = 0
         for block in range(len(spans)):
             count += spans[block, 1] - spans[block, 0]
-    # Sparse rows take a turn for each plane, and paired cells one for each tile.
-    is_paired = len(ws.planes) > 1 and not is_sparse
-    for turn in range(last_tile - first_tile if is_paired else len(ws.planes)):
-        plane, first = turn * is_sparse, first_tile + turn * is_paired
-        last = first + 1 if is_paired else last_tile
+    for plane in range(len(ws.planes) if is_sparse else 1):
         skip = count * part // step.parts
         wanted = count * (part + 1) // step.parts - skip
         block, start, adds = 0, spans[0, 0] + skip, plane
@@ -152,12 +163,12 @@ def fill(ws: Workspace, thread: int, part: int, first_tile: int, last_tile: int)
                     if is_sparse:
                         total += _add_sparse(ws, thread, plane, start, start + size)
                     else:
-                        _add_dense(ws, thread, start, start + size, first, last)
+                        _add_dense(ws, thread, start, start + size, first_tile, last_tile)
                     start, room = start + size, room - size
                 else:
                     block += 1
                     start = spans[min(block, len(spans) - 1), 0] - size
-            _empty_cells(ws, thread, plane, slot, first, last, total, adds)
+            _empty_cells(ws, thread, plane, slot, first_tile, last_tile, total, adds)
             adds = int64(1)
             if not wanted or block == len(spans):
                 break

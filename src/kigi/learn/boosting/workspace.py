@@ -203,6 +203,6 @@ def _histogram_arrays(bins: Bins, max_leaves: int, threads: int) -> dict[str, Ar
         "sums": aligned_zeros((n_slots + n_parts - 1, lines * LINE)),
         "free_slots": np.zeros(n_slots, np.int64),
         "cells": aligned_zeros(
-            (threads, lines * WIDTH if bins.is_sparse else PANEL_TILES * TILE_CELLS)
+            (threads, lines * WIDTH if bins.is_sparse else 2 * PANEL_TILES * TILE_CELLS)
         ),
     }
