@@ -22,6 +22,7 @@ from kigi.kernels.hashing import mix, uniform
 from kigi.kernels.intrinsics import atomic_add, power_of_two
 from kigi.kernels.jit import inlined, int64, subkernel
 from kigi.kernels.lanes import where
+from kigi.kernels.vectors import choose
 
 SQUARED_BITS = 15  # Gradients are cut to this many bits before their squares are summed.
 _ROUNDER = 1.5 * 2.0**52  # Adding this and taking it away again rounds to a whole number.
@@ -29,9 +30,14 @@ _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 
 
 @inlined
+def _bits(x: float) -> int:
+    return int64(np.float64(x).view(np.int64))
+
+
+@inlined
 def _nearest(x: float) -> int:
     """Rounds through the low bits of a float, which vectorises where a conversion would not."""
-    return int64(np.float64(x + _ROUNDER).view(np.int64)) - _ROUNDER_BITS
+    return _bits(x + _ROUNDER) - _ROUNDER_BITS
 
 
 @inlined
@@ -100,7 +106,7 @@ def _normalise(ws: Workspace, thread: int, start: int, size: int) -> None:
 def survey_block(ws: Workspace, thread: int, block: int) -> None:
     """Find what packing needs to know: softmax's denominators and the largest derivatives."""
     gradients, hessians, trains = ws.floats[thread, 0], ws.floats[thread, 1], ws.trains
-    gradient = hessian = 0.0
+    gradient = hessian = 0  # As bits, which are in the same order and whose maximum vectorises.
     stop = ws.block_starts[block + 1]
     for start in range(ws.block_starts[block], stop, BATCH):
         size = min(BATCH, stop - start)
@@ -110,9 +116,11 @@ def survey_block(ws: Workspace, thread: int, block: int) -> None:
             continue
         _differentiate(ws, thread, start, size)
         for i in range(index(size)):
-            if (abs(gradients[i]) > gradient or hessians[i] > hessian) and trains[index(start) + i]:
-                gradient, hessian = max(gradient, abs(gradients[i])), max(hessian, hessians[i])
-    ws.largest[block, 0], ws.largest[block, 1] = gradient, hessian
+            counts = trains[index(start) + i] != 0
+            gradient = max(gradient, _bits(where(counts, abs(gradients[i]), 0.0)))
+            hessian = max(hessian, _bits(where(counts, hessians[i], 0.0)))
+    ws.largest[block, 0] = np.int64(gradient).view(np.float64)
+    ws.largest[block, 1] = np.int64(hessian).view(np.float64)
 
 
 @inlined
@@ -132,10 +140,12 @@ def _pack_batch(ws: Workspace, thread: int, block: int, start: int, size: int) -
     gradient_sum = mass_sum = squares = 0
     for i in range(index(size)):
         # Rounding up or down at random keeps a sum of coarse units unbiased.
-        noise = mix(key, position + np.int64(i))
+        noise = mix(key, position + np.int64(i)) if dither else 0
         gradient = gradients[i] * gradient_scale + (np.int32(noise >> 16) * dither + middle)
         hessian = hessians[i] * hessian_scale + (np.int32(noise & 0xFFFF) * dither + middle)
-        is_used = (trains[first + i] != 0) & (uniform(draw, position + np.int64(i)) < subsample)
+        is_used = trains[first + i] != 0
+        if subsample < 1:
+            is_used &= uniform(draw, position + np.int64(i)) < subsample
         whole_gradient = _nearest(where(is_used, gradient, 0.0))
         whole_hessian = _nearest(where(is_used & (hessian > 0), hessian, 0.0))
         mass = whole_hessian + where(is_used, one_row, 0)
@@ -175,7 +185,7 @@ def pack_block(ws: Workspace, thread: int, block: int) -> None:
         training, passenger = first, middle
         for row in range(index(first), index(stop)):
             is_used = words[row] != 0
-            rows[index(where(is_used, training, passenger))] = row
+            rows[choose(is_used, index(training), index(passenger))] = row
             training, passenger = training + is_used, passenger + 1 - is_used
     spans = ws.spans
     spans[0, 0, block, 0], spans[0, 0, block, 1] = first, middle

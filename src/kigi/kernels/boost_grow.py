@@ -151,9 +151,7 @@ def _review_scan(ws: Workspace) -> bool:
 def _order_children(ws: Workspace) -> bool:
     """Only the smaller child's rows need counting. False if neither child can be split."""
     step, parent = ws.step, ws.nodes[ws.step.node]
-    step.small = parent.left + (ws.nodes[parent.left + 1].rows < ws.nodes[parent.left].rows)
-    if ws.rules.is_sparse:  # Only the rows that moved are listed, and they are mostly the fewer.
-        step.small = step.weighed
+    step.small = step.weighed
     step.large = 2 * parent.left + 1 - step.small
     if not can_split(ws, step.large) and not can_split(ws, step.small):
         release_slot(ws, step.node)
@@ -177,8 +175,9 @@ def _split_best_leaf(ws: Workspace) -> None:
     step.node = ws.waiting[step.n_waiting]
     add_children(ws, step.node)
     parent, lane = ws.nodes[step.node], ws.splits[step.node].lane
-    step.weighed, rows, ws.tally[WEIGHT] = parent.left, parent.rows, 0
-    if ws.rules.is_sparse:
+    step.weighed = parent.left + (ws.nodes[parent.left + 1].rows < ws.nodes[parent.left].rows)
+    rows, ws.tally[WEIGHT] = parent.rows, 0
+    if ws.rules.is_sparse:  # Only the rows that move are listed, and they are mostly the fewer.
         step.weighed = moved_child(ws, step.node)
         ws.nodes[parent.left].tag = ws.nodes[parent.left + 1].tag = parent.tag
         ws.nodes[step.weighed].tag = step.weighed

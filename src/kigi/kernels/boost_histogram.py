@@ -18,54 +18,65 @@ _AHEAD = 24  # Rows between asking for memory and needing it.
 
 
 @subkernel
-def _add_rows(
-    ws: Workspace, cells: Array, panel: Array, stride: int, offset: int, lanes: int,
-    start: int, stop: int,
-) -> None:  # fmt: skip
-    """Add `rows[start:stop]` to the cells of the lanes that begin at `offset` in a panel's row."""
-    rows, words, masses = ws.rows, ws.words[0], ws.words[-1]
-    is_paired, is_listed = len(ws.planes) > 1, ws.step.ranked > 0
-    for k in range(index(start), index(stop)):
+def _add_words(
+    cells: Array, panel: Array, stride: int, lanes: int, rows: Array, count: int, words: Array
+) -> None:
+    """Add the first `count` of `rows` to the cells of the first `lanes` of a panel."""
+    for k in range(index(count)):
         ahead = rows[k + index(_AHEAD)]
-        if not is_listed:
-            prefetch(panel, ahead * stride + offset)
-            prefetch(panel, ahead * stride + offset + lanes - 1)
-            prefetch(words, ahead)
-        word, at = words[rows[k]], int64(k if is_listed else index(rows[k])) * stride + offset
-        if is_paired:
-            prefetch(masses, ahead)
-            mass = masses[rows[k]]
-            for lane in range(WIDTH):
-                if lane == WIDTH // 2 == lanes:
-                    break
-                add_pair(cells, 2 * lane + panel[index(at + lane)] * LINE, word, mass)
-            continue
-        for four in range(0, PANEL_LANES, 4):  # Fixed counts, so that both are unrolled.
-            if four >= lanes:
+        prefetch(panel, ahead * stride)
+        prefetch(panel, ahead * stride + lanes - 1)
+        prefetch(words, ahead)
+        word, at = words[rows[k]], rows[k] * stride
+        for two in range(0, PANEL_LANES, 2):  # Fixed counts, so that both are unrolled.
+            if two >= lanes:
                 break
-            for lane in range(four, four + 4):
+            for lane in range(two, two + 2):
                 first = index(lane // WIDTH * TILE_CELLS + lane % WIDTH)
                 cells[first + index(panel[index(at + lane)]) * index(WIDTH)] += word
 
 
+@subkernel
+def _add_pairs(
+    cells: Array, panel: Array, stride: int, lanes: int, rows: Array, count: int, words: Array
+) -> None:
+    """The same for one tile and both planes of `words`."""
+    gradients, masses = words[0], words[1]
+    for k in range(index(count)):
+        ahead = rows[k + index(_AHEAD)]
+        prefetch(panel, ahead * stride)
+        prefetch(gradients, ahead)
+        prefetch(masses, ahead)
+        gradient, mass, at = gradients[rows[k]], masses[rows[k]], rows[k] * stride
+        for lane in range(WIDTH):
+            if lane >= lanes:
+                break
+            add_pair(cells, 2 * lane + panel[index(at + lane)] * LINE, gradient, mass)
+
+
 @pasted
 def _add_dense(
-    ws: Workspace, thread: int, start: int, stop: int, first_tile: int, last_tile: int
+    ws: Workspace, thread: int, start: int, count: int, first_tile: int, last_tile: int
 ) -> None:
-    """Add `rows[start:stop]` to the thread's cells. The tiles lie in one panel."""
-    panel, size = ws.panels[first_tile // PANEL_TILES], len(ws.planes)
-    stride, offset = len(panel) // len(ws.trains), first_tile % PANEL_TILES * WIDTH
-    lanes = min(WIDTH * (last_tile - first_tile), stride - offset)
+    """Add `count` of `rows` from `start` on to the thread's cells. The tiles lie in one panel."""
+    panel, cells, words = ws.panels[first_tile // PANEL_TILES], ws.cells[thread], ws.words
+    rows, stride = ws.rows[start:], len(panel) // len(ws.trains)
+    panel = panel[first_tile % PANEL_TILES * WIDTH :]
+    lanes = min(WIDTH * last_tile, len(ws.column_of)) - WIDTH * first_tile
     if ws.step.ranked:
         rank_tiles(ws, thread, first_tile, last_tile)
-        panel, stride, offset = ws.ranks[thread], int64(PANEL_LANES), -start * PANEL_LANES
-    at_once = WIDTH if size > 1 else PANEL_LANES
-    for lane in range(0, lanes, at_once):
-        cells, count = (
-            ws.cells[thread][lane // WIDTH * TILE_CELLS * size :],
-            min(at_once, lanes - lane),
+        panel, stride, rows, words = (
+            ws.ranks[thread],
+            int64(PANEL_LANES),
+            ws.places,
+            ws.listed_words,
         )
-        _add_rows(ws, cells, panel, stride, offset + lane, count, start, stop)
+    if len(words) == 1:
+        _add_words(cells, panel, stride, lanes, rows, count, words[0])
+        return
+    for tile in range(last_tile - first_tile):
+        own, left = cells[2 * tile * TILE_CELLS :], lanes - tile * WIDTH
+        _add_pairs(own, panel[tile * WIDTH :], stride, left, rows, count, words)
 
 
 @subkernel
@@ -163,7 +174,7 @@ def fill(ws: Workspace, thread: int, part: int, first_tile: int, last_tile: int)
                     if is_sparse:
                         total += _add_sparse(ws, thread, plane, start, start + size)
                     else:
-                        _add_dense(ws, thread, start, start + size, first_tile, last_tile)
+                        _add_dense(ws, thread, start, size, first_tile, last_tile)
                     start, room = start + size, room - size
                 else:
                     block += 1

@@ -38,10 +38,10 @@ def sample_nodes(
         share, end = wanted / max(1, ws.nodes[node].rows), min(count + 2 * wanted, len(residuals))
         if left != NONE:
             for k in range(index(starts[last - left - 1]), index(starts[last - left + 1])):
-                if count < end:
+                if draws[k] < share and count < end:
                     at = index(count)
                     residuals[at], weights[at], draws[at] = residuals[k], weights[k], draws[k]
-                    count += draws[k] < share
+                    count += 1
         for block in range((len(ws.block_starts) - 1) * (left == NONE)):
             shift = ws.row_shifts[block]
             for k in range(index(ws.spans[node, 0, block, 0]), index(ws.spans[node, 0, block, 1])):
@@ -49,9 +49,10 @@ def sample_nodes(
                 if is_jumbled:
                     shift = ws.row_shifts[np.searchsorted(ws.block_starts, row, "right") - 1]
                 if count < end:
-                    residuals[at], draws[at] = quantities[row] - raw[row], uniform(key, shift + row)
+                    draw = uniform(key, shift + row)
+                    residuals[at], draws[at] = quantities[row] - raw[row], draw
                     weights[at] = own_weights[row] if len(own_weights) else 1.0
-                    count += draws[at] < share
+                    count += draw < share
         starts[last - node + 1] = count
 
 

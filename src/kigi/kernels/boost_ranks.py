@@ -74,10 +74,13 @@ def _rank_rows(_: Any, room: Any, first: Any, count: Any, kept: Any) -> Any:
 @inlined
 def list_rows(ws: Workspace) -> None:
     """Copy the node's rows from all blocks to thread 0's spare room, which `listed` spans."""
-    spans, rows, end = ws.spans[ws.step.small, 0], ws.rows, index(ws.listed[0, 0])
+    spans, rows = ws.spans[ws.step.small, 0], ws.rows
+    first = end = index(ws.listed[0, 0])
     for block in range(len(spans)):
         for k in range(index(spans[block, 0]), index(spans[block, 1])):
             rows[end] = rows[k]
+            for plane in range(len(ws.words)):
+                ws.listed_words[plane, end - first] = ws.words[plane, rows[k]]
             end += index(1)
     ws.listed[0, 1] = end
 

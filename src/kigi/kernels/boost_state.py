@@ -103,6 +103,8 @@ class Workspace(NamedTuple):
     spare_starts: Array  # Past the last block, each thread has room in `rows` for one more.
     spans: Array  # Nodes × (training, passengers) × blocks × (start, stop).
     listed: Array  # Like a node's spans, for the one that is ranked; see `boost_ranks`.
+    listed_words: Array
+    places: Array  # 0, 1, 2, …
     tags: Array  # For a sparse table; see `boost_sparse`.
     amounts: Array
 

@@ -117,6 +117,8 @@ def new_workspace(
         spare_starts=spare_starts,
         spans=np.zeros((n_nodes, 2, n_blocks, 2), np.int64),
         listed=np.full((1, 2), spare_starts[0]),
+        listed_words=np.zeros((len(planes), BINS), np.int64),
+        places=np.arange(BINS + _OVERRUN, dtype=np.uint32),
         tags=np.zeros(n_rows * bins.is_sparse, np.uint32),
         amounts=np.zeros(n_nodes),
         nodes=np.zeros(n_nodes, state.NODE),
