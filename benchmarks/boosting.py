@@ -20,6 +20,7 @@ from scipy import sparse
 import kigi
 from benchmarks.data import flights, generated
 from benchmarks.harness import THREADS, case, race
+from benchmarks.tasks import Task
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 PEERS = ("LightGBM", "LightGBM quantized", "XGBoost", "scikit-learn")
@@ -185,6 +186,20 @@ def other_losses() -> None:
         models["kigi"] = booster("kigi", True).set_params(loss=ours)
         fits = {name: partial(m.fit, X, np.abs(y), row_weights) for name, m in models.items()}
         race(label, fits.pop("kigi"), fits)
+
+
+@case("boost/very-wide")
+def very_wide() -> None:
+    """30 rounds with leaves of 20 rows, and with the smaller ones that kigi gives a short table."""
+    genes, level = Task("ISLR/NCI60", "data.1", "plain", "labs").load()
+    tables = (genes.to_numpy(), level), generated(200, 20_000, 0), generated(2000, 5000, 0)
+    for X, y in tables:
+        for rows in sorted({20, min(20, len(y) // 30)}):
+            models = {peer: booster(peer, True, 30) for peer in PEERS[:2]}
+            models = {peer: own.set_params(min_child_samples=rows) for peer, own in models.items()}
+            models["kigi"] = booster("kigi", True, 30).set_params(min_samples_leaf=rows)
+            fits = {name: partial(model.fit, X, y) for name, model in models.items()}
+            race(f"{X.shape[0]:,} × {X.shape[1]:,}, leaves of {rows}", fits.pop("kigi"), fits)
 
 
 @case("boost/busy-core")
