@@ -127,7 +127,7 @@ def beside_scripts(file: str) -> None:
 
         def seconds(*args: str) -> float:
             options = {"cwd": folder, "capture_output": True, "check": True}
-            return fastest(partial(subprocess.run, [sys.executable, *args], **options), 2)[0]
+            return fastest(partial(subprocess.run, [sys.executable, *args], **options), 1.5)[0]
 
         write(Path(folder, file))
         for job, (arguments, scripts) in jobs(file).items():

@@ -98,6 +98,8 @@ HOLDERS = {
     "categorical": lambda texts: pl.Series(texts, dtype=pl.Categorical),
     "string": _arrow(pa.string()),
     "large_string": _arrow(pa.large_string()),
+    "view": lambda texts: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(texts, "string_view"))),
+    "dictionary": _arrow(pa.dictionary(pa.int32(), pa.string())),
     "pandas": lambda texts: pd.Series(texts, dtype="string[pyarrow]"),
     "python": lambda texts: pd.Series(texts, dtype="string[python]"),
     "objects": lambda texts: np.array(texts, object).repeat(2)[::2],

@@ -104,8 +104,8 @@ def number_cells(
             count += 1
             if count == len(entries) or start + size >= u64(len(store)):
                 return FULL
-            for at in range(size):
-                store[start + at] = _peek(address + at, np.uint8)
+            for byte in range(size):
+                store[start + byte] = _peek(address + byte, np.uint8)
             store[start + size], slots[slot], entry = PARTING, count, entries[count]
             entry.head, entry.tail, entry.size = head, tail, size
             entry.end, entry.row = start + size, first_row + i

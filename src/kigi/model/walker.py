@@ -62,7 +62,7 @@ class KeyedWalker:
         splits, starts = joined.label_splits, _listed_at(joined)
         blanks = joined.field("missing")[splits]
         sides = np.insert(joined.label_sides(), joined.label_counts.cumsum(), blanks)
-        self.sides = np.append(np.uint8([LEFT, RIGHT]), sides)
+        self.sides = np.append(np.array([LEFT, RIGHT], np.uint8), sides)
         self.sides_at = 2 + starts[np.append(joined.roots, len(nodes))]
         keys[splits, 0, 0] = (starts[:-1] - starts[joined.roots].repeat(joined.sizes))[splits]
         left = nodes["left"] - walker.trees["root"].repeat(joined.sizes)

@@ -92,7 +92,8 @@ def _from_many_objects(values: Array, name: str) -> Cells:
     found = distinct_items(values, most)
     if not found and any(type(v) is float and v != v for v in values[:: len(values) // 100]):
         with suppress(TypeError, ValueError):  # Pickling makes each NaN an object of its own.
-            found = distinct_items(values := np.where(values != values, None, values), most)
+            values = np.where(values != values, np.array(None), values)
+            found = distinct_items(values, most)
     if not found:
         return _from_objects(values.tolist(), name)
     rows, codes = found
@@ -125,7 +126,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return _from_numpy(series.values, name)
-    storage = getattr(dtype, "storage", "") if dtype.type is str else ""
+    storage = getattr(dtype, "storage", "")
     if storage == "python":
         return _from_numpy(np.asarray(series.array), name)
     if storage and (cells := _from_text(series.array.__arrow_array__())):

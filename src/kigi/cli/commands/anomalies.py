@@ -82,8 +82,7 @@ def _listing(shown: list[Any], flagged: int, sheet_rows: Any) -> str:
 def _verdicts(forest: Any, X: Any) -> dict[str, Any]:
     import numpy as np
 
-    reasons = np.full(len(X), "", object)
+    flagged, reasons = np.zeros(len(X), bool), np.full(len(X), "", object)
     for anomaly in forest.anomalies(X, lang=language()):
-        reasons[anomaly.row] = anomaly.text
-    flagged = forest.predict(X) < 0
+        flagged[anomaly.row], reasons[anomaly.row] = True, anomaly.text
     return {"anomaly": flagged, "anomaly_score": forest.score_samples(X), "reasons": reasons}

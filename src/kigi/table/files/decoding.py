@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import filterfalse
 from typing import IO, Any
 
 import chardet
@@ -55,7 +54,7 @@ def _telling_bytes(file: IO[bytes]) -> bytes:
         part = file.read(_SAMPLE_BYTES)
     sample = part + file.read(_SAMPLE_BYTES) + file.readline(1 << 20)
     cells = sample.translate(bytes.maketrans(b";\t\r\n", b",,,,")).split(b",")
-    return b" ".join(dict.fromkeys(filterfalse(bytes.isascii, cells)))
+    return b" ".join({cell: None for cell in cells if not cell.isascii()})
 
 
 def as_utf8(file: IO[bytes], encoding: str) -> IO[bytes]:

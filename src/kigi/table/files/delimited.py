@@ -173,9 +173,8 @@ def _triples(block: bytes) -> Iterator[tuple[Array, Array, Array]]:
 def _count_quotes(piece: bytes) -> int:
     if b'"' not in piece:
         return 0
-    return sum(np.count_nonzero(a == ord('"')) for a, _, _ in _triples(piece)) + piece[-2:].count(
-        b'"'
-    )
+    found = sum(int(np.count_nonzero(a == ord('"'))) for a, _, _ in _triples(piece))
+    return found + piece[-2:].count(b'"')
 
 
 def _has_padded_quotes(block: bytes, separator: str) -> bool:
@@ -222,5 +221,5 @@ def _separator_of(lines: list[str]) -> str:
             return 0
         return (widths.total() + max(widths.values())) / n_rows
 
-    best = max(_SEPARATORS, key=score)
-    return best if score(best) else ","
+    scores = {mark: score(mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","

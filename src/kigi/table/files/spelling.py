@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import polars as pl
 
@@ -37,7 +37,7 @@ class Cells:
         self._repeats = (
             len(self.sample) < 4000
             or len(cells) < 20_000
-            or cells.approx_n_unique() < len(cells) / 8
+            or cast(int, cells.approx_n_unique()) < len(cells) / 8  # A sample misses runs.
         )
         self.distinct = cells.unique().drop_nulls() if self._repeats else cells
 
