@@ -99,6 +99,12 @@ def test_names_that_a_database_confuses():
         export(replace(model, schema=long_names), "sql", dialect="postgresql")
 
 
+def test_postgresql_cuts_a_long_name_between_letters():
+    classes = np.array(["x" * 50 + "あ", "x" * 50 + "山"], object)
+    model = replace(chain(Column("x"), 2), classes=classes)
+    assert '"probability_1"' in export(model, "sql", dialect="postgresql")
+
+
 def test_classes_that_differ_only_in_case_are_numbered():
     model = replace(chain(Column("x"), 2), classes=np.array(["A", "a"], object))
     connection = sqlite3.connect(":memory:")

@@ -76,6 +76,37 @@ def test_a_node_that_would_lead_a_kernel_astray_is_refused(saved, name, value):
         kigi.load(saved)
 
 
+def test_a_child_in_the_next_tree_is_refused(tmp_path):
+    def change(document, members):
+        member = document["model"]["nodes"]["left"]["$array"]
+        members[member] = npy(np.array([3, -1, -1, 1, -1, -1], np.int32))
+
+    kigi.GradientBoostingRegressor(2, max_depth=1).fit(X, X["x"]).save(path := tmp_path / "m")
+    rewrite(path, change)
+    with pytest.raises(ValueError, match="an unknown child"):
+        kigi.load(path)
+
+
+def test_a_large_file_is_an_ordinary_zip(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(5000, 2))
+    model = kigi.RandomForestRegressor(4).fit(rows, rows[:, 0])
+    model.save(path := tmp_path / "m")
+    with np.load(path) as members:
+        name = json.loads(members["model.json"])["model"]["nodes"]["value"]["$array"]
+        values = np.concatenate([tree.value[:, 0] for tree in model.model_.trees])
+        np.testing.assert_array_equal(members[name], values)
+    np.testing.assert_array_equal(kigi.load(path).predict(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize("field", ["file_size", "CRC"])
+def test_a_member_that_belies_the_directory_is_refused(saved, field):
+    with zipfile.ZipFile(saved, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("more.npy", bytes(1 << 20))
+        setattr(archive.getinfo("more.npy"), field, 10)
+    with pytest.raises(ValueError, match="checksum"):
+        kigi.load(saved)
+
+
 def test_nothing_is_unpickled(saved):
     rewrite(saved, lambda _, members: members.update({"0.npy": npy(np.array([print]))}))
     with pytest.raises(ValueError, match="not numeric"):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -95,6 +96,18 @@ def test_a_many_way_split_is_one_column():
     rows = {"sky": ["a", "d", "new", None], "x": [1.0, None, -1.0, 0.0]}
     for found, row in zip(tree.explain(rows).values, tree._encode(rows).values, strict=True):
         assert_allclose(found, by_definition(tree.model_, row)[0][:, 0], atol=1e-12)
+
+
+def test_classes_that_a_branch_lacks_and_columns_that_no_tree_splits():
+    X = np.random.default_rng(0).normal(size=(80, 5)) * [0, 1, 0, 1, 1]
+    y = np.digitize(X[:, 1] + X[:, 3] * X[:, 4], np.linspace(-2, 2, 9))
+    forest = kigi.RandomForestClassifier(2).fit(X, y)
+    for found, row in zip(forest.explain(X[:3]).values, X, strict=False):
+        assert_allclose(found, by_definition(forest.model_, row)[0], atol=1e-12)
+    model = weakref.ref(forest.model_)
+    forest.fit(X, y == 4)
+    assert_adds_up(forest.explain(X), forest.predict_raw(X))
+    assert model() is None  # Its layout did not keep it alive.
 
 
 def test_equal_to_lightgbm():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,10 @@ def report(
     probe = _probe(model, table, given, threads)
     importances = probe.importances()
     leading = importances.features[: 2 * _DEPENDENCES]
-    dependences = [found for feature in leading if (found := probe.dependence(feature))]
+    dependences = list(islice(filter(None, map(probe.dependence, leading)), _DEPENDENCES))
     findings = Findings(
         model, type(estimator).__name__, _settings(estimator), [*validated, given], importances,
-        dependences[:_DEPENDENCES], rivals or _measured(model, table, given, lang), bool(rivals),
+        dependences, rivals or _measured(model, table, given, lang), bool(rivals),
     )  # fmt: skip
     return write_report(findings, lang)
 

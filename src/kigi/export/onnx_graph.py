@@ -13,7 +13,9 @@ except ImportError as error:
     raise InputError("export.no_onnx") from error
 
 DOUBLE, INTEGER, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
-_COLUMN_TYPES = {kind: helper.make_tensor_type_proto(kind, ["rows"]) for kind in (DOUBLE, STRING)}
+_COLUMN_TYPES: dict[int, Any] = {
+    kind: helper.make_tensor_type_proto(kind, ["rows"]) for kind in (DOUBLE, STRING)
+}
 ML = "ai.onnx.ml"
 # The first versions with the string operators, and with trees in double precision.
 _OPSETS = {"": 20, ML: 5}

@@ -86,7 +86,7 @@ def flattened(source: ForeignTrees, codings: Mapping[int, Coding]) -> Flat:
     lefts = 2 * np.arange(len(inner)) + owners + 1
 
     def at_splits(values: Array, name: str, at_leaves: int) -> Array:
-        spread = np.full(size, at_leaves, ARRAY_TYPES[name])
+        spread: Array = np.full(size, at_leaves, ARRAY_TYPES[name])
         spread[inner] = values
         return spread
 
@@ -170,8 +170,9 @@ def _add_labels(
     keys = [
         _label_keys(arrays, codings[index], nodes[index], has_set, owners[own], codes[own])
         for index, own in _by_column(arrays["feature"][owners], codings).items()
+        if len(nodes[index])
     ]
-    listed = np.sort(np.concatenate(keys))
+    listed = np.sort(np.concatenate([np.empty(0, np.int64), *keys]))
     before = np.append(0, np.bincount(listed >> 32, minlength=len(order)).cumsum())
     roots, ends = starts_of(sizes), sizes.cumsum()
     offsets = np.insert(before[:-1], ends, before[ends]) - before[roots].repeat(sizes + 1)

@@ -56,8 +56,8 @@ def _array(content: bytes, at: int) -> tuple[Any, int]:
         array = np.frombuffer(content, _TYPES[content[at + 1]], length, start)
         return array, start + array.nbytes
     items: list[Any] = []
-    length, at = _length(content, at + 1) if content[at] == _COUNT else (None, at)
-    while content[at] != _ARRAY_END if length is None else len(items) < length:
+    count, at = _length(content, at + 1) if content[at] == _COUNT else (None, at)
+    while content[at] != _ARRAY_END if count is None else len(items) < count:
         item, at = _value(content, at)
         items.append(item)
-    return items, at + (length is None)
+    return items, at + (count is None)

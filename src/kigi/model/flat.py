@@ -30,7 +30,8 @@ class Flat:
         }
         counts = [(len(t.left), len(t.label_codes), t.value.shape[1], t.output) for t in trees]
         scale = np.array([tree.scale for tree in trees], np.float64)
-        return cls(arrays, *np.array(counts, np.int64).reshape(-1, 4).T, scale)
+        nodes, labels, width, output = np.array(counts, np.int64).reshape(-1, 4).T
+        return cls(arrays, nodes, labels, width, output, scale)
 
     @cached_property
     def bounds(self) -> Array:

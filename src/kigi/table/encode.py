@@ -151,13 +151,14 @@ def unseen_labels(X: Any, table: Table, rows: Array) -> dict[tuple[int, int], An
     """The value behind each cell that `table`, which holds `rows` of `X`, only codes as unseen."""
     schema, codes = table.schema, table.schema.unseen_codes
     labels: dict[tuple[int, int], Any] = {}
-    if (codes < 0).all():
+    labelled = np.flatnonzero(codes >= 0)
+    if not (len(labelled) and (table.values[:, labelled] == codes[labelled]).any()):
         return labels
     source = open_input(X)
     positions = match_columns(source.names, source.shape[1], schema, "the model") or range(
         len(schema)
     )
-    for index in np.flatnonzero(codes >= 0).tolist():
+    for index in labelled.tolist():
         if found := np.flatnonzero(table.values[:, index] == codes[index]).tolist():
             cells = source.cells(positions[index], schema.names[index])
             if isinstance(cells, Factors):

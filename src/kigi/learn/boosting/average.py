@@ -70,7 +70,8 @@ def record_members(recorder: Recorder, fitted: list[Fitted], model: Model, loss:
     first = fitted[0].boosted
     recorder.loss_name, recorder.starting_loss = loss.name, first.starting_loss
     for number, (watched, tree) in enumerate(zip(first.watched, model.trees, strict=False)):
-        if (position := number // model.n_outputs) < first.rounds:
+        position, output = divmod(number, model.n_outputs)
+        if position < first.rounds and output == 0:  # The trace tells a round's first tree.
             first.records[position].growth.append(watched.record(tree, model.schema))
     for number, own in enumerate(fitted):
         settings = own.member.settings
