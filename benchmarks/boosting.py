@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -200,6 +201,22 @@ def very_wide() -> None:
             models["kigi"] = booster("kigi", True, 30).set_params(min_samples_leaf=rows)
             fits = {name: partial(model.fit, X, y) for name, model in models.items()}
             race(f"{X.shape[0]:,} × {X.shape[1]:,}, leaves of {rows}", fits.pop("kigi"), fits)
+
+
+@case("boost/growth")
+def growth() -> None:
+    """Ten times the rows, the columns and the classes. Memory includes room never touched."""
+    for shape in ((10_000, 28, 3), (100_000, 28, 3), (10_000, 280, 3), (10_000, 28, 30)):
+        X, y = generated(*shape)
+        for rounds in (100, "auto"):
+            model = kigi.GradientBoostingClassifier(rounds, n_jobs=THREADS)
+            model.fit(X[:3000:10], y[:3000:10] % 3)
+            tracemalloc.start()
+            start, trees = time.perf_counter(), model.fit(X, y).model_.trees
+            seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            told = f"{seconds:.2f} s, {peak / 1e6:.0f} MB, {len(trees):,} trees"
+            print(f"  {shape}, {rounds} rounds: {told}", flush=True)
 
 
 @case("boost/busy-core")

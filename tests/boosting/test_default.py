@@ -116,11 +116,13 @@ def test_a_row_that_outweighs_the_table_is_fitted_and_spoils_no_other(make, roun
     assert float(uneven.predict(X[:1])[0]) == pytest.approx(float(y[0]), abs=0.1)
 
 
-def test_heavy_rows_keep_their_ratio():
+@pytest.mark.parametrize(("rounds", "error"), [(100, 1e-3), ("auto", 0.05)])
+@pytest.mark.parametrize("unit", [1e6, 1e30])
+def test_heavy_rows_keep_their_ratio(rounds, error, unit):
     X = np.append([0, 0], np.ones(198))[:, np.newaxis]
-    y, weights = np.arange(200) % 2, np.append([9e6, 1e6], np.ones(198))
-    model = Classifier(100, min_samples_leaf=1).fit(X, y, weights)
-    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.1, 0.5], abs=1e-3)
+    y, weights = np.arange(200) % 2, np.append([9 * unit, unit], np.ones(198))
+    model = Classifier(rounds, min_samples_leaf=1).fit(X, y, weights)
+    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.1, 0.5], abs=error)
 
 
 def test_time_ordered_folds_end_in_training_on_every_row():

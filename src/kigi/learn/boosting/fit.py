@@ -41,20 +41,20 @@ def fit_boosted(
     threads: int, recorder: Recorder | None = None, wishes: Wishes = PLAIN,
 ) -> Model:  # fmt: skip
     threads = max(1, min(threads, data.table.values.size // _CELLS_A_THREAD))
+    weights = tempered(data.weights, data.team)
+    data = replace(data, weights=weights.in_choices)
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.team.count(data.table.values.size) if data.table.is_sparse else None
     shape = data.total_rows, len(data.table.schema), loss.n_outputs
     plan = plan_for(*shape, settings, wishes, stored)
     folds, is_in_time_order = [everything], False
     if given is None and validation.cv is not None:
-        folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed)
+        folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed, weights.heavy)
         if not folds:
             folds, plan = [everything], unjudged_plan(settings, wishes)
     copies = copied_columns(data, settings.monotone) if wishes.is_ensemble else None
     lanes = choose_lanes(data.table, max_bins, plan.smallest_leaf, threads, data.team, copies)
     bins = bin_tables(lanes, [part.table for part in (data, given) if part], threads)
-    weights = tempered(data.weights, data.team)
-    data = replace(data, weights=weights.in_choices)
     rows = _rows(bins, data, given, weights.in_trees)
     starts = None
     if plan.has_linear:
@@ -72,7 +72,9 @@ def fit_boosted(
     return model
 
 
-def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold], bool]:
+def _folds(
+    data: TrainingSet, cv: Any, plan: Plan, seed: int, heavy: Array
+) -> tuple[list[Fold], bool]:
     """The folds to use, and whether each holds out only rows after those that it trains on."""
     if not isinstance(cv, str | Integral):
         pairs = validation_folds(data, cv, seed)
@@ -85,6 +87,8 @@ def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold
         pairs = validation_folds(
             data, count, seed, plan.size if data.total_rows > SAMPLE_ROWS else None
         )
+        if len(heavy):  # A member that held such a row out would be far off where it matters most.
+            pairs = [(np.union1d(own, heavy), np.setdiff1d(rest, heavy)) for own, rest in pairs]
     folds = [Fold(*pair) for pair in pairs]
     return [fold for fold in folds if _can_judge(data, fold.held_out)] or folds, False
 
@@ -100,7 +104,7 @@ def _most_folds(data: TrainingSet) -> int:
 def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
     """Rows of the commonest class alone would applaud a model that rules out all others."""
     if data.classes is None:
-        return True
+        return data.team.count(len(data.target[held_out])) > 0
     everywhere, here = (
         data.team.class_totals(target, None, len(data.classes))
         for target in (data.target, data.target[held_out])

@@ -51,14 +51,14 @@ class Terms:
 
 def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str) -> Terms:
     columns, extrapolates = _numeric_columns(data, columns, wish), wish is True
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
     may_bend = not extrapolates and len(columns) * loss.n_outputs <= _MOST_BENT
     lines, bends, whole = [], [], []
     for column, values in zip(columns, _cells(data.table, columns), strict=True):
         known = np.abs(values) < _LARGEST
         if known.any():
-            order = np.argsort(values[known], kind="stable")
-            ordered, own = values[known][order], weights[known][order]
+            ordered, own = _in_order(
+                values[known], None if data.weights is None else data.weights[known]
+            )
             is_open = extrapolates and np.isnan(values[~known]).all()
             if wish == "auto" and len(columns) == 1 and len(np.unique(ordered)) <= 2:
                 break  # One split says all that there is to say.
@@ -72,6 +72,13 @@ def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str
         lines = [own for own in lines if own[0] not in proven]
         lines = sorted(lines + [own for own in whole if own[0] in proven], key=itemgetter(0))
     return _terms(lines, bends, loss.n_outputs)
+
+
+def _in_order(values: Array, weights: Array | None) -> tuple[Array, Array]:
+    if weights is None:
+        return np.sort(values), np.ones(len(values))
+    order = np.argsort(values, kind="stable")
+    return values[order], weights[order]
 
 
 def _terms(lines: list[Measured], bends: list[Measured], n_outputs: int) -> Terms:

@@ -19,6 +19,7 @@ _ORDINARY_BITS = 6  # What an ordinary row's gradient keeps beside the heaviest 
 class Weights(NamedTuple):
     in_choices: Array | None  # No row counts for more than all the ordinary ones together.
     in_trees: Array | None  # As given, unless that would round the ordinary rows to nothing.
+    heavy: Array = np.empty(0, np.intp)  # The rows that were given more than that.
 
 
 def tempered(weights: Array | None, team: Team) -> Weights:
@@ -28,16 +29,16 @@ def tempered(weights: Array | None, team: Team) -> Weights:
         return Weights(weights, weights)
 
     def heaviest(*parts: Array) -> Array:
-        joined = np.concatenate(parts)
-        return (
-            np.partition(joined, max(0, len(joined) - few - 1))[-few - 1 :]
-            if joined.size
-            else joined
-        )
+        return np.sort(np.concatenate(parts))[-few - 1 :]
 
-    top = team.pool(heaviest, heaviest(weights))
-    [ordinary] = team.sums(np.minimum(weights, top.min()))
-    if top.max() <= ordinary:
+    usual, *_, most = team.pool(heaviest, heaviest(weights))
+    [ordinary] = team.sums(np.minimum(weights, usual))
+    if most <= ordinary:
         return Weights(weights, weights)
+
+    def within(limit: float) -> Array:
+        """The heavy rows shrink together, and so keep their ratios as long as they stay heavy."""
+        return np.maximum(np.minimum(weights, usual), weights * min(1, limit / most))
+
     room = max(1, 2 ** (finest_bits(n_rows) - _ORDINARY_BITS) / n_rows)
-    return Weights(np.minimum(weights, ordinary), np.minimum(weights, room * ordinary))
+    return Weights(within(ordinary), within(room * ordinary), np.flatnonzero(weights > ordinary))
