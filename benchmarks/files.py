@@ -1,6 +1,7 @@
 """Reading files beside Polars, and the command's memory and start-up."""
 
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import kigi
+from benchmarks.command import LOAD, PREDICT, READ
 from benchmarks.harness import case, fastest, race
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "penguins.csv"
@@ -43,7 +45,7 @@ def write_csv(path: Path, table, size: float) -> None:
 def command(*args: object, **environment: str) -> tuple[float, float]:
     """Seconds and peak resident megabytes, in a process of its own. Linux only."""
     report_peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    script = f"import sys, kigi.cli; assert not kigi.cli.main(sys.argv[1:]); {report_peak}"
+    script = f"import kigi.cli; assert not kigi.cli.main(); {report_peak}"
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", script, *map(str, args)],
@@ -102,6 +104,21 @@ def predict() -> None:
             write_csv(path, table, size)
             seconds, peak = command("predict", model, path, "--out", Path(folder, "out.csv"))
             print(f"  {size / 1e6:,.0f} MB: {seconds:.1f} s, {peak:,.0f} MB at the peak")
+        script = READ + LOAD + PREDICT, path, "label", _peer_tree(table, folder)
+        run = partial(subprocess.run, [sys.executable, "-c", *script], cwd=folder, check=True)
+        print(f"  Polars and scikit-learn, all in memory: {fastest(run)[0]:.1f} s")
+
+
+def _peer_tree(table, folder: str) -> str:
+    import polars as pl
+    from sklearn.tree import DecisionTreeClassifier
+
+    table = table.cast({pl.Date: pl.String})
+    labels = {c.name: c.unique().sort().to_list() for c in table if c.dtype == pl.String}
+    codes = table.with_columns(pl.col(pl.String).rank("dense") - 1)
+    model = DecisionTreeClassifier(max_depth=8).fit(codes.drop("label").to_numpy(), codes["label"])
+    Path(folder, "tree.pickle").write_bytes(pickle.dumps((model, labels)))
+    return "tree"
 
 
 @case("files/start-up")
