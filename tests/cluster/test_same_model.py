@@ -126,6 +126,11 @@ def test_the_default(is_grouped):
     check(hasty(kigi.GradientBoostingRegressor), X, y, **groups)
 
 
+def test_the_default_with_a_heavy_row_on_one_worker():
+    weights = np.append(1e9, np.ones(3999))
+    check(hasty(kigi.GradientBoostingRegressor), *table(4000), sample_weight=weights)
+
+
 def test_the_default_on_a_table_larger_than_the_sample():
     X, y = table(160_000, 4)
     y = np.random.default_rng(0).random(len(y)) < np.where(X[:, 2] > 0, 0.6, 0.4)

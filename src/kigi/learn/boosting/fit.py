@@ -87,8 +87,11 @@ def _folds(
         pairs = validation_folds(
             data, count, seed, plan.size if data.total_rows > SAMPLE_ROWS else None
         )
-        if len(heavy):  # A member that held such a row out would be far off where it matters most.
-            pairs = [(np.union1d(own, heavy), np.setdiff1d(rest, heavy)) for own, rest in pairs]
+        if data.team.count(
+            len(heavy)
+        ):  # Holding one out would spoil the fit where it matters most.
+            light = [(np.union1d(own, heavy), np.setdiff1d(rest, heavy)) for own, rest in pairs]
+            pairs = [pair for pair in light if _can_judge(data, pair[1])] or pairs
     folds = [Fold(*pair) for pair in pairs]
     return [fold for fold in folds if _can_judge(data, fold.held_out)] or folds, False
 

@@ -177,7 +177,7 @@ class LogLoss(Loss):
     link: ClassVar[Link] = "softmax"
     largest_step, has_unit_hessian = 20.0, False
     # Classes that can be told apart would be told ever more surely, without end.
-    negligible, least_doubt, least_gain, overrun = 3e-4, 2e-3, 1e-3, 1.1
+    negligible, least_doubt, least_gain, overrun = 3e-4, 2e-3, 2e-4, 1.1
     n_classes: int
 
     def __post_init__(self) -> None:

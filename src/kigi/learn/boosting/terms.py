@@ -56,9 +56,7 @@ def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str
     for column, values in zip(columns, _cells(data.table, columns), strict=True):
         known = np.abs(values) < _LARGEST
         if known.any():
-            ordered, own = _in_order(
-                values[known], None if data.weights is None else data.weights[known]
-            )
+            ordered, own = _in_order(values, data.weights, known)
             is_open = extrapolates and np.isnan(values[~known]).all()
             if wish == "auto" and len(columns) == 1 and len(np.unique(ordered)) <= 2:
                 break  # One split says all that there is to say.
@@ -74,10 +72,10 @@ def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str
     return _terms(lines, bends, loss.n_outputs)
 
 
-def _in_order(values: Array, weights: Array | None) -> tuple[Array, Array]:
+def _in_order(values: Array, weights: Array | None, known: Array) -> tuple[Array, Array]:
     if weights is None:
-        return np.sort(values), np.ones(len(values))
-    order = np.argsort(values, kind="stable")
+        return np.sort(values[known]), np.ones(known.sum())
+    order = np.flatnonzero(known)[np.argsort(values[known], kind="stable")]
     return values[order], weights[order]
 
 
@@ -100,10 +98,8 @@ def _straight_columns(data: TrainingSet, whole: Terms, pieces: Terms) -> set[int
     errors = shares * (data.target - scores(slopes, design)[0])
     # The part of the mean squared error that a column of noise would account for.
     chance = np.square(errors).sum() * data.n_rows / max(1, data.n_rows - len(design))
-    own, piece = (
-        design[1:][columns.searchsorted(pieces.term.features)],
-        pieces.design(data.table)[1:],
-    )
+    owners, piece = pieces.term.features, pieces.design(data.table)[1:]
+    own = design[1:][columns.searchsorted(owners)]
 
     def product(first: Array, second: Array) -> Array:
         return np.einsum("tr,tr,r->t", first, second, shares)
@@ -112,9 +108,7 @@ def _straight_columns(data: TrainingSet, whole: Terms, pieces: Terms) -> set[int
     leftover = np.square(np.einsum("tr,r->t", piece, errors))
     is_bent = leftover > _BENT**2 * chance * (product(piece, piece) + 1e-9)
     explained = np.square(slopes[0, 1:]) * product(design[1:], design[1:])
-    is_straight = (explained > _STEEP**2 * chance) & ~np.isin(
-        columns, pieces.term.features[is_bent]
-    )
+    is_straight = (explained > _STEEP**2 * chance) & ~np.isin(columns, owners[is_bent])
     matters = explained[is_straight].sum() > _WORTH_FOLLOWING * chance * data.n_rows
     return set(columns[is_straight & matters].tolist())
 
