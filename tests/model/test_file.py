@@ -103,7 +103,7 @@ def test_a_member_that_belies_the_directory_is_refused(saved, field):
     with zipfile.ZipFile(saved, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("more.npy", bytes(1 << 20))
         setattr(archive.getinfo("more.npy"), field, 10)
-    with pytest.raises(ValueError, match="checksum"):
+    with pytest.raises(ValueError, match="Bad CRC"):
         kigi.load(saved)
 
 

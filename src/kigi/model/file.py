@@ -1,6 +1,5 @@
 """The model file: a zip of one JSON document and `.npy` arrays (see docs/model-format.md)."""
 
-import io
 import json
 import os
 import re
@@ -10,10 +9,11 @@ from dataclasses import asdict, replace
 from typing import Any, BinaryIO
 
 import numpy as np
+from isal import isal_zlib
 
 from kigi.errors import InputError
 from kigi.kernels.jit import Array
-from kigi.model.archive import read_members, write_zip
+from kigi.kernels.threads import run, thread_count
 from kigi.model.checks import check_model, checked_trees, require
 from kigi.model.flat import Flat
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
@@ -26,6 +26,8 @@ FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_DOCUMENT_BYTES = 256 << 20
 _DOCUMENT = "model.json"
+_STORED, _DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
+_BYTES_WORTH_A_THREAD = 1 << 19
 _TREE_INDEX = {
     **dict.fromkeys(["nodes", "labels", "width", "output"], np.int64),
     "scale": np.float64,
@@ -54,16 +56,14 @@ def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
     size = len(text) + sum(array.nbytes + 128 for array in arrays.values())
     if size > MAX_UNPACKED_BYTES or len(text) > MAX_DOCUMENT_BYTES:
         raise _too_large(path)
-    members = {name: _array_pieces(array) for name, array in arrays.items()}
-    with replacing(path) as file:
-        write_zip(file, {_DOCUMENT: [text], **members})
-
-
-def _array_pieces(array: Array) -> list[Any]:
-    """What `np.save` would write, without a copy."""
-    array, header = np.asarray(array, order="C"), io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    return [header.getvalue(), array.reshape(-1).view(np.uint8)]
+    with replacing(path) as file, zipfile.ZipFile(file, "w", _DEFLATED, compresslevel=1) as archive:
+        with archive.open(_DOCUMENT, "w") as member:
+            member.write(text)
+        for name, array in arrays.items():
+            with archive.open(name, "w", force_zip64=array.nbytes > 1 << 30) as member:
+                # zipfile has no setting for this. ISA-L deflates five times as fast as zlib.
+                vars(member)["_compressor"] = isal_zlib.compressobj(1, wbits=-15)
+                np.save(member, array, allow_pickle=False)
 
 
 def read_file(path: PathLike, build: Any) -> Any:
@@ -82,12 +82,22 @@ def _too_large(path: PathLike) -> InputError:
     return InputError("model.too_large", path=os.fspath(path), limit=MAX_UNPACKED_BYTES >> 30)
 
 
-def _read_document(file: BinaryIO, path: PathLike) -> dict[str, Any]:
+def _read_members(file: BinaryIO, path: PathLike) -> dict[str, bytes]:
+    def unpack(info: zipfile.ZipInfo) -> tuple[str, bytes]:
+        require(info.compress_type in (_STORED, _DEFLATED), "unknown compression")
+        with archive.open(info) as member:  # Asked for all, zipfile would unpack past the size.
+            return info.filename, member.read(info.file_size)
+
     with zipfile.ZipFile(file) as archive:
-        listed, size = archive.infolist(), archive.getinfo(_DOCUMENT).file_size
-    if sum(info.file_size for info in listed) > MAX_UNPACKED_BYTES or size > MAX_DOCUMENT_BYTES:
-        raise _too_large(path)
-    members = read_members(file, listed)
+        size = sum(info.file_size for info in archive.infolist())
+        if size > MAX_UNPACKED_BYTES or archive.getinfo(_DOCUMENT).file_size > MAX_DOCUMENT_BYTES:
+            raise _too_large(path)
+        threads = thread_count(None) if size > _BYTES_WORTH_A_THREAD else 1
+        return dict(run(unpack, archive.infolist(), threads))
+
+
+def _read_document(file: BinaryIO, path: PathLike) -> dict[str, Any]:
+    members = _read_members(file, path)
 
     def fetch_arrays(item: dict[str, Any]) -> Any:
         # A member is taken once, so naming it many times cannot multiply its size.
