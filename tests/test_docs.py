@@ -1,8 +1,8 @@
 """The Python in the README and the docs runs, and prints what they say it prints.
 
 A page's `python` blocks run in order and share their variables, in a folder that holds a copy of
-examples/. A block fenced as `python no-run` is left out. Each line of a block fenced as
-`text output` must be printed, in order, by the Python before it; a line of "…" stands for a gap.
+examples/. A block fenced as `py` is left out. Each line of a block fenced as
+`output` must be printed, in order, by the Python before it; a line of "…" stands for a gap.
 """
 
 import re
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^ *```(python|text output)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^ *```(python|output)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
     for page in sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
@@ -34,6 +34,12 @@ def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
             continue
         for line in map(str.strip, body.splitlines()):
             assert line in ("", "…") or line in printed, f"{page.name} shows a line not printed"
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/**/*.md")), ids=lambda page: page.name)
+def test_a_fence_names_one_language(page):
+    """MkDocs shows a fence with further words as running text."""
+    assert not re.findall(r"^ *```\w+ .*", page.read_text("utf-8"), re.MULTILINE)
 
 
 def run(source, page, variables):

@@ -89,9 +89,9 @@ def pool_ranks(
     for slot in range(n_slots * (turns + 1)):
         tally[slot] = 0.0
     for k in range(n):
-        bucket = min(np.uint32(np.uint32(own[k] - lowest) >> by), last)
+        place = min(np.uint32(np.uint32(own[k] - lowest) >> by), last)
         copy = np.uint32(np.uint32(k & turns) * np.uint32(n_slots))
-        own[k] = np.uint32(bucket * np.uint32(step)) + copy
+        own[k] = np.uint32(place * np.uint32(step)) + copy
     if len(classes):
         for k in range(n):
             tally[np.uint32(own[k] + classes[k])] += weights[k]
