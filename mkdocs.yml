@@ -38,7 +38,6 @@ nav:
       - c45.md
       - forests.md
       - boosting.md
-      - cluster.md
       - from-lightgbm.md
       - anomalies.md
       - forecasting.md
