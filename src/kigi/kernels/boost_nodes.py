@@ -97,10 +97,7 @@ def _least_gain(ws: Workspace, node: int) -> float:
     noise = 1.0 + (own.value * own.value if rules.hessian_bits else 0.0)
     hessian = max(own.mass & ((1 << rules.count_shift) - 1), 1)
     share = _SAME_STEP if rules.loss in (LOGISTIC, SOFTMAX) else 1e-13
-    wanted = (
-        rules.min_gain * ws.step.gradient_scale / ws.step.hessian_scale * ws.step.gradient_scale
-    )
-    return max(wanted, 4.0 * noise * own.rows / hessian + share * abs(own.score))
+    return 4.0 * noise * own.rows / hessian + share * abs(own.score)
 
 
 @subkernel

@@ -69,10 +69,6 @@ class Booster:
         self.raw[:] = start[:, np.newaxis] if offsets is None else offsets
         weights = None if rows.in_trees is None else rows.in_trees[training]
         rules, planes = rules_for(loss, settings, start, targets[0], weights, team)
-        if settings.is_frugal:
-            rules["min_gain"] = loss.least_gain * (
-                1 if targets[1] is None else team.mean(targets[1])
-            )
         workspace = new_workspace(
             rows, trains, held_out, self.raw, rules, planes, settings, threads
         )

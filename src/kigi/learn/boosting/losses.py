@@ -34,7 +34,6 @@ class Loss:
     slope_factor: ClassVar[float] = 1.0  # `of_rows` falls this many times as fast as `residuals`.
     negligible: ClassVar[float] = 1e-6  # A gain that nobody would notice, beside a constant's loss.
     least_doubt: ClassVar[float] = 0.0  # Bounds the penalty of a linear start from below.
-    least_gain: ClassVar[float] = 0.0  # For which a frugal booster splits, in rows' weights.
     # Averaging evens out what members overfit, so each keeps this many times its own best rounds.
     overrun: ClassVar[float] = 1.4
     changes_each_round: ClassVar[bool] = False
@@ -177,7 +176,7 @@ class LogLoss(Loss):
     link: ClassVar[Link] = "softmax"
     largest_step, has_unit_hessian = 20.0, False
     # Classes that can be told apart would be told ever more surely, without end.
-    negligible, least_doubt, least_gain, overrun = 3e-4, 2e-3, 2e-4, 1.1
+    negligible, least_doubt, overrun = 3e-4, 2e-3, 1.1
     n_classes: int
 
     def __post_init__(self) -> None:
