@@ -7,7 +7,6 @@ order and their ties, and so finds the same split. Blanks and labels keep their 
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba import uint64 as index
@@ -15,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kigi.kernels.boost_state import BINS, BLANK_BIN, PANEL_LANES, PANEL_TILES, Workspace
-from kigi.kernels.jit import Array, inlined, subkernel
+from kigi.kernels.jit import Array, inlined, int64, subkernel
 from kigi.kernels.lanes import WIDTH
 
 _ROWS_AT_ONCE = 16
@@ -34,7 +33,7 @@ def _copy_tile(_: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         to, at = (
-            _pointer(context, builder, signature.args[i], *args[i : i + 2], ir.IntType(64))
+            _pointer(context, builder, signature.args[i], args[i], args[i + 1], ir.IntType(64))
             for i in (0, 2)
         )
         builder.store(builder.load(at, align=1), to, align=1)
@@ -123,7 +122,7 @@ def bin_of_rank(ws: Workspace, lane: int, rank: int, counts: Array) -> int:
         counts[bin] = 0
     for k in range(index(ws.listed[0, 0]), index(ws.listed[0, 1])):
         counts[bins[rows[k]]] += 1
-    bin, seen = np.int64(BLANK_BIN), np.int64(counts[BLANK_BIN])
+    bin, seen = int64(BLANK_BIN), int64(counts[BLANK_BIN])
     while seen < rank:
         bin += 1
         seen += counts[index(bin)]

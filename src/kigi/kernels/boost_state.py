@@ -40,8 +40,7 @@ RULES = _record(
     " count_shift gradient_bits hessian_bits chunk_rows dithers surveys renews has_passengers"
     " is_weighted is_sparse part_rows ranked_rows threads pooled effort_limit"
     " seed tree last_tree output",
-    "loss_parameter l2 min_hessian largest_step rate subsample"
-    " weight_scale largest_weight",
+    "loss_parameter l2 min_hessian largest_step rate subsample weight_scale largest_weight",
 )
 # Where the growing of a tree stands. `l2`, `min_hessian` and `dispersion` are in whole units.
 STEP = _record(

@@ -34,7 +34,7 @@ _LANE_LABELS = BINS - FIRST_LABEL_BIN
 _MOST_LABELS = 32 * _LANE_LABELS
 _COLUMNS_AT_ONCE = 16
 _CELLS_AT_ONCE = 1 << 20
-_EDGES_AT_ONCE = 1 << 14  # So that the many steps of choosing them stay in the cache.
+_EDGES_AT_ONCE = 1 << 14  # A thread's share at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,8 @@ def _lanes_of(
     owner = np.repeat(np.arange(len(n_edges)), n_edges)
 
     def edges(span: tuple[int, int]) -> Array:
-        return thresholds_between(*(own[slice(*span)] for own in (low, high, owner)), schema)
+        part = slice(*span)
+        return thresholds_between(low[part], high[part], owner[part], schema)
 
     varies = ((n_edges > 0) | has_blanks) & is_usable
     numbers = np.flatnonzero(varies & ~is_category)
