@@ -29,7 +29,7 @@ from kigi.model.records import Recorder
 from kigi.model.tree import Tree
 
 LEAST_ROWS_TO_VALIDATE = 30
-_CELLS_TO_COPY_FREELY = 1 << 19
+_CELLS_TO_COPY_FREELY = 1 << 18
 
 
 @dataclass(frozen=True)
