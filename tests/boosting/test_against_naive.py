@@ -18,6 +18,7 @@ from kigi.learn.boosting.workspace import Rows
 from kigi.model.predict import leaves_of
 from kigi.table.encode import encode_new
 
+pytestmark = pytest.mark.kernels
 EVERYTHING, NOTHING = slice(None), slice(0)
 
 
