@@ -125,6 +125,18 @@ def test_heavy_rows_keep_their_ratio(rounds, error, unit):
     assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.1, 0.5], abs=error)
 
 
+def test_counts_summed_into_rows_give_the_rates_behind_them():
+    rng = np.random.default_rng(0)
+    X = (rng.random((300_000, 8)) < 0.04) * 1.0
+    rates = 1 / (1 + np.exp(3 - X @ rng.uniform(0.3, 1.5, 8)))
+    y = rng.random(len(X)) < rates
+    _, rows, counts = np.unique(X @ 2 ** np.arange(1, 9) + y, True, return_counts=True)
+    predicted = Classifier().fit(X[rows], y[rows], counts).predict_proba(X[rows])[:, 1]
+    assert counts.max() > len(X) / 2
+    assert predicted[0] == pytest.approx(rates[rows[0]], rel=0.15)
+    assert np.average(abs(predicted / rates[rows] - 1), weights=counts) < 0.15
+
+
 def test_time_ordered_folds_end_in_training_on_every_row():
     X, y = table(800)
     X[:, 5] = np.arange(800)

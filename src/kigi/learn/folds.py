@@ -42,7 +42,11 @@ def _deal_together(data: TrainingSet, n_folds: int, seed: int) -> Array:
     """Each row's fold, in a table that is small enough to bring to one place."""
 
     def deal(values: Any, target: Array, groups: Array | None) -> Array:
-        units = _copied_rows(Table(data.table.schema, values), target) if groups is None else groups
+        table, units = Table(data.table.schema, values), groups
+        if units is None and data.weights is not None and data.classes is not None:
+            units = _tallied_rows(table, target)
+        if units is None:
+            units = _copied_rows(table, target)
         classes = None if data.classes is None else target
         if units is None:
             return _deal(len(target), None, classes, n_folds, seed)
@@ -150,6 +154,19 @@ def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:
     if not folds:
         raise InputError("model.no_folds")
     return folds
+
+
+def _tallied_rows(table: Table, target: Array) -> Array | None:
+    """A number for each set of identical rows, if they hold one row for each of their classes.
+
+    Their weights are then counts. Trained on one class and judged on another, a model would
+    seem to be worse the more it learned.
+    """
+    _, first, units = np.unique(row_hashes(table), True, True)
+    if len(first) == len(target):
+        return None
+    is_tally = len(np.unique(units * (target.max() + 1) + target)) == len(target)
+    return first[units] if is_tally else None
 
 
 def _copied_rows(

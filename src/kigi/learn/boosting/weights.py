@@ -13,6 +13,7 @@ from kigi.learn.boosting.precision import finest_bits
 from kigi.learn.team import Team
 
 _FEW_ROWS, _FEW_SHARE = 20, 0.05  # More heavy rows than this are a table in their own right.
+_GAP = 1000  # Counts and populations tail off with no such gap, and are taken as they are.
 _ORDINARY_BITS = 6  # What an ordinary row's gradient keeps beside the heaviest one's.
 
 
@@ -31,9 +32,10 @@ def tempered(weights: Array | None, team: Team) -> Weights:
     def heaviest(*parts: Array) -> Array:
         return np.sort(np.concatenate(parts))[-few - 1 :]
 
-    usual, *_, most = team.pool(heaviest, heaviest(weights))
+    top = team.pool(heaviest, heaviest(weights))
+    usual, most = top[0], top[-1]
     [ordinary] = team.sums(np.minimum(weights, usual))
-    if most <= ordinary:
+    if most <= ordinary or not (top[1:] > _GAP * top[:-1]).any():
         return Weights(weights, weights)
 
     def within(limit: float) -> Array:
