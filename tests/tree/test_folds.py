@@ -29,6 +29,14 @@ def test_a_few_wild_targets_do_not_prune_the_rest_away(factors):
     assert model.get_n_leaves() < 30
 
 
+@pytest.mark.parametrize(("is_explained", "leaves"), [(True, 2), (False, 1)])
+def test_rare_large_targets_are_learned_if_a_column_explains_them(is_explained, leaves):
+    rng, is_rare = np.random.default_rng(0), np.arange(2000) % 125 == 0
+    X = np.column_stack([rng.integers(5, size=2000), is_rare * is_explained])
+    model = kigi.DecisionTreeRegressor().fit(X, rng.normal(size=2000) + 1000 * is_rare)
+    assert model.get_n_leaves() == leaves
+
+
 def test_a_long_tail_and_a_rare_event_are_not_wild():
     folds = [(np.arange(500), np.arange(500, 1000))]
     for target in (np.random.default_rng(0).lognormal(size=1000), (np.arange(1000) < 3) * 1.0):

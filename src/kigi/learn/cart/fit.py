@@ -9,6 +9,7 @@ from kigi.kernels.threads import run
 from kigi.learn.cart.grow import Grower
 from kigi.learn.cart.prune import (
     HeldOutLoss,
+    PruningPath,
     choose_alpha,
     cut_back,
     held_out_loss,
@@ -24,7 +25,7 @@ from kigi.learn.presort import cells_of_rows, presort
 from kigi.learn.progress import progress_listener
 from kigi.learn.targets import in_order_of_target
 from kigi.learn.training import TrainingSet, model_of
-from kigi.model.model import Model
+from kigi.model.model import Curve, Model
 from kigi.model.records import Recorder
 from kigi.model.tree import Tree
 
@@ -47,21 +48,18 @@ def fit_tree(
     folds = []
     if pruning.alpha == "cv" and data.n_rows >= LEAST_ROWS_TO_VALIDATE:
         folds = validation_folds(data, pruning.cv, pruning.seed)
-    if folds and settings.criterion == "squared_error":
-        folds = without_wild_targets(folds, data.target)
     if settings.criterion == "absolute_error":
         data, position = in_order_of_target(data)
         folds = [(position[train], position[held_out]) for train, held_out in folds]
     rows = rows_of(data, settings.criterion)
-    whole, losses = _grow_with_folds(data, rows, folds, settings, threads)
-    tree, kept, curve = whole, None, None
-    alpha = 0.0 if pruning.alpha == "cv" else float(pruning.alpha)
+    if folds:
+        whole, path, alpha, curve = _validated(data, rows, folds, settings, threads)
+    else:
+        whole, curve = _grow_with_folds(data, rows, [], settings, threads)[0], None
+        alpha = 0.0 if pruning.alpha == "cv" else float(pruning.alpha)
+    tree, kept = whole, None
     if folds or alpha > 0:
-        path = pruning_path(whole)
-        if folds:
-            metric = settings.criterion if data.classes is None else "brier"
-            alpha, curve = choose_alpha(path, losses, metric)
-        tree, kept = cut_back(whole, path.node_alphas > alpha)
+        tree, kept = cut_back(whole, (path if folds else pruning_path(whole)).node_alphas > alpha)
     if recorder is not None:
         grower = Grower(start_growth(rows, presort(rows.table, threads), settings), threads)
         record = record_growth(data, rows, grower, whole, kept, alpha, recorder.most_rivals)
@@ -71,6 +69,26 @@ def fit_tree(
             record.pruning = "fixed" if alpha else "none"
         recorder.trees.append(record)
     return model_of(data, [tree], settings.criterion, curve), alpha
+
+
+def _validated(
+    data: TrainingSet, rows: Rows, folds: list[tuple[Array, Array]], settings: CartSettings,
+    threads: int,
+) -> tuple[Tree, PruningPath, float, Curve]:  # fmt: skip
+    """The whole tree, and the alpha that the folds choose for it.
+
+    Wild targets are first left out. If nothing is then worth a split, they may be the very thing
+    to learn, such as a rare large claim, and so the folds are asked again with them.
+    """
+    metric = settings.criterion if data.classes is None else "brier"
+    tame = without_wild_targets(folds, data.target) if metric == "squared_error" else folds
+    for asked in (tame, folds):
+        whole, losses = _grow_with_folds(data, rows, asked, settings, threads)
+        path = pruning_path(whole)
+        alpha, curve = choose_alpha(path, losses, metric)
+        if asked is folds or alpha < path.alphas[-1]:
+            break
+    return whole, path, alpha, curve
 
 
 def _grow_with_folds(
