@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -227,6 +228,17 @@ def test_other_data_is_refused(learner):
         model.trace(X[1:], y[1:])
     with pytest.raises(ValueError, match="do not grow this model"):
         model.trace(X, y, sample_weight=np.arange(50) + 1)
+
+
+def test_rounding_in_a_models_sums_does_not_stop_a_trace():
+    X, y = table(0, 50)
+    model = kigi.C45Classifier().fit(X, y)
+    expected, tree = str(model.trace(X, y)), model.model_.trees[0]
+    model.model_ = replace(model.model_, trees=(replace(tree, value=tree.value * (1 + 1e-15)),))
+    assert str(model.trace(X, y)) == expected
+    model.model_ = replace(model.model_, trees=(replace(tree, value=tree.value * (1 + 1e-9)),))
+    with pytest.raises(ValueError, match="another version"):
+        model.trace(X, y)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from kigi.errors import InputError
 from kigi.estimators.base import SupervisedEstimator
 from kigi.explain.grown import Sample
 from kigi.explain.trace import Trace
+from kigi.kernels.jit import Array
 from kigi.model.flat import Flat
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -17,6 +18,7 @@ from kigi.table.encode import schema_columns
 from kigi.words import check_language
 
 _ROWS_KEPT = 60  # The trace names rows and writes out their sums only on a table this small.
+_ROUNDING = 1e-12
 
 
 def trace(estimator: Any, X: Any, y: Any, lang: str, fit_params: Mapping[str, Any]) -> Trace:
@@ -51,23 +53,25 @@ def require_traceable(estimator: Any) -> None:
 
 
 def _same(model: Model, other: Model) -> bool:
-    def arrays(of: Model) -> list[Any]:
+    """But for rounding in sums, which another version or processor adds in another order."""
+
+    def parts(of: Model) -> tuple[list[Any], list[Array]]:
         flat = Flat.of(of.trees)
-        return [
-            of.base,
-            of.classes,
-            of.linear and of.linear.coefficients,
-            flat.nodes,
-            *flat.arrays.values(),
-        ]
+        arrays, linear = dict(flat.arrays), of.linear.coefficients if of.linear else np.empty(0)
+        sums = [of.base, linear, *map(arrays.pop, ("value", "weight", "impurity"))]
+        return [of.classes, flat.nodes, *arrays.values()], sums
 
     def labels(of: Model) -> list[Any]:
         return [column.labels for column in of.schema.columns]
 
+    def close(a: Array, b: Array) -> bool:
+        return a.shape == b.shape and np.allclose(a, b, 0, _ROUNDING * np.abs(a).max(initial=0))
+
+    (exact, sums), (other_exact, other_sums) = parts(model), parts(other)
     return (
-        len(model.trees) == len(other.trees)
-        and labels(model) == labels(other)
-        and all(map(np.array_equal, arrays(model), arrays(other)))
+        labels(model) == labels(other)
+        and all(map(np.array_equal, exact, other_exact))
+        and all(map(close, sums, other_sums))
     )
 
 
