@@ -134,3 +134,14 @@ def test_a_split_of_thousands_of_labels_with_blanks():
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         kigi.C45Classifier(**{name: value}).fit([[0], [1]], [0, 1])
+
+
+def test_rounding_in_huge_weights_keeps_no_useless_split():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(6, size=(3000, 3)), rng.random(3000) < 0.3
+    weights = (rng.random(3000) + 0.1) * 1e13
+    tree = kigi.C45Classifier(prune=False).fit(X, y, sample_weight=weights).model_.trees[0]
+    left, answers = tree.left[tree.inner], tree.value.argmax(axis=1)
+    twins = left[(tree.left[left] < 0) & (tree.left[left + 1] < 0)]
+    assert len(twins)
+    assert (answers[twins] != answers[twins + 1]).all()

@@ -101,7 +101,7 @@ def collapse(growth: Growth, cuts: Array) -> None:
             here.errors += growth.nodes[child].errors
             here.leaves += growth.nodes[child].leaves
             child = growth.nodes[child].sibling
-        if here.errors >= as_leaf - 1e-3:
+        if here.errors >= as_leaf - max(1e-3, 1e-12 * here.weight):  # Huge sums are coarse.
             _note(cuts[node], NO_FEWER_ERRORS, as_leaf, here.errors, here.leaves)
             here.feature = here.child = LEAF
 
