@@ -125,6 +125,7 @@ def drawn_tasks(each, seed):
 
 @case("survey")
 def survey(each=10, seed=0):
+    """Another seed gives other tables, once these have been tuned on."""
     found = []
     for task in drawn_tasks(each, seed):
         frame, y = task.load()

@@ -71,6 +71,10 @@ def _has_long_runs(cells: Array, width: int) -> bool:
 def read_column(
     growth: Growth, node: int, feature: int, width: int, scratch: Scratch, buckets: Buckets | None
 ) -> Column:
+    """Sort the cells, if the tree keeps none sorted, and pool them where that pays.
+
+    `count` is the number of pooled cells, or -1 while they are still the rows' own.
+    """
     here, targets, pool = growth.nodes[node], growth.targets, scratch.pool
     rows, is_category = growth.cells[-1, here.start : here.stop], growth.n_labels[feature] > 0
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
@@ -91,12 +95,13 @@ def read_column(
         count = 0
     if count < 0 and may_pool and (is_category or _has_long_runs(cells, width)):
         count = pool_runs(targets, sizes, cells, origin_of(targets, rows), width, pool)
-    if count < 0:
-        return Column(cells, targets, growth.values[node], sizes, count >= 0)
+    is_pooled = count >= 0
+    if not is_pooled:
+        return Column(cells, targets, growth.values[node], sizes, is_pooled)
     if count and not (pool.cells[0] ^ pool.cells[count - 1]) >> RANK_SHIFT:
         count = 0
     sizes = pool.sizes[: count if needs_sizes else 0]
-    return Column(pool.cells[:count], pool.targets, pool.value[: max(width, 1)], sizes, count >= 0)
+    return Column(pool.cells[:count], pool.targets, pool.value[: max(width, 1)], sizes, is_pooled)
 
 
 @pasted
