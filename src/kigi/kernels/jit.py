@@ -1,12 +1,14 @@
 """The decorators that compile kernels, and their cache on disk."""
 
 import hashlib
+import marshal
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeAlias, cast
 
 import numba
@@ -85,11 +87,47 @@ def on_compiling(notify: Callable[[bool], None]) -> Iterator[None]:
 
 
 @cache
-def _source_digest(module: str) -> str:
+def _digest_and_imports(name: str) -> tuple[str, frozenset[str]]:
+    """A module's hash, and the kernel modules that it imports. Its loader may read an archive."""
+    module: Any = import_module(name)
+    code, source = module.__loader__.get_code(name), module.__loader__.get_source(name)
+    # Frozen apps keep no source. Later versions of marshal vary with reference counts.
+    content = marshal.dumps(code, 2) if source is None else source.encode()
+    held = (value.__name__ for value in vars(module).values() if isinstance(value, ModuleType))
+    named = [*code.co_names, *(own for own in held if own.rpartition(".")[2] in code.co_names)]
+    imports = frozenset(own for own in named if own.startswith("kigi.kernels."))
+    return hashlib.sha256(content).hexdigest(), imports
+
+
+@cache
+def _source_digest(name: str) -> str:
     """A hash of a kernel module and of all the kernel modules that it draws on."""
-    source = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
-    imported = re.findall(r"^from kigi\.kernels\.(\w+) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
+    digests: dict[str, str] = {}
+    waiting = {name}
+    while waiting:
+        own = waiting.pop()
+        digests[own], imports = _digest_and_imports(own)
+        waiting |= imports - digests.keys()
+    return hashlib.sha256(repr(sorted(digests.items())).encode()).hexdigest()
+
+
+class _ArchiveLocator(caching.UserWideCacheLocator):
+    """The place for kernels with no file of their own, as in a zip or a frozen app."""
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_ArchiveLocator | None":
+        return None if Path(file).is_file() else cls(function, file)
+
+    def get_cache_path(self) -> str:
+        usual, chosen = Path(super().get_cache_path()), numba.config.CACHE_DIR
+        return str(Path(chosen, usual.name) if chosen else usual)
+
+    def get_source_stamp(self) -> None:
+        """`_source_digest` stands in for it."""
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = (_ArchiveLocator, *caching.CompileResultCacheImpl._locator_classes)
 
 
 class _CacheFiles(caching.IndexDataCacheFile):
@@ -112,9 +150,11 @@ class _CacheFiles(caching.IndexDataCacheFile):
 class _Cache(caching.FunctionCache):
     """Numba's own cache misses a change to a callee in another file."""
 
+    _impl_class = _CacheImpl
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = _source_digest(function.__module__.rpartition(".")[2])
+        stamp = _source_digest(function.__module__)
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: object, context: Any) -> object:
