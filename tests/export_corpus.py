@@ -140,11 +140,20 @@ def chain(column, length, side=RIGHT, **routes):
     return Model(Schema((column,)), np.zeros(2), (build_tree(nodes),), classes=np.array([1, 2]))
 
 
+def small_trees():
+    """Lone leaves, stumps and roots with one leaf, each after each."""
+    rng = np.random.default_rng(0)
+    sizes = [3, 3, 3, 3, 1, 1, 2, 1, 3, 2, 2, 3, 1, 4]
+    trees = tuple(tree_of(rng, leaves, partial(rng.normal, size=1)) for leaves in sizes)
+    return Model(SCHEMA, np.zeros(1), trees)
+
+
 ALL_SIDES = (LEFT, RIGHT, BOTH)
 MODELS = {
     "tree": lambda: voting(1, 120),
     "tree, unseen as blank": lambda: voting(1, 120, apart=False),
     "one leaf": lambda: voting(1, 1, np.array([False, True])),
+    "small trees": small_trees,
     "one class": lambda: voting(1, 3, np.array([2**60])),
     "150 classes": lambda: replace(voting(1, 4, np.arange(150)), link="softmax"),
     "forest": lambda: voting(90, 3, np.array([-1.0, 2.0])),

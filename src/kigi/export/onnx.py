@@ -16,6 +16,10 @@ from kigi.kernels.route import LEAF, LEFT
 from kigi.model.tree import Tree
 
 _AT_MOST, _AMONG = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER.
+# onnxruntime before 1.29 takes a root for a leaf if its children have the same number, though
+# splits and leaves are numbered apart. So the list of leaves starts with unused ones, which keeps
+# a leaf's number above that of its sibling split, and a lone leaf is written twice.
+_UNUSED_LEAVES = 2
 
 
 def onnx_bytes(program: Program) -> bytes:
@@ -54,8 +58,8 @@ def _add_trees(graph: Graph, program: Program, rows: str, raw: str) -> str:
     """
     model, trees = program.model, program.model.trees
     may_tie = model.link == "isolation" or (model.link == "identity" and program.classes)
-    values = [tree.value[tree.feature == LEAF] * tree.scale for tree in trees]
-    counts = [tree.n_leaves for tree in trees]
+    values = [tree.value[_leaves(tree)] * tree.scale for tree in trees]
+    counts = list(map(len, values))
     if not may_tie and all(part.shape[1] == 1 for part in values):
         outputs = np.repeat([tree.output for tree in trees], counts)
         sums = _ensemble(graph, program, rows, np.vstack(values)[:, 0], outputs, model.n_outputs)
@@ -71,19 +75,24 @@ def _add_trees(graph: Graph, program: Program, rows: str, raw: str) -> str:
     return graph.apply("Gather", graph.apply("CumSum", terms, 1), -1, axis=1)
 
 
+def _leaves(tree: Tree) -> Array:
+    return np.flatnonzero(tree.feature == LEAF) if len(tree) > 1 else np.array([0, 0])
+
+
 def _ensemble(
     graph: Graph, program: Program, rows: str, weights: Array, targets: Array, n_targets: int
 ) -> str:
     slots = {item.index: slot for slot, item in enumerate(program.used)}
     lists: defaultdict[str, list[Any]] = defaultdict(list)
-    first_leaf = 0
+    first_leaf = _UNUSED_LEAVES
     for tree in program.model.trees:
         _append_tree(lists, program, tree, slots, first_leaf)
-        first_leaf += tree.n_leaves
+        first_leaf += len(_leaves(tree))
     attributes: dict[str, Any] = dict(lists)
     attributes["nodes_modes"] = np.array(lists["nodes_modes"], np.uint8)
     for name in lists.keys() & {"nodes_splits", "membership_values"}:
         attributes[name] = np.array(lists[name], np.float64)
+    weights, targets = (np.pad(array, (_UNUSED_LEAVES, 0)) for array in (weights, targets))
     return graph.apply(
         "TreeEnsemble", rows, domain=ML, n_targets=n_targets,
         leaf_weights=weights, leaf_targetids=targets.tolist(), **attributes,
@@ -93,14 +102,14 @@ def _ensemble(
 def _append_tree(
     lists: dict[str, list[Any]], program: Program, tree: Tree, slots: dict, first_leaf: int
 ) -> None:
-    """The operator numbers splits and leaves apart. A lone leaf is on both sides of a split."""
+    """The operator needs a split in every tree, so a lone leaf is on both sides of one."""
     first_split, is_leaf = len(lists["nodes_modes"]), tree.feature == LEAF
     number = np.where(is_leaf, first_leaf + is_leaf.cumsum(), first_split + (~is_leaf).cumsum()) - 1
     splits = tree.inner if len(tree) > 1 else np.array([0])
     left = tree.left[splits]
     lists["tree_roots"].append(first_split)
-    for side, children in (("true", left.clip(0)), ("false", left + 1)):
-        lists[f"nodes_{side}nodeids"] += number[children].tolist()
+    for side, children, copy in (("true", left.clip(0), 0), ("false", left + 1, len(tree) == 1)):
+        lists[f"nodes_{side}nodeids"] += (number[children] + copy).tolist()
         lists[f"nodes_{side}leafs"] += is_leaf[children].astype(int).tolist()
     lists["nodes_splits"] += tree.threshold[splits].tolist()
     for node, feature in zip(splits.tolist(), tree.feature[splits].tolist(), strict=True):
