@@ -1,9 +1,10 @@
-"""Save one small model of each kind, with its answers. Run it once for each new format version.
+"""Save and pickle one small model of each kind, with its answers. Run it once for each release.
 
-The folders of earlier versions stay as they are: every release must open them.
+The folders of earlier releases stay as they are: every later one must open them.
 """
 
 import json
+import pickle
 from pathlib import Path
 
 import lightgbm
@@ -11,7 +12,6 @@ import numpy as np
 import polars as pl
 
 import kigi
-from kigi.model.file import FORMAT_VERSION
 
 rng = np.random.default_rng(0)
 X = pl.DataFrame(
@@ -43,24 +43,35 @@ MODELS = {
     "boost-classes": kigi.GradientBoostingClassifier(n_estimators=3, **small).fit(X, grade),
     "boost-binary": kigi.GradientBoostingClassifier(learning_rate=1, **small).fit(X, amount > 2),
     "boost-quantity": kigi.GradientBoostingRegressor(learning_rate=1, **small).fit(X, amount),
+    "boost-linear": kigi.GradientBoostingRegressor(
+        n_estimators=3, linear_start=True, monotonic_cst={"size": 1}, **small
+    ).fit(X, amount),
     "isolation": kigi.IsolationForest(n_estimators=3, max_samples=16).fit(X),
     "converted": kigi.convert(peer),
 }
 
-folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
-folder.mkdir(exist_ok=True)
+
+def keep(name, model):
+    model.save(folder / f"{name}.kigi")
+    (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
+
+
+folder = Path(__file__).with_name(kigi.__version__)
+folder.mkdir()
 rows = X.head(12).with_columns(pl.col("day").cast(str)).to_dicts()
 rows.append({"size": None, "天気": "雪", "day": None, "member": None})
 answers = {}
 for name, model in MODELS.items():
-    model.save(folder / f"{name}.kigi")
+    model.predict_one(rows[0])  # A used model holds more.
+    model.predict(rows)
+    keep(name, model)
     answers[name] = {
         "predict": model.predict(rows).tolist(),
         "raw": model.predict_raw(rows).tolist(),
     }
 weekly = X.select("day", amount=amount).group_by(pl.col("day").dt.truncate("1w")).sum()
 forecaster = kigi.Forecaster(horizon=3)
-forecaster.fit(weekly, time="day", target="amount").save(folder / "forecaster.kigi")
+keep("forecaster", forecaster.fit(weekly, time="day", target="amount"))
 answers["forecaster"] = forecaster.predict().drop("day").rows()
 document = json.dumps({"rows": rows, "answers": answers}, ensure_ascii=False)
 (folder / "answers.json").write_text(document + "\n", "utf-8")
