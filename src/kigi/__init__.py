@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kigi.errors import OutlierWarning as OutlierWarning
     from kigi.estimators.boosting import GradientBoostingClassifier as GradientBoostingClassifier
     from kigi.estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from kigi.estimators.c45 import C45Classifier as C45Classifier
@@ -37,6 +38,7 @@ _HOMES = {
     "GradientBoostingClassifier": "estimators.boosting",
     "GradientBoostingRegressor": "estimators.boosting",
     "IsolationForest": "estimators.isolation",
+    "OutlierWarning": "errors",
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",
     "convert": "estimators.converted",

@@ -27,6 +27,10 @@ class InputTypeError(KigiError, TypeError):
     """A kind of object that kigi cannot use."""
 
 
+class OutlierWarning(UserWarning):
+    """A fit left out a few rows with absurd targets, or lowered a few absurd weights."""
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         allowed = dict.fromkeys(LANGUAGES, " / ".join(choices))

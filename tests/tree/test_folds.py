@@ -4,7 +4,6 @@ from scipy import sparse
 from sklearn.model_selection import TimeSeriesSplit
 
 import kigi
-from kigi.learn.cart.prune import without_wild_targets
 from kigi.learn.folds import validation_folds
 
 
@@ -35,12 +34,6 @@ def test_rare_large_targets_are_learned_if_a_column_explains_them(is_explained, 
     X = np.column_stack([rng.integers(5, size=2000), is_rare * is_explained])
     model = kigi.DecisionTreeRegressor().fit(X, rng.normal(size=2000) + 1000 * is_rare)
     assert model.get_n_leaves() == leaves
-
-
-def test_a_long_tail_and_a_rare_event_are_not_wild():
-    folds = [(np.arange(500), np.arange(500, 1000))]
-    for target in (np.random.default_rng(0).lognormal(size=1000), (np.arange(1000) < 3) * 1.0):
-        assert without_wild_targets(folds, target) is folds
 
 
 def test_each_row_is_held_out_once_and_classes_keep_their_shares():

@@ -1,7 +1,8 @@
 """What every estimator shares: scikit-learn's conventions, and reading the training data."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
-from kigi.errors import InputError
+from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
 from kigi.estimators.spread import by_partition, fit_on_cluster
 from kigi.kernels.jit import Array
-from kigi.learn.partitions import Partitions, shared_classes, with_shared_blanks
+from kigi.learn.partitions import Partitions, shared_classes
+from kigi.learn.screening import Screened, screen
 from kigi.learn.team import ALONE, Team
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
@@ -32,6 +34,7 @@ from kigi.table.target import (
     name_of,
     one_column,
 )
+from kigi.words import say
 
 if TYPE_CHECKING:
     from kigi.explain.report import Report
@@ -110,12 +113,42 @@ class TreeEstimator(Fitted, BaseEstimator):
 class SupervisedEstimator(TreeEstimator):
     """Subclasses supply `_learn`."""
 
+    _saved: ClassVar[tuple[str, ...]] = ("outlier_rows_", "heavy_rows_")
+
+    # Older pickles and model files lack these three.
+    screen_outliers: bool | Literal["auto"] = "auto"
+    outlier_rows_: Sequence[int] = ()
+    heavy_rows_: Sequence[int] = ()
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `y` from `X`. Rows that share a value of `groups` stay in one validation fold."""
         if is_dask(X):
             fit_on_cluster(self, {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
-            return self
-        return self._adopt(self._learn(self._training_set(X, y, sample_weight, groups)))
+        else:
+            screened = self._screened(self._training_set(X, y, sample_weight, groups))
+            self._adopt(self._learn(screened.data))
+            self.outlier_rows_, self.heavy_rows_ = screened.outlier_rows, screened.heavy_rows
+        self._warn_of_outliers(X)
+        return self
+
+    def _screened(self, data: TrainingSet) -> Screened:
+        """The rows to learn from."""
+        screened = self._screen(data)
+        if screened.outlier_rows:
+            return screened._replace(data=screened.data.without_unused_labels())
+        return screened
+
+    def _screen(self, data: TrainingSet) -> Screened:
+        return screen(data) if self.screen_outliers else Screened(data, [], [])
+
+    def _warn_of_outliers(self, X: Any) -> None:
+        """Only the user's own call warns: not a cluster's workers, nor the refit of a trace."""
+        if self._recorder is None and not isinstance(X, Partitions):
+            for message in self._outlier_messages():
+                warnings.warn(message, OutlierWarning, stacklevel=3)
+
+    def _outlier_messages(self) -> list[str]:
+        return outlier_messages(self.outlier_rows_, self.heavy_rows_)
 
     def _learn(self, data: TrainingSet) -> Model:
         raise NotImplementedError
@@ -141,10 +174,7 @@ class SupervisedEstimator(TreeEstimator):
         if not (n_kept := team.count(np.count_nonzero(kept))):
             raise InputError("table.no_weight")
         if n_kept < data.total_rows:
-            data = data.take(np.flatnonzero(kept))
-            table = data.table.without_unused_labels(partial(team.pool, np.add))
-            team = team.keeping(kept)
-            data = replace(data, table=with_shared_blanks(table, team), kept=kept, team=team)
+            data = data.keeping(kept).without_unused_labels()
         is_even = team.count(np.count_nonzero(weights == 1)) == n_kept
         return replace(data, weights=None) if is_even else data
 
@@ -152,6 +182,14 @@ class SupervisedEstimator(TreeEstimator):
         from kigi.cluster.score import score
 
         return score(self, {"X": X, "y": y, "sample_weight": sample_weight})
+
+
+def outlier_messages(outlier_rows: Sequence[int], heavy_rows: Sequence[int]) -> list[str]:
+    return [
+        say(key, count=len(rows), rows=", ".join(map(str, rows)))
+        for key, rows in (("model.outlier_rows", outlier_rows), ("model.heavy_rows", heavy_rows))
+        if rows
+    ]
 
 
 class Probabilities(TreeEstimator):

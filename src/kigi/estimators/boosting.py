@@ -1,7 +1,7 @@
 """Gradient-boosted trees."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator
+from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, outlier_messages
 from kigi.estimators.parameters import (
     FOLDS,
     NONE,
@@ -37,6 +37,7 @@ from kigi.learn.boosting.plan import Wishes, patience_at
 from kigi.learn.boosting.settings import MAX_LEAVES, BoostSettings
 from kigi.learn.partitions import Partitions
 from kigi.learn.progress import progress_bar
+from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.team import ALONE
 from kigi.learn.training import TrainingSet
 from kigi.table.encode import encode
@@ -49,6 +50,7 @@ from kigi.words import say
 Auto = Literal["auto"]
 _AUTO = one_of("auto")
 _MOST_AUTO_ROUNDS = 2000
+_WIDEST_WEIGHT_GAP = 1e6  # Past this, a plain booster would learn nothing from the other rows.
 _LEFT_TO_THE_PLAN = {  # Parameters that may be "auto", and the settings that they stand for.
     "learning_rate": "learning_rate",
     "max_leaf_nodes": "max_leaf_nodes",
@@ -77,7 +79,11 @@ _BOOSTING = {
 
 
 class _Boosting(SupervisedEstimator):
+    _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
+
+    eval_outlier_rows_: Sequence[int] = ()
+    eval_heavy_rows_: Sequence[int] = ()
 
     n_estimators: int | Auto
     learning_rate: float | Auto
@@ -108,9 +114,24 @@ class _Boosting(SupervisedEstimator):
         if is_dask(X):
             inputs = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
             fit_on_cluster(self, inputs, eval_set)
-            return self
-        data = self._training_set(X, y, sample_weight, groups)
-        given = None if eval_set is None else self._held_out_set(eval_set, data)
+        else:
+            self._fit_here(self._training_set(X, y, sample_weight, groups), eval_set)
+        self._warn_of_outliers(X)
+        return self
+
+    def _screen(self, data: TrainingSet) -> Screened:
+        is_plain = self.screen_outliers == "auto" and self.n_estimators != "auto"
+        return screen_weights(data, _WIDEST_WEIGHT_GAP) if is_plain else super()._screen(data)
+
+    def _outlier_messages(self) -> list[str]:
+        held_out = outlier_messages(self.eval_outlier_rows_, self.eval_heavy_rows_)
+        named = [say("model.in_eval_set", message=message) for message in held_out]
+        return super()._outlier_messages() + named
+
+    def _fit_here(self, data: TrainingSet, eval_set: tuple | None) -> None:
+        data, outlier_rows, heavy_rows = self._screened(data)
+        held = None if eval_set is None else self._screen(self._held_out_set(eval_set, data))
+        given, eval_outlier_rows, eval_heavy_rows = held or (None, [], [])
         validation = Validation(given, self.cv if self.n_estimators == "auto" else None)
         loss, settings = self._loss(data, given), self._settings(data)
         with progress_bar(say("boost.progress")) if self.verbose else nullcontext():
@@ -118,7 +139,9 @@ class _Boosting(SupervisedEstimator):
                 data, loss, settings, int(self.max_bins), validation, self._threads,
                 self._recorder, self._wishes(),
             )  # fmt: skip
-        return self._adopt(model)
+        self._adopt(model)
+        self.outlier_rows_, self.heavy_rows_ = outlier_rows, heavy_rows
+        self.eval_outlier_rows_, self.eval_heavy_rows_ = eval_outlier_rows, eval_heavy_rows
 
     @property
     def n_estimators_(self) -> int:
@@ -178,7 +201,9 @@ class _Boosting(SupervisedEstimator):
             weights = None if given is None else encode_weights(given, table.n_rows)
             if weights is not None and not team.max(weights):
                 raise InputError("table.no_weight")
-            return TrainingSet(table, *self._held_out_targets(y, weights, data), team=team)
+            target, weights = self._held_out_targets(y, weights, data)
+        rows = TrainingSet(table, target, weights, data.classes, team=team)
+        return rows if weights is None or team.min(weights) else rows.keeping(weights > 0)
 
     def _held_out_targets(
         self, y: Any, weights: Array | None, data: TrainingSet
@@ -265,6 +290,9 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         cv: The number of folds, a splitter, or a list of (train, test) rows.
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
+        screen_outliers: Whether to leave out a few rows with absurd targets, and to lower a few
+            absurd weights, with an `OutlierWarning`. If `n_estimators` is a number, "auto" only
+            lowers weights that are over a million times the rest.
         verbose: Draw a progress bar on standard error.
         random_state: Seeds the held-out part and the sampling of rows and columns.
         n_jobs: Threads. None uses every available core; the model is the same for any number.
@@ -272,6 +300,10 @@ class GradientBoostingClassifier(Classifier, _Boosting):
     Attributes:
         n_estimators_: The rounds that were kept, over all boosters.
         validation_loss_: The first booster's held-out loss after each round.
+        outlier_rows_: The positions of the rows that were left out for their targets.
+        heavy_rows_: The positions of the rows whose weights were lowered.
+        eval_outlier_rows_: Like `outlier_rows_`, in `eval_set`.
+        eval_heavy_rows_: Like `heavy_rows_`, in `eval_set`.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {**_BOOSTING, "loss": one_of("log_loss")}
@@ -295,6 +327,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         cv: Any = "auto",
         class_weight: Any = None,
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         verbose: int = 0,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -364,6 +397,7 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         linear_start: bool | str = "auto",
         cv: Any = "auto",
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         verbose: int = 0,
         random_state: Any = 0,
         n_jobs: int | None = None,

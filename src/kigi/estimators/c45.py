@@ -1,6 +1,6 @@
 """Quinlan's C4.5."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class C45Classifier(Classifier, SingleTree):
         prune: Whether to prune by estimated errors, with subtree raising.
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
+        screen_outliers: Whether to lower a few absurd weights, with an `OutlierWarning`.
         random_state: Unused: C4.5 has no randomness.
         n_jobs: Threads. None uses every available core; the tree is the same for any number.
     """
@@ -45,6 +46,7 @@ class C45Classifier(Classifier, SingleTree):
         prune: bool = True,
         class_weight: Any = None,
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:

@@ -3,7 +3,7 @@
 import math
 from contextlib import nullcontext
 from operator import or_
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _FOREST = {
 
 
 class _Forest(SupervisedEstimator):
-    _saved = ("oob_score_",)
+    _saved = (*SupervisedEstimator._saved, "oob_score_")
     _on_cluster = "trees"
     _out_of_bag_name: ClassVar[str]
 
@@ -140,6 +140,7 @@ class RandomForestClassifier(Classifier, _Forest):
         min_impurity_decrease: float = 0.0,
         class_weight: Any = None,
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -176,6 +177,7 @@ class RandomForestRegressor(Regressor, _Forest):
         min_samples_leaf: float = 1,
         min_impurity_decrease: float = 0.0,
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -68,6 +68,7 @@ COMMON = {
     | Allowed(named("random_state"), lambda v: isinstance(v, np.random.RandomState))
     | NONE,
     "n_jobs": Allowed(named("not_zero"), lambda v: isinstance(v, Integral) and v) | NONE,
+    "screen_outliers": one_of("auto", True, False),
     "class_weight": Allowed(named("dict"), lambda v: isinstance(v, Mapping))
     | one_of("balanced", None),
     "categorical_features": Allowed(named("columns"), lambda v: isinstance(v, Iterable)) | NONE,

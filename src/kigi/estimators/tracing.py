@@ -77,7 +77,7 @@ def _same(model: Model, other: Model) -> bool:
 
 def _first_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     columns = schema_columns(X, estimator._model.schema)
-    data = estimator._training_set(columns, y, sample_weight, None)
+    data = estimator._screened(estimator._training_set(columns, y, sample_weight, None)).data
     first = data.take(np.arange(min(data.n_rows, _ROWS_KEPT)))
     numbers = np.arange(first.n_rows) if data.kept is None else np.flatnonzero(data.kept)
     weights = np.ones(first.n_rows) if first.weights is None else first.weights

@@ -21,6 +21,7 @@ from kigi.kernels.jit import Array
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.prune import pruning_path
 from kigi.learn.cart.start import CartSettings
+from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion, Model
 from kigi.model.predict import first_tree_leaves
@@ -71,7 +72,7 @@ class SingleTree(TreeEstimator):
 
 
 class _Cart(SingleTree, SupervisedEstimator):
-    _saved = ("ccp_alpha_",)
+    _saved = (*SupervisedEstimator._saved, "ccp_alpha_")
 
     criterion: Criterion
     splitter: str
@@ -79,6 +80,10 @@ class _Cart(SingleTree, SupervisedEstimator):
     ccp_alpha: float | Literal["cv"]
     cv: Any
     random_state: Any
+
+    def _screen(self, data: TrainingSet) -> Screened:
+        is_plain = self.screen_outliers == "auto" and self.ccp_alpha != "cv"
+        return Screened(data, [], []) if is_plain else super()._screen(data)
 
     def _settings(self, n_rows: int) -> CartSettings:
         each = self.categorical_split == "each"
@@ -116,11 +121,15 @@ class DecisionTreeClassifier(Classifier, _Cart):
         cv: The number of folds, a scikit-learn splitter, or a list of (train, test) rows.
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
+        screen_outliers: Whether to leave out a few rows with absurd targets, and to lower a few
+            absurd weights, with an `OutlierWarning`. "auto" does unless `ccp_alpha` is a number.
         random_state: Seeds the folds. Growing itself has no randomness.
         n_jobs: Threads. None uses every available core; the tree is the same for any number.
 
     Attributes:
         ccp_alpha_: The alpha that the tree was pruned at.
+        outlier_rows_: The positions of the rows that were left out for their targets.
+        heavy_rows_: The positions of the rows whose weights were lowered.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {**_CART, "criterion": one_of("gini", "entropy")}
@@ -140,6 +149,7 @@ class DecisionTreeClassifier(Classifier, _Cart):
         cv: Any = 5,
         class_weight: Any = None,
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -172,6 +182,7 @@ class DecisionTreeRegressor(Regressor, _Cart):
         ccp_alpha: float | Literal["cv"] = "cv",
         cv: Any = 5,
         categorical_features: Any = None,
+        screen_outliers: bool | Literal["auto"] = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:

@@ -12,13 +12,14 @@ from kigi.errors import InputError
 from kigi.kernels.jit import Array
 from kigi.learn.folds import row_hashes
 from kigi.learn.team import Team, stacked
+from kigi.learn.training import with_shared_blanks
 from kigi.table.cells import Factors
 from kigi.table.columns import infer_column
 from kigi.table.encode import checked, distinct_values, encode, infer_schema
 from kigi.table.limits import MAX_CLASSES
 from kigi.table.names import column_positions
 from kigi.table.schema import Column, Schema
-from kigi.table.table import Table, survey_step
+from kigi.table.table import Table
 
 
 @dataclass(eq=False)
@@ -65,19 +66,6 @@ class Partitions:
             if not self.parts:
                 return Table(schema, whole)
             rows = encode(self.parts[0], schema, owner).dense()
-
-
-def with_shared_blanks(table: Table, team: Team) -> Table:
-    """Under a schema that knows which columns are often blank in all the members' rows."""
-    if team.is_alone:
-        return table
-    step = survey_step(team.size_of(table.n_rows))
-    rows = np.flatnonzero(team.numbers(np.arange(table.n_rows)) % step == 0)
-
-    def noted(values: Any) -> Schema:
-        return Table(table.schema, values).noting_blanks(1).schema
-
-    return Table(team.on_rows(noted, rows, table.values), table.values)
 
 
 def shared_classes(classes: Array, codes: Array, team: Team) -> tuple[Array, Array]:

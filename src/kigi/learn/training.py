@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +12,8 @@ from kigi.kernels.jit import Array
 from kigi.learn.team import ALONE, Team
 from kigi.model.model import Criterion, Curve, Model
 from kigi.model.tree import Tree
-from kigi.table.table import Table
+from kigi.table.schema import Schema
+from kigi.table.table import Table, survey_step
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +26,7 @@ class TrainingSet:
     classes: Array | None = None
     groups: Array | None = None
     target_name: str | None = None
-    kept: Array | None = None  # If rows of weight zero were dropped, a mask of the caller's.
+    kept: Array | None = None  # If rows were left out, a mask of the caller's.
     team: Team = ALONE  # On a cluster, these rows are only one member's.
 
     @property
@@ -46,6 +50,33 @@ class TrainingSet:
         table = Table(self.table.schema, values)
         return TrainingSet(table, target, weights, self.classes, None, name, kept)
 
+    def keeping(self, is_kept: Array) -> "TrainingSet":
+        """The rows of a mask, which remember where they stood. A team's members all call this."""
+        kept = self._among_callers(is_kept)
+        team = self._callers_team.keeping(kept)
+        return replace(self.take(np.flatnonzero(is_kept)), kept=kept, team=team)
+
+    def without_unused_labels(self) -> "TrainingSet":
+        """Under the schema that these rows alone would have given."""
+        table = self.table.without_unused_labels(partial(self.team.pool, np.add))
+        return replace(self, table=with_shared_blanks(table, self.team))
+
+    def caller_rows(self, mask: Array) -> list[int]:
+        """Where the team's rows of a mask stand in the table that the caller gave."""
+        own = self._callers_team.numbers(np.flatnonzero(self._among_callers(mask)))
+        return sorted(self.team.pool(add, own.tolist()))
+
+    @property
+    def _callers_team(self) -> Team:
+        return self.team.before or self.team
+
+    def _among_callers(self, mask: Array) -> Array:
+        if self.kept is None:
+            return mask
+        whole = self.kept.copy()
+        whole[self.kept] = mask
+        return whole
+
     def take(self, rows: Array) -> "TrainingSet":
         return replace(
             self,
@@ -55,6 +86,19 @@ class TrainingSet:
             groups=None if self.groups is None else self.groups[rows],
             kept=None,
         )
+
+
+def with_shared_blanks(table: Table, team: Team) -> Table:
+    """Under a schema that knows which columns are often blank in all the members' rows."""
+    if team.is_alone:
+        return table
+    step = survey_step(team.size_of(table.n_rows))
+    rows = np.flatnonzero(team.numbers(np.arange(table.n_rows)) % step == 0)
+
+    def noted(values: Any) -> Schema:
+        return Table(table.schema, values).noting_blanks(1).schema
+
+    return Table(team.on_rows(noted, rows, table.values), table.values)
 
 
 def model_of(

@@ -67,8 +67,7 @@ class Booster:
         self.base = start if offsets is None else np.zeros(len(start))
         self.raw = np.empty((len(start), rows.bins.n_rows))
         self.raw[:] = start[:, np.newaxis] if offsets is None else offsets
-        weights = None if rows.in_trees is None else rows.in_trees[training]
-        rules, planes = rules_for(loss, settings, start, targets[0], weights, team)
+        rules, planes = rules_for(loss, settings, start, *targets, team)
         workspace = new_workspace(
             rows, trains, held_out, self.raw, rules, planes, settings, threads
         )

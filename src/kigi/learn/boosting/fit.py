@@ -15,7 +15,6 @@ from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.members import Fold, Members
 from kigi.learn.boosting.plan import PLAIN, Plan, Wishes, plan_for, unjudged_plan
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.boosting.weights import tempered
 from kigi.learn.boosting.workspace import Rows
 from kigi.learn.folds import validation_folds
 from kigi.learn.team import SAMPLE_ROWS
@@ -41,21 +40,19 @@ def fit_boosted(
     threads: int, recorder: Recorder | None = None, wishes: Wishes = PLAIN,
 ) -> Model:  # fmt: skip
     threads = max(1, min(threads, data.table.values.size // _CELLS_A_THREAD))
-    weights = tempered(data.weights, data.team)
-    data = replace(data, weights=weights.in_choices)
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.team.count(data.table.values.size) if data.table.is_sparse else None
     shape = data.total_rows, len(data.table.schema), loss.n_outputs
     plan = plan_for(*shape, settings, wishes, stored)
     folds, is_in_time_order = [everything], False
     if given is None and validation.cv is not None:
-        folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed, weights.heavy)
+        folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed)
         if not folds:
             folds, plan = [everything], unjudged_plan(settings, wishes)
     copies = copied_columns(data, settings.monotone) if wishes.is_ensemble else None
     lanes = choose_lanes(data.table, max_bins, plan.smallest_leaf, threads, data.team, copies)
     bins = bin_tables(lanes, [part.table for part in (data, given) if part], threads)
-    rows = _rows(bins, data, given, weights.in_trees)
+    rows = _rows(bins, data, given)
     starts = None
     if plan.has_linear:
         columns = np.unique(lanes.column_of)
@@ -72,9 +69,7 @@ def fit_boosted(
     return model
 
 
-def _folds(
-    data: TrainingSet, cv: Any, plan: Plan, seed: int, heavy: Array
-) -> tuple[list[Fold], bool]:
+def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold], bool]:
     """The folds to use, and whether each holds out only rows after those that it trains on."""
     if not isinstance(cv, str | Integral):
         pairs = validation_folds(data, cv, seed)
@@ -87,11 +82,6 @@ def _folds(
         pairs = validation_folds(
             data, count, seed, plan.size if data.total_rows > SAMPLE_ROWS else None
         )
-        if data.team.count(
-            len(heavy)
-        ):  # Holding one out would spoil the fit where it matters most.
-            light = [(np.union1d(own, heavy), np.setdiff1d(rest, heavy)) for own, rest in pairs]
-            pairs = [pair for pair in light if _can_judge(data, pair[1])] or pairs
     folds = [Fold(*pair) for pair in pairs]
     return [fold for fold in folds if _can_judge(data, fold.held_out)] or folds, False
 
@@ -115,16 +105,13 @@ def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
     return bool(here.sum() > here[everywhere.argmax()])
 
 
-def _rows(bins: Bins, data: TrainingSet, given: TrainingSet | None, in_trees: Array | None) -> Rows:
+def _rows(bins: Bins, data: TrainingSet, given: TrainingSet | None) -> Rows:
     """The training rows and then any `given` ones."""
     if given is None:
-        return Rows(bins, data.target, data.weights, data.team, in_trees)
-
-    def joined(own: Array | None) -> Array | None:
-        if own is None and given.weights is None:
-            return None
-        parts = (own, data.n_rows), (given.weights, given.n_rows)
-        return np.concatenate([np.ones(size) if part is None else part for part, size in parts])
-
-    target = np.concatenate([data.target, given.target])
-    return Rows(bins, target, joined(data.weights), data.team, joined(in_trees))
+        return Rows(bins, data.target, data.weights, data.team)
+    weights = None
+    if data.weights is not None or given.weights is not None:
+        weights = np.concatenate(
+            [np.ones(own.n_rows) if own.weights is None else own.weights for own in (data, given)]
+        )
+    return Rows(bins, np.concatenate([data.target, given.target]), weights, data.team)

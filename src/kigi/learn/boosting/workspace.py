@@ -33,7 +33,6 @@ class Rows:
     target: Array
     weights: Array | None = None
     team: Team = ALONE
-    in_trees: Array | None = None  # The weights of the gradients; see `weights.py`.
 
     def targets_of(self, rows: Array | slice) -> tuple[Array, Array | None]:
         return self.target[rows], None if self.weights is None else self.weights[rows]
@@ -105,7 +104,7 @@ def new_workspace(
         largest=np.zeros((n_blocks, 2)),
         quantities=np.empty(0) if has_classes else rows.target,
         classes=rows.target if has_classes else np.empty(0, np.int32),
-        weights=np.empty(0) if rows.in_trees is None else rows.in_trees,
+        weights=np.empty(0) if rows.weights is None else rows.weights,
         trains=trains,
         raw=raw,
         normaliser=np.empty(n_rows if rules["loss"] == state.SOFTMAX else 0),

@@ -9,12 +9,10 @@ from kigi.kernels.threads import run
 from kigi.learn.cart.grow import Grower
 from kigi.learn.cart.prune import (
     HeldOutLoss,
-    PruningPath,
     choose_alpha,
     cut_back,
     held_out_loss,
     pruning_path,
-    without_wild_targets,
 )
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import Rows, rows_of
@@ -25,7 +23,7 @@ from kigi.learn.presort import cells_of_rows, presort
 from kigi.learn.progress import progress_listener
 from kigi.learn.targets import in_order_of_target
 from kigi.learn.training import TrainingSet, model_of
-from kigi.model.model import Curve, Model
+from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.tree import Tree
 
@@ -53,7 +51,9 @@ def fit_tree(
         folds = [(position[train], position[held_out]) for train, held_out in folds]
     rows = rows_of(data, settings.criterion)
     if folds:
-        whole, path, alpha, curve = _validated(data, rows, folds, settings, threads)
+        whole, losses = _grow_with_folds(data, rows, folds, settings, threads)
+        path, metric = pruning_path(whole), settings.criterion if data.classes is None else "brier"
+        alpha, curve = choose_alpha(path, losses, metric)
     else:
         whole, curve = _grow_with_folds(data, rows, [], settings, threads)[0], None
         alpha = 0.0 if pruning.alpha == "cv" else float(pruning.alpha)
@@ -69,26 +69,6 @@ def fit_tree(
             record.pruning = "fixed" if alpha else "none"
         recorder.trees.append(record)
     return model_of(data, [tree], settings.criterion, curve), alpha
-
-
-def _validated(
-    data: TrainingSet, rows: Rows, folds: list[tuple[Array, Array]], settings: CartSettings,
-    threads: int,
-) -> tuple[Tree, PruningPath, float, Curve]:  # fmt: skip
-    """The whole tree, and the alpha that the folds choose for it.
-
-    Wild targets are first left out. If nothing is then worth a split, they may be the very thing
-    to learn, such as a rare large claim, and so the folds are asked again with them.
-    """
-    metric = settings.criterion if data.classes is None else "brier"
-    tame = without_wild_targets(folds, data.target) if metric == "squared_error" else folds
-    for asked in (tame, folds):
-        whole, losses = _grow_with_folds(data, rows, asked, settings, threads)
-        path = pruning_path(whole)
-        alpha, curve = choose_alpha(path, losses, metric)
-        if asked is folds or alpha < path.alphas[-1]:
-            break
-    return whole, path, alpha, curve
 
 
 def _grow_with_folds(

@@ -1,6 +1,5 @@
 """Cost-complexity pruning: a split stays if it lowers impurity by more than alpha for each leaf."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ from kigi.model.predict import leaves_of
 from kigi.model.tree import Tree
 
 _CURVE_POINTS = 200
-_MOST_WILD, _WILD_GAP, _WILD_PART = 0.01, 3, 0.1
 
 
 def reachable(left: Array, n_roots: int = 1) -> tuple[Array, Array, Array]:
@@ -68,26 +66,6 @@ def pruning_path(tree: Tree) -> PruningPath:
         impurities=np.cumsum(np.concatenate([[impurity], gain[steps]])),
         leaves=np.cumsum(np.concatenate([[tree.n_leaves], -splits[steps]])),
     )
-
-
-def without_wild_targets(
-    folds: list[tuple[Array, Array]], target: Array
-) -> list[tuple[Array, Array]]:
-    """The folds, less the few rows whose squared error would drown that of all the others.
-
-    Such rows lie far beyond the next, and each outweighs a good part of the rest together.
-    """
-    distance = np.abs(target - np.median(target))
-    ordered = np.sort(distance)[::-1] / (distance.max() or 1)
-    most = math.ceil(len(target) * _MOST_WILD)
-    own, following = ordered[:most], ordered[1 : most + 1]
-    rest = np.cumsum(np.square(ordered)[::-1])[::-1][1 : most + 1]
-    cuts = np.flatnonzero((own > _WILD_GAP * following) & (own**2 > _WILD_PART * rest) & (rest > 0))
-    if not len(cuts):
-        return folds
-    is_tame = distance / distance.max() < own[cuts[-1]]
-    tame = [(train[is_tame[train]], held_out[is_tame[held_out]]) for train, held_out in folds]
-    return [(train, held_out) for train, held_out in tame if len(train) and len(held_out)] or folds
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""What the columns say about a few rows whose targets lie far from all the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import bdtrc
+
+from kigi.kernels.jit import Array
+from kigi.learn.cart.fit import Pruning, fit_tree
+from kigi.learn.cart.start import CartSettings
+from kigi.learn.training import TrainingSet
+from kigi.table.table import Table
+
+_CHANCE = 0.01  # That rows picked at random have as much in common, in any of the columns.
+_FAR_CELL = 2  # Times the distance of any ordinary row from the column's median.
+_CLEAR_TREND = 3  # Standard errors.
+
+
+def explained_rows(data: TrainingSet, is_far: Array) -> Array:
+    """For each far row, whether some column accounts for it. Targets are centred on 0."""
+    signs, n_columns = np.sign(data.target[is_far]), len(data.table.schema)
+    is_explained = np.zeros(len(signs), bool)
+    for values, is_category in _columns(data.table, is_far):
+        if not is_category:
+            is_explained |= _continue_a_trend(values, data.target, is_far)
+        filled = np.where(np.isnan(values), np.inf, values)
+        ordered = np.sort(filled)
+        for sign in (-1, 1):
+            rows = np.flatnonzero(signs == sign)
+            while len(rows) > 1:
+                chance, is_inside = _tightest_cluster(filled[is_far][rows], ordered, is_category)
+                if chance * n_columns > _CHANCE:
+                    break
+                is_explained[rows[is_inside]], rows = True, rows[~is_inside]
+    return is_explained
+
+
+def _columns(table: Table, is_far: Array) -> Iterator[tuple[Array, bool]]:
+    """Of a sparse table, only the columns in which a far row has a value."""
+    columns = table.schema.columns
+    if not table.is_sparse:
+        for values, column in zip(table.values.T, columns, strict=True):
+            yield values.astype(np.float64), column.is_category
+        return
+    by_column = table.values.tocsc()
+    for index in np.unique(table.values[is_far].indices):
+        yield by_column[:, [index]].toarray()[:, 0].astype(np.float64), columns[index].is_category
+
+
+def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[float, Array]:
+    """The range or category least likely to hold so many of `own`: that chance, and which."""
+    sorted_own = np.sort(own)
+    low, high = (sorted_own[ends] for ends in np.triu_indices(len(own)))
+    high = low if is_category else high
+
+    def count(values: Array) -> Array:
+        return values.searchsorted(high, "right") - values.searchsorted(low)
+
+    shares, n_distinct = count(ordered) / len(ordered), 1 + np.sum(ordered[1:] != ordered[:-1])
+    # The column has many places for a range of this size, and any would have done.
+    places = np.minimum(len(own) / shares, n_distinct)
+    chances = bdtrc(count(sorted_own) - 1, len(own), shares) * places
+    best = np.argmin(np.where(count(sorted_own) > 1, chances, np.inf))
+    chance = chances[best] if count(sorted_own)[best] > 1 else 1.0
+    return float(chance), (low[best] <= own) & (own <= high[best])
+
+
+def _continue_a_trend(values: Array, target: Array, is_far: Array) -> Array:
+    """Whether each far row is also far out in a column that the other rows' targets follow.
+
+    The capital has many times the people of any other town, and so many times the shops.
+    """
+    is_known = ~is_far & np.isfinite(values)
+    known, nothing = values[is_known], np.zeros(np.count_nonzero(is_far), bool)
+    if not len(known):
+        return nothing
+    offsets = values[is_far] - (median := np.median(known))
+    is_beyond = np.abs(offsets) > _FAR_CELL * np.abs(known - median).max()
+    if not is_beyond.any() or np.ptp(known) == 0 or np.ptp(target[is_known]) == 0:
+        return nothing
+    from scipy.stats import spearmanr  # Half a second to import.
+
+    trend = spearmanr(known, target[is_known]).statistic * np.sqrt(len(known))
+    return is_beyond & (trend * np.sign(offsets) * np.sign(target[is_far]) > _CLEAR_TREND)
+
+
+def unexplained_share(data: TrainingSet) -> float:
+    """The share of the target's variance that a pruned tree leaves on held-out rows."""
+    curve = fit_tree(data, CartSettings("squared_error"), Pruning("cv"), 1)[0].curve
+    if curve is None or not curve.held_out[0]:
+        return 1.0
+    return float(curve.held_out.min() / curve.held_out[0])

@@ -1,0 +1,141 @@
+"""The step before a default fit that keeps a few absurd targets or weights from ruling it.
+
+Rows are candidates if a gap parts them from the rest that the rest's own tail makes implausible.
+Finding none takes a partial sort. Only candidates are compared with the columns.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kigi.kernels.jit import Array
+from kigi.learn.outlier_causes import explained_rows, unexplained_share
+from kigi.learn.team import Team
+from kigi.learn.training import TrainingSet
+from kigi.table.table import Table
+
+_MOST_OUTLIERS = 20
+_TAIL_ROWS, _FEWEST_TAIL_ROWS = 50, 4  # The rows below a gap that show how heavy the tail is.
+_CHANCE = 1e-3  # That such a tail leaves such a gap.
+_TARGET_GAP, _WEIGHT_GAP = 3, 100  # The least ratios across a gap, however light the tail.
+_DOMINANCE = 4  # Outliers have this many times the sum of squares of all other rows.
+_SAMPLE_ROWS = 10_000
+
+
+class Screened(NamedTuple):
+    data: TrainingSet
+    outlier_rows: list[int]  # Left out for their targets. Numbered as the caller's rows.
+    heavy_rows: list[int]  # Given the largest weight of the other rows.
+
+
+def screen(data: TrainingSet) -> Screened:
+    """The same for any sharing of the rows among a team."""
+    data, _, heavy_rows = screen_weights(data)
+    if data.classes is not None or (is_outlier := _outliers(data)) is None:
+        return Screened(data, [], heavy_rows)
+    return Screened(data.keeping(~is_outlier), data.caller_rows(is_outlier), heavy_rows)
+
+
+def screen_weights(data: TrainingSet, least_gap: float = _WEIGHT_GAP) -> Screened:
+    if data.weights is None or (limit := _weight_limit(data, data.weights, least_gap)) is None:
+        return Screened(data, [], [])
+    lowered = replace(data, weights=np.minimum(data.weights, limit))
+    return Screened(lowered, [], data.caller_rows(data.weights > limit))
+
+
+def _weight_limit(data: TrainingSet, weights: Array, least_gap: float) -> float | None:
+    """The largest ordinary weight, if a few are far above it."""
+    team = data.team
+    for limit in _below_gaps(_ends(weights, team), data.total_rows, least_gap):
+        is_heavy, squares = weights > limit, np.square(weights / team.max(weights))
+        heavy, rest = team.sums(squares[is_heavy], squares[~is_heavy])
+        if heavy > _DOMINANCE * rest and not _lifts_a_class(data, is_heavy):
+            return limit
+    return None
+
+
+def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
+    """Whether these are all the rows of a rare class, weighted to match the other classes."""
+    if data.classes is None:
+        return False
+    heavy, rest = (
+        data.team.class_totals(data.target[rows], None, len(data.classes))
+        for rows in (is_heavy, ~is_heavy)
+    )
+    return bool(((heavy > 0) & (rest == 0)).any())
+
+
+def _outliers(data: TrainingSet) -> Array | None:
+    """A mask of the rows to leave out, if there are any."""
+    team, target = data.team, data.target
+    sample = team.sample(data.n_rows, _SAMPLE_ROWS)
+    median = team.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
+    # Rows at the median, such as those without a claim, say nothing about the tail.
+    ends, n_rows = _ends(target, team) - median, team.count(np.count_nonzero(target != median))
+    is_outlier, found = np.zeros(data.n_rows, bool), 0
+    # One side alone shows a -9999 below prices that have a long tail above.
+    for side in (np.abs, np.positive, np.negative):
+        for limit in _below_gaps(side(ends), n_rows, _TARGET_GAP):
+            is_far = side(target - median) > limit
+            if team.count(np.count_nonzero(is_far & ~is_outlier)):
+                is_outlier |= _unexplained(data, median, is_far & ~is_outlier, is_outlier)
+                found = team.count(np.count_nonzero(is_outlier))
+    return is_outlier if found else None
+
+
+def _ends(values: Array, team: Team) -> Array:
+    """Enough of the whole table's lowest and highest values to find a gap and judge it."""
+    count = _MOST_OUTLIERS + _TAIL_ROWS + 1
+
+    def ends(*parts: Array) -> Array:
+        ordered = np.sort(np.concatenate(parts))
+        return np.concatenate([ordered[:count], ordered[count:][-count:]])
+
+    return team.pool(ends, ends(values))
+
+
+def _below_gaps(sizes: Array, n_rows: int, least_ratio: float) -> list[float]:
+    """The sizes just below each implausible gap among the largest few, in rising order.
+
+    In a tail that follows a power law, the log of the ratio between the jth largest size and the
+    next, times j, is exponential with the same mean for every j (Hill's estimator). Lighter tails
+    leave smaller gaps at the top than that.
+    """
+    sizes = np.sort(sizes[sizes > 0])[::-1]
+    most = min(_MOST_OUTLIERS, math.ceil(math.sqrt(n_rows) / 3), len(sizes) - 1)
+    limits = []
+    for count in np.flatnonzero(sizes[:most] > least_ratio * sizes[1 : most + 1])[::-1] + 1:
+        tail = np.log(sizes[count:][: min(_TAIL_ROWS, (n_rows - count) // 4) + 1])
+        if (n_tail := len(tail) - 1) >= _FEWEST_TAIL_ROWS:
+            plausible = (tail - tail[-1]).sum() * (_CHANCE ** (-1 / n_tail) - 1)
+            if math.log(sizes[count - 1]) - tail[0] > plausible:
+                limits.append(float(sizes[count]))
+    return limits
+
+
+def _unexplained(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> Array:
+    """Those of the far rows that no column explains, if they would own nearly all of the loss."""
+    team, distances = data.team, np.where(is_gone, 0, data.target - median)
+    distances /= team.max(np.abs(distances))
+    weights = None if data.weights is None else data.weights / team.max(data.weights)
+    losses = np.square(distances) * (1 if weights is None else weights)
+    [rest] = team.sums(losses[~is_far])
+
+    def judge(
+        values: Any, target: Array, weights: Array | None, losses: Array, is_far: Array,
+        numbers: Array,
+    ) -> Array:  # fmt: skip
+        some = TrainingSet(Table(data.table.schema, values), target, weights)
+        rows = np.flatnonzero(is_far)[~explained_rows(some, is_far)]
+        own, needed = losses[rows].sum(), _DOMINANCE * rest
+        if 0 < own <= needed:
+            needed *= unexplained_share(some.take(np.flatnonzero(~is_far)))
+        return numbers[rows] if own > needed else numbers[:0]
+
+    is_judged = is_far.copy()
+    is_judged[team.sample(data.n_rows, _SAMPLE_ROWS)] = True
+    numbers = team.numbers(np.arange(data.n_rows))
+    arrays = data.table.values, distances, weights, losses, is_far, numbers
+    return np.isin(numbers, team.on_rows(judge, np.flatnonzero(is_judged & ~is_gone), *arrays))
