@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -78,11 +79,45 @@ def test_markup_stays_text(rents):
         assert "<b>" not in page
 
 
-def test_a_row_is_told_for_its_own_class_or_a_chosen_one():
+@pytest.mark.parametrize("make", CLASSIFIERS.values())
+@pytest.mark.parametrize("lang", ["en", "ja"])
+def test_two_classes_are_told_for_the_second_with_the_sign_of_the_values(make, lang):
+    explanation = make().fit(FLATS, np.where(RENT > 140, "dear", "cheap")).explain(FLATS, lang)
+    values = explanation.values if explanation.values.ndim == 2 else explanation.values[:, :, 1]
+    assert values[0, 0] > 0 > values[1, 0]
+    named = re.compile("(probability|log-odds) of dear|dear の")
+    assert named.search(explanation.ranking())
+    for row, cell, word in [(0, "city", "raises|上昇"), (1, "village", "lowers|低下")]:
+        sentence, picture = explanation.sentence(row), str(explanation.plot(row))
+        assert re.search(f"area = {cell}( |」で [.0-9]+ )({word})", sentence)
+        assert named.search(sentence)
+        assert named.search(picture)
+        assert f"{values[row, 0]:+.3g}".replace("-", "−") in picture
+
+
+def test_more_classes_are_told_for_the_predicted_one(penguins):
+    model = kigi.DecisionTreeClassifier().fit(*penguins)
+    explanation, predicted = model.explain(penguins[0]), model.predict(penguins[0])
+    for row in (0, 200, 300):
+        own = explanation.values[row, :, model.classes_.tolist().index(predicted[row])]
+        assert f"the probability of {predicted[row]}" in explanation.sentence(row)
+        assert f"raises it by {own.max():.3g}" in explanation.sentence(row)
+
+
+def test_the_command_names_the_class_of_a_lone_output(tmp_path):
+    model, data = tmp_path / "rent.kigi", tmp_path / "flats.csv"
+    booster = kigi.GradientBoostingClassifier(n_estimators=10)
+    booster.fit(FLATS, np.where(RENT > 140, "dear", "cheap")).save(model)
+    pl.DataFrame(FLATS).write_csv(data)
+    assert "log-odds of dear" in run("explain", model, data, "--row", 1).out
+    assert "log-odds of dear" in run("explain", model, data, "--out", tmp_path / "all.csv").err
+
+
+def test_a_row_is_told_for_a_chosen_class():
     model = kigi.GradientBoostingClassifier(n_estimators=10)
     explanation = model.fit(FLATS, np.where(RENT > 140, "dear", "cheap")).explain(FLATS)
-    assert "log-odds of cheap" in explanation.sentence(1)
-    assert "area = village raises" in explanation.sentence(1)
+    assert "log-odds of cheap" in explanation.sentence(1, "cheap")
+    assert "area = village raises" in explanation.sentence(1, "cheap")
     assert "area = village lowers" in explanation.sentence(1, "dear")
     with pytest.raises(ValueError, match="classes are cheap, dear"):
         explanation.sentence(1, "free")

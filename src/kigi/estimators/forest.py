@@ -65,7 +65,7 @@ class _Forest(SupervisedEstimator):
         if self.criterion == "absolute_error":
             data, position = in_order_of_target(data)
         with progress_bar(say("model.growing")) if self.verbose else nullcontext():
-            model = forest_model(data, settings, self._grow(data, settings, team))
+            model = forest_model(data, settings, self._grow(data, settings, team), self._threads)
         for name in ("oob_score_", self._out_of_bag_name):
             self.__dict__.pop(name, None)
         if self.oob_score:

@@ -81,4 +81,8 @@ def _first_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     first = data.take(np.arange(min(data.n_rows, _ROWS_KEPT)))
     numbers = np.arange(first.n_rows) if data.kept is None else np.flatnonzero(data.kept)
     weights = np.ones(first.n_rows) if first.weights is None else first.weights
-    return Sample(numbers[: first.n_rows], first.table.dense(), first.target, weights, data.n_rows)
+    hides_counts = data.classes is not None and data.weights is not None
+    return Sample(
+        numbers[: first.n_rows], first.table.dense(), first.target, weights, data.n_rows,
+        (data.table, data.target) if hides_counts else None,
+    )  # fmt: skip

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.explain.conditions import class_names, score_name
+from kigi.explain.conditions import class_names, score_name, was_given_weights
 from kigi.explain.document import Block, Grid, Lines, Row, as_html, as_text
 from kigi.explain.path import whole_prediction
 from kigi.explain.shapley import shap_values
@@ -66,7 +66,8 @@ class Explanation:
 
     `values` is rows × columns, and × outputs where there are several. Summed over the columns and
     added to `base_values`, it is `predict_raw`. `str()` tells a lone row's story, and for more
-    rows ranks the columns. A row is told for its predicted class unless `output` names another.
+    rows ranks the columns. Unless `output` names a class, every row is told for the second of two
+    classes, which is the one that a lone output measures, or for the predicted one of more.
     """
 
     def __init__(
@@ -147,11 +148,10 @@ class Explanation:
         if rest := len(sizes) - len(rows):
             label = say("pictures.other_columns", lang, count=rest)
             rows.append(Row([label, rounded(sizes[order[len(rows) :]].sum(), 3)]))
-        several = self._model.n_outputs > 1
-        kind = "probabilities" if self._model.link == "identity" else "scores"
-        score = say(f"explain.class_{kind}", lang) if several else self._score_name(0)
         headings = [say(f"explain.{name}_heading", lang) for name in ("column", "mean")]
-        summary = say("explain.ranking", lang, count=len(self), score=score)
+        summary = say(
+            "explain.ranking", lang, count=len(self), score=measure_name(self._model, lang)
+        )
         return [Lines([summary]), Grid(headings, "<>", rows)]
 
     def _story(self, row: int, output: Any) -> _Story:
@@ -171,12 +171,14 @@ class Explanation:
         ]
         digits = digits_for(np.array([base, sign * raw[0, index]]))
         prediction = whole_prediction(model, raw, digits, lang)
-        return _Story(prediction, self._score_name(chosen), base, sign * raw[0, index], parts)
+        return _Story(
+            prediction, _score_name(model, chosen, lang), base, sign * raw[0, index], parts
+        )
 
     def _class_position(self, raw: Array, output: Any) -> int:
         model = self._model
         if output is None:
-            return int(raw[0] > 0) if model.link == "logistic" else int(raw.argmax())
+            return int(raw.argmax()) if model.n_outputs > 2 else _usual_class(model)
         if model.classes is None:
             raise InputError("explain.no_classes")
         names = class_names(model)
@@ -184,14 +186,27 @@ class Explanation:
             raise InputError("explain.no_such_class", label=output, classes=", ".join(names[:20]))
         return names.index(name)
 
-    def _score_name(self, position: int) -> str:
-        model, lang = self._model, self._lang
-        if model.link == "isolation":
-            return say("explain.path_length", lang)
-        labels = class_names(model)[position : position + 1]
-        if labels and model.link == "identity":
-            return say("explain.probability", lang, label=labels[0])
-        return score_name(model, labels, lang)
+
+def measure_name(model: Model, lang: str) -> str:
+    """What the values move, such as "the log-odds of yes"."""
+    if model.n_outputs <= 2:
+        return _score_name(model, _usual_class(model), lang)
+    return say(f"explain.class_{'probabilities' if model.link == 'identity' else 'scores'}", lang)
+
+
+def _usual_class(model: Model) -> int:
+    """The second of two classes, whose log-odds a booster's one output is. Otherwise 0."""
+    return int(model.classes is not None and len(model.classes) == 2)
+
+
+def _score_name(model: Model, position: int, lang: str) -> str:
+    if model.link == "isolation":
+        return say("explain.path_length", lang)
+    labels = class_names(model)[position : position + 1]
+    if labels and model.link == "identity":
+        key = "weighted_probability" if was_given_weights(model) else "probability"
+        return say(f"explain.{key}", lang, label=labels[0])
+    return score_name(model, labels, lang)
 
 
 def _sentences(story: _Story, lang: str) -> list[str]:

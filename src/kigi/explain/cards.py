@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from kigi.explain import colours
 from kigi.explain.conditions import Predictions
 from kigi.explain.folding import Shown, sizes_of
 from kigi.explain.gauges import ClassGauges, Gauge, NumberGauges, Span, spreads_of
 from kigi.explain.lettering import shortened, width_of, wrapped
-from kigi.explain.rules import NodeLines
+from kigi.explain.rules import NodeLines, counts_texts
 from kigi.explain.spelling import percent, plain, rounded, rows_text
 from kigi.kernels.route import LEAF
 from kigi.words import say
@@ -21,6 +23,7 @@ _RING = 13  # The room for the mark of a branch that takes blanks.
 _SPACE = 8  # Between two facts on a line.
 _LONGEST_NAME = 130  # A longer column name is not repeated on the edges below it.
 _LABEL_WIDTH, _LABEL_LINES = 168, 7
+_CLASSES_COUNTED = 3
 
 
 @dataclass(slots=True)
@@ -151,12 +154,21 @@ class Cards:
             value = f"{text} {spread}".rstrip()
             question = say("pictures.question", lang, column=name)
             return _Facts(question, size, [[value], impurity + self._gain(node)], is_split=True)
-        lines = [[size, *impurity]]
+        lines = [[size, *impurity], *self._class_rows(node)]
         if shown.folded:
             lines.append([say("pictures.folded", lang, count=shown.folded)])
         if predictions.kind == "shares":
-            return _Facts(short, percent(highest), lines)
+            share = percent(highest)
+            if predictions.by_weight:
+                share = say("pictures.by_weight", lang, share=share)
+            return _Facts(short, share, lines)
         return _Facts(short, spread, lines)
+
+    def _class_rows(self, node: int) -> list[list[str]]:
+        """A weighted share does not tell how many rows there are of each class, so a leaf does."""
+        if (counts := self.tree.class_rows) is None or np.count_nonzero(counts[node]) < 2:
+            return []
+        return [counts_texts(self.predictions.counted, counts[[node]], self.lang, _CLASSES_COUNTED)]
 
     def _size(self, nodes: list[int]) -> str:
         total = sum(self.sizes[node] for node in nodes)

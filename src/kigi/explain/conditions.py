@@ -214,7 +214,20 @@ def _shared_out(possible: Sequence[int], sets: Iterable[list[int]]) -> list[Sequ
 
 def is_weighted(tree: Tree) -> bool:
     """Whether a node's weight says more than its count of rows."""
-    return not np.array_equal(tree.weight, tree.rows)
+    return tree.class_rows is not None or not np.array_equal(tree.weight, tree.rows)
+
+
+def was_given_weights(model: Model) -> bool:
+    """Older files and converted models do not say, so there the first tree has to show it."""
+    if model.weighted is not None:
+        return model.weighted
+    # A converted booster's nodes hold hessians, which are not the user's weights.
+    return model.link == "identity" and any(map(is_weighted, model.trees[:1]))
+
+
+def share_text(label: str, share: float, by_weight: bool, lang: str) -> str:
+    key = "conditions.weighted_share" if by_weight else "conditions.class_share"
+    return say(key, lang, label=label, share=percent(share))
 
 
 def class_names(model: Model) -> list[str]:
@@ -230,7 +243,7 @@ class Predictions:
     def __init__(self, model: Model, tree: Tree, lang: str = "en") -> None:
         self.model, self.tree, self.lang = model, tree, lang
         self.classes, self.kind = class_names(model), _kind_of(model, tree)
-        self.digits = digits_for(tree.value)
+        self.digits, self.by_weight = digits_for(tree.value), was_given_weights(model)
         # A smaller step is zero but for rounding.
         self._noise = 1e-7 * float(np.abs(tree.value).max())
 
@@ -254,8 +267,7 @@ class Predictions:
         shorts, lang = self.shorts(values), self.lang
         if self.kind == "shares":
             pairs = list(zip(shorts, values.max(axis=1).tolist(), strict=True))
-            key = "conditions.class_share"
-            return once_each(lambda p: say(key, lang, label=p[0], share=percent(p[1])), pairs)
+            return once_each(lambda p: share_text(p[0], p[1], self.by_weight, lang), pairs)
         if self.kind == "length":
             return [say("conditions.length", lang, value=short) for short in shorts]
         return shorts

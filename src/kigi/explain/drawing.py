@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kigi.explain import colours
 from kigi.explain.cards import Card, Cards, impurity_name
-from kigi.explain.conditions import Conditions, is_weighted
+from kigi.explain.conditions import Conditions
 from kigi.explain.folding import MAX_LEAVES, Shown, shown_nodes, sizes_of
 from kigi.explain.gauges import Key, Span
 from kigi.explain.layout import Extent, Layout, lay_out, ribbon
@@ -173,8 +173,8 @@ def _notes(cards: Cards, has_path: bool) -> list[str]:
             measure = impurity_name(cards.predictions) or say("pictures.loss", lang)
             first.append(say("pictures.note_gain", lang, measure=measure))
     notes = [say("pictures.between_sentences", lang).join(first)]
-    if is_weighted(tree) and cards.predictions.kind in ("shares", "quantity"):
-        notes.append(say("pictures.note_weighted", lang))
+    if weights := cards.lines.weights_note():
+        notes.append(weights)
     if any(box.folded for box in cards.shown):
         notes.append(say("pictures.note_folded", lang, count=tree.n_leaves))
     return notes + [say("pictures.note_path", lang)] * has_path

@@ -54,7 +54,7 @@ def shown_nodes(
 
 def sizes_of(tree: Tree) -> Array:
     """Each node's rows. Some converted models kept only weights."""
-    return tree.rows if tree.rows[0] else tree.weight
+    return tree.counted_rows if tree.rows[0] else tree.weight
 
 
 def _opened(

@@ -8,6 +8,7 @@ import numpy as np
 from kigi.explain.conditions import Conditions, Split
 from kigi.kernels.jit import Array
 from kigi.model.records import Candidate, Cut, NodeRecord, TreeRecord
+from kigi.table.table import Table
 from kigi.words import say
 
 
@@ -20,6 +21,8 @@ class Sample:
     target: Array
     weights: Array
     n_rows: int  # Of the whole table.
+    # All the rows and their classes, where weights would hide how many a node holds of each.
+    labelled: tuple[Table, Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class TracedNode:
     children: "list[TracedNode]" = field(default_factory=list)
     cut: Cut | None = None  # What pruning did here.
     members: Array | None = None  # Positions in the `Sample`, if that is the whole table.
+    class_rows: Array | None = None  # How many rows of each class, if a lone tree had weights.
 
     def __repr__(self) -> str:
         return f"<node {self.number}: {self.condition}>"
@@ -123,6 +127,19 @@ def traced_nodes(
     for cut in record.cuts:
         nodes[cut.record].cut = cut
     return nodes
+
+
+def count_classes(root: TracedNode, table: Table, classes: Array) -> None:
+    """Fill in each node's `class_rows`. The model cannot, since it lacks what pruning changed."""
+    pending = [(root, np.arange(table.n_rows))]
+    while pending:
+        node, rows = pending.pop()
+        node.class_rows = np.bincount(classes[rows], minlength=len(node.value))
+        if node.children:
+            split = node.record.candidates[0]
+            cells = table.values[:, split.feature : split.feature + 1][rows]
+            values = (cells.toarray() if table.is_sparse else cells)[:, 0].astype(np.float64)
+            pending += [(c, rows[_takes(split, c.record.branch, values)]) for c in node.children]
 
 
 def _takes(split: Candidate, branch: int, values: Array) -> Array:

@@ -14,7 +14,8 @@ from kigi.explain.conditions import Predictions
 from kigi.explain.document import Block, Heading, Lines
 from kigi.explain.grown import Sample, TracedCandidate, TracedNode
 from kigi.explain.rules import counts_texts, size_texts
-from kigi.explain.spelling import rounded
+from kigi.explain.spelling import rounded, rows_text
+from kigi.kernels.jit import Array
 from kigi.words import say
 
 _COLUMNS_SHOWN = 20
@@ -31,6 +32,7 @@ class Growth:
     sample: Sample
     parameters: Mapping[str, Any]
     every_threshold: bool
+    is_weighted: bool  # By the user, by a forest's draws, or by C4.5's sharing of rows.
 
     @property
     def criterion(self) -> str:
@@ -69,10 +71,13 @@ class Growth:
         group, lang = node.record.group, self.lang
         (text,) = size_texts(np.array([group.rows]), np.array([group.weight]), lang)
         if self.predictions.kind == "shares":
-            counts = arithmetic.class_weights(group)[np.newaxis]
-            text += (
-                " | " + counts_texts(self.predictions.counted, counts, lang, _CLASSES_COUNTED)[0]
-            )
+            counts = self._counts(arithmetic.class_weights(group))
+            if self.is_weighted:
+                counts = say("rules.weighted_counts", lang, counts=counts)
+            if node.class_rows is not None:
+                weight = say("pictures.weight", lang, weight=rounded(group.weight))
+                text = f"{rows_text(group.rows, lang)} | {self._counts(node.class_rows)} | {weight}"
+            text += f" | {counts}"
         if node.parent is None:
             return [text]
         lines = [self._say("under", contents=text, parent=node.parent.number, depth=node.depth)]
@@ -80,6 +85,10 @@ class Growth:
             numbers = ", ".join(map(str, self.sample.numbers[node.members]))
             lines.append(self._say("members", count=len(node.members), numbers=numbers))
         return lines
+
+    def _counts(self, counts: Array) -> str:
+        names = self.predictions.counted
+        return counts_texts(names, counts[np.newaxis], self.lang, _CLASSES_COUNTED)[0]
 
     def _impurity(self, node: TracedNode, figures: Figures) -> list[str]:
         group, sample = node.record.group, self.sample
@@ -110,6 +119,8 @@ class Growth:
         digits = self.predictions.digits
         yield CandidateTable(node, self.criterion, classes, figures, digits, self.lang).grid(shown)
         notes = [self._say("more_candidates", count=hidden, node=node.number)] if hidden else []
+        if classes and self.is_weighted:
+            notes.append(say("rules.note_table", self.lang))
         if node.record.mean_gain is not None:
             notes.append(self._say("mean_gain", gain=figures(node.record.mean_gain)))
         if any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):

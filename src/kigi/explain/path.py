@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from kigi.explain.conditions import Condition, Conditions, Reach, class_names
+from kigi.explain.conditions import (
+    Condition,
+    Conditions,
+    Reach,
+    class_names,
+    share_text,
+    was_given_weights,
+)
 from kigi.explain.document import Block, Grid, Lines, Row, as_text
 from kigi.explain.rules import NodeLines
 from kigi.explain.spelling import cell_text, percent, plain, rounded
@@ -46,7 +53,8 @@ def path(model: Model, tree: Tree, row: Any, lang: str = "en") -> str:
         whole = whole_prediction(model, raw, nodes.predictions.digits, lang)
         ending.append(say("rules.model_gives", lang, prediction=whole))
     blocks: list[Block] = [Lines([heading])] if heading else []
-    return as_text([*blocks, _grid(nodes, steps, values, encoded), Lines(ending)])
+    blocks += [_grid(nodes, steps, values, encoded), Lines(ending)]
+    return as_text([*blocks, Lines([note])] if (note := nodes.weights_note()) else blocks)
 
 
 def walk(conditions: Conditions, tree: Tree, encoded: Array) -> Iterator[_Step]:
@@ -110,4 +118,4 @@ def whole_prediction(model: Model, raw: Array, digits: int, lang: str) -> str:
     if model.classes is None:
         return rounded(output[0], max(6, digits))
     label = class_names(model)[int(output.argmax())]
-    return say("conditions.class_share", lang, label=label, share=percent(output.max()))
+    return share_text(label, output.max(), was_given_weights(model), lang)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kigi import __version__
 from kigi.explain import charts, colours, shapes
-from kigi.explain.conditions import class_names
+from kigi.explain.conditions import class_names, was_given_weights
 from kigi.explain.drawing import draw
 from kigi.explain.effects import Dependence, Importances
 from kigi.explain.folding import MAX_LEAVES
@@ -187,6 +187,7 @@ def _dependence(findings: Findings, lang: str) -> dict[str, Any]:
     return {
         "kind": kind,
         "is_partial": not keeps_colour,
+        "is_weighted": was_given_weights(model),
         "keys": [(names[k], colour) for k, colour in series.items() if names],
         "charts": [
             charts.dependence_chart(

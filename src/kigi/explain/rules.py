@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kigi.explain.conditions import MAX_LABELS, Conditions, Predictions, Reach
+from kigi.explain.conditions import MAX_LABELS, Conditions, Predictions, Reach, is_weighted
 from kigi.explain.spelling import once_each, rounded, rows_text
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
@@ -28,7 +28,8 @@ def rules(
     """One line a node. Levels below `max_depth` and labels past `max_labels` are only counted."""
     conditions, nodes = Conditions(model.schema, lang, max_labels), NodeLines(model, tree, lang)
     body = "\n".join(outline(conditions, nodes, max_depth))
-    return "\n\n".join(filter(None, [nodes.heading(), body, conditions.footnote(tree)]))
+    notes = "\n".join(filter(None, [nodes.weights_note(), conditions.footnote(tree)]))
+    return "\n\n".join(filter(None, [nodes.heading(), body, notes]))
 
 
 class NodeLines:
@@ -50,10 +51,24 @@ class NodeLines:
             return heading
         return say("rules.with_linear", self.lang, heading=heading)
 
+    def weights_note(self) -> str:
+        """What is counted and what is weighted; empty where the two are the same."""
+        model, tree = self.model, self.tree
+        if self.predictions.kind not in ("shares", "quantity") or not is_weighted(tree):
+            return ""
+        if tree.class_rows is not None:
+            return say("rules.note_counted", self.lang)
+        if model.weighted is False:  # Then the learner made the weights.
+            key = "rules.note_shared" if model.criterion == "gain_ratio" else "rules.note_drawn"
+            return say(key, self.lang)
+        return say("rules.note_weighted", self.lang)
+
     def endings(self, nodes: Sequence[int], stops: Sequence[bool]) -> list[str]:
         """What follows each node's condition: its rows, and the prediction if the walk `stops`."""
-        values, ends = self.tree.value.take(nodes, axis=0), np.array(stops, bool)
-        contents = self.contents(nodes, ~ends | (np.count_nonzero(values, axis=1) > 1))
+        tree, ends = self.tree, np.array(stops, bool)
+        values = tree.value.take(nodes, axis=0)
+        held = values if tree.class_rows is None else tree.class_rows.take(nodes, axis=0)
+        contents = self.contents(nodes, ~ends | (np.count_nonzero(held, axis=1) > 1))
         predictions = iter(self.predictions.texts(values[ends]))
         return [
             f" → {next(predictions)}  [{text}]" if stop else f"  [{text}]"
@@ -61,16 +76,26 @@ class NodeLines:
         ]
 
     def contents(self, nodes: Sequence[int], with_counts: Array | bool = True) -> list[str]:
-        tree, at = self.tree, np.array(nodes)
-        weights = tree.weight[at]
-        texts = size_texts(tree.rows[at], weights, self.lang)
+        tree, at, lang = self.tree, np.array(nodes), self.lang
+        rows, weights, real = tree.counted_rows[at], tree.weight[at], tree.class_rows
+        texts = size_texts(rows, weights if real is None else rows, lang)
         if self.predictions.kind == "shares":
             counted = np.flatnonzero(with_counts & (weights > 0))
-            counts = tree.value[at[counted]] * weights[counted, np.newaxis]
-            words = counts_texts(self.predictions.counted[tree.output :], counts, self.lang)
+            if real is None:
+                counts = tree.value[at[counted]] * weights[counted, np.newaxis]
+            else:
+                counts = real[at[counted]]
+            words = counts_texts(self.predictions.counted[tree.output :], counts, lang)
+            if real is None and is_weighted(tree):
+                words = [say("rules.weighted_counts", lang, counts=text) for text in words]
             for index, text in zip(counted.tolist(), words, strict=True):
                 texts[index] += f" | {text}"
-        return texts
+        if real is None:
+            return texts
+        totals = once_each(
+            lambda w: say("pictures.weight", lang, weight=rounded(w)), weights.tolist()
+        )
+        return list(map(" | ".join, zip(texts, totals, strict=True)))
 
 
 def size_texts(rows: Array, weights: Array, lang: str) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from kigi.errors import InputError
 from kigi.explain.conditions import Conditions, Predictions
 from kigi.explain.document import Block, Heading, Lines, as_html, as_text
-from kigi.explain.grown import Sample, TracedNode, traced_nodes
+from kigi.explain.grown import Sample, TracedNode, count_classes, traced_nodes
 from kigi.explain.growth import Growth
 from kigi.explain.pruning import tell_pruning
 from kigi.explain.rounds import Boosting, TracedRound, traced_rounds
@@ -65,14 +65,22 @@ class Trace(Passage):
     @cached_property
     def _growth(self) -> Growth:
         predictions = Predictions(self._model, self._model.trees[0], self.lang)
-        return Growth(predictions, self._sample, self._parameters, self._record.every_threshold)
+        record = self._record
+        is_weighted = any(node.group.weight != node.group.rows for node in record.nodes)
+        is_weighted |= self._sample.labelled is not None
+        return Growth(
+            predictions, self._sample, self._parameters, record.every_threshold, is_weighted
+        )
 
     @cached_property
     def nodes(self) -> list[TracedNode]:
         sample, is_alone = self._sample, not (self._is_forest or self._recorder.rounds)
         is_whole = is_alone and len(sample.target) == sample.n_rows
         conditions = Conditions(self._model.schema, self.lang)
-        return traced_nodes(self._record, conditions, sample if is_whole else None)
+        nodes = traced_nodes(self._record, conditions, sample if is_whole else None)
+        if is_alone and sample.labelled is not None:
+            count_classes(nodes[0], *sample.labelled)
+        return nodes
 
     @cached_property
     def rounds(self) -> list[TracedRound]:
@@ -124,7 +132,10 @@ class Trace(Passage):
             keys.append("pruned_left_out")
         if self.nodes[0].members is not None:
             keys.append("rows_from_zero")
-        return [say(f"trace.{key}", self.lang, count=len(model.trees)) for key in keys]
+        lines = [say(f"trace.{key}", self.lang, count=len(model.trees)) for key in keys]
+        if self._parameters.get("bootstrap"):
+            lines.insert(1, say("rules.note_drawn", self.lang))
+        return lines + [say("rules.note_traced", self.lang)] * self._growth.is_weighted
 
     def _tell_nodes(self, most: int | None) -> Iterator[Block]:
         for node in self.nodes[:most]:

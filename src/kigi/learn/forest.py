@@ -110,8 +110,10 @@ def _even_batches(numbers: range, most: int, threads: int) -> list[range]:
     return [numbers[total * k // count : total * (k + 1) // count] for k in range(count)]
 
 
-def forest_model(data: TrainingSet, settings: ForestSettings, trees: Sequence[Tree]) -> Model:
-    return model_of(data, trees, settings.tree.criterion)
+def forest_model(
+    data: TrainingSet, settings: ForestSettings, trees: Sequence[Tree], threads: int
+) -> Model:
+    return model_of(data, trees, settings.tree.criterion, threads=threads)
 
 
 def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, threads: int) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kigi.kernels.jit import Array
+from kigi.learn.class_rows import with_class_rows
 from kigi.learn.team import ALONE, Team
 from kigi.model.model import Criterion, Curve, Model
 from kigi.model.tree import Tree
@@ -102,9 +103,12 @@ def with_shared_blanks(table: Table, team: Team) -> Table:
 
 
 def model_of(
-    data: TrainingSet, trees: Sequence[Tree], criterion: Criterion, curve: Curve | None = None
-) -> Model:
+    data: TrainingSet, trees: Sequence[Tree], criterion: Criterion, curve: Curve | None = None,
+    threads: int = 1,
+) -> Model:  # fmt: skip
     """The model of trees whose leaves hold the answer itself: class shares, a mean or a median."""
+    if data.classes is not None and data.weights is not None:
+        trees = with_class_rows(trees, data.table, data.target, threads)
     return Model(
         schema=data.table.schema,
         base=np.zeros(trees[0].value.shape[1]),
@@ -113,4 +117,5 @@ def model_of(
         classes=data.classes,
         target=data.target_name,
         curve=curve,
+        weighted=data.weights is not None,
     )

@@ -26,6 +26,7 @@ def check_model(model: Model) -> None:
     require(model.criterion in get_args(Criterion), "unknown criterion")
     require(model.target is None or isinstance(model.target, str), "the target's name is not text")
     require(model.base.ndim == 1 and np.isfinite(model.base).all(), "bad base score")
+    require(isinstance(model.weighted, bool | None), "bad mark of weights")
     _check_outputs(model)
     if model.linear is not None:
         _check_linear(model.linear, model)
@@ -121,6 +122,9 @@ def _check_trees(flat: Flat, model: Model) -> None:
     require((flat.output + flat.width <= model.n_outputs).all(), "unknown output")
     for name, lengths in flat.lengths().items():
         require(flat.arrays[name].shape == (lengths.sum(),), f"{name} has the wrong length")
+    if (counts := flat.class_rows) is not None:
+        fits = counts.shape == (flat.bounds[-1], model.n_outputs) and (counts >= 0).all()
+        require(fits and (flat.width == model.n_outputs).all(), "bad counts of classes")
     if len(flat.nodes):
         _check_shape(flat, len(model.schema))
         _check_numbers(flat)

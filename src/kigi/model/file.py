@@ -145,6 +145,8 @@ def model_document(model: Model) -> dict[str, Any]:
         "error_quantiles": model.error_quantiles and asdict(model.error_quantiles),
         "trees": {name: getattr(flat, name) for name in _TREE_INDEX},
         "nodes": flat.arrays,
+        "weighted": model.weighted,
+        "class_rows": flat.class_rows,
     }
 
 
@@ -173,9 +175,10 @@ def model_from(document: Mapping[str, Any]) -> Model:
         cutoff=document["cutoff"],
         curve=None if curve is None else Curve(**curve),
         error_quantiles=errors,
+        weighted=document.get("weighted"),
     )
     check_model(model)
-    flat = _flat_from(document["trees"], document["nodes"])
+    flat = _flat_from(document["trees"], document["nodes"], document.get("class_rows"))
     return replace(model, trees=checked_trees(flat, model))
 
 
@@ -202,8 +205,11 @@ def _as(array: Array, dtype: Any, copy: bool = True) -> Array:
     return array.astype(dtype, order="C", casting="safe", copy=copy or not array.flags.aligned)
 
 
-def _flat_from(index: Mapping[str, Array], nodes: Mapping[str, Array]) -> Flat:
+def _flat_from(
+    index: Mapping[str, Array], nodes: Mapping[str, Array], class_rows: Array | None
+) -> Flat:
     return Flat(
         {name: _as(nodes[name], dtype, copy=False) for name, dtype in ARRAY_TYPES.items()},
         **{name: _as(index[name], dtype) for name, dtype in _TREE_INDEX.items()},
+        class_rows=None if class_rows is None else _as(class_rows, np.int32, copy=False),
     )

@@ -13,7 +13,7 @@ from kigi.model.tree import ARRAY_TYPES, Tree
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """`arrays` are `Tree`'s, contiguous and well typed. The other fields have one entry a tree."""
+    """`arrays` are `Tree`'s, contiguous and well typed. The next five have one entry a tree."""
 
     arrays: Mapping[str, Array]
     nodes: Array
@@ -21,6 +21,7 @@ class Flat:
     width: Array
     output: Array
     scale: Array
+    class_rows: Array | None = None  # All nodes × classes.
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "Flat":
@@ -31,7 +32,9 @@ class Flat:
         counts = [(len(t.left), len(t.label_codes), t.value.shape[1], t.output) for t in trees]
         scale = np.array([tree.scale for tree in trees], np.float64)
         nodes, labels, width, output = np.array(counts, np.int64).reshape(-1, 4).T
-        return cls(arrays, nodes, labels, width, output, scale)
+        counted = [tree.class_rows for tree in trees if tree.class_rows is not None]
+        class_rows = np.concatenate(counted) if counted else None
+        return cls(arrays, nodes, labels, width, output, scale, class_rows)
 
     @cached_property
     def bounds(self) -> Array:
@@ -50,5 +53,7 @@ class Flat:
             parts[name] = [array[a:b] for a, b in zip([0, *ends], ends, strict=False)]
         widths = self.width.tolist()
         parts["value"] = [v.reshape(-1, n) for v, n in zip(parts["value"], widths, strict=True)]
+        if self.class_rows is not None:
+            parts["class_rows"] = np.split(frozen(self.class_rows), self.bounds[1:-1])
         rows = zip(*parts.values(), strict=True)
         return tuple(Tree.of_ready(dict(zip(parts, row, strict=True))) for row in rows)

@@ -84,6 +84,7 @@ class Model:
     cutoff: float | None = None
     curve: Curve | None = None
     error_quantiles: ErrorQuantiles | None = None
+    weighted: bool | None = None  # Whether the fit had class or sample weights; None if unknown.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, item.name) for item in fields(self))

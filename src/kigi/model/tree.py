@@ -51,6 +51,8 @@ class Tree:
     label_codes: Array  # Ascending within each node.
     scale: float = 1.0
     output: int = 0  # The first of the model's outputs that `value` adds to.
+    # Nodes × classes: the training table's rows that arrive, unweighted. Only after a weighted fit.
+    class_rows: Array | None = None
 
     def __post_init__(self) -> None:
         for name, dtype in ARRAY_TYPES.items():
@@ -72,6 +74,11 @@ class Tree:
     @property
     def n_leaves(self) -> int:
         return (len(self) + 1) // 2
+
+    @cached_property
+    def counted_rows(self) -> Array:
+        """The rows to show at each node: those of the whole table, where the tree knows them."""
+        return self.rows if self.class_rows is None else self.class_rows.sum(axis=1)
 
     @cached_property
     def splits(self) -> Splits:

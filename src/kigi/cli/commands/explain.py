@@ -35,8 +35,7 @@ def command(
     elif out is None:
         _rank_columns(estimator, data)
     else:
-        with working("explain.working"):
-            data.write_with(estimator, lambda X: _shap_columns(estimator, X), out)
+        _write_values(estimator, data, out)
 
 
 def _tell_row(estimator: Any, data: DataFile, row: int, label: Any, out: Path | None) -> None:
@@ -60,6 +59,15 @@ def _rank_columns(estimator: Any, data: DataFile) -> None:
     if len(ranked) < len(table):
         note("explain.sampled", count=len(ranked), total=len(table))
     note("explain.row_hint")
+
+
+def _write_values(estimator: Any, data: DataFile, out: Path) -> None:
+    from kigi.explain.attribution import measure_name
+
+    with working("explain.working"):
+        data.write_with(estimator, lambda X: _shap_columns(estimator, X), out)
+    if estimator.model_.n_outputs == 1:  # With several, each heading names its class.
+        note("explain.written", score=measure_name(estimator.model_, language()))
 
 
 def _shap_columns(estimator: Any, X: Any) -> dict[str, Any]:

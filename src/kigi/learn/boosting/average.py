@@ -29,7 +29,7 @@ def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
     return Model(
         data.table.schema, base, tuple(trees), loss.link, "loss", data.classes, data.target_name,
-        blended(terms), curve=curve,
+        blended(terms), curve=curve, weighted=data.weights is not None,
     )  # fmt: skip
 
 
