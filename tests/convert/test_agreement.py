@@ -1,13 +1,14 @@
 """A converted model gives its source's answers."""
 
+import json
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from command_line import run
-from export_runners import package
-from foreign_models import OLDER_XGBOOST, SOURCES, fitted, lgb, table, targets, xgb
+from export_runners import package, run_python
+from foreign_models import OLDER_XGBOOST, SOURCES, fitted, lgb, sk, table, targets, xgb
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -199,3 +200,66 @@ def test_many_trees_are_converted_in_batches(monkeypatch):
         source, X = fitted(name)
         found = kigi.convert(source).predict_proba(X)
         np.testing.assert_allclose(found, source.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("bits", [16, 32])
+def test_unsigned_categories(bits, tmp_path):
+    labels = np.array([1, 2**bits - 25536, 2**bits - 15536] * 50, f"uint{bits}")
+    X = pd.DataFrame({"c": pd.Categorical(labels)})
+    # An older XGBoost cannot train on them. It is given the same bits, and its file is retyped.
+    given = pd.DataFrame({"c": pd.Categorical(labels.view(f"int{bits}"))}) if OLDER_XGBOOST else X
+    source = xgb("Regressor").fit(given, [0, 10, 20] * 50)
+    content, signed = bytes(source.get_booster().save_raw("ubj")), {16: 11, 32: 13}[bits]
+    content = content.replace(b"typei%c" % signed, b"typei%c" % (signed + 1))
+    (tmp_path / "model.ubj").write_bytes(content)
+    assert_close(kigi.convert(tmp_path / "model.ubj").predict(X), source.predict(given), "xgboost")
+
+
+def test_a_frame_restores_the_labels_that_xgboost_once_left_out(tmp_path):
+    (source, X), path = fitted("xgboost regression"), tmp_path / "model.json"
+    document = json.loads(source.get_booster().save_raw("json"))
+    del document["learner"]["gradient_booster"]["model"]["cats"]
+    path.write_text(json.dumps(document))
+    assert_close(kigi.convert(path, X[:1]).predict(X), source.predict(X), "xgboost")
+    with pytest.raises(ValueError, match="only by their codes"):
+        kigi.convert(path).predict(X)
+    with pytest.raises(ValueError, match="not like the frame"):
+        kigi.convert(path, X.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    ("make", "label"),
+    [
+        (lambda: sk("HistGradientBoostingClassifier"), "only"),
+        (lambda: sk("RandomForestClassifier"), "only"),
+        (lambda: lgb("Classifier"), 7),
+        (lambda: xgb("Classifier"), 0),
+    ],
+)
+def test_one_class(make, label):
+    X = table()[0][["wide", "tenths"]][:100]
+    source = make().fit(X, [label] * 100)
+    converted, wanted = kigi.convert(source), source.predict_proba(X)[:, 0]
+    assert converted.predict(X).tolist() == source.predict(X).tolist()
+    np.testing.assert_allclose(converted.predict_proba(X)[:, 0], wanted, 1e-6)
+    assert run_python(converted.model_, X[:1].to_dict("records"))[0] == [label]
+    assert all(map(str, (converted.rules(), converted.plot(), converted.explain(X[:1]))))
+
+
+@pytest.mark.parametrize(("objective", "value"), [("binary:logistic", 1), ("count:poisson", 0)])
+def test_an_xgboost_target_that_never_varies(objective, value):
+    library, X = package("xgboost"), table()[0][["wide"]]
+    source = library.train({"objective": objective}, library.DMatrix(X, [value] * len(X)), 2)
+    found = scores(kigi.convert(source), X).reshape(len(X), -1)[:, -1]
+    np.testing.assert_allclose(found, source.inplace_predict(X), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("finite", [0, 3, 600])
+def test_histogram_boosting_on_infinities(finite):
+    rng = np.random.default_rng(0)
+    x = np.append([np.inf, -np.inf, np.nan] * 100, np.repeat(rng.normal(size=finite), 2))
+    y = np.nan_to_num(x, nan=9, posinf=5, neginf=-5)
+    source = sk("HistGradientBoostingRegressor").fit(x[:, np.newaxis], y)
+    rows = np.append(x, [0, 1e308, -1e308])[:, np.newaxis]
+    assert_close(kigi.convert(source).predict(rows), source.predict(rows), "sklearn")

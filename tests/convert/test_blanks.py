@@ -5,9 +5,10 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from export_runners import package
-from foreign_models import lgb, xgb
+from foreign_models import lgb, sk, xgb
 from scipy import sparse
 
 import kigi
@@ -80,6 +81,8 @@ def test_a_file_is_told_what_stands_for_a_blank(tmp_path):
     rows, path = X.toarray(), tmp_path / "model.json"
     source.save_model(path)
     assert not np.allclose(kigi.convert(path).predict(rows), source.predict(rows), atol=1e-3)
+    (loaded := xgb("Regressor")).load_model(path)
+    close(kigi.convert(path).predict(rows), loaded.predict(rows))
     for saved in (path, source.get_booster()):
         close(kigi.convert(saved, missing=-999).predict(rows), source.predict(rows))
     for other, missing in ((path, "-999"), (fitted("lightgbm")[0], -999)):
@@ -92,3 +95,24 @@ def test_a_file_from_before_version_2_says_so_itself(tmp_path):
     source.get_booster().set_attr(scikit_learn=json.dumps({"missing": -999}))
     source.get_booster().save_model(path := tmp_path / "model.json")
     close(kigi.convert(path).predict(X.toarray()), source.predict(X.toarray()))
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["b", "unused", "a"])])
+@pytest.mark.parametrize("name", ["HistGradientBoosting", "RandomForest", "ExtraTree"])
+def test_a_polars_null_is_a_category_to_scikit_learn(name, dtype):
+    source = sk(f"{name}Regressor")
+    if "categorical_features" not in source.get_params():
+        pytest.skip("this scikit-learn takes no categories there")
+    X = pl.DataFrame({"c": pl.Series(["a", "b", None] * 100, dtype=dtype)})
+    converted = kigi.convert(source.fit(X, [0, 10, 20] * 100))
+    rows = pl.DataFrame({"c": pl.Series(["a", "b", None, "never seen"], dtype=pl.Categorical)})
+    close(converted.predict(rows), source.predict(rows))
+    assert converted.predict_one({"c": None}) > converted.predict_one({"c": "b"})
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_blank_among_dates_that_are_categories(unit):
+    days = pd.to_datetime(["2024-01-01", "2024-01-02", None] * 100).as_unit(unit)
+    X = pd.DataFrame({"day": pd.Categorical(days)})
+    source = sk("HistGradientBoostingRegressor").fit(X, [0, 10, 20] * 100)
+    close(kigi.convert(source).predict(X), source.predict(X))

@@ -1,5 +1,6 @@
 """What cannot be converted exactly is refused by name, and so is a damaged file."""
 
+import copy
 import os
 import pickle
 import re
@@ -65,8 +66,52 @@ def test_a_pickle_is_never_opened(tmp_path):
 
 def test_empty_text_as_a_label_of_its_own():
     X = pd.DataFrame({"note": pd.Categorical(["", "a", None] * 100)})
-    with pytest.raises(InputError, match="empty text from a blank in column 'note'"):
+    with pytest.raises(InputError, match="kind of blank from another in column 'note'"):
         kigi.convert(lgb("Regressor").fit(X, [1, 0, 0] * 100))
+
+
+def test_none_and_nan_as_categories_of_their_own():
+    X = pd.DataFrame({"note": pd.Series(["a", None, np.nan] * 100, dtype=object)})
+    source = sk("HistGradientBoostingRegressor").set_params(categorical_features=[0])
+    with pytest.raises(InputError, match="kind of blank from another in column 'note'"):
+        kigi.convert(source.fit(X, [0, 10, 20] * 100))
+
+
+def test_an_infinite_category():
+    X = pd.DataFrame({"size": pd.Categorical([1, np.inf] * 100)})
+    with pytest.raises(InputError, match="'size' has the category inf"):
+        kigi.convert(lgb("Regressor").fit(X, [0, 1] * 100))
+
+
+@pytest.mark.parametrize("name", ["sklearn forest", "lightgbm regression", "xgboost regression"])
+def test_a_subclass_that_predicts_in_its_own_way(name):
+    """As scikit-learn-intelex's forests do."""
+    source, X = fitted(name)
+    source, parent = copy.copy(source), type(source)
+    source.__class__ = type("Renamed", (parent,), {})
+    np.testing.assert_allclose(kigi.convert(source).predict(X), source.predict(X), atol=1e-5)
+    own = {"predict": lambda self, X: parent.predict(self, X).round(), "__module__": "faster.trees"}
+    source.__class__ = type("Faster", (parent,), own)
+    with pytest.raises(InputError, match="This Faster predicts with code from faster"):
+        kigi.convert(source)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_bare_codes_are_whole_numbers(library, tmp_path):
+    X, y = np.array([[0.0], [1], [2]] * 100), [0, 10, 20] * 100
+    if library == "lightgbm":
+        source = lgb("Regressor").fit(X, y, categorical_feature=[0])
+    else:
+        source = xgb("Regressor", feature_types=["c"]).fit(X, y)
+    kigi.convert(source).save(tmp_path / "model.kigi")
+    model = kigi.load(tmp_path / "model.kigi")
+    for predict, given in ((model.predict, np.array([[1], [2.5]])), (model.predict_one, [2.5])):
+        with pytest.raises(InputError, match=r"'x0'.*whole numbers, but has 2\.5"):
+            predict(given)
+    with pytest.raises(InputError, match="'x0' only by their codes"):
+        model.predict(pd.DataFrame({0: pd.Categorical([1, 2])}))
+    found = model.predict(pd.DataFrame({0: pd.Categorical([0, 1, 2])}))
+    np.testing.assert_allclose(found, source.predict(X[:3]), rtol=1e-6)
 
 
 def test_deep_nesting(tmp_path):

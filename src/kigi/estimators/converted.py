@@ -43,7 +43,7 @@ def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> 
     """A LightGBM, XGBoost or scikit-learn model, or a file that one of the first two saved.
 
     `X` is any rows of the pandas frame that it was trained on. They restore what a model leaves
-    out: LightGBM's spaces in names and whose labels are whose, and older XGBoost's Japanese labels.
+    out: LightGBM's spaces in names and whose labels are whose, and older XGBoost's labels.
     `missing` is the number that XGBoost was told to read as a blank, which its files leave out.
     """
     from kigi.importers import read_model

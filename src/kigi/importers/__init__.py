@@ -37,10 +37,23 @@ def _read(source: Any, X: Any) -> tuple[str, Model]:
         return _read_file(os.fspath(source), X)
     name = type(source).__name__
     for ancestor in type(source).__mro__:
-        if reader := _READERS.get(ancestor.__module__.partition(".")[0]):
+        if reader := _READERS.get(_package(ancestor)):
+            _refuse_own_predictions(type(source))
             with _reporting_damage(name):
                 return reader.LIBRARY, reader.from_object(source, X)
     raise InputTypeError("convert.unknown_object", kind=name)
+
+
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def _refuse_own_predictions(kind: type) -> None:
+    """A subclass that replaces a way of predicting may give answers that its trees do not."""
+    for method in ("predict", "predict_proba", "decision_function", "score_samples"):
+        owner = next((ancestor for ancestor in kind.__mro__ if method in vars(ancestor)), None)
+        if owner and _package(owner) not in _READERS:
+            raise InputError("convert.own_predictions", kind=kind.__name__, package=_package(owner))
 
 
 def _read_file(path: str, X: Any) -> tuple[str, Model]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -57,6 +58,8 @@ def assemble(
     for index, coding in codings.items():
         columns[index] = coding.column
     schema = Schema(tuple(columns), named=not isinstance(names, int), blanks=blanks or Blanks())
+    if fields.get("link") == "logistic" and len(fields["classes"]) == 1:
+        fields["link"] = "softmax"  # Which gives the only class a probability of 1.
     model = Model(schema, np.array(base, np.float64).ravel(), (), **fields)
     check_model(model)
 
@@ -79,18 +82,21 @@ def classes_of(values: Any) -> Array:
 def _labelled(name: str, listed: Sequence[Any]) -> Coding:
     require(len(listed) <= MAX_LABELS, "too many labels")
     present = {code: label for code, label in enumerate(listed) if not is_blank(label)}
+    for label in present.values():
+        if isinstance(label, timedelta) or label in (np.inf, -np.inf):
+            raise InputError("convert.odd_label", column=name, label=str(label))
     numeric = all(isinstance(v, Real) and not isinstance(v, bool) for v in present.values())
     spelled: dict[int, Any] = {c: float(v) if numeric else label_of(v) for c, v in present.items()}
     order = sorted(spelled, key=spelled.__getitem__)
     if len(set(spelled.values())) < len(spelled):
         raise InputError("convert.same_labels", column=name)
     column = Column(name, "code" if numeric else "text", tuple(spelled[code] for code in order))
-    empty = next((code for code, label in enumerate(listed) if _is_empty_text(label)), None)
-    return Coding(column, np.array(order, np.int64), True, empty)
-
-
-def _is_empty_text(label: Any) -> bool:
-    return isinstance(label, str) and not label
+    # scikit-learn lists NaN if training met it, but reads it as missing. None is a category there.
+    blanks = {code: label for code, label in enumerate(listed) if code not in present}
+    categories = {code: label for code, label in blanks.items() if not isinstance(label, Real)}
+    nulls = [code for code, label in categories.items() if label is None]
+    null = nulls[0] if nulls and len(categories) == len(blanks) else None
+    return Coding(column, np.array(order, np.int64), tuple(categories), null)
 
 
 def _bare_codings(
@@ -104,8 +110,9 @@ def _bare_codings(
             for index in set(batch.feature[batch.sets.nodes].tolist()) - labels.keys():
                 require(0 <= index < len(names), "unknown column")
                 named.setdefault(index, []).append(batch.sets.codes[features == index])
-    known = {index: np.unique(np.concatenate(parts)) for index, parts in named.items()}
-    return {
-        index: Coding(Column(names[index], "code", tuple(map(float, codes.tolist()))), codes, False)
-        for index, codes in known.items()
-    }
+    codings = {}
+    for index, parts in named.items():
+        codes = np.unique(np.concatenate(parts))
+        column = Column(names[index], "code", tuple(map(float, codes.tolist())), bare_codes=True)
+        codings[index] = Coding(column, codes)
+    return codings

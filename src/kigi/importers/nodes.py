@@ -56,8 +56,8 @@ class Coding:
 
     column: Column
     codes: Array
-    labelled: bool  # Otherwise the data holds the codes themselves.
-    empty_code: int | None = None  # The code of the label "", which is a blank to kigi.
+    blank_codes: tuple[int, ...] = ()  # Of its categories that kigi reads as blanks: "" and None.
+    null_code: int | None = None  # Of None, where training met no other blank. Blanks follow it.
 
 
 def bits_of(words: Array) -> Array:
@@ -195,17 +195,19 @@ def _label_keys(
     `nodes` are all the splits of one column, and `owners` and `codes` what their sets hold.
     """
     if len(ordered := nodes[~has_set[nodes]]):  # These are split as numbers, by their codes.
-        require(coding.labelled, "a column is split both as a number and as categories")
-        known = np.arange(max(coding.codes.max(initial=0), coding.empty_code or 0) + 1)
+        require(not coding.column.bare_codes, "a column is split as a number and as categories")
+        known = np.arange(max([coding.codes.max(initial=0), *coding.blank_codes]) + 1)
         counts = known.searchsorted(arrays["threshold"][ordered], "right")
         owners = np.append(owners, ordered.repeat(counts))
         codes = np.append(codes, counting(counts))
-    if coding.empty_code is not None:
-        empty_left = np.isin(nodes, owners[codes == coding.empty_code])
-        if (empty_left != (arrays["missing"][nodes] == LEFT)).any():
+    for code in sorted(coding.blank_codes, key=lambda code: code != coding.null_code):
+        sides = np.where(np.isin(nodes, owners[codes == code]), LEFT, RIGHT)
+        if code == coding.null_code:
+            arrays["missing"][nodes] = sides
+        elif (sides != arrays["missing"][nodes]).any():
             raise InputError("convert.empty_label", column=coding.column.name)
     arrays["threshold"][nodes] = 0
-    if not coding.labelled:
+    if coding.column.bare_codes:
         arrays["unseen"][nodes] = RIGHT
     by_code = coding.codes.argsort()
     found = coding.codes.searchsorted(codes, sorter=by_code)

@@ -74,7 +74,15 @@ def _labels(source: Any) -> dict[int, list]:
         return {}
     encoder = source._preprocessor.transformers_[0][1]
     columns = np.flatnonzero(source.is_categorical_).tolist()
-    return {i: labels.tolist() for i, labels in zip(columns, encoder.categories_, strict=True)}
+    return dict(zip(columns, map(_listed, encoder.categories_), strict=True))
+
+
+def _listed(labels: Array) -> list:
+    if labels.dtype.kind not in "mM":
+        return list(labels.tolist())
+    # Nanoseconds would come out as integers. NaT comes out as None, but is missing, as NaN is.
+    times = labels.astype(f"{labels.dtype.kind}8[us]").tolist()
+    return [np.nan if time is None else time for time in times]
 
 
 def _averaged(source: Any, labels: dict[int, list]) -> _Reading:
@@ -196,13 +204,16 @@ def _histogram_trees(members: list[Any], columns: Array, scale: int, output: Arr
     is_split = nodes["is_leaf"] == 0
     by_set = np.flatnonzero(is_split & (nodes["is_categorical"] > 0))
     rows = (starts_of(list(map(len, words))).repeat(sizes) + nodes["bitset_idx"])[by_set]
+    # A cut between infinities may be NaN, which no number passes. Reversed, every number does.
+    flip = is_split & (nodes["is_categorical"] == 0) & np.isnan(nodes["num_threshold"])
+    nodes["left"][flip], nodes["right"][flip] = nodes["right"][flip], nodes["left"][flip]
     return ForeignTrees(
         sizes=sizes,
         left=np.where(is_split, nodes["left"].astype(np.int64), -1),
         right=nodes["right"],
         feature=columns[nodes["feature_idx"]],
-        threshold=nodes["num_threshold"],
-        blank_left=nodes["missing_go_to_left"].astype(bool),
+        threshold=np.where(flip, np.inf, nodes["num_threshold"]),
+        blank_left=nodes["missing_go_to_left"].astype(bool) ^ flip,
         value=nodes["value"][:, np.newaxis],
         rows=nodes["count"],
         weight=nodes["count"],

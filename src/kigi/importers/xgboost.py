@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
+import narwhals as nw
 import numpy as np
-from scipy.special import logit
 
 from kigi.errors import InputError, InputTypeError
 from kigi.importers import ubjson
@@ -32,6 +32,10 @@ _LINKS = {
     **dict.fromkeys(["binary:logistic", "reg:logistic"], "logistic"),
     **dict.fromkeys(["multi:softprob", "multi:softmax"], "softmax"),
 }
+_LEAST_SHARE = np.float32(1e-6)
+_LOG_OF_ZERO = -1000.0  # Finite, and its exponential is 0.
+# The bits of each unsigned type of label, by XGBoost's number for it. UBJSON holds them as signed.
+_UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 
 
 def from_object(source: Any, X: Any) -> Model:
@@ -97,6 +101,8 @@ def from_bytes(content: bytes, X: Any, stops_early: bool | None = None) -> Model
         for index, item in encodings
         if len(item["values"])
     }
+    if "cats" not in forest and nw.dependencies.is_pandas_dataframe(X):  # Before 3.1.
+        labels = _labels_of_frame(X, names, learner["feature_types"])
     model = assemble(
         names if is_named else int(sizes["num_feature"]),
         labels,
@@ -123,8 +129,12 @@ def _floats(values: Any) -> Array:
 
 
 def _margin(base_score: str, link: str) -> Array:
+    """A target that never varies leaves a score at the very end of its range."""
     score = _floats(base_score.strip("[]").split(","))
-    return logit(score) if link == "logistic" else np.log(score) if link == "exp" else score
+    if link == "logistic":  # As XGBoost does, in float32.
+        share = score.astype(np.float32).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+        return -np.log(1 / share - 1, dtype=np.float64)
+    return np.log(score).clip(_LOG_OF_ZERO) if link == "exp" else score
 
 
 def _listed(values: Any) -> list[Any]:
@@ -150,9 +160,18 @@ def _restored_labels(encoding: dict[str, Any], X: Any, column: str | int) -> lis
     raise InputError("convert.cut_labels", column=column)
 
 
+def _labels_of_frame(X: Any, names: list[str], types: list[str]) -> dict[int, list[Any]]:
+    columns = [index for index, dtype in enumerate(X.dtypes) if dtype.name == "category"]
+    wanted = [index for index, kind in enumerate(types) if kind == "c"]
+    if columns and (list(map(str, X.columns)) != names or columns != wanted):
+        raise InputError("convert.other_frame", names=names, count=len(wanted))
+    return {index: X.iloc[:, index].cat.categories.tolist() for index in columns}
+
+
 def _labels(encoding: dict[str, Any]) -> list[Any]:
     if "offsets" not in encoding:
-        return _listed(encoding["values"])
+        values, bits = _listed(encoding["values"]), _UNSIGNED_BITS.get(encoding["type"])
+        return [value % 2**bits for value in values] if bits else values
     text, offsets = _text(encoding), _listed(encoding["offsets"])
     require(offsets == sorted(offsets) and offsets[0] == 0, "labels are out of order")
     require(offsets[-1] == len(text), "labels are cut short")

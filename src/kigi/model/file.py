@@ -129,6 +129,7 @@ def model_document(model: Model) -> dict[str, Any]:
             for column in model.schema.columns
         ],
         "named": model.schema.named,
+        "bare_codes": [i for i, column in enumerate(model.schema.columns) if column.bare_codes],
         "underscored": model.schema.underscored,
         "rounds_integers": model.schema.rounds_integers,
         "often_blank": model.schema.often_blank,
@@ -183,8 +184,12 @@ def model_from(document: Mapping[str, Any]) -> Model:
 
 
 def _schema_from(document: Mapping[str, Any]) -> Schema:
+    columns = [Column(c["name"], c["kind"], tuple(c["labels"])) for c in document["columns"]]
+    for index in document.get("bare_codes", ()):
+        require(columns[index].kind == "code", "bare codes in a column of another kind")
+        columns[index] = replace(columns[index], bare_codes=True)
     return Schema(
-        tuple(Column(c["name"], c["kind"], tuple(c["labels"])) for c in document["columns"]),
+        tuple(columns),
         named=bool(document["named"]),
         blanks=_blanks_from(**document.get("blanks", {})),
         often_blank=tuple(document.get("often_blank", ())),

@@ -51,9 +51,16 @@ def encode_cells(column: Column, cells: Cells) -> Array:
         distinct, codes = np.unique(cells.values, return_inverse=True)
         source = Column(column.name, cells.kind)
         cells = Factors([*map(source.decode, distinct.tolist()), None], codes)
+    # The source would read such a column by the positions of its categories, not by their values.
+    if column.bare_codes and cells.declared and not _are_positions(cells.distinct[:-1]):
+        raise InputError("convert.labels_for_codes", column=column.name)
     # Codes fit in float32, which lets a table of float32 columns and text stay narrow.
     dtype = np.float32 if column.is_category and len(column.labels) < 2**24 else np.float64
     return np.array(column.encode_all(cells.distinct), dtype).take(cells.codes, mode="wrap")
+
+
+def _are_positions(values: list[Any]) -> bool:
+    return values == list(range(len(values)))
 
 
 def present(cells: Factors) -> list[Any]:

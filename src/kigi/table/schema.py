@@ -109,6 +109,8 @@ class Column:
     name: str
     kind: Kind = "number"
     labels: tuple[Any, ...] = ()
+    # Another library's own codes. Each rounds a fraction in its own way, so one is refused.
+    bare_codes: bool = False
 
     @property
     def is_category(self) -> bool:
@@ -119,7 +121,7 @@ class Column:
         return {label: float(code) for code, label in enumerate(self.labels)}
 
     @cached_property
-    def _codes_by_number(self) -> dict[float, float]:
+    def codes_by_number(self) -> dict[float, float]:
         """Other readers turn "007" into 7 and "True" into True when nothing else is beside them."""
         numbers = [TRUTH.get(label.lower(), number_of(label)) for label in self.labels]
         return {number: float(code) for code, number in enumerate(numbers) if number is not None}
@@ -160,12 +162,14 @@ class Column:
             number = number_of(value)
             if number is None:  # A UUID, say, is a label like any other.
                 return None if isinstance(value, Collection | dt.date) else unseen
-            return self._codes_by_number.get(number, unseen) if self._codes_by_number else None
+            return self.codes_by_number.get(number, unseen) if self.codes_by_number else None
         number = number_of(value)
         if self.kind == "boolean":
             number = TRUTH.get(value.lower(), number) if isinstance(value, str) else number
             return number if number in (0, 1) else None
         if self.kind == "code" and number is not None:
+            if self.bare_codes and number % 1 > 0:
+                raise InputError("convert.fractional_code", column=self.name, value=value)
             return self._codes.get(number, unseen)
         return number
 
