@@ -119,6 +119,8 @@ class SupervisedEstimator(TreeEstimator):
     screen_outliers: bool | Literal["auto"] = "auto"
     outlier_rows_: Sequence[int] = ()
     heavy_rows_: Sequence[int] = ()
+    # Groups that scikit-learn routes to an outer splitter must hold in the inner folds too.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `y` from `X`. Rows that share a value of `groups` stay in one validation fold."""
@@ -200,9 +202,33 @@ class Probabilities(TreeEstimator):
         """Rows × classes, in the order of `classes_`."""
         return self._raw(X, linked)
 
+    @by_partition
+    def predict_log_proba(self, X: Any) -> Array:
+        """The natural logarithm of `predict_proba`, which is -inf for a probability of 0."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
     def predict_proba_one(self, row: Any) -> Array:
         """`predict_proba` for one dict or sequence of raw values."""
         return linked(self._model, self._raw_one(row))[0]
+
+
+class AnomalyScores(TreeEstimator):
+    """What an isolation forest adds, whether it was fitted here or converted."""
+
+    @property
+    def offset_(self) -> float:
+        return float(linked(self._model, np.array([[self._model.cutoff]]))[0, 0])
+
+    @by_partition
+    def score_samples(self, X: Any) -> Array:
+        """The lower, the odder: about -0.45 for an ordinary row, and -1 or less for a wild one."""
+        return self._raw(X, linked)[:, 0]
+
+    @by_partition
+    def decision_function(self, X: Any) -> Array:
+        """`score_samples` less `offset_`, which is negative for an anomaly."""
+        return self.score_samples(X) - self.offset_
 
 
 class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):

@@ -3,13 +3,12 @@
 from typing import Any, ClassVar, NoReturn
 
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
 from kigi.errors import InputError
-from kigi.estimators.base import Probabilities, TreeEstimator
+from kigi.estimators.base import AnomalyScores, Probabilities, TreeEstimator
 from kigi.estimators.parameters import Allowed, named
-from kigi.estimators.spread import by_partition
 from kigi.kernels.jit import Array
-from kigi.model.predict import linked
 
 
 class Converted(TreeEstimator):
@@ -27,16 +26,22 @@ class Converted(TreeEstimator):
 class ConvertedClassifier(ClassifierMixin, Probabilities, Converted):
     """Predicts a class, and the probability of each."""
 
+    _saved = ("_decision_scale",)
+    _decision_scale = 1.0
+
+    # scikit-learn's tools prefer this method wherever it exists, and a forest has none.
+    @available_if(lambda self: self._model.link != "identity")
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second class, or with more classes one score each."""
+        return self.predict_raw(X) * self._decision_scale
+
 
 class ConvertedRegressor(RegressorMixin, Converted):
     """Predicts a quantity, or a ranker's score."""
 
 
-class ConvertedIsolationForest(OutlierMixin, Converted):
-    @by_partition
-    def score_samples(self, X: Any) -> Array:
-        """From -1 to 0: the lower, the more unusual."""
-        return self._raw(X, linked)[:, 0]
+class ConvertedIsolationForest(OutlierMixin, AnomalyScores, Converted):
+    """Scores each row from -1 to 0: the lower, the more unusual."""
 
 
 def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> Converted:
@@ -51,5 +56,9 @@ def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> 
     source, model = read_model(model_or_path, X, missing)
     if model.link == "isolation":
         return ConvertedIsolationForest(source)._adopt(model)
-    kind = ConvertedRegressor if model.classes is None else ConvertedClassifier
-    return kind(source)._adopt(model)
+    if model.classes is None:
+        return ConvertedRegressor(source)._adopt(model)
+    classifier = ConvertedClassifier(source)._adopt(model)
+    if getattr(model_or_path, "loss", None) == "exponential":  # Its score is half the log-odds.
+        classifier._decision_scale = 0.5
+    return classifier

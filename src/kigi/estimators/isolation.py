@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from kigi.errors import InputError
-from kigi.estimators.base import TreeEstimator
+from kigi.estimators.base import AnomalyScores
 from kigi.estimators.parameters import (
     SHARE,
     Allowed,
@@ -17,8 +17,6 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
-from kigi.estimators.spread import by_partition
-from kigi.kernels.jit import Array
 from kigi.learn.isolation import IsolationSettings, fit_isolation
 from kigi.learn.profiles import profile_columns
 from kigi.model.predict import linked, raw_scores
@@ -33,7 +31,7 @@ if TYPE_CHECKING:
 _AUTO_SAMPLES = 256
 
 
-class IsolationForest(OutlierMixin, TreeEstimator):
+class IsolationForest(OutlierMixin, AnomalyScores):
     """Finds odd rows, and says what is odd about them.
 
     Besides its random trees it has a guard tree for each column, so that a number far outside
@@ -106,20 +104,6 @@ class IsolationForest(OutlierMixin, TreeEstimator):
             contamination=None if self.contamination == "auto" else float(self.contamination),
             seed=seed_of(self.random_state),
         )
-
-    @property
-    def offset_(self) -> float:
-        return float(linked(self._model, np.array([[self._model.cutoff]]))[0, 0])
-
-    @by_partition
-    def score_samples(self, X: Any) -> Array:
-        """The lower, the odder: about -0.45 for an ordinary row, and -1 or less for a wild one."""
-        return self._raw(X, linked)[:, 0]
-
-    @by_partition
-    def decision_function(self, X: Any) -> Array:
-        """`score_samples` less `offset_`, which is negative for an anomaly."""
-        return self.score_samples(X) - self.offset_
 
     def anomalies(self, X: Any, top: int | None = None, lang: str = "en") -> list["Anomaly"]:
         """The rows that `predict` flags, oddest first, each with its reasons.
