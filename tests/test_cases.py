@@ -214,7 +214,7 @@ def test_awkward_names_and_labels(classifier, tmp_path):
     ("X", "y", "weights", "cause"),
     [
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), [0], None, "Two columns are named 'a'"),
-        (pa.table([[1], [2]], ["a", "a"]), [0], None, "'a' 2 times"),
+        (pa.table([[1], [2]], ["a", "a"]), [0], None, "named 'a'"),
         ([[1], [2]], [0], None, "X has 2 rows but y has 1"),
         ({"a": [1, 2], "b": [1]}, [0, 1], None, "'b' has 1 values"),
         (pl.DataFrame({"a": []}), [], None, "no rows"),

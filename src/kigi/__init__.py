@@ -1,7 +1,12 @@
 """Decision trees and boosted trees that are fast, readable and easy to embed."""
 
+# joblib and Polars need these two, which cannot be imported once the main thread has ended.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from kigi.table.forks import watch_forks
 
 if TYPE_CHECKING:
     from kigi.errors import OutlierWarning as OutlierWarning
@@ -25,6 +30,8 @@ if TYPE_CHECKING:
     from kigi.table.files import read_table as read_table
 
 __version__ = "0.1.0"
+
+watch_forks()
 
 # Names are imported on first use, so that `kigi --help` loads neither Numba nor scikit-learn.
 _HOMES = {

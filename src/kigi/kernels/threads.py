@@ -1,12 +1,13 @@
-"""One pool of threads for all kernels. It survives a fork and any number of callers."""
+"""One pool of threads for all kernels. It survives a fork, the main thread and many callers."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import joblib
@@ -18,9 +19,43 @@ _MAX_THREADS = 256
 _this_thread = threading.local()
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MAX_THREADS, "kigi")  # Threads start only as they are needed.
+class _Pool:
+    """Python's own executor refuses all work once the main thread has ended."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Future[None], Callable[[], None]]] = SimpleQueue()
+        self._idle, self._unstarted = threading.Semaphore(0), threading.Semaphore(_MAX_THREADS)
+
+    def submit(self, job: Callable[[], None]) -> Future[None]:
+        """With no thread to be had, the job never starts. The caller must cancel or await it."""
+        future: Future[None] = Future()
+        if self._idle.acquire(False) or (self._unstarted.acquire(False) and _started(self._serve)):
+            self._jobs.put((future, job))
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            _settle(*self._jobs.get())
+            self._idle.release()
+
+
+def _started(target: Callable[[], None], daemon: bool = True) -> bool:
+    try:
+        threading.Thread(target=target, name="kigi", daemon=daemon).start()
+    except RuntimeError:  # The system has no more, or Python is running its exit handlers.
+        return False
+    return True
+
+
+def _settle(future: Future[Result], job: Callable[[], Result]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
+
+
+_pool = cache(_Pool)
 
 
 if hasattr(os, "register_at_fork"):
@@ -78,12 +113,21 @@ def helped_by(
     """Run `helper(1)`, `helper(2)`, … beside the block. `dismiss` must make them all return."""
     helpers: list[Future[None]] = []
     try:
-        helpers.extend(_pool().submit(helper, thread) for thread in range(1, threads))
+        helpers.extend(_pool().submit(partial(helper, thread)) for thread in range(1, threads))
         yield
     finally:
         dismiss()
         for started in [future for future in helpers if not future.cancel()]:
             started.result()
+
+
+def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """One long call on a thread of its own, which Python waits for even if the caller does not."""
+    future: Future[Result] = Future()
+    job = partial(_settle, future, partial(function, *arguments))
+    if not _started(job, daemon=False):
+        job()
+    return future
 
 
 def blocks(total: int, size: int) -> list[tuple[int, int]]:

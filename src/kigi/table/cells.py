@@ -61,9 +61,7 @@ def cells_of(values: Any, name: str) -> Cells:
     if nw.dependencies.is_pandas_series(values) or nw.dependencies.is_pandas_index(values):
         return _from_pandas(values, name)
     if type(values).__module__.startswith("pyarrow"):
-        import polars as pl
-
-        return _from_polars(pl.Series(values), name)
+        return _from_arrow(values, name)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputTypeError("table.not_a_column", column=name, value=values)
     return _from_objects(list(values), name)
@@ -126,6 +124,8 @@ def _from_pandas(series: Any, name: str) -> Cells:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return _from_numpy(series.values, name)
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(series.array.__arrow_array__(), name)
     storage = getattr(dtype, "storage", "")
     if storage == "python":
         return _from_numpy(np.asarray(series.array), name)
@@ -143,6 +143,16 @@ def _from_pandas(series: Any, name: str) -> Cells:
     except (TypeError, NotImplementedError):
         return _from_objects(series.tolist(), name)
     return Factors([*distinct.tolist(), None], codes)
+
+
+def _from_arrow(column: Any, name: str) -> Cells:
+    from kigi.table.arrow import holds_codes, series_of
+
+    series = series_of(column)
+    if holds_codes(column):
+        distinct, codes = np.unique(series.cast(float).to_numpy(), return_inverse=True)
+        return Factors([*distinct.tolist(), None], codes, declared=True)
+    return _from_polars(series, name)
 
 
 def _from_polars(series: Any, name: str) -> Cells:
@@ -164,6 +174,10 @@ def _from_polars(series: Any, name: str) -> Cells:
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         floats = (series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy()
         return Quantities("boolean" if dtype == pl.Boolean else "number", floats)
+    if isinstance(dtype, pl.BaseExtension):
+        from kigi.table.arrow import without_extension
+
+        return _from_polars(without_extension(series), name)
     if dtype.is_temporal():
         ticks = series.cast(pl.Duration("us")) if dtype == pl.Time else series
         return _from_numpy(ticks.to_numpy(), name)

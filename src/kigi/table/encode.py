@@ -84,7 +84,7 @@ def encode(
 
     The `unused` columns of text are left as zeros where they could hold no wrong value.
     """
-    source = open_input(schema.as_read(X), schema.blanks)
+    source = open_input(schema.as_read(X), schema.blanks, schema.names)
     if source.shape == (0, 0):
         return Table(schema, np.empty((0, len(schema))))
     positions = match_columns(source.names, source.shape[1], schema, owner)
@@ -121,7 +121,7 @@ def row_parts(X: Any, schema: Schema, size: int) -> list[Any]:
 
 def schema_columns(X: Any, schema: Schema) -> Any:
     """`X` cut down to the schema's columns, in its order, with their values as they came."""
-    source = open_input(X)
+    source = open_input(X, needed=schema.names)
     positions = match_columns(source.names, source.shape[1], schema, "the model")
     if not schema.named or source.names == schema.names:
         return X
@@ -130,7 +130,7 @@ def schema_columns(X: Any, schema: Schema) -> Any:
 
 def named_columns(X: Any, names: Sequence[str]) -> list[Any]:
     """Some columns of a table with names, with their values as they came."""
-    source = open_input(X)
+    source = open_input(X, needed=names)
     if source.shape[0] == 0:
         raise InputError("table.no_rows")
     available = source.names or []
@@ -154,7 +154,7 @@ def unseen_labels(X: Any, table: Table, rows: Array) -> dict[tuple[int, int], An
     labelled = np.flatnonzero(codes >= 0)
     if not (len(labelled) and (table.values[:, labelled] == codes[labelled]).any()):
         return labels
-    source = open_input(X)
+    source = open_input(X, needed=schema.names)
     positions = match_columns(source.names, source.shape[1], schema, "the model") or range(
         len(schema)
     )

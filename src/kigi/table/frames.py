@@ -8,13 +8,15 @@ from typing import Any, Literal, TypeAlias
 import narwhals as nw
 import polars as pl
 
+from kigi.table.inputs import is_arrow_table
+
 FrameKind: TypeAlias = Literal["polars", "pandas", "pyarrow", "columns", "rows"]
 
 
 def frame_kind(table: Any) -> FrameKind:
     if nw.dependencies.is_pandas_dataframe(table):
         return "pandas"
-    if nw.dependencies.is_pyarrow_table(table):
+    if is_arrow_table(table):
         return "pyarrow"
     if isinstance(table, Mapping):
         return "columns"

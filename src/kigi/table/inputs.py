@@ -1,8 +1,9 @@
 """Open an array, a frame, a dict or a list of rows far enough to fetch its columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import narwhals as nw
@@ -12,6 +13,9 @@ from kigi.errors import InputError, InputTypeError
 from kigi.kernels.jit import Array
 from kigi.table.blanks import Blanks
 from kigi.table.cells import Cells, cells_of
+from kigi.table.forks import check_polars, polars_is_stuck
+from kigi.table.names import is_stored_index
+from kigi.table.records import names_of, record_of, values_of
 
 
 @dataclass(frozen=True)
@@ -45,48 +49,98 @@ def float_type(*dtypes: Any) -> Any:
     return np.float32 if np.result_type(np.float32, *set(dtypes)) == np.float32 else np.float64
 
 
-def open_input(X: Any, blanks: Blanks | None = None) -> Input:
-    """`blanks` says what the absent entries of a sparse matrix are."""
+def is_arrow_table(X: Any) -> bool:
+    """A PyArrow table, a batch, or a reader of batches."""
+    return type(X).__module__.startswith("pyarrow") and hasattr(X, "schema")
+
+
+def open_input(X: Any, blanks: Blanks | None = None, needed: Container[str] = ()) -> Input:
+    """`blanks` says what the absent entries of a sparse matrix are.
+
+    An index that pandas stored is no column, unless it is `needed`.
+    """
+    source = _open(X, blanks)
+    names = source.names or []
+    is_index = {name for name in filter(is_stored_index, names) if name not in needed}
+    if not is_index:
+        return source
+    kept = [index for index, name in enumerate(names) if name not in is_index]
+    shape = (source.shape[0], len(kept))
+    return Input(shape, [names[index] for index in kept], lambda index: source.column(kept[index]))
+
+
+def _open(X: Any, blanks: Blanks | None) -> Input:
     if isinstance(X, np.ndarray):
+        if X.dtype.names and X.ndim == 1:
+            return _open_columns(list(X.dtype.names), [X[name] for name in X.dtype.names])
         return _open_array(X)
     if is_sparse(X):
         return _open_sparse(X, blanks or Blanks())
     if nw.dependencies.is_pandas_dataframe(X):
         return _open_pandas(X)
-    if isinstance(X, Mapping):
-        columns = list(X.values())
-        first = columns[0] if columns else ()
-        height = len(first) if hasattr(first, "__len__") else 0
-        return Input((height, len(columns)), list(map(str, X)), columns.__getitem__)
+    if nw.dependencies.is_polars_dataframe(X):
+        return _open_polars(X)
+    if isinstance(X, Mapping) or hasattr(X, "_fields") or is_dataclass(X):
+        return _open_columns(*record_of(X))
     if isinstance(X, list | tuple):
         return _open_rows(X)
     if is_dask(X):  # Collecting it could be more than this machine holds.
         raise InputError("cluster.in_memory_only", kind=type(X).__name__)
-    if nw.dependencies.is_polars_dataframe(X):
-        return _open_polars(X)
+    if is_arrow_table(X):
+        return _open_arrow(sys.modules["pyarrow"].table(X))
+    return _open_other(X)
+
+
+def _open_other(X: Any) -> Input:
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
+        if frame.implementation.is_polars():
+            check_polars()
+        return _open(frame.collect().to_native(), None)
     if isinstance(frame, nw.DataFrame):
         return _open_polars(frame.to_polars())
+    if hasattr(X, "__arrow_c_stream__") and not nw.dependencies.is_into_series(X):
+        import polars as pl
+
+        return _open_polars(pl.DataFrame(X))
     if hasattr(X, "__array__"):
-        return _open_array(np.asarray(X))
+        return _open(np.asarray(X), None)
     raise InputTypeError("table.not_a_table", kind=type(X).__name__)
+
+
+def _open_columns(names: list[str], columns: Sequence[Any]) -> Input:
+    first = columns[0] if columns else ()
+    height = len(first) if hasattr(first, "__len__") else 0
+    return Input((height, len(columns)), names, lambda index: _unmasked(columns[index]))
 
 
 def _open_polars(frame: Any) -> Input:
     is_floats = frame.width and all(dtype.is_float() for dtype in frame.dtypes)
-    floats = _open_array(frame.to_numpy()).floats if is_floats else None
+    floats = _open_array(frame.to_numpy()).floats if is_floats and not polars_is_stuck() else None
     return Input(frame.shape, frame.columns, frame.to_series, floats)
+
+
+def _open_arrow(table: Any) -> Input:
+    from kigi.table.arrow import holds_codes, series_of
+
+    def column(index: int) -> Any:
+        own = table.column(index)
+        return own if holds_codes(own) else series_of(own)
+
+    return Input(table.shape, table.column_names, column)
+
+
+def _unmasked(array: Any) -> Any:
+    if not isinstance(array, np.ma.MaskedArray):
+        return array
+    blank: Any = np.nan if array.dtype.kind in "fiub" else None
+    return np.where(array.mask, blank, array.data)
 
 
 def _open_array(array: Array, names: list[str] | None = None) -> Input:
     if array.ndim != 2:
         raise InputError("table.not_two_dimensional", shape=array.shape)
-    if isinstance(array, np.ma.MaskedArray):
-        blank: Any = np.nan if array.dtype.kind in "fiub" else None
-        array = np.where(array.mask, blank, array.data)
-    array, floats = np.asarray(array), None
+    array, floats = np.asarray(_unmasked(array)), None
     if array.dtype.kind in "fiub":
         floats = np.asarray(array, float_type(array.dtype))
         if not (floats.flags.forc and floats.flags.aligned):
@@ -130,6 +184,15 @@ def _open_rows(rows: Sequence[Any]) -> Input:
         keys = list(dict.fromkeys(key for row in rows for key in row))
         shape = (len(rows), len(keys))
         return Input(shape, list(map(str, keys)), lambda i: [row.get(keys[i]) for row in rows])
+    names = None
+    if not {list, tuple, np.ndarray}.issuperset(map(type, rows)):
+        headings = [names_of(row) for row in rows]
+        if all(headings) and headings.count(headings[0]) < len(rows):
+            return _open_rows([dict(zip(*record_of(row), strict=True)) for row in rows])
+        if all(headings):
+            names, rows = record_of(rows[0])[0], [values_of(row) for row in rows]
+        elif any(headings):
+            raise InputError("table.some_rows_named", row=headings.index(None))
     if any(isinstance(row, str | Mapping) or not hasattr(row, "__len__") for row in rows):
         raise InputError("table.not_two_dimensional", shape=(len(rows),))
     width = len(rows[0])
@@ -137,4 +200,4 @@ def _open_rows(rows: Sequence[Any]) -> Input:
         if len(row) != width:
             raise InputError("table.ragged_row", row=index, found=len(row), expected=width)
     columns = list(zip(*rows, strict=True))
-    return Input((len(rows), width), None, columns.__getitem__)
+    return Input((len(rows), width), names, columns.__getitem__)

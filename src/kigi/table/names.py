@@ -1,5 +1,6 @@
 """Find columns by name or by position, and say what is wrong when that fails."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -9,6 +10,9 @@ import numpy as np
 
 from kigi.errors import InputError
 from kigi.table.schema import Schema
+
+# What pandas and Dask call an index with no name, when they store it in Arrow or Parquet.
+is_stored_index = re.compile(r"__(null_dask_index|index_level_\d+)__").fullmatch
 
 
 def missing_column(name: str, available: Sequence[str]) -> InputError:
@@ -22,7 +26,9 @@ def missing_column(name: str, available: Sequence[str]) -> InputError:
 
 
 def column_positions(chosen: Any, names: list[str], parameter: str) -> set[int]:
-    """Columns given by name, by position or as a mask."""
+    """Columns given by name, by position or as a mask. "from_dtype" adds none to the declared."""
+    if isinstance(chosen, str) and chosen == "from_dtype" and chosen not in names:
+        return set()
     items = [] if chosen is None else [chosen] if isinstance(chosen, str) else list(chosen)
     if len(items) == len(names) and all(isinstance(item, bool | np.bool_) for item in items):
         return set(np.flatnonzero(items).tolist())
@@ -43,7 +49,7 @@ def match_columns(
     names: list[str] | None, width: int, schema: Schema, owner: str
 ) -> list[int] | None:
     """Where each of the schema's columns is, or None if they are already in order."""
-    if names is None or not schema.named or names == schema.names:
+    if names is None or not schema.named or names == schema.names or _is_renamed(names, schema):
         if width != len(schema):
             raise InputError("table.width", found=width, owner=owner, expected=len(schema))
         return None
@@ -55,6 +61,14 @@ def match_columns(
             spare = [other for other in names if other not in schema.names]
             raise missing_column(name, spare or names)
     return [position[name] for name in schema.names]
+
+
+def _is_renamed(names: list[str], schema: Schema) -> bool:
+    """A named tuple, as from pandas' `itertuples`, puts "_2" for a name such as "price (yen)"."""
+    pairs = enumerate(zip(names, schema.names, strict=True))
+    return len(names) == len(schema) and all(
+        name == own or (name == f"_{index}" and own not in names) for index, (name, own) in pairs
+    )
 
 
 def refuse_repeats(names: list[str], needed: list[str]) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 import polars as pl
 
 from kigi.errors import InputError
+from kigi.table.names import is_stored_index
 
 _NAMES_AN_ID = re.compile(r"(?i:(?:^|[^a-z])(?:uu|gu)?id)$|[a-z](?:Id|ID)$|^(?i:id)[_ ]")
 _NAMES_A_NUMBER = re.compile(
@@ -17,14 +18,13 @@ _NAMES_A_PERSON = re.compile(
     r"(?:^|[^a-z])(?:name|e-?mail|phone)$|氏名|名前|顧客名|フリガナ|ふりがな|メールアドレス|電話番号",
     re.IGNORECASE,
 )
-_STORED_INDEX = re.compile(r"__(null_dask_index|index_level_\d+)__")  # pandas' own, in Parquet.
 _TOO_FEW_TO_TELL = 8
 _MOST_NUMBERED_CLASSES = 10
 
 
 def is_identifier(column: pl.Series) -> bool:
     """Text that hardly repeats, or whole numbers that hardly repeat under a name that says so."""
-    if _STORED_INDEX.fullmatch(column.name):
+    if is_stored_index(column.name):
         return True
     values = column.alias("").drop_nulls()
     if len(values) < _TOO_FEW_TO_TELL or not (

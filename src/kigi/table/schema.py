@@ -58,7 +58,7 @@ def instant_of(value: Any) -> float | None:
         return float((value.replace(tzinfo=None) - EPOCH - offset) // MICROSECOND)
     if isinstance(value, dt.date):
         return float((value - EPOCH.date()).days * DAY)
-    return None
+    return instant_of(value.start_time) if type(value).__name__ == "Period" else None
 
 
 def instants_of(values: list[Any]) -> list[float] | None:

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice, pairwise
@@ -15,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from kigi.kernels.jit import Array
+from kigi.kernels.threads import in_background
 from kigi.table.files.decoding import as_utf8, encoding_of
 from kigi.table.files.grid import NO_TYPES, Types, head_rows, keys
 from kigi.table.files.request import Request
@@ -50,11 +50,11 @@ class Delimited:
         self._names = self.separator.join(self._schema).encode() + b"\n"
 
     def frames(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        with self._stream() as stream, ThreadPoolExecutor(2) as pool:
+        with self._stream() as stream:
             # Two blocks are split at once, so that reading and checking keep no core idle.
             blocks, done = self._blocks(stream), 0
             jobs = (
-                (block, pool.submit(self._split, block, {} if is_last else dict(plain)))
+                (block, in_background(self._split, block, {} if is_last else dict(plain)))
                 for block, is_last in blocks
             )
             for (block, job), following in pairwise(chain(jobs, [(b"", None)])):

@@ -19,6 +19,7 @@ from kigi.table.files.grid import NO_TYPES, Grid, Types, keys
 from kigi.table.files.header import find_header
 from kigi.table.files.margins import ROW, without_fillers, without_foot, without_top_total
 from kigi.table.files.request import Request
+from kigi.table.forks import check_polars
 from kigi.table.limits import MAX_FILE_COLUMNS
 
 _SMALL_BATCH = 100
@@ -59,6 +60,7 @@ def rereadable(path: PathLike) -> Iterator[IO[bytes] | None]:
 @contextmanager
 def opened(request: Request) -> Iterator[Source]:
     """Open by content, whatever the extension says."""
+    check_polars()
     with nullcontext(request.file) if request.file else rereadable(request.path) as file:
         if file is None:
             yield parquet_pieces(Path(request.path))

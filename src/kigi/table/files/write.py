@@ -9,7 +9,6 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,6 +16,7 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 
 from kigi.errors import InputError
+from kigi.kernels.threads import in_background
 from kigi.table.atomic import PathLike, replacing
 from kigi.table.files.grid import keys
 
@@ -58,17 +58,13 @@ def write_file(frames: Iterable[pl.DataFrame], path: PathLike, style: Style) -> 
 
 def csv_parts(frames: Iterable[pl.DataFrame], style: Style) -> Iterator[bytes]:
     """Each frame is spelled out while the next is made, which keeps no core idle."""
-    with ThreadPoolExecutor(1) as pool:
-        job = None
-        for frame in frames:
-            before, job = job, pool.submit(_csv, frame, style)
-            yield (
-                before.result()
-                if before
-                else _csv(pl.DataFrame([frame.columns], orient="row"), style)
-            )
-        if job:
-            yield job.result()
+    job = None
+    for frame in frames:
+        part = job.result() if job else _csv(pl.DataFrame([frame.columns], orient="row"), style)
+        job = in_background(_csv, frame, style)
+        yield part
+    if job:
+        yield job.result()
 
 
 def _csv(frame: pl.DataFrame, style: Style) -> bytes:
