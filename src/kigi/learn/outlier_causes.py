@@ -13,7 +13,6 @@ from kigi.table.table import Table
 
 _CHANCE = 0.01  # That rows picked at random have as much in common, in any of the columns.
 _FAR_CELL = 2  # Times the distance of any ordinary row from the column's median.
-_CLEAR_TREND = 3  # Standard errors.
 
 
 def explained_rows(data: TrainingSet, is_far: Array) -> Array:
@@ -22,7 +21,7 @@ def explained_rows(data: TrainingSet, is_far: Array) -> Array:
     is_explained = np.zeros(len(signs), bool)
     for values, is_category in _columns(data.table, is_far):
         if not is_category:
-            is_explained |= _continue_a_trend(values, data.target, is_far)
+            is_explained |= _are_far_out_too(values, data.target, is_far)
         filled = np.where(np.isnan(values), np.inf, values)
         ordered = np.sort(filled)
         for sign in (-1, 1):
@@ -65,23 +64,16 @@ def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[fl
     return float(chance), (low[best] <= own) & (own <= high[best])
 
 
-def _continue_a_trend(values: Array, target: Array, is_far: Array) -> Array:
-    """Whether each far row is also far out in a column that the other rows' targets follow.
+def _are_far_out_too(values: Array, target: Array, is_far: Array) -> Array:
+    """Whether each far row lies so far out in a column that a power of it could give the target.
 
     The capital has many times the people of any other town, and so many times the shops.
     """
-    is_known = ~is_far & np.isfinite(values)
-    known, nothing = values[is_known], np.zeros(np.count_nonzero(is_far), bool)
-    if not len(known):
-        return nothing
-    offsets = values[is_far] - (median := np.median(known))
-    is_beyond = np.abs(offsets) > _FAR_CELL * np.abs(known - median).max()
-    if not is_beyond.any() or np.ptp(known) == 0 or np.ptp(target[is_known]) == 0:
-        return nothing
-    from scipy.stats import spearmanr  # Half a second to import.
-
-    trend = spearmanr(known, target[is_known]).statistic * np.sqrt(len(known))
-    return is_beyond & (trend * np.sign(offsets) * np.sign(target[is_far]) > _CLEAR_TREND)
+    known = values[~is_far & np.isfinite(values)]
+    if not len(known) or not (reach := np.abs(known - (median := np.median(known))).max()):
+        return np.zeros(np.count_nonzero(is_far), bool)
+    needed = np.cbrt(np.abs(target[is_far]) / np.abs(target[~is_far]).max()).clip(min=_FAR_CELL)
+    return np.abs(values[is_far] - median) / needed > reach
 
 
 def unexplained_share(data: TrainingSet) -> float:

@@ -16,9 +16,10 @@ from kigi.learn.team import Team
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
 
-_MOST_OUTLIERS = 20
+_MOST_OUTLIERS = 15
+_MOST_LONE_ROWS = 5  # More large amounts than this are a kind of their own, such as claims.
 _TAIL_ROWS, _FEWEST_TAIL_ROWS = 50, 4  # The rows below a gap that show how heavy the tail is.
-_CHANCE = 1e-3  # That such a tail leaves such a gap.
+_CHANCE = 3e-3  # That such a tail leaves such a gap.
 _TARGET_GAP, _WEIGHT_GAP = 3, 100  # The least ratios across a gap, however light the tail.
 _DOMINANCE = 4  # Outliers have this many times the sum of squares of all other rows.
 _SAMPLE_ROWS = 10_000
@@ -77,12 +78,20 @@ def _outliers(data: TrainingSet) -> Array | None:
     is_outlier, found = np.zeros(data.n_rows, bool), 0
     # One side alone shows a -9999 below prices that have a long tail above.
     for side in (np.abs, np.positive, np.negative):
-        for limit in _below_gaps(side(ends), n_rows, _TARGET_GAP):
+        # A tail that leaves a ratio of 1 / `_CHANCE` more often than that has no mean to keep.
+        for limit in _below_gaps(side(ends), n_rows, _TARGET_GAP, 1 / _CHANCE):
+            if _are_large_amounts(ends[side(ends) > limit] + median, ends[0] + median):
+                continue
             is_far = side(target - median) > limit
             if team.count(np.count_nonzero(is_far & ~is_outlier)):
                 is_outlier |= _unexplained(data, median, is_far & ~is_outlier, is_outlier)
                 found = team.count(np.count_nonzero(is_outlier))
     return is_outlier if found else None
+
+
+def _are_large_amounts(far: Array, lowest: float) -> bool:
+    """Whether these are many different sizes of something that is never negative."""
+    return lowest >= 0 and len(np.unique(far)) == len(far) > _MOST_LONE_ROWS
 
 
 def _ends(values: Array, team: Team) -> Array:
@@ -96,21 +105,25 @@ def _ends(values: Array, team: Team) -> Array:
     return team.pool(ends, ends(values))
 
 
-def _below_gaps(sizes: Array, n_rows: int, least_ratio: float) -> list[float]:
+def _below_gaps(
+    sizes: Array, n_rows: int, least_ratio: float, enough: float = math.inf
+) -> list[float]:
     """The sizes just below each implausible gap among the largest few, in rising order.
 
     In a tail that follows a power law, the log of the ratio between the jth largest size and the
     next, times j, is exponential with the same mean for every j (Hill's estimator). Lighter tails
-    leave smaller gaps at the top than that.
+    leave smaller gaps at the top than that. A ratio of `enough` is implausible in any tail.
     """
     sizes = np.sort(sizes[sizes > 0])[::-1]
-    most = min(_MOST_OUTLIERS, math.ceil(math.sqrt(n_rows) / 3), len(sizes) - 1)
+    most = min(_MOST_OUTLIERS, math.ceil(math.sqrt(n_rows) / 2), len(sizes) - 1)
     limits = []
     for count in np.flatnonzero(sizes[:most] > least_ratio * sizes[1 : most + 1])[::-1] + 1:
-        tail = np.log(sizes[count:][: min(_TAIL_ROWS, (n_rows - count) // 4) + 1])
+        tail = np.log(
+            sizes[count:][: min(_TAIL_ROWS, 2 * math.isqrt(n_rows), (n_rows - count) // 3) + 1]
+        )
         if (n_tail := len(tail) - 1) >= _FEWEST_TAIL_ROWS:
             plausible = (tail - tail[-1]).sum() * (_CHANCE ** (-1 / n_tail) - 1)
-            if math.log(sizes[count - 1]) - tail[0] > plausible:
+            if math.log(sizes[count - 1]) - tail[0] > min(plausible, math.log(enough)):
                 limits.append(float(sizes[count]))
     return limits
 
