@@ -33,8 +33,11 @@ def validation_folds(
         return _given_folds(data, cv)
     deal = _deal_in_place if data.total_rows > SAMPLE_ROWS else _deal_together
     fold_of_row = deal(data, int(cv), seed)
-    sizes = team.pool(np.add, np.bincount(fold_of_row, minlength=min(int(cv), data.total_rows)))
-    held_out = (fold_of_row == fold for fold in np.flatnonzero(sizes % data.total_rows)[:most])
+    n_folds = min(int(cv), data.total_rows)
+    if data.never_held_out is not None:
+        fold_of_row = np.where(data.never_held_out, n_folds, fold_of_row)
+    sizes = team.pool(np.add, np.bincount(fold_of_row, minlength=n_folds)[:n_folds])
+    held_out = (fold_of_row == fold for fold in np.flatnonzero(sizes % sizes.sum())[:most])
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
 
 
@@ -149,7 +152,10 @@ def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:
             train, held_out = (position[np.asarray(rows)] for rows in fold if len(rows))
         except (IndexError, TypeError, ValueError):
             raise InputError("model.no_folds") from None
-        folds.append((train[train >= 0], held_out[held_out >= 0]))
+        train, held_out = train[train >= 0], held_out[held_out >= 0]
+        if data.never_held_out is not None:
+            held_out = held_out[~data.never_held_out[held_out]]
+        folds.append((train, held_out))
     folds = [(train, held_out) for train, held_out in folds if len(train) and len(held_out)]
     if not folds:
         raise InputError("model.no_folds")

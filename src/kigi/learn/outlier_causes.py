@@ -1,6 +1,7 @@
 """What the columns say about a few rows whose targets lie far from all the others."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 
 import numpy as np
 from scipy.special import bdtrc
@@ -13,25 +14,38 @@ from kigi.table.table import Table
 
 _CHANCE = 0.01  # That rows picked at random have as much in common, in any of the columns.
 _FAR_CELL = 2  # Times the distance of any ordinary row from the column's median.
+_COPY_SHARE = 0.1  # A column that equals the target in more rows than this does so for a reason.
 
 
-def explained_rows(data: TrainingSet, is_far: Array) -> Array:
-    """For each far row, whether some column accounts for it. Targets are centred on 0."""
-    signs, n_columns = np.sign(data.target[is_far]), len(data.table.schema)
-    is_explained = np.zeros(len(signs), bool)
+class Cause(IntEnum):
+    NONE = 0
+    RISK = 1  # Far rows gather in one part of a column, among more ordinary ones.
+    CERTAIN = 2  # They have that part to themselves.
+
+
+def causes_of(data: TrainingSet, is_far: Array, median: float) -> Array:
+    """For each far row, the most that any column says of it."""
+    distances, n_columns = data.target - median, len(data.table.schema)
+    causes = np.full(np.count_nonzero(is_far), Cause.NONE)
+    is_sentinel = np.zeros(len(causes), bool)
     for values, is_category in _columns(data.table, is_far):
         if not is_category:
-            is_explained |= _are_far_out_too(values, data.target, is_far)
+            causes[_are_far_out_too(values, distances, is_far)] = Cause.CERTAIN
+            # A record of nothing but -9999 does not explain itself.
+            if (is_same := values == data.target).mean() < _COPY_SHARE:
+                is_sentinel |= is_same[is_far]
         filled = np.where(np.isnan(values), np.inf, values)
-        ordered = np.sort(filled)
+        own, ordered = filled[is_far], np.sort(filled)
         for sign in (-1, 1):
-            rows = np.flatnonzero(signs == sign)
+            rows = np.flatnonzero(np.sign(distances[is_far]) == sign)
             while len(rows) > 1:
-                chance, is_inside = _tightest_cluster(filled[is_far][rows], ordered, is_category)
+                chance, is_inside, size = _tightest_cluster(own[rows], ordered, is_category)
                 if chance * n_columns > _CHANCE:
                     break
-                is_explained[rows[is_inside]], rows = True, rows[~is_inside]
-    return is_explained
+                inside, rows = rows[is_inside], rows[~is_inside]
+                cause = Cause.CERTAIN if len(inside) == size else Cause.RISK
+                causes[inside] = np.maximum(causes[inside], cause)
+    return np.where(is_sentinel, Cause.NONE, causes)
 
 
 def _columns(table: Table, is_far: Array) -> Iterator[tuple[Array, bool]]:
@@ -46,25 +60,27 @@ def _columns(table: Table, is_far: Array) -> Iterator[tuple[Array, bool]]:
         yield by_column[:, [index]].toarray()[:, 0].astype(np.float64), columns[index].is_category
 
 
-def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[float, Array]:
-    """The range or category least likely to hold so many of `own`: that chance, and which."""
+def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[float, Array, int]:
+    """The range or category that is least likely to hold so many of `own`.
+
+    Returns that chance, a mask of those that it holds, and how many of all the rows it holds.
+    """
     sorted_own = np.sort(own)
     low, high = (sorted_own[ends] for ends in np.triu_indices(len(own)))
     high = low if is_category else high
-
-    def count(values: Array) -> Array:
-        return values.searchsorted(high, "right") - values.searchsorted(low)
-
-    shares, n_distinct = count(ordered) / len(ordered), 1 + np.sum(ordered[1:] != ordered[:-1])
+    counts, sizes = (
+        values.searchsorted(high, "right") - values.searchsorted(low)
+        for values in (sorted_own, ordered)
+    )
+    shares, n_distinct = sizes / len(ordered), 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
     # The column has many places for a range of this size, and any would have done.
     places = np.minimum(len(own) / shares, n_distinct)
-    chances = bdtrc(count(sorted_own) - 1, len(own), shares) * places
-    best = np.argmin(np.where(count(sorted_own) > 1, chances, np.inf))
-    chance = chances[best] if count(sorted_own)[best] > 1 else 1.0
-    return float(chance), (low[best] <= own) & (own <= high[best])
+    chances = np.where(counts > 1, bdtrc(counts - 1, len(own), shares) * places, 1)
+    best = np.argmin(chances)
+    return float(chances[best]), (low[best] <= own) & (own <= high[best]), int(sizes[best])
 
 
-def _are_far_out_too(values: Array, target: Array, is_far: Array) -> Array:
+def _are_far_out_too(values: Array, distances: Array, is_far: Array) -> Array:
     """Whether each far row lies so far out in a column that a power of it could give the target.
 
     The capital has many times the people of any other town, and so many times the shops.
@@ -72,8 +88,8 @@ def _are_far_out_too(values: Array, target: Array, is_far: Array) -> Array:
     known = values[~is_far & np.isfinite(values)]
     if not len(known) or not (reach := np.abs(known - (median := np.median(known))).max()):
         return np.zeros(np.count_nonzero(is_far), bool)
-    needed = np.cbrt(np.abs(target[is_far]) / np.abs(target[~is_far]).max()).clip(min=_FAR_CELL)
-    return np.abs(values[is_far] - median) / needed > reach
+    needed = np.cbrt(np.abs(distances[is_far]) / np.abs(distances[~is_far]).max())
+    return np.abs(values[is_far] - median) / needed.clip(min=_FAR_CELL) > reach
 
 
 def unexplained_share(data: TrainingSet) -> float:

@@ -5,13 +5,14 @@ Finding none takes a partial sort. Only candidates are compared with the columns
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kigi.kernels.jit import Array
-from kigi.learn.outlier_causes import explained_rows, unexplained_share
+from kigi.learn.outlier_causes import Cause, causes_of, unexplained_share
 from kigi.learn.team import Team
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
@@ -20,7 +21,7 @@ _MOST_OUTLIERS = 15
 _MOST_LONE_ROWS = 5  # More large amounts than this are a kind of their own, such as claims.
 _TAIL_ROWS, _FEWEST_TAIL_ROWS = 50, 4  # The rows below a gap that show how heavy the tail is.
 _CHANCE = 3e-3  # That such a tail leaves such a gap.
-_TARGET_GAP, _WEIGHT_GAP = 3, 100  # The least ratios across a gap, however light the tail.
+_GAP, _WIDE_GAP = 3, 100  # The least ratios across a gap, however light the tail.
 _DOMINANCE = 4  # Outliers have this many times the sum of squares of all other rows.
 _SAMPLE_ROWS = 10_000
 
@@ -34,12 +35,20 @@ class Screened(NamedTuple):
 def screen(data: TrainingSet) -> Screened:
     """The same for any sharing of the rows among a team."""
     data, _, heavy_rows = screen_weights(data)
-    if data.classes is not None or (is_outlier := _outliers(data)) is None:
+    is_outlier, is_isolated = np.zeros((2, data.n_rows), bool)
+    is_judged = False
+    for median, is_far in _far_rows(data) if data.classes is None else ():
+        is_judged, is_far = True, is_far & ~is_outlier
+        if data.team.count(np.count_nonzero(is_far)):
+            outliers, isolated = _judged(data, median, is_far, is_outlier)
+            is_outlier, is_isolated = is_outlier | outliers, is_isolated | isolated
+    if not is_judged:
         return Screened(data, [], heavy_rows)
-    return Screened(data.keeping(~is_outlier), data.caller_rows(is_outlier), heavy_rows)
+    data, outlier_rows = replace(data, never_held_out=is_isolated), data.caller_rows(is_outlier)
+    return Screened(data.keeping(~is_outlier) if outlier_rows else data, outlier_rows, heavy_rows)
 
 
-def screen_weights(data: TrainingSet, least_gap: float = _WEIGHT_GAP) -> Screened:
+def screen_weights(data: TrainingSet, least_gap: float = _WIDE_GAP) -> Screened:
     if data.weights is None or (limit := _weight_limit(data, data.weights, least_gap)) is None:
         return Screened(data, [], [])
     lowered = replace(data, weights=np.minimum(data.weights, limit))
@@ -68,25 +77,22 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
     return bool(((heavy > 0) & (rest == 0)).any())
 
 
-def _outliers(data: TrainingSet) -> Array | None:
-    """A mask of the rows to leave out, if there are any."""
+def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
+    """The target's median, with a mask of the rows beyond each gap."""
     team, target = data.team, data.target
     sample = team.sample(data.n_rows, _SAMPLE_ROWS)
     median = team.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
     # Rows at the median, such as those without a claim, say nothing about the tail.
-    ends, n_rows = _ends(target, team) - median, team.count(np.count_nonzero(target != median))
-    is_outlier, found = np.zeros(data.n_rows, bool), 0
+    ends, n_rows = _ends(target, team), team.count(np.count_nonzero(target != median))
+    # Where those are most rows, the large values are what the table is about.
+    least_gap = _GAP if 2 * n_rows > data.total_rows else _WIDE_GAP
     # One side alone shows a -9999 below prices that have a long tail above.
     for side in (np.abs, np.positive, np.negative):
+        distances = side(ends - median)
         # A tail that leaves a ratio of 1 / `_CHANCE` more often than that has no mean to keep.
-        for limit in _below_gaps(side(ends), n_rows, _TARGET_GAP, 1 / _CHANCE):
-            if _are_large_amounts(ends[side(ends) > limit] + median, ends[0] + median):
-                continue
-            is_far = side(target - median) > limit
-            if team.count(np.count_nonzero(is_far & ~is_outlier)):
-                is_outlier |= _unexplained(data, median, is_far & ~is_outlier, is_outlier)
-                found = team.count(np.count_nonzero(is_outlier))
-    return is_outlier if found else None
+        for limit in _below_gaps(distances, n_rows, least_gap, 1 / _CHANCE):
+            if not _are_large_amounts(ends[distances > limit], ends[0]):
+                yield median, side(target - median) > limit
 
 
 def _are_large_amounts(far: Array, lowest: float) -> bool:
@@ -115,7 +121,7 @@ def _below_gaps(
     leave smaller gaps at the top than that. A ratio of `enough` is implausible in any tail.
     """
     sizes = np.sort(sizes[sizes > 0])[::-1]
-    most = min(_MOST_OUTLIERS, math.ceil(math.sqrt(n_rows) / 2), len(sizes) - 1)
+    most = min(_MOST_OUTLIERS, math.ceil(math.sqrt(n_rows / 2)), len(sizes) - 1)
     limits = []
     for count in np.flatnonzero(sizes[:most] > least_ratio * sizes[1 : most + 1])[::-1] + 1:
         tail = np.log(
@@ -128,27 +134,31 @@ def _below_gaps(
     return limits
 
 
-def _unexplained(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> Array:
-    """Those of the far rows that no column explains, if they would own nearly all of the loss."""
+def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> list[Array]:
+    """Masks of the far rows that no column explains, and of those that one sets apart.
+
+    Either is empty unless its rows would own nearly all of the loss.
+    """
     team, distances = data.team, np.where(is_gone, 0, data.target - median)
-    distances /= team.max(np.abs(distances))
-    weights = None if data.weights is None else data.weights / team.max(data.weights)
-    losses = np.square(distances) * (1 if weights is None else weights)
+    losses = np.square(distances / team.max(np.abs(distances)))
+    if data.weights is not None:
+        losses *= data.weights / team.max(data.weights)
     [rest] = team.sums(losses[~is_far])
 
     def judge(
         values: Any, target: Array, weights: Array | None, losses: Array, is_far: Array,
         numbers: Array,
-    ) -> Array:  # fmt: skip
+    ) -> list[Array]:  # fmt: skip
         some = TrainingSet(Table(data.table.schema, values), target, weights)
-        rows = np.flatnonzero(is_far)[~explained_rows(some, is_far)]
-        own, needed = losses[rows].sum(), _DOMINANCE * rest
-        if 0 < own <= needed:
+        causes, far = causes_of(some, is_far, median), np.flatnonzero(is_far)
+        kinds, needed = [far[causes == Cause.NONE], far[causes == Cause.CERTAIN]], _DOMINANCE * rest
+        if any(0 < losses[rows].sum() <= needed for rows in kinds):
             needed *= unexplained_share(some.take(np.flatnonzero(~is_far)))
-        return numbers[rows] if own > needed else numbers[:0]
+        return [numbers[rows] if losses[rows].sum() > needed else numbers[:0] for rows in kinds]
 
-    is_judged = is_far.copy()
-    is_judged[team.sample(data.n_rows, _SAMPLE_ROWS)] = True
+    is_read = is_far.copy()
+    is_read[team.sample(data.n_rows, _SAMPLE_ROWS)] = True
     numbers = team.numbers(np.arange(data.n_rows))
-    arrays = data.table.values, distances, weights, losses, is_far, numbers
-    return np.isin(numbers, team.on_rows(judge, np.flatnonzero(is_judged & ~is_gone), *arrays))
+    arrays = data.table.values, data.target, data.weights, losses, is_far, numbers
+    found = team.on_rows(judge, np.flatnonzero(is_read & ~is_gone), *arrays)
+    return [np.isin(numbers, rows) for rows in found]
