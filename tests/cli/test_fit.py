@@ -197,7 +197,23 @@ def test_slips_of_usage_are_told_in_japanese(args, message):
     assert message in run("fit", "penguins.csv", "--lang", "ja", *args).err
 
 
-@pytest.mark.parametrize("last", [50, 298_000])
-def test_a_wild_target_is_mentioned(save, last):
-    path = save([["x", "price"], *([i % 7, i] for i in range(99)), [1, last]])
-    assert ("such as" in run("fit", path, "-t", "price").err) == (last > 50)
+@pytest.mark.parametrize("model", ["tree", "boost", "forest"])
+def test_an_absurd_target_is_named_and_neither_fitted_nor_scored(save, model):
+    rows = [[i % 7, 10 * (i % 7) + i / 100] for i in range(100)]
+    clean = run("fit", save([["x", "price"], *rows]), "-t", "price", "--model", model)
+    path = save([["x", "price"], [1, ""], *rows[:40], [1, 298_000], *rows[40:]])
+    spoilt = run("fit", path, "-t", "price", "--model", model)
+    assert spoilt.out == clean.out
+    assert "Row 41 (spreadsheet row 43): 298000" in spoilt.err
+    assert "fitted on 100 rows" in spoilt.err
+    assert "screen_outliers" not in spoilt.err
+    assert "Left out" not in clean.err
+
+
+def test_an_absurd_target_in_japanese_and_with_the_flag_that_keeps_it(save):
+    path = save([["x", "price"], *([i % 7, i] for i in range(99)), [1, 298_000]])
+    assert (
+        "行番号 99（シートの 101 行目）: 298000"
+        in run("fit", path, "-t", "price", "--lang", "ja").err
+    )
+    assert "fitted on all 100 rows" in run("fit", path, "-t", "price", "--keep-outliers").err

@@ -65,6 +65,17 @@ def test_the_cluster_fits_and_predicts_as_one_machine_does(folder, client):
     assert np.array_equal(scored["prediction"], kigi.load("sales.kigi").predict(folder))
 
 
+def test_an_outlier_is_named_by_its_row_in_all_the_files(folder, client):
+    x = np.arange(600) % 50
+    y = pl.Series(x * 2.0).scatter([*range(200), 250, 410], None).scatter(450, 99_999)
+    for start in (0, 200, 400):
+        part = pl.DataFrame({"x": x, "y": y}).slice(start, 200)
+        part.write_parquet(f"slips/{start:03}.parquet", mkdir=True)
+    for where in ([], ["--scheduler", client.scheduler.address]):
+        fitted = run("fit", "slips", "-t", "y", "--model", "forest", *where)
+        assert "Row 450, counting from 0: 99999" in fitted.err
+
+
 def test_the_index_that_dask_stores_is_not_learned_from(folder):
     X, y = mixed_table(300)
     dd.from_pandas(X.assign(price=y), 3).reset_index(drop=True).to_parquet("written")

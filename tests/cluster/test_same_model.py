@@ -131,6 +131,19 @@ def test_the_default_with_a_heavy_row_on_one_worker():
     check(hasty(kigi.GradientBoostingRegressor), *table(4000), sample_weight=weights)
 
 
+@pytest.mark.parametrize("is_forest", [False, True])
+def test_outliers_on_several_workers(is_forest):
+    X, y = table(4000)
+    y[[0, 1600, 3999]], weights = (9999, -1e6, 5000), np.arange(4000) % 7 * 1.0 + 1
+    X[100:110, 5], y[100:110], weights[[3, 2000]] = 100, 4000, (0, 1e9)
+    estimator = kigi.RandomForestRegressor(3, max_depth=4)
+    estimator = estimator if is_forest else hasty(kigi.GradientBoostingRegressor)
+    with pytest.warns(kigi.OutlierWarning) as caught:
+        spread, _ = check(estimator, X, y, sample_weight=weights)
+    assert (spread.outlier_rows_, spread.heavy_rows_) == ([0, 1600, 3999], [2000])
+    assert sum(warning.category is kigi.OutlierWarning for warning in caught) == 4
+
+
 def test_the_default_on_a_table_larger_than_the_sample():
     X, y = table(160_000, 4)
     y = np.random.default_rng(0).random(len(y)) < np.where(X[:, 2] > 0, 0.6, 0.4)

@@ -68,15 +68,6 @@ def features_of(table: pl.DataFrame, kept: Sequence[str] = ()) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def mention_wild_target(y: pl.Series) -> None:
-    """Under squared error a few slips outweigh all other rows, and the model learns nothing."""
-    values = y.alias("").cast(pl.Float64)
-    distances = (values - values.median()).abs()
-    squares = distances**2
-    if len(y) >= 30 and squares.top_k(max(1, len(y) // 200)).sum() > 0.8 * float(squares.sum()) > 0:
-        note("fit.wild_target", column=y.name, value=y[distances.arg_max() or 0])
-
-
 def mention_lookalikes(columns: Sequence[pl.Series]) -> None:
     """Only the user knows whether "Tokyo" and "tokyo" are one label."""
     for column in columns:

@@ -2,9 +2,12 @@
 
 import shutil
 import uuid
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, compress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ import polars as pl
 
 from kigi.cli.choosing import features_of, with_task
 from kigi.cli.data import DataFile, NewColumns, labelled_rows, write_frames
+from kigi.cli.outliers import numbered_targets
 from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
 from kigi.errors import InputError
@@ -36,6 +40,14 @@ class Training:
     classify: bool
     n_rows: int
     as_text: set[str]
+    starts: list[tuple[int, int]]  # The rows before each piece: with a target, and in all.
+
+    def numbered_target(self, position: int) -> tuple[int, Any]:
+        """The row in the files, and the target, of one of the rows that were fitted."""
+        index = bisect_right(self.starts, position, key=itemgetter(0)) - 1
+        fitted_before, first_row = self.starts[index]
+        column = self.pieces[index].read([self.targets.name]).to_series()
+        return numbered_targets(column, first_row).row(position - fitted_before)
 
     def fit(self, estimator: Any) -> None:
         task = "classify" if self.classify else "regress"
@@ -53,7 +65,7 @@ def training(
         return {source.names[index] for index in positions_of(wanted, source.names)}
 
     (target,), as_text, pieces = named([target]), named(data.options.get("text", ())), source.pieces
-    total = sum(piece.stop - piece.start for piece in pieces)
+    *firsts, total = accumulate((piece.stop - piece.start for piece in pieces), initial=0)
     if not total:
         raise InputError("table.no_rows")
     survey = partial(_some_targets, target, as_text, -(-total // _ROWS_TO_JUDGE_BY))
@@ -67,7 +79,9 @@ def training(
     names = [name for name in source.names if name not in left_out]
     labelled = [piece for piece, count in zip(pieces, counts, strict=True) if count]
     first_rows = _first_rows(labelled, [*names, target], as_text)[:, :-1]
-    return Training(labelled, features_of(first_rows, kept), targets, classify, n_rows, as_text)
+    starts = list(compress(zip(accumulate(counts, initial=0), firsts, strict=False), counts))
+    X = features_of(first_rows, kept)
+    return Training(labelled, X, targets, classify, n_rows, as_text, starts)
 
 
 def write_with(data: DataFile, estimator: Any, new_columns: NewColumns, out: Path | None) -> None:

@@ -27,7 +27,13 @@ class HeldOut:
 
 
 def held_out(estimator: Any, X: "pl.DataFrame", y: "pl.Series") -> HeldOut | None:
-    """None if the rows are too few. Copies of a row are held out together."""
+    """None if the rows are too few. Copies of a row are held out together.
+
+    The outliers that the fitted `estimator` left out are neither trained on nor scored.
+    """
+    if estimator.outlier_rows_:
+        rows = np.delete(np.arange(len(y)), estimator.outlier_rows_)
+        X, y = X[rows], y[rows]
     data = estimator._training_set(X, y, None, None)
     classes, tested, outputs, constants = data.classes, [], [], []
     for train, test in validation_folds(data, N_FOLDS, 0) if len(y) >= _FEWEST_ROWS else ():

@@ -16,9 +16,11 @@ from kigi.explain.report import Findings, Report, write_report
 from kigi.explain.scores import Origin, Outcomes
 from kigi.explain.spelling import plain
 from kigi.kernels.jit import Array
+from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.predict import answers, linked, raw_scores
+from kigi.table.encode import schema_columns
 from kigi.table.schema import label_of
 from kigi.table.table import Table
 from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
@@ -42,7 +44,8 @@ def report(
     model, threads = estimator._model, estimator._threads
     y = None if model.link == "isolation" else y
     validated = [] if validation is None else [_validated(model, validation)]
-    table, given = _scored(model, estimator._encode(X), y, sample_weight, threads)
+    screened = _screened_again(estimator, X, y, sample_weight)
+    table, given = _scored(model, estimator._encode(X), y, sample_weight, threads, screened)
     if sample_weight is not None:
         fit_params["sample_weight"] = sample_weight
     rivals = traced_rivals(estimator, X, y, table.n_rows, lang, fit_params)
@@ -55,6 +58,7 @@ def report(
     findings = Findings(
         model, type(estimator).__name__, _settings(estimator), [*validated, given], importances,
         dependences, rivals or _measured(model, table, given, lang), bool(rivals),
+        len(getattr(estimator, "outlier_rows_", ())),
     )  # fmt: skip
     return write_report(findings, lang)
 
@@ -67,14 +71,33 @@ def _check_options(estimator: Any, held_out: Any, fit_params: Mapping[str, Any])
             raise InputTypeError("report.bad_option", name=name)
 
 
+def _screened_again(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Screened | None:
+    """What screening made of these rows, if it acted in the fit and does just the same on them."""
+    in_fit = [getattr(estimator, name, []) for name in ("outlier_rows_", "heavy_rows_")]
+    if y is None or not any(in_fit):
+        return None
+    try:
+        columns = schema_columns(X, estimator._model.schema)
+        screened = estimator._screen(estimator._training_set(columns, y, sample_weight, None))
+    except ValueError:  # Rows that could not be fitted were not the training rows.
+        return None
+    return screened if [screened.outlier_rows, screened.heavy_rows] == in_fit else None
+
+
 def _scored(
-    model: Model, table: Table, y: Any, sample_weight: Any, threads: int
+    model: Model, table: Table, y: Any, sample_weight: Any, threads: int, screened: Screened | None
 ) -> tuple[Table, Outcomes]:
     """The rows that have any weight, and what the model makes of them."""
     if not table.n_rows:
         raise InputError("report.no_rows")
     actual, names = _targets(model, y, table.n_rows)
     weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
+    if screened is not None and weights is None:
+        kept = np.delete(np.arange(table.n_rows), screened.outlier_rows)
+        table, actual = table.take(kept), _taken(actual, kept)
+    elif screened is not None and weights is not None:
+        weights = weights.clip(max=np.delete(weights, screened.heavy_rows).max())
+        weights[screened.outlier_rows] = 0
     if weights is not None and not weights.all():
         if not len(kept := np.flatnonzero(weights)):
             raise InputError("table.no_weight")

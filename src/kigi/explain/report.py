@@ -57,6 +57,7 @@ class Findings:
     dependences: list[Dependence]
     rivals: Mapping[int, TracedNode]  # By node of the first tree.
     is_traced: bool  # Whether the rivals are the grower's own, or measured on the rows given.
+    n_outliers: int = 0  # Rows that the fit left out for their targets.
 
 
 def write_report(findings: Findings, lang: str) -> Report:
@@ -106,7 +107,10 @@ def _summary(findings: Findings, lang: str) -> list[str]:
     if len(model.trees) != 1:
         facts.append(_word(lang, "trees", count=len(model.trees)))
     leaves = sum(int((tree.left < 0).sum()) for tree in model.trees)
-    return [*facts, _word(lang, "leaves", count=leaves)]
+    facts.append(_word(lang, "leaves", count=leaves))
+    if findings.n_outliers:
+        facts.append(_word(lang, "outliers", count=findings.n_outliers))
+    return facts
 
 
 def _group(model: Model, outcomes: Outcomes, lang: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from kigi.table.table import Table
 
 _CHANCE = 0.01  # That rows picked at random have as much in common, in any of the columns.
 _FAR_CELL = 2  # Times the distance of any ordinary row from the column's median.
-_COPY_SHARE = 0.1  # A column that equals the target in more rows than this does so for a reason.
+_PILOT_ROWS = 10_000
 
 
 class Cause(IntEnum):
@@ -27,13 +27,11 @@ def causes_of(data: TrainingSet, is_far: Array, median: float) -> Array:
     """For each far row, the most that any column says of it."""
     distances, n_columns = data.target - median, len(data.table.schema)
     causes = np.full(np.count_nonzero(is_far), Cause.NONE)
-    is_sentinel = np.zeros(len(causes), bool)
+    n_copies = np.zeros(len(causes), np.int64)
     for values, is_category in _columns(data.table, is_far):
         if not is_category:
             causes[_are_far_out_too(values, distances, is_far)] = Cause.CERTAIN
-            # A record of nothing but -9999 does not explain itself.
-            if (is_same := values == data.target).mean() < _COPY_SHARE:
-                is_sentinel |= is_same[is_far]
+            n_copies += (values == data.target)[is_far]
         filled = np.where(np.isnan(values), np.inf, values)
         own, ordered = filled[is_far], np.sort(filled)
         for sign in (-1, 1):
@@ -45,7 +43,7 @@ def causes_of(data: TrainingSet, is_far: Array, median: float) -> Array:
                 inside, rows = rows[is_inside], rows[~is_inside]
                 cause = Cause.CERTAIN if len(inside) == size else Cause.RISK
                 causes[inside] = np.maximum(causes[inside], cause)
-    return np.where(is_sentinel, Cause.NONE, causes)
+    return np.where(n_copies > 1, Cause.NONE, causes)  # A row full of -9999 explains nothing.
 
 
 def _columns(table: Table, is_far: Array) -> Iterator[tuple[Array, bool]]:
@@ -92,8 +90,9 @@ def _are_far_out_too(values: Array, distances: Array, is_far: Array) -> Array:
     return np.abs(values[is_far] - median) / needed.clip(min=_FAR_CELL) > reach
 
 
-def unexplained_share(data: TrainingSet) -> float:
-    """The share of the target's variance that a pruned tree leaves on held-out rows."""
+def unexplained_share(data: TrainingSet, rows: Array) -> float:
+    """The share of these rows' variance that a pruned tree leaves when they are held out."""
+    data = data.take(rows[:: len(rows) // _PILOT_ROWS + 1])
     curve = fit_tree(data, CartSettings("squared_error"), Pruning("cv"), 1)[0].curve
     if curve is None or not curve.held_out[0]:
         return 1.0

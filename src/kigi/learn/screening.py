@@ -23,7 +23,7 @@ _TAIL_ROWS, _FEWEST_TAIL_ROWS = 50, 4  # The rows below a gap that show how heav
 _CHANCE = 3e-3  # That such a tail leaves such a gap.
 _GAP, _WIDE_GAP = 3, 100  # The least ratios across a gap, however light the tail.
 _DOMINANCE = 4  # Outliers have this many times the sum of squares of all other rows.
-_SAMPLE_ROWS = 10_000
+_MEDIAN_ROWS = 10_000
 
 
 class Screened(NamedTuple):
@@ -80,18 +80,21 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
 def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
     """The target's median, with a mask of the rows beyond each gap."""
     team, target = data.team, data.target
-    sample = team.sample(data.n_rows, _SAMPLE_ROWS)
+    sample = team.sample(data.n_rows, _MEDIAN_ROWS)
     median = team.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
     # Rows at the median, such as those without a claim, say nothing about the tail.
     ends, n_rows = _ends(target, team), team.count(np.count_nonzero(target != median))
     # Where those are most rows, the large values are what the table is about.
     least_gap = _GAP if 2 * n_rows > data.total_rows else _WIDE_GAP
+    seen: list[list[float]] = []
     # One side alone shows a -9999 below prices that have a long tail above.
     for side in (np.abs, np.positive, np.negative):
         distances = side(ends - median)
         # A tail that leaves a ratio of 1 / `_CHANCE` more often than that has no mean to keep.
         for limit in _below_gaps(distances, n_rows, least_gap, 1 / _CHANCE):
-            if not _are_large_amounts(ends[distances > limit], ends[0]):
+            far = ends[distances > limit]
+            if far.tolist() not in seen and not _are_large_amounts(far, ends[0]):
+                seen.append(far.tolist())
                 yield median, side(target - median) > limit
 
 
@@ -121,7 +124,7 @@ def _below_gaps(
     leave smaller gaps at the top than that. A ratio of `enough` is implausible in any tail.
     """
     sizes = np.sort(sizes[sizes > 0])[::-1]
-    most = min(_MOST_OUTLIERS, math.ceil(math.sqrt(n_rows / 2)), len(sizes) - 1)
+    most = min(_MOST_OUTLIERS, math.ceil(min(math.sqrt(n_rows / 2), n_rows / 10)), len(sizes) - 1)
     limits = []
     for count in np.flatnonzero(sizes[:most] > least_ratio * sizes[1 : most + 1])[::-1] + 1:
         tail = np.log(
@@ -153,11 +156,11 @@ def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> 
         causes, far = causes_of(some, is_far, median), np.flatnonzero(is_far)
         kinds, needed = [far[causes == Cause.NONE], far[causes == Cause.CERTAIN]], _DOMINANCE * rest
         if any(0 < losses[rows].sum() <= needed for rows in kinds):
-            needed *= unexplained_share(some.take(np.flatnonzero(~is_far)))
+            needed *= unexplained_share(some, np.flatnonzero(~is_far))
         return [numbers[rows] if losses[rows].sum() > needed else numbers[:0] for rows in kinds]
 
     is_read = is_far.copy()
-    is_read[team.sample(data.n_rows, _SAMPLE_ROWS)] = True
+    is_read[team.sample(data.n_rows)] = True
     numbers = team.numbers(np.arange(data.n_rows))
     arrays = data.table.values, data.target, data.weights, losses, is_far, numbers
     found = team.on_rows(judge, np.flatnonzero(is_read & ~is_gone), *arrays)

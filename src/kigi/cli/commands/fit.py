@@ -1,6 +1,7 @@
 """`kigi fit`: from a table to a saved model, with its tree and an honest score."""
 
 import filecmp
+import warnings
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +14,7 @@ from kigi.cli.options import Ignored, Kept, Scheduler, Settings, Target
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
 from kigi.cli.settings import configured
-from kigi.errors import InputError
+from kigi.errors import InputError, OutlierWarning
 
 HELP = "fit.help"
 # The estimators for quantities and for classes.
@@ -39,8 +40,14 @@ def command(
     task: Annotated[Literal["classify", "regress"] | None, Option(help="fit.task_help")] = None,
     ignore: Ignored = None,
     keep: Kept = None,
+    keep_outliers: Annotated[
+        bool, Option("--keep-outliers", help="fit.keep_outliers_help")
+    ] = False,
     scheduler: Scheduler = None,
 ) -> None:
+    warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
+    if keep_outliers:
+        settings = [*(settings or []), "screen_outliers=False"]
     if target in (ignore or []):
         raise InputError("fit.target_ignored", column=target)
     if scheduler is not None:
@@ -50,9 +57,10 @@ def command(
             raise InputError("cluster.no_report")
         _fit_on(scheduler, data, model, out, settings, (target, task, ignore or [], keep or []))
         return
-    X, y, classify = _prepared(data, target, task, ignore or [], keep or [])
+    X, y, classify, file_targets = _prepared(data, target, task, ignore or [], keep or [])
     estimator = configured(_estimator(model, classify, y.name), settings)
 
+    from kigi.cli.outliers import name_outliers, numbered_targets
     from kigi.cli.summary import model_text, score_text
     from kigi.estimators.held_out import held_out
 
@@ -61,6 +69,8 @@ def command(
     estimator.file_habits_ = data.habits
     # Saved before anything is printed, so that a closed pipe or Ctrl-C loses nothing.
     saved = _save(estimator, out, data.path)
+    outliers = estimator.outlier_rows_
+    name_outliers(numbered_targets(file_targets)[outliers].rows(), y.name, data.sheet_rows)
     with working("fit.scoring"):
         held = held_out(estimator, X, y)
         if report is not None:
@@ -68,9 +78,9 @@ def command(
             estimator.report(X, y, language(), validation=validation).save(report)
         text = model_text(estimator, model in _SINGLE_TREES)
     remark("")
-    result(f"{text}\n\n{score_text(held, len(y), classify)}")
+    result(f"{text}\n\n{score_text(held, len(y) - len(outliers), classify)}")
     remark("")
-    note("fit.saved", path=saved, count=len(y))
+    _note_saved(saved, len(y), len(outliers))
     if report is not None:
         note("command.wrote", path=report)
     if model in _SINGLE_TREES:
@@ -80,6 +90,7 @@ def command(
 def _fit_on(
     scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any, choices: Any
 ) -> None:
+    from kigi.cli.outliers import name_outliers
     from kigi.cli.scheduled import training
     from kigi.cli.summary import curve_text, model_text
     from kigi.cluster.watch import connected
@@ -92,27 +103,34 @@ def _fit_on(
         with working("fit.fitting"):
             job.fit(estimator)
         saved = _save(estimator, out, data.path)
+    name_outliers([job.numbered_target(row) for row in estimator.outlier_rows_], job.targets.name)
     remark("")
     result(f"{model_text(estimator, False)}\n\n{curve_text(estimator.model_.curve)}")
     remark("")
-    note("fit.saved", path=saved, count=job.n_rows)
+    _note_saved(saved, job.n_rows, len(estimator.outlier_rows_))
+
+
+def _note_saved(path: Path, n_rows: int, n_outliers: int) -> None:
+    note("fit.saved_without" if n_outliers else "fit.saved", path=path, count=n_rows - n_outliers)
 
 
 def _prepared(
     data: DataFile, target: str, task: str | None, ignored: list[str], kept: list[str]
-) -> tuple[Any, Any, bool]:
+) -> tuple[Any, Any, bool, Any]:
+    """X, y, whether y holds classes, and the target as the file has it, with its blanks."""
     from kigi.cli.choosing import features_of, split_target, with_task
 
     with working("fit.reading"):
-        table, y = split_target(data.read([target], ignored), target)
+        whole = data.read([target], ignored)
+        table, y = split_target(whole, target)
     y, classify = with_task(y, task)
     X = features_of(table, kept)
     _describe(data, X, y, classify, task, len(X))
-    return X, y, classify
+    return X, y, classify, whole.get_column(y.name)
 
 
 def _describe(data: DataFile, X: Any, y: Any, classify: bool, task: str | None, rows: int) -> None:
-    from kigi.cli.choosing import mention_lookalikes, mention_wild_target
+    from kigi.cli.choosing import mention_lookalikes
     from kigi.cli.summary import columns_text
 
     note("fit.read", rows=rows, count=X.width, path=data.path)
@@ -122,7 +140,6 @@ def _describe(data: DataFile, X: Any, y: Any, classify: bool, task: str | None, 
     mention_lookalikes([*X, y])
     if not classify:
         note("fit.quantity" if task else "fit.guessed_quantity", column=y.name)
-        mention_wild_target(y)
     else:
         key = "fit.guessed_classes" if y.dtype.is_numeric() and not task else "fit.classes"
         note(key, column=y.name, count=y.alias("").n_unique())
