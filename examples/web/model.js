@@ -98,17 +98,30 @@ function read(row) {
 // A reader gives undefined for a value that it cannot use.
 function readNumber(value) {
   if (typeof value === "number") return value;
-  const spelled = typeof value === "string" && /^ *[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)? *$/i.test(value);
-  return spelled || typeof value === "boolean" || typeof value === "bigint" ? Number(value) : undefined;
+  if (typeof value === "boolean" || typeof value === "bigint") return Number(value);
+  if (typeof value !== "string") return undefined;
+  // What Python reads: full-width digits too, and 1_000.
+  const digits = value.trim().replace(/\p{Nd}/gu, (digit) => digit.normalize("NFKC"));
+  const text = digits.replace(/(\d)_(?=\d)/g, "$1").replace(/inf(inity)?$/i, "Infinity");
+  return /^[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|infinity|nan)$/i.test(text) ? Number(text) : undefined;
 }
 
-function labelReader({ kind, labels }, unseen = BLANK) {
+function readNumberOrTruth(value) {
+  const word = typeof value === "string" ? ["false", "true"].indexOf(value.toLowerCase()) : -1;
+  return word < 0 ? readNumber(value) : word;
+}
+
+// A number counts as the label that spells it: 7 as "007".
+function textReader({ labels }, unseen = BLANK) {
   const known = new Map(labels.map((label) => [label, label]));
+  const byNumber = new Map(labels.map((label) => [readNumberOrTruth(label), known.get(label)]));
+  byNumber.delete(undefined);
   return (value) => {
-    const label = kind === "code" ? readNumber(value) : value;
-    if (typeof label === (kind === "code" ? "number" : "string")) return known.get(label) ?? unseen;
-    // A whole number counts only where it spells a label, as 3 spells "3".
-    if (Number.isSafeInteger(label)) return labels.length ? known.get(String(label)) : BLANK;
+    if (typeof value === "string") return known.get(value) ?? unseen;
+    const number = readNumber(value);
+    if (number === undefined || (labels.length && !byNumber.size)) return undefined;
+    const spelled = value === true ? "True" : value === false ? "False" : String(value);
+    return known.get(spelled) ?? byNumber.get(number) ?? unseen;
   };
 }
 
@@ -126,11 +139,11 @@ export const columns = [
 ];
 
 const READERS = [
-  labelReader(columns[0]),
+  textReader(columns[0], BLANK),
   readNumber,
   readNumber,
   readNumber,
   readNumber,
-  labelReader(columns[5]),
+  textReader(columns[5], BLANK),
   readNumber,
 ];

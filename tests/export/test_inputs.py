@@ -2,16 +2,22 @@
 
 import datetime as dt
 import json
+import uuid
+from collections import namedtuple
+from dataclasses import make_dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
-from export_corpus import SCHEMA, case, reference_scores
+from export_corpus import SCHEMA, case, chain, reference_scores
 from export_runners import c_value, gcc, node, onnx_feed, onnx_session, python_module
 
+from kigi.errors import KigiError
 from kigi.export import export
 from kigi.export.source import c_fields
+from kigi.table.schema import Column, Schema
 
 BLANKS = dict.fromkeys(SCHEMA.names)
 BAD_DATES = [
@@ -127,3 +133,96 @@ def test_onnx_takes_one_row_or_none(name):
     session = onnx_session(model)
     for count in (0, 1):
         assert session.run(None, onnx_feed(model, rows[:count]))[0].tolist() == [*wanted[0][:count]]
+
+
+COLUMNS = [
+    Column("x"),
+    Column("x", "boolean"),
+    Column("x", "date"),
+    Column("x", "code", (0.0, 1.0, 2.5, 7.0)),
+    Column("x", "code", (0.0, 1.0, 7.0), bare_codes=True),
+    Column("x", "text", ("a", "b")),
+    Column("x", "text", ("0.1", "007", "1e3", "2.50", "a", "inf", "１２")),
+    Column("x", "text", ("07", "1", "7", "7.0", "False", "True")),
+    Column("x", "text", ("FALSE", "true")),
+]
+JSON_VALUES = [
+    None, 0, -0.0, 1, 7, 7.0, 12, 1000, 2.5, 0.1, -0.5, 1e300, np.inf, np.nan, True, False, [7], {},
+    "", " ", "a", "7", "007", " 7\u3000", "+7.", ".5", "1e0", "１", "７．", "1_0", "_1", "1,000",
+    "0x1", "²", "inf", "-Infinity", "NaN", "true", "FALSE", "yes", *BAD_DATES, "2024-01-05",
+    "1970-01-01T00:00:00.000001", "1970-01-01 09:00+09", "0000-01-01",
+]  # fmt: skip
+PYTHON_VALUES = [
+    np.int8(7), np.float32(7), np.float32(0.1), np.True_, np.str_("007"), Decimal("7.00"), 10**400,
+    Fraction(5, 2), uuid.UUID(int=7), b"7", (7,), dt.date(2024, 1, 5), dt.timedelta(7), pd.NA,
+    pd.NaT, np.datetime64("NaT"), np.datetime64("2024-01-05"), pd.Period("2024-01"), np.ones(2),
+]  # fmt: skip
+
+
+def telling_apart(column):
+    """A model with an answer for each label, and others for a blank and for a label never seen."""
+    return chain(column, len(column.labels) or 13, missing=0, unseen=1)
+
+
+def score_or_refusal(score, value):
+    try:
+        return np.ravel(score([value])).tolist()
+    except (KigiError, TypeError, ValueError):
+        return "refused"
+
+
+def differences(model, values, found):
+    def score(row):
+        return reference_scores(model, [row])
+
+    wanted = [score_or_refusal(score, value) for value in values]
+    assert "refused" in wanted
+    return [item for item in zip(values, found, wanted, strict=True) if item[1] != item[2]]
+
+
+@LAYOUTS
+@pytest.mark.parametrize("column", COLUMNS)
+def test_python_takes_and_refuses_what_kigi_does(column, layout):
+    model, values = telling_apart(column), JSON_VALUES + PYTHON_VALUES
+    score = python_module(model, layout=layout)["predict_raw"]
+    assert not differences(model, values, [score_or_refusal(score, value) for value in values])
+
+
+@LAYOUTS
+@pytest.mark.parametrize("column", COLUMNS)
+def test_javascript_takes_and_refuses_what_kigi_does(column, layout, tmp_path):
+    model = telling_apart(column)
+    script = f"""console.log(JSON.stringify({json.dumps(JSON_VALUES)}.map((value) => {{
+        try {{ return model.predictRaw([value]); }} catch {{ return "refused"; }}
+    }})));"""
+    assert not differences(model, JSON_VALUES, node(model, script, tmp_path, layout=layout))
+
+
+def test_whatever_has_names_is_matched_by_name(tmp_path):
+    schema = Schema((Column("in_cm"), Column("other")), underscored=True)
+    model = replace(chain(Column("x"), 3), schema=schema)
+    score, names = python_module(model)["predict_raw"], ["other", "in_cm"]
+    rows = [
+        namedtuple("Row", names)(0, 2),
+        make_dataclass("Row", names)(0, 2),
+        np.rec.fromrecords([(0, 2)], names=names)[0],
+        {"other": 0, "in cm": 2},
+    ]
+    wanted = reference_scores(model, [[2, 0]])[0].tolist()
+    assert list(map(score, rows)) == [wanted] * 4
+    script = f"console.log(JSON.stringify(model.predictRaw({rows[-1]})));"
+    assert node(model, script, tmp_path) == wanted
+
+
+def test_c_and_onnx_refuse_a_fraction_among_bare_codes(tmp_path):
+    model = telling_apart(Column("x", "code", (0.0, 2.0), bare_codes=True))
+    main = """int main(void) {
+        const kigi_row rows[] = {{2}, {NAN}, {2.5}};
+        double raw[2];
+        for (int i = 0; i < 3; i++) printf("%d\\n", kigi_predict_raw(rows + i, raw));
+    }"""
+    assert gcc(export(model, "c") + main, tmp_path) == ["0", "0", "1"]
+    session = onnx_session(model)
+    session.run(None, {"x": np.array([2, np.nan])})
+    with pytest.raises(Exception, match="'x' should be a whole number"):
+        session.run(None, {"x": np.array([2.5])})

@@ -18,6 +18,9 @@ from kigi.table.schema import Column, Schema, instant_of
 
 NOON = instant_of("2024-01-05T12:00")
 LEFT, RIGHT, BLANK = 1, 2, 3
+FLAG, DAY = Column("x", "boolean"), Column("x", "date")
+PADDED, WORDS = Column("x", "text", ("007", "10")), Column("x", "text", ("a", "b"))
+CODES = Column("x", "code", (1.0, 2.0), bare_codes=True)
 # The column, its threshold, its type in each of SQLite, DuckDB and PostgreSQL, and the cases.
 NATIVE = [
     (Column("x"), 2.5, "INTEGER", {"2": LEFT, "3": RIGHT, "NULL": BLANK}),
@@ -34,6 +37,38 @@ NATIVE = [
     }),
     (Column("x", "duration"), 2e6, "- TIME TIME", {"'00:00:02'": LEFT, "'00:00:02.5'": RIGHT}),
     (Column("x", "text", ("1", "2")), 0.0, "INTEGER", {"1": LEFT, "2": RIGHT, "3": BLANK}),
+    (Column("x"), 10.0, "TEXT", {"'1e1'": LEFT, "'Infinity'": RIGHT, "'NaN'": BLANK}),
+    (FLAG, 0.5, "DECIMAL(5,2)", {"0": LEFT, "1": RIGHT, "NULL": BLANK}),
+    (FLAG, 0.5, "FLOAT8", {"0": LEFT, "1": RIGHT, "'NaN'": BLANK}),
+    (FLAG, 0.5, "TEXT", {"'0.00'": LEFT, "'1.000'": RIGHT}),
+    (DAY, NOON, "- DATE DATE", {"'-infinity'": LEFT, "'infinity'": RIGHT}),
+    (DAY, NOON, "TIMESTAMPTZ", {"'1850-01-01 00:00:00Z'": LEFT}),
+    (PADDED, 0.0, "INTEGER", {"7": LEFT, "10": RIGHT, "1": BLANK, "NULL": BLANK}),
+    (PADDED, 0.0, "DECIMAL(5,2)", {"7": LEFT, "10": RIGHT, "7.5": BLANK}),
+    (PADDED, 0.0, "FLOAT8", {"7": LEFT, "10": RIGHT, "'NaN'": BLANK}),
+    (PADDED, 0.0, "TEXT", {"'007'": LEFT, "'7'": BLANK, "'10.0'": BLANK}),
+    (Column("x", "text", ("False", "True")), 0.0, "BOOLEAN", {"FALSE": LEFT, "TRUE": RIGHT}),
+    (WORDS, 0.0, "- ENUM('a','b','point') -", {"'a'": LEFT, "'point'": BLANK}),
+    (WORDS, 0.0, "FLOAT8", {"NULL": BLANK, "'NaN'": BLANK}),
+    (CODES, 0.0, "FLOAT8", {"1": LEFT, "2": RIGHT, "-1": BLANK, "NULL": BLANK}),
+]  # fmt: skip
+# The column, its type, and values that it cannot take.
+UNSUITABLE = [
+    (Column("x"), "TEXT", ["'forty'", "'1,234'", "'12%'", "' '"]),
+    (FLAG, "INTEGER", ["2", "10", "-1"]),
+    (FLAG, "TEXT", ["'yes'", "'.'", "'0.5'"]),
+    (DAY, "BIGINT", ["1710892800", "20240320", "2460389"]),
+    (DAY, "FLOAT8", ["2460389.5"]),
+    (DAY, "TEXT", [f"'{text}'" for text in (
+        "2024/03/20", "03/04/2024", "2024-3-20", "2023-02-29", "2024-13-01", "now", "10:00", "2024",
+        "2024-03-20T", "2024-03-20T25:00", "2024-03-20 10:00 PM", "2024-03-20 10:00 +09:00",
+        "2024-03-20 10:00JST", "2024-03-20 10:00:5", "2024-03-20 9:00", "2024-03-20T10:00+9",
+    )]),
+    (Column("x", "duration"), "TEXT", ["'00:00:02'"]),
+    (Column("x", "duration"), "DATE", ["'2024-03-20'"]),
+    (WORDS, "INTEGER", ["1"]),
+    (WORDS, "BOOLEAN", ["TRUE"]),
+    (CODES, "FLOAT8", ["1.5"]),
 ]  # fmt: skip
 
 
@@ -56,6 +91,29 @@ def test_native_types(database):
             query = export(three_ways(column, threshold), "sql", dialect=dialect, table=f"t{index}")
             found = [row[0] for row in connection.execute(query).fetchall()]
             assert found == list(cases.values()), kind
+
+
+def test_a_value_that_does_not_suit_its_column_stops_the_query(database):
+    dialect, connection = database
+    for column, kind, values in UNSUITABLE:
+        query = export(three_ways(column, 0.5), "sql", dialect=dialect)
+        # The others have errors of their own for a bad number, an impossible date or a wrong type.
+        own = "" if dialect == "sqlite" else "|double precision|DOUBLE|out of range|function"
+        for value in values:
+            connection.execute("DROP TABLE IF EXISTS data")
+            connection.execute(f"CREATE TEMP TABLE data (x {kind})")
+            connection.execute(f"INSERT INTO data VALUES ({value})")
+            with pytest.raises(Exception, match=f"does not suit the kind of column x: {own}"):
+                pytest.fail(f"{value} gave {connection.execute(query).fetchall()}")
+
+
+def test_thousands_of_padded_labels_stored_as_integers(database):
+    dialect, connection = database
+    connection.execute("CREATE TEMP TABLE data (x INTEGER)")
+    connection.execute("INSERT INTO data VALUES (0), (1), (9999)")
+    model = three_ways(Column("x", "text", tuple(f"{i:07}" for i in range(3000))), 0.0)
+    found = connection.execute(export(model, "sql", dialect=dialect)).fetchall()
+    assert found == [(LEFT,), (RIGHT,), (BLANK,)]
 
 
 def test_a_view_with_kept_columns(database):

@@ -56,6 +56,24 @@ def test_two_headers_in_one_program(tree, tmp_path):
     assert b"Blanks are NAN" in subprocess.run(fast, capture_output=True, check=False).stderr
 
 
+@pytest.mark.parametrize("layout", ["auto", "tables"])
+def test_a_c_header_means_the_same_in_any_encoding(layout, tmp_path):
+    """In cp932, "表" ends in a backslash. Text that is not UTF-8 is refused by its column."""
+    X = {"面": ["表", "裏"] * 10}
+    model = kigi.DecisionTreeClassifier().fit(X, ["可能", "不可"] * 10)
+    header = model.export("c", layout=layout)
+    assert header.isascii()
+    assert export(case("softmax")[0], "c", layout=layout).isascii()
+    main = r"""int main(void) {
+        const kigi_row utf8 = {"\350\241\250"}, cp932 = {"\225\134"};
+        const char *label = "";
+        if (kigi_predict(&utf8, &label) == 0) puts(label);
+        puts(kigi_column_name(kigi_predict(&cp932, &label)));
+    }"""
+    flags = ["-finput-charset=cp932", "-fexec-charset=cp932"]
+    assert gcc(header + main, tmp_path, *flags) == ["可能", "面"]
+
+
 def test_c_member_names():
     names = ["Bill length (mm)", "int", "NAN", "年齢", "a b", "a-b", "2nd", "column_0", ""]
     assert c_fields(names) == [

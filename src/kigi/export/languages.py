@@ -65,15 +65,18 @@ class Syntax:
         return forms.get(f"{item.reader} {test}", forms[test])
 
 
-def _quoting(escape: Callable[[str], str]) -> Callable[[str], str]:
+def _quoting(escape: Callable[[str], str], only_ascii: bool = False) -> Callable[[str], str]:
+    def is_legible(text: str) -> bool:
+        return text.isprintable() and (text.isascii() or not only_ascii)
+
     def replace(match: re.Match[str]) -> str:
         character = match[0]
         if character in '"\\':
             return "\\" + character
-        return character if character > "~" and character.isprintable() else escape(character)
+        return character if character > "~" and is_legible(character) else escape(character)
 
     def quoted(text: str) -> str:
-        is_plain = text.isprintable() and not _MARKS.search(text)
+        is_plain = is_legible(text) and not _MARKS.search(text)
         return f'"{text if is_plain else _DELICATE.sub(replace, text)}"'
 
     return quoted
@@ -118,7 +121,8 @@ JAVASCRIPT = Syntax(
     big_integer="{}n".format,
 )
 C = Syntax(
-    text=_quoting(lambda c: "".join(f"\\{byte:03o}" for byte in c.encode())),
+    # A compiler reads source in its machine's encoding, such as cp932, so only bytes are safe.
+    text=_quoting(lambda c: "".join(f"\\{byte:03o}" for byte in c.encode()), only_ascii=True),
     number=_numbers("HUGE_VAL"),
     truth=("0", "1"),
     either="{} || ({})",

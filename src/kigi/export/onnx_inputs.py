@@ -30,6 +30,9 @@ def read_input(graph: Graph, item: Input) -> str:
             )  # fmt: skip
             return graph.apply("Cast", codes, to=DOUBLE)
         case "code":
+            if item.column.bare_codes:
+                is_whole = graph.apply("Not", graph.apply("Less", graph.apply("Floor", name), name))
+                name = _checked(graph, name, is_whole, f"{name!r} should be a whole number")
             codes = graph.apply(
                 "LabelEncoder", name, domain=ML,
                 keys_tensor=np.array([*item.labels, np.inf]),

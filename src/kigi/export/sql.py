@@ -10,6 +10,7 @@ from kigi.export.program import Input, Program
 from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
 from kigi.export.sql_trees import Terms
 from kigi.table.schema import label_of
+from kigi.words import say
 
 _ARGUMENTS = 100  # SQLite allows 127.
 _LOWEST_EXPONENT = -700.0  # PostgreSQL raises an error where exp would give 0 or infinity.
@@ -44,6 +45,7 @@ def sql_source(
     dialect: str = "sqlite",
     table: str | Sequence[str] = "data",
     keep: str | Sequence[str] = (),
+    lang: str = "en",
 ) -> str:
     """`table` is a name, or its parts as in ("sales", "orders"). `keep` lists columns to copy."""
     check_choice("dialect", dialect, DIALECTS)
@@ -58,8 +60,16 @@ def sql_source(
     query = _Query(engine, prefix, ".".join(map(identifier, parts)) + " AS source")
     # Unless it is qualified, SQLite takes the name of a column that is not there for text.
     copies = {query.name(f"kept_{i}"): f"source.{identifier(name)}" for i, name in enumerate(kept)}
-    query.add_step(copies | {identifier(item.name): _read(item, engine) for item in program.used})
+    inputs = {identifier(item.name): item for item in program.used}
+    complaint = say("export.bad_value", lang)
+    values = {
+        name: engine.reader(item, f"source.{name}", engine.syntax, complaint).read()
+        for name, item in inputs.items()
+    }
+    query.add_step(copies | values)
     query.kept = list(copies)
+    if any(item.stand_ins or item.unseen_is_blank for item in program.used):
+        query.add_step({name: _with_blanks(item, name, engine) for name, item in inputs.items()})
     results = _link(program, query, _add_scores(program, query))
     items = [f"{copy} AS {identifier(name)}" for copy, name in zip(copies, kept, strict=True)]
     items += [f"{text} AS {identifier(name)}" for name, text in results]
@@ -85,8 +95,8 @@ def _check_columns(inputs: list[Input], dialect: str) -> None:
             raise InputError("export.same_name", dialect=dialect, first=other, second=item.name)
 
 
-def _read(item: Input, dialect: Dialect) -> str:
-    value = dialect.readers[item.reader].format(x=f"source.{identifier(item.name)}")
+def _with_blanks(item: Input, value: str, dialect: Dialect) -> str:
+    """NULL for whatever else the model takes for a blank."""
     if item.stand_ins:
         low, high = map(dialect.syntax.number, item.stand_ins)
         return f"CASE WHEN {value} NOT BETWEEN {low} AND {high} THEN {value} END"

@@ -161,7 +161,8 @@ class Column:
                 return self._codes.get(label_of(value), unseen)
             number = number_of(value)
             if number is None:  # A UUID, say, is a label like any other.
-                return None if isinstance(value, Collection | dt.date) else unseen
+                is_odd = isinstance(value, Collection | dt.date | np.datetime64 | int)
+                return None if is_odd else unseen
             return self.codes_by_number.get(number, unseen) if self.codes_by_number else None
         number = number_of(value)
         if self.kind == "boolean":

@@ -29,6 +29,6 @@ def command(
         raise InputError("export.needs_out")
     given = {"dialect": dialect, "table": table, "keep": keep, "prefix": prefix, "layout": layout}
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if to in ("python", "javascript"):
+    if to in ("python", "javascript", "sql"):
         options["lang"] = language()
     deliver(load_trees(model).export(to, **options), out)
