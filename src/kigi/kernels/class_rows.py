@@ -3,27 +3,37 @@
 import numpy as np
 
 from kigi.kernels.jit import Array, int64, kernel
-from kigi.kernels.route import BOTH, LEAF, Splits, side_of
+from kigi.kernels.route import BOTH, LEAF, LEFT, Splits, side_of
+
+# One row's steps each wait for the last, so several rows take turns.
+ROWS_AT_ONCE = 32
 
 
 @kernel
 def add_class_rows(
     splits: Splits, unseen_codes: Array, cells: Array, row_step: int, column_step: int,
-    first_row: int, classes: Array, counts: Array, pending: Array,
+    first_row: int, classes: Array, counts: Array, queue: Array,
 ) -> None:  # fmt: skip
-    """A row that goes both ways counts once in each branch that has any weight."""
-    for i in range(len(classes)):
-        pending[0], size = 0, 1
-        while size:
-            size -= 1
-            node = int64(pending[size])
-            while splits.weight[node] > 0:
-                counts[node, classes[i]] += 1
-                feature = splits.feature[node]
-                if feature == LEAF:
-                    break
-                value = np.float64(cells[(first_row + i) * row_step + feature * column_step])
-                side = side_of(splits, node, value, unseen_codes[feature])
-                if side == BOTH:
-                    pending[size], size, side = splits.left[node] + 1, size + 1, 0
-                node = splits.left[node] + side
+    """A row that goes both ways counts once in each branch that has any weight.
+
+    `queue` holds pairs of row and node, and has room for `ROWS_AT_ONCE` pairs for every node.
+    """
+    for start in range(0, len(classes), ROWS_AT_ONCE):
+        head, tail = 0, min(ROWS_AT_ONCE, len(classes) - start)
+        for i in range(tail):
+            queue[i, 0], queue[i, 1] = start + i, 0
+        while head < tail:
+            row, node, head = int64(queue[head, 0]), int64(queue[head, 1]), head + 1
+            counts[node, classes[row]] += 1
+            feature, left = splits.feature[node], splits.left[node]
+            if feature == LEAF:
+                continue
+            value = np.float64(cells[(first_row + row) * row_step + feature * column_step])
+            side = side_of(splits, node, value, unseen_codes[feature])
+            if side == BOTH:
+                side = LEFT
+                if splits.weight[left + 1] > 0:
+                    queue[tail, 0], queue[tail, 1], tail = row, left + 1, tail + 1
+                if splits.weight[left] == 0:
+                    continue
+            queue[tail, 0], queue[tail, 1], tail = row, left + side, tail + 1
