@@ -113,6 +113,11 @@ def test_the_command_names_the_class_of_a_lone_output(tmp_path):
     assert "log-odds of dear" in run("explain", model, data, "--out", tmp_path / "all.csv").err
 
 
+def test_a_class_that_is_a_number_is_not_mistaken_for_a_probability():
+    model = kigi.DecisionTreeClassifier().fit(FLATS, (RENT > 140).cast(int))
+    assert "the probability of class 1 is 0.5" in model.explain(FLATS).sentence(0)
+
+
 def test_a_row_is_told_for_a_chosen_class():
     model = kigi.GradientBoostingClassifier(n_estimators=10)
     explanation = model.fit(FLATS, np.where(RENT > 140, "dear", "cheap")).explain(FLATS)
@@ -129,6 +134,7 @@ def test_no_rows_no_splits_and_pickle(rents):
     assert "0 rows" in str(rents.explain({"area": [], "rooms": []}))
     flat = kigi.DecisionTreeRegressor().fit(FLATS, [7] * 40).explain(FLATS)
     assert "No column moves" in flat.text(0)
+    assert "No column moves" in flat.ranking()
     assert str(flat.plot(0)).startswith("<svg")
     assert_array_equal(pickle.loads(pickle.dumps(flat)).base_values, [7] * 40)
 

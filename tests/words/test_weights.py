@@ -107,7 +107,9 @@ def test_c45_counts_a_row_with_a_blank_in_every_branch():
     rules = kigi.C45Classifier(class_weight="balanced").fit(X, y).rules()
     assert re.search(r"sky = sun .*\[7 rows \| no: 1, yes: 6 \|", rules)
     assert re.search(r"sky = rain .*\[7 rows \| weight", rules)
-    assert "by weight, no: 0.3333, yes: 6]" in kigi.C45Classifier().fit(X, y).rules()
+    unweighted = kigi.C45Classifier().fit(X, y).rules()
+    assert "[19 rows | no: 13, yes: 6]" in unweighted
+    assert "by weight, no: 0.3333, yes: 6]" in unweighted
 
 
 def test_a_forest_calls_its_draws_weights():
@@ -129,21 +131,43 @@ def test_a_weighted_booster_calls_its_probability_weighted():
     assert "% by weight)" in model.explain(X[0]).sentence()
 
 
-def test_a_file_without_counts_calls_its_figures_weighted(tmp_path):
-    X, y = table()
-    LEARNERS["tree"](class_weight="balanced").fit(X, y).save(tmp_path / "new.kigi")
+def from_older_file(model, folder):
+    model.save(folder / "new.kigi")
     with (
-        zipfile.ZipFile(tmp_path / "new.kigi") as new,
-        zipfile.ZipFile(tmp_path / "old.kigi", "w") as old,
+        zipfile.ZipFile(folder / "new.kigi") as new,
+        zipfile.ZipFile(folder / "old.kigi", "w") as old,
     ):
         members = {name: new.read(name) for name in new.namelist()}
         document = json.loads(members["model.json"])
         del document["model"]["class_rows"], document["model"]["weighted"]
         for name, content in {**members, "model.json": json.dumps(document)}.items():
             old.writestr(name, content)
-    rules = kigi.load(tmp_path / "old.kigi").rules()
-    assert "[600 rows | by weight, no: 300, yes: 300]" in rules
-    assert "% by weight)" in rules
+    return kigi.load(folder / "old.kigi")
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_an_older_file_calls_its_figures_weighted(learner, weights, tmp_path):
+    (X, y), (settings, given) = table(), WEIGHTS[weights]
+    rules = from_older_file(LEARNERS[learner](**settings).fit(X, y, **given), tmp_path).rules()
+    assert "| by weight, no: " in rules
+    assert "| no: " not in rules
+    assert rules.count("%") == rules.count("% by weight)") > 0
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_an_older_files_prediction_is_weighted_if_its_classes_were(learner, class_weight, tmp_path):
+    X, y = table()
+    X[0, "a"] = None
+    model = from_older_file(LEARNERS[learner](class_weight=class_weight).fit(X, y), tmp_path)
+    assert ("weight" in model.explain(X[1]).sentence()) == bool(class_weight)
+
+
+def test_a_validated_booster_says_which_rows_it_counts():
+    rules = kigi.GradientBoostingClassifier().fit(*table()).rules()
+    assert f"all rows  [{N_ROWS} rows" not in rules
+    assert "none that was held out" in rules
 
 
 def test_counts_of_the_wrong_shape_are_damage(tmp_path):

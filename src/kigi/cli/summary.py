@@ -56,7 +56,7 @@ def _contents(column: pl.Series) -> str:
 
 
 def _figure(number: float) -> str:
-    return min(exact(number), rounded(float(number), 7), key=len)
+    return min(exact(number), rounded(float(number), 7).replace(",", ""), key=len)
 
 
 def _short(label: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from kigi.estimators.saving import estimator_from, habits_from
+from kigi.estimators.saving import estimator_from, habits_from, saved_model
 from kigi.estimators.spread import by_partition
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import thread_count
 from kigi.model.checks import require
-from kigi.model.file import model_from, read_file
+from kigi.model.file import read_file
 from kigi.model.model import Model
 from kigi.model.predict import Finish, answer, answers, linked, predict_input, score_row, unchanged
 from kigi.table.atomic import PathLike
@@ -110,7 +110,7 @@ class Opened(Fitted):
     """The trees in a model file, without the estimator that could fit them again."""
 
     def __init__(self, document: Mapping[str, Any]) -> None:
-        self.model_, self.file_habits_ = model_from(document["model"]), habits_from(document)
+        self.model_, self.file_habits_ = saved_model(document), habits_from(document)
         self.classes_, self.n_jobs = self.model_.classes, document["parameters"].get("n_jobs")
         require(isinstance(self.n_jobs, int | None), "unknown number of threads")
 

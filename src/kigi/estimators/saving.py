@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from kigi.model.checks import require
 from kigi.model.file import model_document, model_from, read_file, write_file
+from kigi.model.model import Model
 from kigi.table.atomic import PathLike
 
 _SPLITTERS = "sklearn.model_selection"
@@ -63,10 +65,18 @@ def estimator_from(document: Mapping[str, Any]) -> Any:
         setattr(estimator, key, value)
     if habits := habits_from(document):
         estimator.file_habits_ = habits
-    model = model_from(document["model"])
+    model = saved_model(document)
     is_classifier = hasattr(estimator, "predict_proba")
     require(is_classifier == (model.classes is not None), "the model does not suit its estimator")
     return estimator._adopt(model)
+
+
+def saved_model(document: Mapping[str, Any]) -> Model:
+    """Older files do not say whether the fit had weights, but `class_weight` gives it away."""
+    model = model_from(document["model"])
+    if model.weighted is None and document["parameters"].get("class_weight") is not None:
+        return replace(model, weighted=True)
+    return model
 
 
 def habits_from(document: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.explain.conditions import class_names, score_name, was_given_weights
+from kigi.explain.conditions import class_names, class_phrase, score_name, was_given_weights
 from kigi.explain.document import Block, Grid, Lines, Row, as_html, as_text
 from kigi.explain.path import whole_prediction
 from kigi.explain.shapley import shap_values
@@ -140,6 +140,9 @@ class Explanation:
 
     def _ranking_blocks(self) -> list[Block]:
         sizes, lang = self.importances, self._lang
+        measure = measure_name(self._model, lang)
+        if len(self) and not sizes.any():
+            return [Lines([say("explain.none_ranked", lang, score=measure)])]
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         rows = [
             Row([plain(self.feature_names[i]), rounded(sizes[i], 3)], bar=sizes[i] / sizes.max())
@@ -149,9 +152,7 @@ class Explanation:
             label = say("pictures.other_columns", lang, count=rest)
             rows.append(Row([label, rounded(sizes[order[len(rows) :]].sum(), 3)]))
         headings = [say(f"explain.{name}_heading", lang) for name in ("column", "mean")]
-        summary = say(
-            "explain.ranking", lang, count=len(self), score=measure_name(self._model, lang)
-        )
+        summary = say("explain.ranking", lang, count=len(self), score=measure)
         return [Lines([summary]), Grid(headings, "<>", rows)]
 
     def _story(self, row: int, output: Any) -> _Story:
@@ -205,7 +206,7 @@ def _score_name(model: Model, position: int, lang: str) -> str:
     labels = class_names(model)[position : position + 1]
     if labels and model.link == "identity":
         key = "weighted_probability" if was_given_weights(model) else "probability"
-        return say(f"explain.{key}", lang, label=labels[0])
+        return say(f"explain.{key}", lang, label=class_phrase(labels[0], lang))
     return score_name(model, labels, lang)
 
 

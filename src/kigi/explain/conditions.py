@@ -217,12 +217,20 @@ def is_weighted(tree: Tree) -> bool:
     return tree.class_rows is not None or not np.array_equal(tree.weight, tree.rows)
 
 
+def differ(rows: Array, weights: Array) -> Array:
+    return np.abs(rows - weights) > 1e-9 * np.maximum(rows, weights)
+
+
 def was_given_weights(model: Model) -> bool:
-    """Older files and converted models do not say, so there the first tree has to show it."""
+    """Older files and converted models may not say, and then only a lone tree can show it."""
     if model.weighted is not None:
         return model.weighted
-    # A converted booster's nodes hold hessians, which are not the user's weights.
-    return model.link == "identity" and any(map(is_weighted, model.trees[:1]))
+    if len(model.trees) != 1 or model.link != "identity":
+        return False
+    tree = model.trees[0]
+    if model.criterion == "gain_ratio":  # Sharing rows out can only lower a weight.
+        return bool((tree.weight > tree.rows * (1 + 1e-9)).any())
+    return is_weighted(tree)
 
 
 def share_text(label: str, share: float, by_weight: bool, lang: str) -> str:
@@ -234,6 +242,11 @@ def class_names(model: Model) -> list[str]:
     return [] if model.classes is None else [plain(label_of(c)) for c in model.classes.tolist()]
 
 
+def class_phrase(name: str, lang: str) -> str:
+    """Among figures, as in "the probability of 1", a class that is a number says that it is one."""
+    return say("conditions.numbered_class", lang, label=name) if _NUMBER.fullmatch(name) else name
+
+
 class Predictions:
     """Words what the nodes of one tree predict.
 
@@ -243,15 +256,22 @@ class Predictions:
     def __init__(self, model: Model, tree: Tree, lang: str = "en") -> None:
         self.model, self.tree, self.lang = model, tree, lang
         self.classes, self.kind = class_names(model), _kind_of(model, tree)
-        self.digits, self.by_weight = digits_for(tree.value), was_given_weights(model)
+        self.digits = digits_for(tree.value)
+        self.by_weight = is_weighted(tree) if model.weighted is None else model.weighted
+        if model.criterion == "gain_ratio":
+            self.by_weight = was_given_weights(model)
         # A smaller step is zero but for rounding.
         self._noise = 1e-7 * float(np.abs(tree.value).max())
 
     @cached_property
     def counted(self) -> list[str]:
-        """Beside a count, a class that is itself a number must say that it is a class."""
-        key, lang = "conditions.numbered_class", self.lang
-        return [say(key, lang, label=c) if _NUMBER.fullmatch(c) else c for c in self.classes]
+        return [class_phrase(name, self.lang) for name in self.classes]
+
+    def are_weights(self, rows: Array, weights: Array) -> Array:
+        """Whether, in nodes of these sizes, share × weight is no count of a class's rows."""
+        # Weights may add up to the rows, as a forest's draws do. C4.5's parts of rows cannot.
+        is_drawn = self.model.criterion != "gain_ratio" and is_weighted(self.tree)
+        return differ(rows, weights) | (self.by_weight or is_drawn)
 
     def shorts(self, values: Array) -> list[str]:
         """For each row, a class, a quantity, a signed step or a path length, with no more words."""
@@ -291,7 +311,9 @@ def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
     """What the raw score of these classes, or of a quantity, measures."""
     if labels:
         key = "log_odds" if model.link == "logistic" else "class_score"
-        return say(f"conditions.{key}", lang, label=", ".join(labels))
+        return say(
+            f"conditions.{key}", lang, label=", ".join(class_phrase(c, lang) for c in labels)
+        )
     key = "log_target" if model.link == "exp" else "predicted"
     return say(f"conditions.{key}", lang, target=plain(model.target or "y"))
 

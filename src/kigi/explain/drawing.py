@@ -173,8 +173,8 @@ def _notes(cards: Cards, has_path: bool) -> list[str]:
             measure = impurity_name(cards.predictions) or say("pictures.loss", lang)
             first.append(say("pictures.note_gain", lang, measure=measure))
     notes = [say("pictures.between_sentences", lang).join(first)]
-    if weights := cards.lines.weights_note():
-        notes.append(weights)
+    if counted := cards.lines.counts_note():
+        notes.append(counted)
     if any(box.folded for box in cards.shown):
         notes.append(say("pictures.note_folded", lang, count=tree.n_leaves))
     return notes + [say("pictures.note_path", lang)] * has_path

@@ -32,7 +32,6 @@ class Growth:
     sample: Sample
     parameters: Mapping[str, Any]
     every_threshold: bool
-    is_weighted: bool  # By the user, by a forest's draws, or by C4.5's sharing of rows.
 
     @property
     def criterion(self) -> str:
@@ -72,7 +71,7 @@ class Growth:
         (text,) = size_texts(np.array([group.rows]), np.array([group.weight]), lang)
         if self.predictions.kind == "shares":
             counts = self._counts(arithmetic.class_weights(group))
-            if self.is_weighted:
+            if self._is_weighted(node):
                 counts = say("rules.weighted_counts", lang, counts=counts)
             if node.class_rows is not None:
                 weight = say("pictures.weight", lang, weight=rounded(group.weight))
@@ -85,6 +84,9 @@ class Growth:
             numbers = ", ".join(map(str, self.sample.numbers[node.members]))
             lines.append(self._say("members", count=len(node.members), numbers=numbers))
         return lines
+
+    def _is_weighted(self, node: TracedNode) -> bool:
+        return bool(self.predictions.are_weights(np.array(node.rows), np.array(node.weight)))
 
     def _counts(self, counts: Array) -> str:
         names = self.predictions.counted
@@ -119,7 +121,7 @@ class Growth:
         digits = self.predictions.digits
         yield CandidateTable(node, self.criterion, classes, figures, digits, self.lang).grid(shown)
         notes = [self._say("more_candidates", count=hidden, node=node.number)] if hidden else []
-        if classes and self.is_weighted:
+        if classes and self._is_weighted(node):
             notes.append(say("rules.note_table", self.lang))
         if node.record.mean_gain is not None:
             notes.append(self._say("mean_gain", gain=figures(node.record.mean_gain)))

@@ -54,7 +54,7 @@ def path(model: Model, tree: Tree, row: Any, lang: str = "en") -> str:
         ending.append(say("rules.model_gives", lang, prediction=whole))
     blocks: list[Block] = [Lines([heading])] if heading else []
     blocks += [_grid(nodes, steps, values, encoded), Lines(ending)]
-    return as_text([*blocks, Lines([note])] if (note := nodes.weights_note()) else blocks)
+    return as_text([*blocks, Lines([note])] if (note := nodes.counts_note()) else blocks)
 
 
 def walk(conditions: Conditions, tree: Tree, encoded: Array) -> Iterator[_Step]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kigi.explain.arithmetic import Figures
-from kigi.explain.conditions import Conditions, class_names
+from kigi.explain.conditions import Conditions, class_names, class_phrase
 from kigi.explain.document import Block, Grid, Heading, Lines, Row
 from kigi.explain.grown import Sample, TracedNode, traced_nodes
 from kigi.explain.rules import NodeLines, outline
@@ -114,6 +114,9 @@ class Boosting:
     def _introduction(self) -> list[str]:
         loss = self.recorder.loss_name
         lines = [self._say("about"), self._say(f"about_{loss}")]
+        if self.model.link == "logistic":
+            label = class_phrase(class_names(self.model)[1], self.lang)
+            lines.append(self._say("about_two_classes", label=label))
         if self._members > 1:
             lines.append(self._say("about_members", count=self._members))
         if (used := int(self.model.trees[0].rows[0])) < self.sample.n_rows:
@@ -140,7 +143,9 @@ class Boosting:
         key = model.link if model.link != "identity" else self.recorder.loss_name
         if model.linear is not None or self._members > 1:
             key = "members" if self._members > 1 else "intercept"
-        what = self._say(f"start_{key}", label=(class_names(model) or [""])[-1])
+        what = self._say(
+            f"start_{key}", label=class_phrase((class_names(model) or [""])[-1], self.lang)
+        )
         lines.append(self._say("start", value=", ".join(values), what=what))
         if model.linear is not None:
             key = "start_linear_members" if self._members > 1 else "start_linear"

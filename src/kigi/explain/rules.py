@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kigi.explain.conditions import MAX_LABELS, Conditions, Predictions, Reach, is_weighted
+from kigi.explain.conditions import MAX_LABELS, Conditions, Predictions, Reach, differ, is_weighted
 from kigi.explain.spelling import once_each, rounded, rows_text
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
@@ -28,7 +28,7 @@ def rules(
     """One line a node. Levels below `max_depth` and labels past `max_labels` are only counted."""
     conditions, nodes = Conditions(model.schema, lang, max_labels), NodeLines(model, tree, lang)
     body = "\n".join(outline(conditions, nodes, max_depth))
-    notes = "\n".join(filter(None, [nodes.weights_note(), conditions.footnote(tree)]))
+    notes = "\n".join(filter(None, [nodes.counts_note(), conditions.footnote(tree)]))
     return "\n\n".join(filter(None, [nodes.heading(), body, notes]))
 
 
@@ -51,14 +51,16 @@ class NodeLines:
             return heading
         return say("rules.with_linear", self.lang, heading=heading)
 
-    def weights_note(self) -> str:
-        """What is counted and what is weighted; empty where the two are the same."""
+    def counts_note(self) -> str:
+        """What is counted and what is weighted; empty where that is simply the table's rows."""
         model, tree = self.model, self.tree
+        if model.curve is not None and model.curve.kind == "learning":
+            return say("rules.note_held_out", self.lang)
         if self.predictions.kind not in ("shares", "quantity") or not is_weighted(tree):
             return ""
         if tree.class_rows is not None:
             return say("rules.note_counted", self.lang)
-        if model.weighted is False:  # Then the learner made the weights.
+        if not self.predictions.by_weight:  # Then the learner made the weights.
             key = "rules.note_shared" if model.criterion == "gain_ratio" else "rules.note_drawn"
             return say(key, self.lang)
         return say("rules.note_weighted", self.lang)
@@ -86,10 +88,12 @@ class NodeLines:
             else:
                 counts = real[at[counted]]
             words = counts_texts(self.predictions.counted[tree.output :], counts, lang)
-            if real is None and is_weighted(tree):
-                words = [say("rules.weighted_counts", lang, counts=text) for text in words]
+            are_weights = self.predictions.are_weights(rows, weights) & (real is None)
             for index, text in zip(counted.tolist(), words, strict=True):
-                texts[index] += f" | {text}"
+                told = (
+                    say("rules.weighted_counts", lang, counts=text) if are_weights[index] else text
+                )
+                texts[index] += f" | {told}"
         if real is None:
             return texts
         totals = once_each(
@@ -100,7 +104,7 @@ class NodeLines:
 
 def size_texts(rows: Array, weights: Array, lang: str) -> list[str]:
     sizes = once_each(lambda count: rows_text(count, lang), rows.tolist())
-    differs = np.abs(rows - weights) > 1e-9 * np.maximum(rows, weights)
+    differs = differ(rows, weights)
     if not differs.any():
         return sizes
 

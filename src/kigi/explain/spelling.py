@@ -84,6 +84,8 @@ def value_text(column: Column, encoded: float, lang: str = "en") -> str:
     if column.kind == "duration" and math.isfinite(encoded):
         return _duration_text(math.floor(encoded), lang)
     if column.kind in ("date", "datetime") and abs(encoded) < 2**63:
+        if column.zoned:
+            return _moment_text(math.floor(encoded), False) + " UTC"
         return _moment_text(math.floor(encoded), column.kind == "date")
     return exact(encoded)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.explain.conditions import Conditions, Predictions
+from kigi.explain.conditions import Conditions, Predictions, is_weighted
 from kigi.explain.document import Block, Heading, Lines, as_html, as_text
 from kigi.explain.grown import Sample, TracedNode, count_classes, traced_nodes
 from kigi.explain.growth import Growth
@@ -65,12 +65,7 @@ class Trace(Passage):
     @cached_property
     def _growth(self) -> Growth:
         predictions = Predictions(self._model, self._model.trees[0], self.lang)
-        record = self._record
-        is_weighted = any(node.group.weight != node.group.rows for node in record.nodes)
-        is_weighted |= self._sample.labelled is not None
-        return Growth(
-            predictions, self._sample, self._parameters, record.every_threshold, is_weighted
-        )
+        return Growth(predictions, self._sample, self._parameters, self._record.every_threshold)
 
     @cached_property
     def nodes(self) -> list[TracedNode]:
@@ -135,7 +130,7 @@ class Trace(Passage):
         lines = [say(f"trace.{key}", self.lang, count=len(model.trees)) for key in keys]
         if self._parameters.get("bootstrap"):
             lines.insert(1, say("rules.note_drawn", self.lang))
-        return lines + [say("rules.note_traced", self.lang)] * self._growth.is_weighted
+        return lines + [say("rules.note_traced", self.lang)] * is_weighted(model.trees[0])
 
     def _tell_nodes(self, most: int | None) -> Iterator[Block]:
         for node in self.nodes[:most]:

@@ -102,7 +102,8 @@ def _merged(found: Sequence[Any]) -> Any:
         if len(kinds) > 1:
             mixed.add(index)
         labels = () if index in mixed else sorted({x for own in versions for x in own.labels})
-        columns.append(checked(Column(versions[0].name, min(kinds), tuple(labels))))
+        zoned = any(column.zoned for column in versions)
+        columns.append(checked(Column(versions[0].name, min(kinds), tuple(labels), zoned=zoned)))
     return replace(schemas[0], columns=tuple(columns)), mixed
 
 

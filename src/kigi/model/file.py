@@ -130,6 +130,7 @@ def model_document(model: Model) -> dict[str, Any]:
         ],
         "named": model.schema.named,
         "bare_codes": [i for i, column in enumerate(model.schema.columns) if column.bare_codes],
+        "zoned": [i for i, column in enumerate(model.schema.columns) if column.zoned],
         "underscored": model.schema.underscored,
         "rounds_integers": model.schema.rounds_integers,
         "often_blank": model.schema.often_blank,
@@ -188,6 +189,8 @@ def _schema_from(document: Mapping[str, Any]) -> Schema:
     for index in document.get("bare_codes", ()):
         require(columns[index].kind == "code", "bare codes in a column of another kind")
         columns[index] = replace(columns[index], bare_codes=True)
+    for index in document.get("zoned", ()):
+        columns[index] = replace(columns[index], zoned=True)
     return Schema(
         tuple(columns),
         named=bool(document["named"]),

@@ -28,6 +28,7 @@ class Quantities:
 
     kind: Kind
     values: Array
+    zoned: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -76,12 +77,17 @@ def _from_numpy(values: Array, name: str) -> Cells:
     if family in "fiub":
         return Quantities("boolean" if family == "b" else "number", values)
     if family in "Mm":
-        ticks = values.astype(f"{family}8[us]", copy=False)
-        floats = np.where(np.isnat(ticks), np.nan, ticks.view(np.int64))
-        return Quantities("datetime" if family == "M" else "duration", floats)
+        return _from_times(values)
     if family in "OU" and values.itemsize and len(values) > _FEW_ROWS:
         return _from_many_objects(values, name)
     return _from_objects(values.tolist(), name)
+
+
+def _from_times(values: Array, zoned: bool = False) -> Quantities:
+    family = values.dtype.kind
+    ticks = values.astype(f"{family}8[us]", copy=False)
+    floats = np.where(np.isnat(ticks), np.nan, ticks.view(np.int64))
+    return Quantities("datetime" if family == "M" else "duration", floats, zoned)
 
 
 def _from_many_objects(values: Array, name: str) -> Cells:
@@ -137,7 +143,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
         floats = series.to_numpy(np.float64, na_value=np.nan)
         return Quantities("boolean" if dtype.kind == "b" else "number", floats)
     if getattr(dtype, "tz", None):
-        return _from_numpy(series.array.tz_convert(None).to_numpy(), name)
+        return _from_times(series.array.tz_convert(None).to_numpy(), zoned=True)
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
@@ -180,5 +186,5 @@ def _from_polars(series: Any, name: str) -> Cells:
         return _from_polars(without_extension(series), name)
     if dtype.is_temporal():
         ticks = series.cast(pl.Duration("us")) if dtype == pl.Time else series
-        return _from_numpy(ticks.to_numpy(), name)
+        return _from_times(ticks.to_numpy(), bool(getattr(dtype, "time_zone", None)))
     return _from_objects(series.to_list(), name)

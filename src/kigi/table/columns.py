@@ -14,6 +14,7 @@ from kigi.table.schema import (
     NUMBER_TYPES,
     Column,
     Kind,
+    has_zone,
     instants_of,
     is_blank,
     label_of,
@@ -35,7 +36,7 @@ def infer_column(name: str, cells: Cells, categorical: bool = False) -> Column:
     if np.isnan(values[0]) and np.isnan(values).all():
         return Column(name, "blank")
     if cells.kind == "datetime":
-        return Column(name, _date_kind(values))
+        return Column(name, _date_kind(values), zoned=cells.zoned)
     if categorical and cells.kind == "number":
         return _code_column(name, np.unique(values[~np.isnan(values)]).tolist())
     return Column(name, cells.kind)
@@ -81,7 +82,7 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
     if all(isinstance(value, NUMBER_TYPES) for value in values):
         return _code_column(name, values) if categorical else Column(name)
     if not categorical and (instants := instants_of(values)):
-        return Column(name, _date_kind(np.array(instants)))
+        return Column(name, _date_kind(np.array(instants)), zoned=has_zone(values[0]))
     if set(map(type, values)) == {str}:
         return Column(name, "text", tuple(sorted(set(values))))
     for value in values:

@@ -61,6 +61,12 @@ def instant_of(value: Any) -> float | None:
     return instant_of(value.start_time) if type(value).__name__ == "Period" else None
 
 
+def has_zone(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool((found := ISO_DATE.fullmatch(value)) and found[4])
+    return getattr(value, "tzinfo", None) is not None
+
+
 def instants_of(values: list[Any]) -> list[float] | None:
     """`instant_of` each, unless one is no instant. Many ISO texts in UTC or no zone go at once."""
     if not values or instant_of(values[0]) is None:
@@ -111,6 +117,7 @@ class Column:
     labels: tuple[Any, ...] = ()
     # Another library's own codes. Each rounds a fraction in its own way, so one is refused.
     bare_codes: bool = False
+    zoned: bool = False  # Its times came with a zone, and so are counted in UTC.
 
     @property
     def is_category(self) -> bool:

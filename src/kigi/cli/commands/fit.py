@@ -175,8 +175,8 @@ def _save(estimator: Any, out: Path | None, data: Path) -> Path:
 def _hint(estimator: Any, held: Any, saved: Path) -> None:
     from kigi.cli.summary import shown_depth
 
-    if shown_depth(estimator.model_.trees[0]) is not None:
-        note("fit.cut_off", count=estimator.get_n_leaves(), path=saved)
+    if shown_depth(tree := estimator.model_.trees[0]) is not None:
+        note("fit.cut_off", count=tree.n_leaves, path=saved)
     has_room = held is not None and (held.predicted != held.actual).any()
     if has_room and len(held.actual) >= _ROWS_WORTH_BOOSTING:
         note("fit.try_boost")
