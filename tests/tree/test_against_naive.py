@@ -164,7 +164,7 @@ def test_cross_validation_equals_refitting_each_fold(criterion):
     error = np.sqrt(np.average((losses - mean) ** 2, weights=w) / 150)
     assert curve.standard_error[curve.chosen] == pytest.approx(error)
     best = curve.held_out.argmin()
-    good_enough = curve.held_out <= curve.held_out[best] + curve.standard_error[best] / 2
+    good_enough = curve.held_out <= curve.held_out[best] + curve.standard_error[best] / 4
     assert curve.size[good_enough].min() == model.get_n_leaves()
 
 

@@ -130,9 +130,12 @@ def _gain_ratio(group: Group, candidate: Candidate, figures: Figures, lang: str)
     parts = [fraction(weight, group.weight) for weight in weights]
     information = "-" + _joined([f"{part} × log2({part})" for part in parts], " - ")
     gained, divisor = figures(candidate.gain), figures(candidate.split_information or 0)
+    lines += equation(say("trace.gain", lang), terms, gained)
+    if candidate.held_out_gain is not None:
+        gained = figures(candidate.held_out_gain)
+        lines += equation(say("trace.held_out_gain", lang), gained)
     return [
         *lines,
-        *equation(say("trace.gain", lang), terms, gained),
         *equation(say("trace.split_information", lang), information, divisor),
         *equation(say("trace.ratio", lang), f"{gained} / {divisor}", figures(candidate.score or 0)),
     ]

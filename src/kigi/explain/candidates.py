@@ -70,26 +70,29 @@ class CandidateTable:
     def _first_row(self, candidate: TracedCandidate, cells: list[str], n_verdicts: int) -> Row:
         record, winner = candidate.record, self.node.winner
         won = winner is not None and record is winner.record
-        verdict = [self.figures(record.gain)]
+        decided = record.held_out_gain
+        if self.criterion == "loss":
+            decided = record.gain if record.score is None else record.score
+        verdict = [self.figures(record.gain), "" if decided is None else self.figures(decided)]
         if record.split_information is not None:
             why = self._say(record.ruled_out) if record.ruled_out else ""
-            verdict += [
-                self.figures(record.split_information),
-                self.figures(record.score or 0),
-                why,
-            ]
-            return Row([*cells, *verdict], won)
+            ratio = [self.figures(record.split_information), self.figures(record.score or 0), why]
+            return Row([*cells, *verdict[: n_verdicts - len(ratio)], *ratio], won)
         competing = record.gain if record.score is None else record.score
         best = self.node.record.candidates[0]
         most = best.gain if best.score is None else best.score
         bar = min(1.0, max(0.0, competing / most)) if most > 1e-11 * self.figures.size else 0.0
-        return Row([*cells, *[*verdict, self.figures(competing)][:n_verdicts]], won, bar)
+        return Row([*cells, *verdict[:n_verdicts]], won, bar)
 
     def _verdict_headings(self, shown: Sequence[TracedCandidate]) -> list[str]:
+        headings = [self._say("gain")]
+        if any(c.held_out_gain is not None for c in shown):
+            headings.append(self._say("held_out_gain"))
+        elif any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):
+            headings.append(self._say("charged_gain"))
         if self.criterion == "gain_ratio":
-            return [self._say("gain"), self._say("split_info"), self._say("ratio"), ""]
-        is_charged = any(c.record.score not in (None, c.gain) for c in shown)
-        return [self._say("gain"), *[self._say("charged_gain")] * is_charged]
+            headings += [self._say("split_info"), self._say("ratio"), ""]
+        return headings
 
     def _shown_classes(self) -> list[int]:
         """Those that the node holds, or none if they are too many for a line."""

@@ -171,13 +171,13 @@ class Conditions:
         own = split.labels[branch]
         if not own:
             return "missing" if branch == split.blanks else "new", ""
-        if len(split.labels) == 2:
-            other = split.labels[1 - branch]
-            if not other and split.blanks == 1 - branch:
-                return "present", ""
-            if len(own) > _ALWAYS_LISTED and 0 < len(other) < len(own):
-                key = "is_not" if len(other) == 1 else "none_of"
-                return key, self._listed(split.feature, other)
+        if len(split.labels) == 2 and not split.labels[1 - branch] and split.blanks == 1 - branch:
+            return "present", ""
+        if len(own) > _ALWAYS_LISTED:
+            others = [code for codes in split.labels if codes is not own for code in codes]
+            if 0 < len(others) < len(own):
+                key = "is_not" if len(others) == 1 else "none_of"
+                return key, self._listed(split.feature, sorted(others))
         return "is" if len(own) == 1 else "one_of", self._listed(split.feature, own)
 
     def _listed(self, feature: int, codes: Sequence[int]) -> str:

@@ -39,6 +39,7 @@ class TracedCandidate:
     branches: tuple[str, ...] = field(repr=False)
     split_information: float | None = field(repr=False)
     gain_ratio: float | None = field(repr=False)
+    held_out_gain: float | None = field(repr=False)  # For many labels, in place of the gain.
     record: Candidate = field(repr=False)
 
 
@@ -171,5 +172,6 @@ def _traced(candidate: Candidate, conditions: Conditions) -> TracedCandidate:
         branches=tuple(condition.text for condition in worded),
         split_information=candidate.split_information,
         gain_ratio=None if candidate.split_information is None else candidate.score,
+        held_out_gain=candidate.held_out_gain,
         record=candidate,
     )

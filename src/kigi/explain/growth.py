@@ -125,7 +125,9 @@ class Growth:
             notes.append(say("rules.note_table", self.lang))
         if node.record.mean_gain is not None:
             notes.append(self._say("mean_gain", gain=figures(node.record.mean_gain)))
-        if any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):
+        if any(c.held_out_gain is not None for c in shown):
+            notes.append(self._say("why_held_out"))
+        elif any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):
             notes.append(self._say("why_charged"))
         if notes:
             yield Lines(notes)

@@ -19,7 +19,8 @@ from kigi.kernels.c45_scan import (
     weigh_node,
     weight_of_cells,
 )
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, copy_cells, label_end
+from kigi.kernels.cross_fit import group_rare_labels
+from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
 from kigi.kernels.intrinsics import atomic_add
 from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
 from kigi.kernels.route import LEAF
@@ -42,6 +43,7 @@ NODE = np.dtype(
     align=True,
 )
 TASK = np.dtype([(name, np.int64) for name in ("node", "count", "feature")])
+OTHERS = BLANK_RANK  # The label of the last branch, if it is for all the rare ones.
 _UPPER, _LOWER, _BOTH = 1, 2, 3  # Where on the stack a row goes.
 
 
@@ -78,8 +80,9 @@ class Stack(NamedTuple):
 
 @inlined
 def _decide(
-    growth: Growth, training: Training, spans: Spans, edges: Array, node: int, scratch: Scratch
-) -> int:
+    growth: Growth, training: Training, spans: Spans, edges: Array, node: int, scratch: Scratch,
+    spare: Array,
+) -> int:  # fmt: skip
     """The column that the node splits on, or LEAF."""
     here, value = growth.nodes[node], growth.values[node]
     start, stop, largest = edges[0, -1], edges[1, -1], 0.0
@@ -96,6 +99,8 @@ def _decide(
         return LEAF
     for feature in range(len(scratch.choices)):
         cells = spans.cells[edges[0, feature] : edges[1, feature]]
+        if training.cross_fitting.columns[feature]:
+            group_rare_labels(cells, spare)
         score_column(training, scratch, cells, growth.is_category[feature], feature, weights[:0])
     winner, here.mean_gain = choose_column(scratch.choices, growth.in_mean)
     here.stopped = SPLIT if winner != LEAF else NO_GAIN
@@ -118,7 +123,8 @@ def _add_children(
         else:
             stop = len(cells) if branch else choice.cut
         child = growth.nodes[first_child + branch]
-        child.known_rows, child.parted_by, child.label = stop - first, here.feature, branch
+        child.known_rows, child.parted_by = stop - first, here.feature
+        child.label = OTHERS if cells[first] >> RANK_SHIFT == OTHERS else branch
         child.known_weight = weight_of_cells(weight, cells[first:stop])
         child.row = cells[stop - 1] & ROW_MASK
         child.next_row = cells[min(stop, len(cells) - 1)] & ROW_MASK
@@ -227,7 +233,8 @@ def work_through(
             size += 1
             continue
         here = growth.nodes[task.node]
-        feature = here.feature = _decide(growth, training, spans, edges, task.node, scratch)
+        feature = _decide(growth, training, spans, edges, task.node, scratch, stack.spare)
+        here.feature = feature
         if feature == LEAF:
             size -= 1
             continue

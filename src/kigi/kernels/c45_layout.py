@@ -2,6 +2,7 @@
 
 import math
 
+from kigi.kernels.c45_grow import OTHERS
 from kigi.kernels.jit import Array, kernel
 from kigi.kernels.route import LEAF
 
@@ -30,7 +31,7 @@ def lay_out(
             label[place] = nodes[child].label if n_labels[nodes[node].feature] >= 0 else LEAF
             child, labels_left = nodes[child].sibling, labels_left - 1
             place, count, size = count + 1, count + 2, size + 1
-            if child == LEAF or labels_left <= 1:
+            if child == LEAF or labels_left <= 1 or nodes[child].label == OTHERS:
                 break
             source[place], chained[place] = node, True
         source[place], pending[size] = ~node if child == LEAF else child, place

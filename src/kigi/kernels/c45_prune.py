@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.c45_grow import Growth
+from kigi.kernels.c45_grow import OTHERS, Growth
 from kigi.kernels.c45_scan import CLOSE, add_up_classes, weight_of_cells
 from kigi.kernels.jit import Array, inlined, kernel, subkernel
 from kigi.kernels.route import LEAF
@@ -108,7 +108,10 @@ def collapse(growth: Growth, cuts: Array) -> None:
 
 @inlined
 def _find_branches(growth: Growth, table: "Matrix", descent: Descent, visit: Any) -> int:
-    """Fill in `branches`, and return how many there are. Labels new to the node come last."""
+    """Fill in `branches`, and return how many there are.
+
+    A label that is new to the node joins the rare ones, or else gets a branch after the rest.
+    """
     here, places = growth.nodes[visit.node], descent.places
     rows, branches = descent.rows[visit.start : visit.stop], descent.branches[visit.start :]
     feature, threshold = np.int64(here.feature), here.threshold
@@ -117,14 +120,17 @@ def _find_branches(growth: Growth, table: "Matrix", descent: Descent, visit: Any
             value = _cell(table, rows[k], feature)
             branches[k] = (value == value) + (value > threshold)
         return 2
-    count, child = 0, here.child
+    count, others, child = 0, 0, here.child
     while child != LEAF:
-        count += 1
-        places[growth.nodes[child].label], child = count, growth.nodes[child].sibling
+        count, label, child = count + 1, growth.nodes[child].label, growth.nodes[child].sibling
+        if label == OTHERS:
+            others = count
+        else:
+            places[label] = count
     for k in range(len(rows)):
         value = _cell(table, rows[k], feature)
         if value == value and not places[int(value)]:
-            count += 1
+            count += not others
             places[int(value)] = count
         branches[k] = places[int(value)] if value == value else 0
     for row in rows:

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kigi.kernels.cross_fit import CrossFitting, Sample, held_out_share_of_branches
 from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, label_end
+from kigi.kernels.exact_sweep import ENTROPY
 from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
-from kigi.kernels.label_order import MANY_LABELS, beyond_chance
 from kigi.kernels.route import LEAF
 
 CLOSE = 1e-6  # Weights, gains and errors this near each other count as equal.
 _MOST_REQUIRED = 25.0  # However large the node, a side of this weight is enough.
 _BELOW_MEAN_ALLOWED = 1e-3
-_LEAST_SIGNAL = 0.1
 _NATS_A_BIT = math.log(2)
 
 # Why a column is out of the running; the last has no split at all.
@@ -23,6 +23,7 @@ COMPETES, SMALL_BRANCHES, NO_GAIN, BELOW_MEAN, BY_CHANCE, NO_SPLIT = range(len(V
 CHOICE = np.dtype(
     [
         *[(name, np.float64) for name in ("gain", "information")],
+        ("training_gain", np.float64),  # Where `gain` is that on held-out rows.
         # `cut` counts the cells on the left; cuts from `first_cut` to `last_cut` were allowed.
         *[(name, np.int64) for name in ("cut", "first_cut", "last_cut", "n_cuts")],
         *[(name, np.int64) for name in ("branches", "verdict")],
@@ -47,6 +48,7 @@ class Training(NamedTuple):
     x_log_x: Array  # For small whole numbers.
     least: float
     n_classes: int
+    cross_fitting: CrossFitting
 
 
 class Scratch(NamedTuple):
@@ -57,6 +59,7 @@ class Scratch(NamedTuple):
     label: Array  # By row of the table. A node numbers only the classes that it holds.
     weight: Array  # By row too.
     counts: Array  # `COUNT_ROWS` × the node's classes.
+    fold_sums: Array
 
 
 @inlined
@@ -132,36 +135,28 @@ def _class_met(label: Array, cells: Array, start: int, stop: int, n_classes: int
 
 @inlined
 def _score_labels(
-    training: Training, scratch: Scratch, weight: Array, cells: Array, totals: Array, known: float,
-    choice: Any,
-) -> None:  # fmt: skip
+    training: Training, scratch: Scratch, weight: Array, cells: Array, totals: Array, choice: Any
+) -> None:
     """A branch for each label. The gain and the information are still times the node's weight."""
     label, counts, table = scratch.label, scratch.counts[_LEFT], training.x_log_x
     first = large_enough = choice.branches = 0
-    gini_before = gini_after = known
     for c in range(len(totals)):
-        counts[c], gini_before = 0.0, gini_before - totals[c] * totals[c] / known
+        counts[c] = 0.0
     while first < len(cells):
         run = cells[first : label_end(cells, first)]
-        total = squares = 0.0
+        total = 0.0
         for cell in run:
             counts[np.uint32(label[cell & ROW_MASK])] += _weight_of(weight, cell)
         for k in range(min(len(run), len(totals))):
             c = _class_met(label, cells, first, first + len(run), len(totals), k)
-            total, squares = total + counts[c], squares + counts[c] * counts[c]
+            total += counts[c]
             choice.gain += _x_log_x(table, counts[c])
             counts[c] = 0.0
         term = _x_log_x(table, total)
         choice.gain, choice.information = choice.gain - term, choice.information - term
-        gini_after -= squares / total if squares else 0.0
         large_enough += total > training.least - CLOSE
         first, choice.branches = first + len(run), choice.branches + 1
     choice.verdict = COMPETES if large_enough >= 2 else SMALL_BRANCHES
-    # Unlike in J48, where such noise lifts the mean gain above that of every real column.
-    if choice.verdict == COMPETES and choice.branches > MANY_LABELS:
-        n_rows = int64(weight_of_cells(training.copies, cells))
-        if beyond_chance(gini_before, gini_after, choice.branches, n_rows) < _LEAST_SIGNAL:
-            choice.verdict = BY_CHANCE
 
 
 @inlined
@@ -246,7 +241,7 @@ def score_column(
     # Blanks are one more branch.
     choice.information = _x_log_x(table, tally.weight) - _x_log_x(table, tally.weight - known)
     if is_category:
-        _score_labels(training, scratch, weight, cells, totals, known, choice)
+        _score_labels(training, scratch, weight, cells, totals, choice)
     else:
         least, required = training.least, 0.1 * known / training.n_classes
         required = least if required < least + CLOSE else min(required, _MOST_REQUIRED)
@@ -254,6 +249,12 @@ def score_column(
         if choice.n_cuts:
             _score_cuts(table, scratch, weight, cells, totals, known, gains, choice)
     choice.gain, choice.information = choice.gain / tally.weight, choice.information / tally.weight
+    choice.training_gain = choice.gain
+    if training.cross_fitting.columns[feature] and choice.verdict == COMPETES:  # Unlike in J48.
+        fold, sums = training.cross_fitting.fold, scratch.fold_sums
+        sample = Sample(fold, weight, training.label, table[:0], int64(ENTROPY), 0.0, sums)
+        choice.gain *= held_out_share_of_branches(sample, cells)
+        choice.verdict = COMPETES if choice.gain > CLOSE else BY_CHANCE
 
 
 @subkernel

@@ -1,34 +1,33 @@
 """Put a node's cells of one column in the order to sweep, pooled where that pays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kigi.kernels.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
+from kigi.kernels.cross_fit import group_rare_labels
 from kigi.kernels.exact_sort import (
     BLANK_RANK,
     FEW_ROWS,
     RANK_SHIFT,
+    ROW_MASK,
     copy_cells,
     count_blanks,
     label_end,
     sort_few,
     sort_rows,
 )
-from kigi.kernels.exact_state import Growth, Scratch
+from kigi.kernels.exact_state import TIE, Growth, Scratch
 from kigi.kernels.exact_sweep import (
     ABSOLUTE_ERROR,
-    ENTROPY,
     GINI,
     NO_CUT,
     SQUARED_ERROR,
     Targets,
     summarise,
+    weight_of,
 )
-from kigi.kernels.jit import Array, inlined, int64, pasted
+from kigi.kernels.jit import Array, inlined, int64, pasted, subkernel
 from kigi.kernels.label_order import (
-    MANY_LABELS,
     MOST_LABELS_TO_TRY_ALL,
-    beyond_chance,
-    gini_of,
     key_by_best_subset,
     key_by_principal_axis,
     sort_by_key,
@@ -67,6 +66,19 @@ def _has_long_runs(cells: Array, width: int) -> bool:
     return runs * max(width, 1) * ROWS_WORTH_POOLING <= len(cells)
 
 
+@subkernel
+def _restore_row_order(blanks: Array, rows: Array, is_blank: Array) -> None:
+    """A median needs its cells in the order of the rows."""
+    for row in rows:
+        is_blank[row] = False
+    for cell in blanks:
+        is_blank[cell & ROW_MASK] = True
+    count = 0
+    for row in rows:
+        if is_blank[row]:
+            blanks[count], count = BLANK_RANK << RANK_SHIFT | row, count + 1
+
+
 @inlined
 def read_column(
     growth: Growth, node: int, feature: int, width: int, scratch: Scratch, buckets: Buckets | None
@@ -80,17 +92,22 @@ def read_column(
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
     may_pool, needs_sizes = targets.criterion != ABSOLUTE_ERROR, growth.rules.min_samples_leaf > 1
     count, sizes = int64(-1), growth.sizes[: len(growth.sizes) * needs_sizes]
+    has_many_labels = growth.cross_fitting.columns[feature]
     if buckets is not None:
         ranks = buckets.node_ranks
         if len(rows) > FAN:  # Fewer are quickest sorted, whatever they hold.
             ranks = gather_ranks(buckets, feature, rows)[0]
-        if len(rows) > FAN and may_pool:
+        if len(rows) > FAN and may_pool and not has_many_labels:
             count = pool_ranks(ranks, rows, sizes, needs_sizes, is_category, width, buckets, pool)
         if count < 0 and len(rows) <= FEW_ROWS:
             sort_few(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
         elif count < 0:
             n_ranks = len(buckets.row_ranks)
             sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
+    if has_many_labels:
+        group_rare_labels(cells, scratch.arranged)
+        if not may_pool:
+            _restore_row_order(cells[len(cells) - count_blanks(cells) :], rows, scratch.goes_left)
     if count < 0 and not (cells[0] ^ cells[-1]) >> RANK_SHIFT:
         count = 0
     if count < 0 and may_pool and (is_category or _has_long_runs(cells, width)):
@@ -115,9 +132,9 @@ def put_blanks_first(cells: Array, arranged: Array) -> int:
 
 @pasted
 def arrange_labels(
-    growth: Growth, node: int, feature: int, column: Column, to_beat: float, scratch: Scratch
-) -> tuple[int, float, float]:
-    """Returns the number of labels, the gain of a branch for each, and the share that is signal.
+    growth: Growth, node: int, column: Column, to_beat: float, scratch: Scratch
+) -> tuple[int, float]:
+    """Returns the number of labels, and the gain of a branch for each.
 
     No subset gains more than a branch for each label. So if even that cannot pass `to_beat`,
     nothing is arranged, and the number is 0.
@@ -127,7 +144,7 @@ def arrange_labels(
     integers, shares = scratch.label_integers, scratch.label_values
     weights, keys, width = scratch.label_floats[0], scratch.label_floats[1], len(value)
     count = first = heaviest = 0
-    gain, within, too_small = here.weight * here.impurity, 0.0, False
+    gain, too_small = here.weight * here.impurity, False
     if targets.criterion == SQUARED_ERROR:  # Pooled means tell only the spread between labels.
         gain = 0.0
     while first < len(cells):
@@ -146,21 +163,13 @@ def arrange_labels(
             gain += scale * weight * (shares[count, 0] - value[0]) ** 2
         else:
             gain -= weight * impurity
-        if targets.criterion == ENTROPY:
-            within += weight * gini_of(shares[count, :width])
         too_small |= n_rows < rules.min_samples_leaf
         if weight >= weights[heaviest] or cells[first] >> RANK_SHIFT == BLANK_RANK:
             heaviest = count
         count, first = count + 1, stop
-    gain, signal, spread = max(gain, 0.0), 1.0, here.weight * here.impurity
-    if growth.n_labels[feature] > MANY_LABELS:
-        if targets.criterion == ENTROPY:
-            spread = here.weight * gini_of(value)
-        else:
-            within = max(spread - gain, 0.0)
-        signal = beyond_chance(spread, within, count, int64(here.rows))
-    if gain * signal <= to_beat:
-        return 0, gain, signal
+    gain = max(gain, 0.0)
+    if gain <= to_beat:
+        return 0, gain
     keys, order = keys[:count], integers[3, :count]
     if rules.branch_per_label:
         keys[heaviest] = 1.0  # The last branch also takes blanks and labels that it never saw.
@@ -179,4 +188,29 @@ def arrange_labels(
         else:
             copy_cells(cells[integers[0, label] :][: integers[1, label]], scratch.arranged[first:])
         first += integers[1, label]
-    return count, NO_CUT if too_small else gain, signal
+    return count, NO_CUT if too_small else gain
+
+
+@inlined
+def is_heavier(side: float, total: float) -> bool:
+    """Where training saw no blank, blanks follow the heavier side."""
+    return 2 * side > total * (1 + TIE)
+
+
+@subkernel
+def part_labels(arranged: Array, weight: Array, total: float, split: Any, sides: Array) -> int:
+    """Note by rank which labels go left, and count them. The last of `sides` is for a blank."""
+    cut, blank, labels, labels_before, weight_before = -1, -1, 0, 0, 0.0
+    for k in range(len(arranged)):
+        rank = arranged[k] >> RANK_SHIFT
+        if cut < 0 and rank == split.cut:
+            cut, labels_before = k, labels
+        blank = k if rank == BLANK_RANK else blank
+        labels += k == 0 or rank != arranged[k - 1] >> RANK_SHIFT
+        weight_before += weight_of(weight, arranged[k] & ROW_MASK) * (cut < 0)
+    blanks_before = blank < cut if blank >= 0 else is_heavier(weight_before, total)
+    # A node lists the labels that go left, so the side that takes all the others is the right.
+    flip = blanks_before and split.branches == 2
+    for k in range(len(arranged)):
+        sides[min(arranged[k] >> RANK_SHIFT, len(sides) - 1)] = (k < cut) != flip
+    return labels - labels_before if flip else labels_before

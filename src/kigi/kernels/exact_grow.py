@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from kigi.kernels.buckets import Buckets, gather_ranks
+from kigi.kernels.exact_arrange import is_heavier, part_labels
 from kigi.kernels.exact_scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
 from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
 from kigi.kernels.exact_state import BLANKS_FIRST, TIE, Growth, Scratch
-from kigi.kernels.exact_sweep import summarise, weight_of
+from kigi.kernels.exact_sweep import summarise
 from kigi.kernels.intrinsics import atomic_add
 from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
 from kigi.kernels.pooling import rows_in
@@ -126,33 +127,6 @@ def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
     return top >> RANK_SHIFT == BLANK_RANK
 
 
-@pasted
-def _part_labels(growth: Growth, here: Any, n_pooled: int, scratch: Scratch, sides: Array) -> None:
-    """Note by rank which of the arranged labels go left. The last of `sides` is for a blank."""
-    cells = scratch.arranged[: n_pooled or int64(here.stop - here.start)]
-    weight = scratch.pool.targets.weight if n_pooled else growth.targets.weight
-    cut, blank, labels, labels_before, weight_before = -1, -1, 0, 0, 0.0
-    for k in range(len(cells)):
-        rank = cells[k] >> RANK_SHIFT
-        if cut < 0 and rank == here.cut:
-            cut, labels_before = k, labels
-        blank = k if rank == BLANK_RANK else blank
-        labels += k == 0 or rank != cells[k - 1] >> RANK_SHIFT
-        weight_before += weight_of(weight, cells[k] & ROW_MASK) * (cut < 0)
-    blanks_before = blank < cut if blank >= 0 else _is_heavier(weight_before, here.weight)
-    # A node lists the labels that go left, so the side that takes all the others is the right.
-    flip = blanks_before and here.branches == 2
-    for k in range(len(cells)):
-        sides[min(cells[k] >> RANK_SHIFT, len(sides) - 1)] = (k < cut) != flip
-    here.n_labels = labels - labels_before if flip else labels_before
-
-
-@inlined
-def _is_heavier(side: float, total: float) -> bool:
-    """Where training saw no blank, blanks follow the heavier side."""
-    return 2 * side > total * (1 + TIE)
-
-
 @kernel
 def divide(
     growth: Growth, node: int, scratch: Scratch, choices: Array, buckets: Buckets | None
@@ -167,8 +141,11 @@ def divide(
     rows, sides = growth.cells[-1, start:stop], scratch.label_integers[0]
     cells = growth.cells[min(feature, len(growth.cells) - 2), start:stop]
     if is_category:
-        _part_labels(growth, here, int64(choices[0].n_pooled), scratch, sides)
-    if buckets is not None:
+        n_pooled = int64(choices[0].n_pooled)
+        arranged = scratch.arranged[: n_pooled or len(rows)]
+        weight = scratch.pool.targets.weight if n_pooled else growth.targets.weight
+        here.n_labels = part_labels(arranged, weight, here.weight, choices[0], sides)
+    if buckets is not None and not growth.cross_fitting.columns[feature]:  # Or the scan left them.
         ranks = gather_ranks(buckets, feature, rows)[0]
         for k in range(len(rows)):
             cells[k] = int64(ranks[k]) << RANK_SHIFT | rows[k]
@@ -179,8 +156,8 @@ def divide(
     left = here.left = atomic_add(growth.n_nodes, 0, 2)
     _make_node(growth, left, start, middle, depth + 1)
     _make_node(growth, left + 1, middle, stop, depth + 1)
-    is_heavier = _is_heavier(growth.nodes[left].weight, here.weight)
-    blanks_left = here.form == BLANKS_FIRST if is_settled else is_heavier
+    left_is_heavier = is_heavier(growth.nodes[left].weight, here.weight)
+    blanks_left = here.form == BLANKS_FIRST if is_settled else left_is_heavier
     here.missing = LEFT if blanks_left else RIGHT
     right = growth.nodes[left + 1]
     if here.branches > 2:

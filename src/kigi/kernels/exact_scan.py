@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from kigi.kernels.buckets import Buckets
+from kigi.kernels.cross_fit import Sample, held_out_share_of_branches, held_out_share_of_sets
 from kigi.kernels.exact_arrange import (
     Column,
     arrange_labels,
     open_node,
+    part_labels,
     put_blanks_first,
     read_column,
 )
@@ -102,17 +104,17 @@ def _score_column(
 ) -> None:  # fmt: skip
     """Update `choice` from one arrangement. Its cut is worked out only if it passes `to_beat`."""
     here, rules, cells = growth.nodes[node], growth.rules, column.cells
-    n_labels, signal, blanks = 0, 1.0, 0
+    n_labels, blanks = 0, 0
     if growth.n_labels[feature]:
-        n_labels, gain, signal = arrange_labels(growth, node, feature, column, to_beat, scratch)
+        n_labels, gain = arrange_labels(growth, node, column, to_beat, scratch)
         if not n_labels:
             return
         cells = scratch.arranged[: len(cells)]
         if rules.branch_per_label:
-            choice.score, choice.branches = gain * signal if gain >= 0 else NO_CUT, n_labels
-            choice.cut = (
-                cells[scratch.label_integers[1, scratch.label_integers[3, 0]]] >> RANK_SHIFT
-            )
+            if gain >= 0:
+                first_branch = scratch.label_integers[1, scratch.label_integers[3, 0]]
+                choice.score, choice.branches = gain, n_labels
+                choice.cut = cells[first_branch] >> RANK_SHIFT
             return
     elif form == BLANKS_FIRST:
         blanks, cells = put_blanks_first(cells, scratch.arranged), scratch.arranged[: len(cells)]
@@ -128,14 +130,36 @@ def _score_column(
         if blanks:  # "Is missing" is the same split from either end.
             gains[blanks - 1] = NO_CUT
         gain = _largest(gains)
-    if gain < 0 or (choice.score >= 0 and gain * signal <= choice.score + tie):
+    if gain < 0 or (choice.score >= 0 and gain <= choice.score + tie):
         return
-    choice.score, choice.form = gain * signal, form
+    choice.score, choice.form = gain, form
     if choice.score > to_beat:
         k, enough = 0, max(gain - tie, 0.0)
         while gains[k] < enough:
             k += 1
         choice.cut = cells[k + 1] >> RANK_SHIFT
+
+
+@pasted
+def _cross_fit(
+    growth: Growth, node: int, feature: int, column: Column, scratch: Scratch, choice: Any
+) -> None:
+    """Replace the score of a split on many labels by what it gains on held-out rows."""
+    here, targets, sides = growth.nodes[node], growth.targets, scratch.label_integers[0]
+    cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
+    sample = Sample(
+        growth.cross_fitting.fold, targets.weight, targets.label, targets.quantity,
+        targets.criterion, growth.values[node, 0], scratch.fold_sums,
+    )  # fmt: skip
+    if growth.rules.branch_per_label:
+        share = held_out_share_of_branches(sample, cells)
+    else:
+        arranged = scratch.arranged[: len(column.cells)]
+        part_labels(arranged, column.targets.weight, here.weight, choice, sides)
+        share = held_out_share_of_sets(sample, cells, sides)
+    choice.score *= share
+    if choice.score <= 0:  # Unlike a split of numbers, it must gain something.
+        choice.score -= TIE * here.weight * here.impurity
 
 
 @kernel
@@ -152,7 +176,7 @@ def scan_columns(
     width = open_node(growth, node, scratch, buckets)
     for position in range(len(columns)):
         feature, choice = columns[position], choices[position]
-        choice.score, choice.form, choice.branches = NO_CUT, SORTED, 2
+        choice.score, choice.cut, choice.form, choice.branches = NO_CUT, -1, SORTED, 2
         to_beat = best if manner == FOR_THE_WINNER else NO_CUT
         if to_beat >= perfect or (here.chained and feature != here.feature):
             continue
@@ -165,5 +189,7 @@ def scan_columns(
         has_blanks = column.cells[-1] >> RANK_SHIFT == BLANK_RANK and not growth.n_labels[feature]
         for form in range(1 + (has_blanks and manner != BLANKS_LAST_ONLY)):
             _score_column(growth, node, feature, form, column, to_beat, scratch, choice)
+        if growth.cross_fitting.columns[feature] and choice.cut >= 0 and not here.chained:
+            _cross_fit(growth, node, feature, column, scratch, choice)
         best = max(best, choice.score)
     return best

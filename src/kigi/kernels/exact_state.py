@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kigi.kernels.cross_fit import CrossFitting
 from kigi.kernels.exact_sweep import Targets
 from kigi.kernels.jit import Array
 from kigi.kernels.pooling import Pool
@@ -24,8 +25,8 @@ NODE = np.dtype(
 )
 CHOICE = np.dtype(
     [
-        ("score", np.float64),
-        ("cut", np.int32),  # The rank that comes first on the right, in the order of the sweep.
+        ("score", np.float64),  # The gain, or the held-out gain. Negative if it may not be chosen.
+        ("cut", np.int32),  # The rank that comes first on the right in the sweep, or -1 for none.
         *[(name, np.int32) for name in ("form", "branches")],
         ("n_pooled", np.int32),  # The number of cells, if they were pooled.
     ]
@@ -58,6 +59,7 @@ class Growth(NamedTuple):
     targets: Targets
     sizes: Array  # By row: how many identical rows it stands for. Empty if each stands for one.
     rules: Rules
+    cross_fitting: CrossFitting
 
 
 class Scratch(NamedTuple):
@@ -73,3 +75,4 @@ class Scratch(NamedTuple):
     label_values: Array
     columns: Array  # Two rows: the columns in the order last drawn, and as they began.
     pool: Pool
+    fold_sums: Array

@@ -3,10 +3,9 @@
 import math
 
 from kigi.kernels.exact_sweep import GINI, impurity_term
-from kigi.kernels.jit import Array, inlined, subkernel
+from kigi.kernels.jit import Array, subkernel
 
 MOST_LABELS_TO_TRY_ALL = 10
-MANY_LABELS = 32  # Above this, a column answers for the gain that chance alone would give it.
 
 
 @subkernel
@@ -91,25 +90,3 @@ def key_by_principal_axis(
             for c in range(n_classes):
                 key += axis[c] * shares[label, c]
             keys[label] = key / length
-
-
-@inlined
-def gini_of(shares: Array) -> float:
-    impurity = 0.0
-    for share in shares:
-        impurity += impurity_term(GINI, share)
-    return impurity
-
-
-@inlined
-def beyond_chance(spread: float, within: float, n_labels: int, n_rows: int) -> float:
-    """The part of the spread between labels that chance does not explain, as in an F test.
-
-    Noise is put two standard errors above its estimate. That estimate holds for a variance, so
-    measure classes by Gini, whatever the criterion.
-    """
-    if n_rows <= n_labels or spread <= within:
-        return 0.0
-    margin = 1 + 2 * math.sqrt(2 / (n_labels - 1) + 2 / (n_rows - n_labels))
-    noise = margin * (n_labels - 1) * max(within, spread / n_rows) / (n_rows - n_labels)
-    return max(0.0, 1 - noise / (spread - within))

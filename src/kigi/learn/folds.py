@@ -31,14 +31,19 @@ def validation_folds(
         if not team.is_alone:
             raise InputError("cluster.splitter")
         return _given_folds(data, cv)
-    deal = _deal_in_place if data.total_rows > SAMPLE_ROWS else _deal_together
-    fold_of_row = deal(data, int(cv), seed)
+    fold_of_row = deal_folds(data, int(cv), seed)
     n_folds = min(int(cv), data.total_rows)
     if data.never_held_out is not None:
         fold_of_row = np.where(data.never_held_out, n_folds, fold_of_row)
     sizes = team.pool(np.add, np.bincount(fold_of_row, minlength=n_folds)[:n_folds])
     held_out = (fold_of_row == fold for fold in np.flatnonzero(sizes % sizes.sum())[:most])
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
+
+
+def deal_folds(data: TrainingSet, n_folds: int, seed: int) -> Array:
+    """Each row's fold."""
+    deal = _deal_in_place if data.total_rows > SAMPLE_ROWS else _deal_together
+    return deal(data, n_folds, seed)
 
 
 def _deal_together(data: TrainingSet, n_folds: int, seed: int) -> Array:

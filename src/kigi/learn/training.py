@@ -45,13 +45,13 @@ class TrainingSet:
         """All the team's rows, for every member."""
         if self.team.is_alone:
             return self
-        own, kept = (self.table.values, self.target, self.weights), self.kept
-        values, target, weights = self.team.on_rows(lambda *whole: whole, slice(None), *own)
+        own, kept = (self.table.values, self.target, self.weights, self.groups), self.kept
+        values, target, weights, groups = self.team.on_rows(lambda *whole: whole, slice(None), *own)
         if self.team.before is not None:
             kept = self.team.before.on_rows(np.asarray, slice(None), kept)
         name = self.team.decide(lambda names: names[0], self.target_name)
         table = Table(self.table.schema, values)
-        return TrainingSet(table, target, weights, self.classes, None, name, kept)
+        return TrainingSet(table, target, weights, self.classes, groups, name, kept)
 
     def keeping(self, is_kept: Array) -> "TrainingSet":
         """The rows of a mask, which remember where they stood. A team's members all call this."""

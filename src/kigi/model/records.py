@@ -38,6 +38,7 @@ class Candidate:
     labels: tuple[tuple[int, ...], ...] = ()  # For categories: the codes that each child got.
     blanks: int | None = None  # The child that got the node's blanks, if any went one way.
     score: float | None = None  # What it competed with, where that is not the plain gain.
+    held_out_gain: float | None = None  # For many labels. It then stands in for the gain.
     # The rest is C4.5's. Its children hold only the rows whose value is known, its gain is
     # their share times the plain gain less log2(cuts) ÷ weight, and its score is the gain ratio.
     split_information: float | None = None

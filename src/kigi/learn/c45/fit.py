@@ -12,7 +12,7 @@ from kigi.kernels.jit import Array
 from kigi.learn.c45.grow import Grower, with_room
 from kigi.learn.c45.record import Watcher
 from kigi.learn.c45.tree import Thresholds, finished_tree, name_branches
-from kigi.learn.cart.rows import rows_of
+from kigi.learn.cart.rows import Rows, rows_of
 from kigi.learn.presort import refuse_too_sparse
 from kigi.learn.progress import progress_listener
 from kigi.learn.training import TrainingSet, model_of
@@ -34,8 +34,9 @@ def fit_c45(
     data: TrainingSet, settings: C45Settings, threads: int, recorder: Recorder | None = None
 ) -> Model:
     data, report = _prepared(data), progress_listener.get()
-    merged, copies = _merged(data)
-    training, thresholds = _training(merged, copies, settings), Thresholds(merged.table)
+    rows = rows_of(data, "gini")
+    merged = _merged(data, rows)
+    training, thresholds = _training(merged, rows, settings), Thresholds(merged.table)
     watcher = None if recorder is None else Watcher(data, merged, training, thresholds)
     growth = Grower(merged, training, threads, None if watcher is None else watcher.saw).grow()
     report(1, 2)
@@ -43,7 +44,7 @@ def fit_c45(
     cuts = np.zeros(growth.n_nodes[0], c45_prune.CUT)
     c45_prune.collapse(growth, cuts)
     if settings.prune:
-        growth = _pruned(growth, merged, copies, settings.confidence, cuts)
+        growth = _pruned(growth, merged, training.copies, settings.confidence, cuts)
     tree, origins = finished_tree(growth, data.table.schema.unseen_codes)
     report(2, 2)
     if recorder is not None and watcher is not None:
@@ -60,20 +61,18 @@ def _prepared(data: TrainingSet) -> TrainingSet:
     return replace(data, table=Table(data.table.schema, data.table.dense()), weights=weights)
 
 
-def _merged(data: TrainingSet) -> tuple[TrainingSet, Array]:
-    """Identical rows as one, and how many each stands for. That is empty if none were merged."""
-    rows = rows_of(data, "gini")
-    if len(rows.sizes):
-        data = TrainingSet(rows.table, rows.targets.label, rows.targets.weight, data.classes)
-    return data, rows.sizes.astype(np.float64)
+def _merged(data: TrainingSet, rows: Rows) -> TrainingSet:
+    if not len(rows.sizes):
+        return data
+    return TrainingSet(rows.table, rows.targets.label, rows.targets.weight, data.classes)
 
 
-def _training(data: TrainingSet, copies: Array, settings: C45Settings) -> Training:
+def _training(data: TrainingSet, rows: Rows, settings: C45Settings) -> Training:
     assert data.classes is not None
     whole = np.arange(1.0, data.n_rows + 1)
     x_log_x = np.concatenate([[0], whole * np.log2(whole)])
-    least = float(settings.min_samples_leaf)
-    return Training(data.target, copies, x_log_x, least, len(data.classes))
+    least, copies = float(settings.min_samples_leaf), rows.sizes.astype(np.float64)
+    return Training(data.target, copies, x_log_x, least, len(data.classes), rows.cross_fitting)
 
 
 def _pruned(

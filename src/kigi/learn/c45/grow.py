@@ -7,6 +7,7 @@ import numpy as np
 
 from kigi.kernels.c45_grow import NODE, TASK, Growth, Spans, Stack, move_spans, work_through
 from kigi.kernels.c45_scan import CHOICE, CLOSE, COUNT_ROWS, TALLY, Scratch, Training
+from kigi.kernels.cross_fit import N_SUMS
 from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
@@ -106,6 +107,7 @@ class Grower:
                 label=np.empty(n_rows, np.int32),
                 weight=np.empty(n_rows),
                 counts=np.empty((COUNT_ROWS, self.training.n_classes + 16)),
+                fold_sums=np.empty((N_SUMS, 1 + self.training.n_classes)),
             ),
         )
 

@@ -63,9 +63,13 @@ class Watcher:
         node, verdict = entry.group, VERDICTS[choice["verdict"]]
         steps = run_starts(known)
         if growth.is_category[feature]:
-            codes = self.table.values[known[np.append(0, steps)] & ROW_MASK, feature]
-            found = self._candidate(node, feature, np.split(known, steps), choice["gain"], scratch)
-            labels = tuple((int(code),) for code in codes)
+            parts = np.split(known, steps)
+            found = self._candidate(node, feature, parts, choice["training_gain"], scratch)
+            codes = (np.unique(self.table.values[part & ROW_MASK, feature]) for part in parts)
+            labels = tuple(tuple(own.astype(int).tolist()) for own in codes)
+            if self.training.cross_fitting.columns[feature] and verdict != "small_branches":
+                gain = float(choice["gain"])
+                found = replace(found, held_out_gain=gain, score=gain / choice["information"])
             entry.candidates.append(replace(found, labels=labels, ruled_out=verdict))
             return
         gains = np.empty(len(known))

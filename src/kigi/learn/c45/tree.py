@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from kigi.kernels.c45_grow import Growth
+from kigi.kernels.c45_grow import OTHERS, Growth
 from kigi.kernels.c45_layout import add_up_nodes, lay_out
 from kigi.kernels.jit import Array
 from kigi.kernels.route import BOTH, LEAF, LEFT
@@ -56,7 +56,7 @@ def name_branches(growth: Growth, thresholds: Thresholds) -> None:
     rows = (nodes[name][nodes["child"][splits]] for name in ("row", "next_row"))
     nodes["threshold"][splits] = thresholds.between(nodes["feature"][splits], *rows)
     by = nodes["parted_by"]
-    named = np.flatnonzero((by != LEAF) & growth.is_category[by])
+    named = np.flatnonzero((by != LEAF) & growth.is_category[by] & (nodes["label"] != OTHERS))
     nodes["label"][named] = thresholds.table.values[nodes["row"][named], by[named]]
 
 

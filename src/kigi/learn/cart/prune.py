@@ -99,7 +99,7 @@ def held_out_loss(tree: Tree, rows: TrainingSet, absolute: bool, threads: int) -
 
 
 def choose_alpha(path: PruningPath, folds: list[HeldOutLoss], metric: str) -> tuple[float, Curve]:
-    """The smallest tree whose held-out loss is within half a standard error of the best."""
+    """The smallest tree whose loss is within a quarter of a standard error of the best."""
     # Steps whose alphas differ only by rounding are taken together.
     last = np.flatnonzero(np.append(path.alphas[1:] > path.alphas[:-1] * (1 + 1e-9), True))
     alphas = path.alphas[last]
@@ -109,7 +109,7 @@ def choose_alpha(path: PruningPath, folds: list[HeldOutLoss], metric: str) -> tu
     loss, square = (sums / sum(fold.weight for fold in folds)).clip(0).T
     error = np.sqrt((square - loss**2).clip(0) / sum(fold.rows for fold in folds))
     best = np.argmin(loss)
-    chosen = np.flatnonzero(loss <= loss[best] + error[best] / 2 + 1e-12 * loss[-1])[-1]
+    chosen = np.flatnonzero(loss <= loss[best] + error[best] / 4 + 1e-12 * loss[-1])[-1]
     alpha = middles[chosen] if chosen < len(last) - 1 else alphas[-1]
     return float(alpha), _curve(metric, path.leaves[last], loss, error, int(chosen))
 

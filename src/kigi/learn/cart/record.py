@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_grow import OPEN, SMALL_GAIN, STOPS
+from kigi.kernels.exact_grow import NO_SPLIT, OPEN, SMALL_GAIN, STOPS
 from kigi.kernels.exact_scan import BLANKS_EITHER_SIDE, BLANKS_LAST_ONLY, scan_columns
 from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK
 from kigi.kernels.exact_state import CHOICE, TIE
@@ -126,7 +126,7 @@ class _Watcher:
         value = tuple(self.growth.values[node].tolist())
         group = Group(size, float(here["weight"]), float(here["impurity"]), value)
         entry, winner = NodeRecord(group, int(here["depth"])), int(here["feature"])
-        if here["stopped"] in (OPEN, SMALL_GAIN):
+        if here["stopped"] in (OPEN, SMALL_GAIN, NO_SPLIT):
             rivals = self._leading(node, tried).tolist() if size >= self.least_for_rivals else []
             self._weigh(node, entry, sorted({winner, *rivals} - {LEAF}), winner)
         self.seen.append(node)
@@ -163,7 +163,7 @@ class _Watcher:
             return []
         best, sweeps = self._sweeps(node, feature, cells, n_blanks)
         score, arranged = float(best["score"]), sweeps[best["form"]].cells
-        if score < 0:
+        if best["cut"] < 0:
             return []
         # The cut may be a bucket's edge, and so a rank that no row has.
         first_right = cells[np.searchsorted(cells, int(best["cut"]) << RANK_SHIFT)]
@@ -176,12 +176,11 @@ class _Watcher:
             gains = np.maximum(sweeps[0].gains, np.roll(sweeps[-1].gains, -n_blanks))
             gains = gains[: len(cells) - n_blanks] / entry.group.weight
             entry.curves[feature] = self._curve(feature, cells, gains)
-        if not self.record.every_threshold:
+        if not self.record.every_threshold or leader.held_out_gain is not None:
             return [leader]
         sweeps[best["form"]].gains[cut] = NO_CUT  # It is listed already.
-        signal = 1 if leader.score is None else leader.score / leader.gain
         others = [
-            self._candidate(entry, feature, sweep.cells, [other], sweep.gains[other] * signal)
+            self._candidate(entry, feature, sweep.cells, [other], sweep.gains[other])
             for sweep in sweeps
             for other in np.flatnonzero(sweep.gains >= 0).tolist()
         ]
@@ -190,6 +189,9 @@ class _Watcher:
     def _sorted_cells(self, node: int, feature: int) -> Array:
         here, buckets = self.growth.nodes[node], self.grower.buckets
         cells = self.growth.cells[:, here["start"] : here["stop"]]
+        if self.growth.cross_fitting.columns[feature]:  # A scan puts its rare labels together.
+            self._scan(node, np.array([feature]), BLANKS_LAST_ONLY, np.empty(1, CHOICE))
+            return cells[min(feature, len(cells) - 2)].copy()
         if buckets is None:
             return cells[feature]
         rows = cells[-1]
@@ -233,14 +235,15 @@ class _Watcher:
             first_is_heavier = 2 * children[0].weight > node.weight * (1 + TIE)
             if len(parts) == 2 and (has_blanks[0] if any(has_blanks) else first_is_heavier):
                 parts, children, has_blanks = parts[::-1], children[::-1], has_blanks[::-1]
-            for part in parts:
+            for branch, part in enumerate(parts):
                 codes = np.unique(self.table.values[part & ROW_MASK, feature])
+                has_blanks[branch] = bool(np.isnan(codes[-1]))  # And not only rare labels.
                 labels.append(tuple(codes[~np.isnan(codes)].astype(int).tolist()))
         else:
             threshold = float(self._thresholds(feature, arranged, np.array(cuts))[0])
-        score /= node.weight
+        held_out = score / node.weight if self.growth.cross_fitting.columns[feature] else None
         return Candidate(
             feature, tuple(children), gain, threshold, tuple(labels),
             blanks=has_blanks.index(True) if any(has_blanks) else None,
-            score=score if score < gain - 1e-7 * node.impurity else None,
+            score=held_out, held_out_gain=held_out,
         )  # fmt: skip

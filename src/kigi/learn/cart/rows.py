@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kigi.kernels.cross_fit import FOLDS, CrossFitting
 from kigi.kernels.exact_sweep import Targets
 from kigi.kernels.jit import Array
 from kigi.kernels.merging import merge_rows
+from kigi.learn.folds import deal_folds
 from kigi.learn.presort import refuse_too_sparse
 from kigi.learn.targets import targets_of
 from kigi.learn.training import TrainingSet
@@ -15,6 +17,7 @@ from kigi.model.model import Criterion
 from kigi.table.table import Table, matrix_of
 
 _LEAST_ROWS_TO_MERGE = 4096
+MANY_LABELS = 15  # Up to here, splits are rpart's and J48's. A column with more is cross-fitted.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,7 @@ class Rows:
     targets: Targets
     n_outputs: int
     sizes: Array  # How many training rows each stands for. Empty unless they were merged.
+    cross_fitting: CrossFitting
     merged_into: Array | None = None  # By training row.
 
     def repeated(self, times: int) -> "Rows":
@@ -32,7 +36,8 @@ class Rows:
         if merged_into is not None:
             merged_into = np.add.outer(np.arange(times) * self.table.n_rows, merged_into).ravel()
         targets = targets._replace(quantity=quantity, label=label)
-        return replace(self, targets=targets, merged_into=merged_into)
+        cross_fitting = self.cross_fitting._replace(fold=np.tile(self.cross_fitting.fold, times))
+        return replace(self, targets=targets, cross_fitting=cross_fitting, merged_into=merged_into)
 
     def among(self, chosen: Array, weights: Array | None) -> tuple["Rows", Array]:
         """The rows if only `chosen` training rows count, at `weights`, and a mask of those left."""
@@ -49,14 +54,15 @@ class Rows:
 
 
 def rows_of(data: TrainingSet, criterion: Criterion) -> Rows:
-    """Rows are merged where that at least halves them."""
+    """Rows are merged where that at least halves them, unless they must stay in their folds."""
     refuse_too_sparse(data.table)
     targets, n_outputs = (
         targets_of(data, criterion),
         1 if data.classes is None else len(data.classes),
     )
-    rows = Rows(data.table, targets, n_outputs, np.empty(0, np.int32))
-    merged = _has_many_repeats(data) and _merged(data, data.n_rows // 2)
+    rows = Rows(data.table, targets, n_outputs, np.empty(0, np.int32), _cross_fitting(data))
+    may_merge = not len(rows.cross_fitting.fold) and _has_many_repeats(data)
+    merged = may_merge and _merged(data, data.n_rows // 2)
     if not merged:
         return rows
     distinct, merged_into = merged
@@ -66,6 +72,13 @@ def rows_of(data: TrainingSet, criterion: Criterion) -> Rows:
     targets = targets._replace(quantity=quantity, label=label)
     rows = replace(rows, table=table, targets=targets, merged_into=merged_into)
     return rows.among(np.arange(data.n_rows), data.weights)[0]
+
+
+def _cross_fitting(data: TrainingSet) -> CrossFitting:
+    """A label that only names a group, or the copies of a row, lies in one fold and fails."""
+    columns = data.table.schema.unseen_codes > MANY_LABELS
+    fold = deal_folds(data, FOLDS, seed=0) if columns.any() else np.empty(0)
+    return CrossFitting(columns, fold.astype(np.uint8))
 
 
 def _has_many_repeats(data: TrainingSet) -> bool:

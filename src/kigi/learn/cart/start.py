@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kigi.kernels.buckets import MOST_BUCKETS
+from kigi.kernels.cross_fit import N_SUMS
 from kigi.kernels.exact_grow import make_roots
 from kigi.kernels.exact_state import NODE, Growth, Rules, Scratch
 from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, GINI, SQUARED_ERROR
@@ -63,6 +64,7 @@ def start_growth(
             max_features=settings.max_features or 0,
             seed=seed,
         ),
+        cross_fitting=rows.cross_fitting,
     )
     make_roots(growth, bounds)
     min_gain = float(settings.min_impurity_decrease * growth.nodes["weight"][0])
@@ -85,6 +87,7 @@ def new_scratch(growth: Growth, columns: Array) -> Scratch:
         label_values=np.empty((n_labels, width)),
         columns=np.array([columns, columns]),
         pool=_new_pool(growth, most_sums(growth)),
+        fold_sums=np.empty((N_SUMS, 1 + width)),
     )
 
 

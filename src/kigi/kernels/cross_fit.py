@@ -1,0 +1,163 @@
+"""Judge a split on many labels by rows that did not choose it.
+
+With enough labels, some set of them fits any noise, so the gain on the training rows says little.
+Each fold of a node's rows is therefore predicted by the split that the other folds would make, as
+in Painsky and Rosset's cross-validated variable selection. Errors are squared, and a class is
+one-hot, which makes them Gini's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
+from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, weight_of
+from kigi.kernels.jit import Array, inlined, int64, subkernel
+
+FOLDS = 8
+_LEAST_ROWS = 3  # A label of fewer in a node is rare there.
+# Rows of `Sample.sums`. Each holds a weight, and then weight × target for each output.
+_NODE, _BRANCH, _DIRECTION, _FITTED, _HELD_OUT = 0, 1, 3, 4, 4 + 2 * FOLDS
+N_SUMS = _HELD_OUT + 2 * FOLDS
+
+
+class CrossFitting(NamedTuple):
+    columns: Array  # By column: whether it has so many labels.
+    fold: Array  # By row. Empty if no column has.
+
+
+class Sample(NamedTuple):
+    """What cross-fitting reads, by row, and its working memory."""
+
+    fold: Array
+    weight: Array  # Empty if every weight is 1.
+    label: Array  # The class. Empty for a quantity.
+    quantity: Array
+    criterion: int
+    centre: float  # The node's mean or median.
+    sums: Array
+
+
+@subkernel
+def group_rare_labels(cells: Array, spare: Array) -> None:
+    """Give the labels of few rows the rank of a missing value, so that no split can part them.
+
+    They are rare in every node below too, so the sorted cells can change for good.
+    """
+    first = n_common = n_rare = int64(0)
+    while first < len(cells) and cells[first] >> RANK_SHIFT != BLANK_RANK:
+        stop = label_end(cells, first)
+        for k in range(first, stop):
+            if stop - first < _LEAST_ROWS:
+                spare[n_rare], n_rare = cells[k] | BLANK_RANK << RANK_SHIFT, n_rare + 1
+            else:
+                cells[n_common], n_common = cells[k], n_common + 1
+        first = stop
+    copy_cells(spare[:n_rare], cells[n_common:])
+
+
+@inlined
+def _observe(sample: Sample, cell: int) -> tuple[float, int, float]:
+    """A row's weight, its output's place in a sum, and its target there."""
+    row = cell & ROW_MASK
+    weight = weight_of(sample.weight, row)
+    if len(sample.label):
+        return weight, 1 + int64(sample.label[row]), 1.0
+    error = sample.quantity[row] - sample.centre
+    # A median only minds on which side a row lies.
+    return weight, int64(1), np.sign(error) if sample.criterion == ABSOLUTE_ERROR else error
+
+
+@inlined
+def _add(sums: Array, at: int, weight: float, output: int, target: float) -> None:
+    sums[at, 0] += weight
+    sums[at, output] += weight * target
+
+
+@subkernel
+def _clear(sums: Array, first: int, stop: int) -> None:
+    for at in range(first, stop):
+        for output in range(sums.shape[1]):
+            sums[at, output] = 0.0
+
+
+@subkernel
+def _gain(sums: Array, fitted: int, judged: int) -> float:
+    """How much less the `judged` rows err from the mean of the `fitted` than from the node's."""
+    gain = 0.0
+    for output in range(1, sums.shape[1] if sums[fitted, 0] > 0 else 0):
+        mean = sums[_NODE, output] / sums[_NODE, 0]
+        step = sums[fitted, output] / sums[fitted, 0] - mean
+        gain += step * (2 * sums[judged, output] - sums[judged, 0] * (2 * mean + step))
+    return gain
+
+
+@subkernel
+def _add_up_node(sample: Sample, cells: Array, sides: Array) -> None:
+    _clear(sample.sums, int64(0), int64(N_SUMS))
+    for cell in cells:
+        weight, output, target = _observe(sample, cell)
+        _add(sample.sums, _NODE, weight, output, target)
+        if len(sides):
+            side = sides[min(cell >> RANK_SHIFT, len(sides) - 1)]
+            _add(sample.sums, _BRANCH + side, weight, output, target)
+
+
+@subkernel
+def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
+    """The held-out gain of a split into two sets of labels, as a share of its training gain.
+
+    `sides` has 0 or 1 by rank, and last for missing values. Without a fold, a label joins the side
+    whose mean is nearer to that of its other rows, or side 0, as an unseen label, if too few.
+    """
+    sums, fold, boundary = sample.sums, sample.fold, 0.0
+    _add_up_node(sample, cells, sides)
+    for output in range(1, sums.shape[1]):
+        low = sums[_BRANCH, output] / sums[_BRANCH, 0]
+        high = sums[_BRANCH + 1, output] / sums[_BRANCH + 1, 0]
+        sums[_DIRECTION, output] = high - low
+        boundary += (high - low) * (high + low) / 2
+    first = int64(0)
+    while first < len(cells):
+        run = cells[first : label_end(cells, first)]
+        first, joined = first + len(run), 0
+        for left_out in range(FOLDS):
+            lead, n_fitted = 0.0, 0
+            for cell in run:
+                weight, output, target = _observe(sample, cell)
+                is_fitted = fold[cell & ROW_MASK] != left_out
+                n_fitted += is_fitted
+                lead += is_fitted * weight * (sums[_DIRECTION, output] * target - boundary)
+            joined |= (lead > 0 and n_fitted >= _LEAST_ROWS - 1) << left_out
+        for cell in run:
+            weight, output, target = _observe(sample, cell)
+            for left_out in range(FOLDS):
+                use = _HELD_OUT if fold[cell & ROW_MASK] == left_out else _FITTED
+                _add(sums, use + 2 * left_out + (joined >> left_out & 1), weight, output, target)
+    held_out = training = 0.0
+    for at in range(2 * FOLDS):
+        held_out += _gain(sums, _FITTED + at, _HELD_OUT + at)
+    for at in range(_BRANCH, _BRANCH + 2):
+        training += _gain(sums, at, at)
+    return min(held_out / training, 1.0) if training > 0 else 0.0
+
+
+@subkernel
+def held_out_share_of_branches(sample: Sample, cells: Array) -> float:
+    """The same for a branch for each label. Without other rows, a label gets the node's mean."""
+    sums, first, held_out, training = sample.sums, int64(0), 0.0, 0.0
+    _add_up_node(sample, cells, cells[:0])
+    while first < len(cells):
+        run = cells[first : label_end(cells, first)]
+        first += len(run)
+        _clear(sums, int64(_BRANCH), int64(N_SUMS))
+        for cell in run:
+            weight, output, target = _observe(sample, cell)
+            _add(sums, _BRANCH, weight, output, target)
+            for left_out in range(FOLDS):
+                use = _HELD_OUT if sample.fold[cell & ROW_MASK] == left_out else _FITTED
+                _add(sums, use + left_out, weight, output, target)
+        training += _gain(sums, int64(_BRANCH), int64(_BRANCH))
+        for left_out in range(FOLDS):
+            held_out += _gain(sums, _FITTED + left_out, _HELD_OUT + left_out)
+    return min(held_out / training, 1.0) if training > 0 else 0.0
