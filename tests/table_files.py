@@ -4,6 +4,7 @@ import csv
 import datetime as dt
 import io
 import random
+import zipfile
 
 import polars as pl
 import xlsxwriter
@@ -55,3 +56,27 @@ def save_workbook(path, sheets, hidden=(), corner=(0, 0)):
             else:
                 sheet.activate()
     return path
+
+
+def open_document(rows):
+    """The bytes of an ods workbook. A cell that is a tuple holds the text of a time."""
+
+    def cell(value):
+        if value is None:
+            return "<table:table-cell/>"
+        kind, stored = "float", f'office:value="{value}"'
+        if isinstance(value, str):
+            kind, stored = "string", ""
+        elif isinstance(value, dt.date):
+            kind, stored = "date", f'office:date-value="{value.isoformat()}"'
+        elif isinstance(value, tuple):
+            kind, stored = "time", f'office:time-value="{value[0]}"'
+        opening = f'<table:table-cell office:value-type="{kind}" {stored}>'
+        return f"{opening}<text:p>{value}</text:p></table:table-cell>"
+
+    lines = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="s">{lines}</table:table>')
+    return content.getvalue()

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
-from table_files import sample, save_workbook
+from table_files import open_document, sample, save_workbook
 
 import kigi
 from kigi.table.files import workbook_size
@@ -107,3 +107,34 @@ def test_unpacked_size(path, monkeypatch):
         archive.writestr("padding.xml", bytes(2 << 20))
     with pytest.raises(ValueError, match="limit for a workbook"):
         kigi.read_table(path)
+
+
+@pytest.mark.parametrize("date_1904", [False, True])
+@pytest.mark.parametrize("corner", [(0, 0), (2, 1)])
+def test_long_durations_and_early_dates(path, date_1904, corner):
+    hours = [0.5, 767.5, 768, 59.5 * 24, 60.5 * 24, 9_876.25]
+    born = [dt.date(1905 + 5 * row, 3, 4) for row in range(len(hours))]
+    top, left = corner
+    with xlsxwriter.Workbook(path, {"date_1904": date_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(top, left, ["worked", "clock", "born"])
+        looks = [book.add_format({"num_format": f}) for f in ("[h]:mm", "h:mm", "yyyy-mm-dd")]
+        for row, (worked, day) in enumerate(zip(hours, born, strict=True)):
+            for column, value in enumerate([worked / 24, row / 8, day]):
+                sheet.write(top + 1 + row, left + column, value, looks[column])
+            sheet.write_formula(top + 1 + row, left + 3, "=x", None, "#NAME?")
+    assert kigi.read_table(path).to_dict(as_series=False) == {
+        "worked": [dt.timedelta(hours=worked) for worked in hours],
+        "clock": [dt.time(3 * row) for row in range(len(hours))],
+        "born": born,
+    }
+
+
+def test_times_in_an_open_document(read):
+    rows = [["clock", "worked", "at"]]
+    rows += [[("PT09H30M00S",), ("PT800H30M00.5S",), dt.datetime(2024, 1, 5, 9)]]
+    rows += [[("PT23H",), ("P1DT2H",), dt.datetime(2024, 1, 6)]]
+    assert read(open_document(rows)).rows() == [
+        (dt.time(9, 30), dt.timedelta(hours=800.5, seconds=0.5), dt.datetime(2024, 1, 5, 9)),
+        (dt.time(23), dt.timedelta(hours=26), dt.datetime(2024, 1, 6)),
+    ]

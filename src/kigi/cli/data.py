@@ -76,10 +76,11 @@ class DataFile:
     def write_with(self, estimator: Any, new_columns: NewColumns, out: Path | None) -> None:
         """Write the file's rows with `new_columns(X)` beside them. X comes a batch at a time."""
         from kigi.table.files.joining import Joined
-        from kigi.table.files.write import format_of
+        from kigi.table.files.write import check_room, format_of
 
         typed = format_of(out) == "parquet"
         with self._opened_for(estimator, []) as (source, reader):
+            check_room(out, map(len, source.batches()))
             joined = Joined(source, reader, new_columns, typed, note)
             write_frames(joined.frames(), out, joined.style)
 

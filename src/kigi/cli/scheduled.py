@@ -25,7 +25,7 @@ from kigi.table.files.joining import Joined
 from kigi.table.files.known import KnownReader
 from kigi.table.files.names import positions_of
 from kigi.table.files.request import Request
-from kigi.table.files.write import Style
+from kigi.table.files.write import Style, check_room
 
 _ROWS_TO_JUDGE_BY = 100_000
 
@@ -86,7 +86,8 @@ def training(
 
 def write_with(data: DataFile, estimator: Any, new_columns: NewColumns, out: Path | None) -> None:
     """`DataFile.write_with` by the workers. They write an `out` with no extension as a folder."""
-    pieces, estimator.n_jobs = _parquet(data).pieces, 1
+    pieces, estimator.n_jobs = _parquet(data, estimator.model_.schema.names).pieces, 1
+    check_room(out, (piece.stop - piece.start for piece in pieces))
     request = Request(data.path, **data.options, habits=getattr(estimator, "file_habits_", {}))
     joined = partial(_joined, estimator.model_.schema, new_columns, request)
     joined(pieces[0]._replace(stop=pieces[0].start), note)  # Says what there is to say, once.
@@ -104,12 +105,12 @@ def write_with(data: DataFile, estimator: Any, new_columns: NewColumns, out: Pat
     note("command.wrote", path=out)
 
 
-def _parquet(data: DataFile) -> Pieces:
+def _parquet(data: DataFile, needed: Sequence[str] = ()) -> Pieces:
     if data.file is not None:
         data.file.seek(0)
         if not data.path.is_file() or data.file.read(4) != b"PAR1":
             raise InputError("cluster.not_parquet", path=data.path)
-    return parquet_pieces(data.path)
+    return parquet_pieces(data.path, needed)
 
 
 def _labelled(piece: Piece, names: Sequence[str], as_text: set[str]) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from kigi.kernels.jit import Array
 from kigi.table.blanks import Blanks
 from kigi.table.cells import Cells, cells_of
 from kigi.table.forks import check_polars, polars_is_stuck
-from kigi.table.names import is_stored_index
+from kigi.table.names import without_index
 from kigi.table.records import names_of, record_of, values_of
 
 
@@ -61,12 +61,11 @@ def open_input(X: Any, blanks: Blanks | None = None, needed: Container[str] = ()
     """
     source = _open(X, blanks)
     names = source.names or []
-    is_index = {name for name in filter(is_stored_index, names) if name not in needed}
-    if not is_index:
+    kept = without_index(names, needed)
+    if len(kept) == len(names):
         return source
-    kept = [index for index, name in enumerate(names) if name not in is_index]
-    shape = (source.shape[0], len(kept))
-    return Input(shape, [names[index] for index in kept], lambda index: source.column(kept[index]))
+    places = np.flatnonzero(np.isin(names, kept)).tolist()
+    return Input((source.shape[0], len(kept)), kept, lambda index: source.column(places[index]))
 
 
 def _open(X: Any, blanks: Blanks | None) -> Input:

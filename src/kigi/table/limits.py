@@ -10,6 +10,7 @@ MAX_FILE_COLUMNS = 100_000
 MAX_LINE_BYTES = 64 << 20
 MAX_SHEET_CELLS = 50_000_000  # From A1 to the last row and column in use.
 MAX_WORKBOOK_BYTES = 2 << 30  # Unpacked.
+MAX_UNPACKED_BYTES = 16 << 30  # Of a compressed file, which is unpacked on disk.
 MAX_HORIZON = 10_000
 MAX_SERIES = 100_000
 MAX_FORECASTS = 20_000_000  # Series × horizon.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,7 +12,12 @@ from kigi.errors import InputError
 from kigi.table.schema import Schema
 
 # What pandas and Dask call an index with no name, when they store it in Arrow or Parquet.
-is_stored_index = re.compile(r"__(null_dask_index|index_level_\d+)__").fullmatch
+_STORED_INDEX = re.compile(r"__(null_dask_index|index_level_\d+)__")
+
+
+def without_index(names: Iterable[str], needed: Container[str] = ()) -> list[str]:
+    """`needed` keeps one that an older or a converted model has learned from."""
+    return [name for name in names if not _STORED_INDEX.fullmatch(name) or name in needed]
 
 
 def missing_column(name: str, available: Sequence[str]) -> InputError:

@@ -6,7 +6,6 @@ import unicodedata
 import polars as pl
 
 from kigi.errors import InputError
-from kigi.table.names import is_stored_index
 
 _NAMES_AN_ID = re.compile(r"(?i:(?:^|[^a-z])(?:uu|gu)?id)$|[a-z](?:Id|ID)$|^(?i:id)[_ ]")
 _NAMES_A_NUMBER = re.compile(
@@ -24,8 +23,6 @@ _MOST_NUMBERED_CLASSES = 10
 
 def is_identifier(column: pl.Series) -> bool:
     """Text that hardly repeats, or whole numbers that hardly repeat under a name that says so."""
-    if is_stored_index(column.name):
-        return True
     values = column.alias("").drop_nulls()
     if len(values) < _TOO_FEW_TO_TELL or not (
         values.dtype == pl.String or values.dtype.is_integer()

@@ -28,7 +28,10 @@ def command(
     ignore: Ignored = None,
     keep: Kept = None,
 ) -> None:
+    from kigi.table.files.write import check_room
+
     X = _features(data, ignore or [], keep or [])
+    check_room(out, [len(X)])
     forest = configured(kigi.IsolationForest(), settings)
     with working("anomalies.working"):
         forest.fit(X).file_habits_ = data.habits

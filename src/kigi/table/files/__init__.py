@@ -1,8 +1,8 @@
 """Tables in files, as people really save them.
 
-`source` opens a file (`delimited`, `workbook` or Parquet) and finds the table in it (`header`,
-`margins`). Then `guess` takes each column's type from its cells, or `known` from a model. Both
-read cells through `plain`, `spelling` and `labels`. `write` is the way back.
+`source` opens a file (`delimited`, `workbook`, `columnar` or `json_rows`) and finds the table in
+it (`header`, `margins`). Then `guess` takes each column's type from its cells, or `known` from a
+model. Both read cells through `plain`, `spelling` and `labels`. `write` is the way back.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,9 @@ def read_table(
     text: Sequence[str] = (),
     all_rows: bool = False,
 ) -> pl.DataFrame:
-    """A CSV, TSV, xlsx or Parquet file, or a folder of Parquet files, as a Polars frame.
+    """A table's file, or a folder of Parquet files, as a Polars frame.
+
+    It may be CSV, TSV, xlsx, xls, ods, Parquet, Feather or JSON Lines, compressed or not.
 
     The encoding, separator, header and types are found from the file. Titles, empty rows and
     totals are left out. What could be read in two ways raises a `ValueError` that names the cell

@@ -19,6 +19,7 @@ BLANKS = frozenset({
 })  # fmt: skip
 
 SPACES = " \t\r\n\0\x1a\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+FORMULA_SIGN = "[-=+@－−＝＋＠]"  # Japanese Excel takes the full-width signs for these too.
 _NARROW = {
     **{chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)},
     **dict.fromkeys("\xa0\u2009\u202f\u3000", " "),
@@ -58,7 +59,7 @@ def cleaned(cells: pl.Series) -> pl.Series:
     if cells.str.starts_with("=").any():
         cells = cells.str.replace(r'^="([^"]*)"$', "$1")
     if cells.str.starts_with("'").any():
-        cells = cells.str.replace(r"^'(\s*[-=+@]|\d+$)", "$1").str.strip_chars(SPACES)
+        cells = cells.str.replace(rf"^'(\s*{FORMULA_SIGN}|\d+$)", "$1").str.strip_chars(SPACES)
     if not _is_ascii(cells):  # Not NFC throughout, which would replace some kanji of names.
         has_marks = cells.str.contains(_MARKS)
         cells = cells.str.normalize("NFC").zip_with(has_marks.fill_null(False), cells)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,9 +10,11 @@ import polars as pl
 
 from kigi.errors import InputError
 from kigi.kernels.threads import blocks
+from kigi.table.files.columnar import Columnar
 from kigi.table.files.grid import NO_TYPES, Types, keys
 from kigi.table.files.margins import ROW
 from kigi.table.limits import MAX_FILE_COLUMNS
+from kigi.table.names import without_index
 
 _CELLS_A_PIECE = 1 << 24
 _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
@@ -30,12 +31,13 @@ class Piece(NamedTuple):
 
     def read(self, names: Sequence[str] | None = None) -> pl.DataFrame:
         names, length = list(self.types if names is None else names), self.stop - self.start
-        with _scanned(self.path) as scan:
-            stored = {name: index for index, name in enumerate(scan.collect_schema())}
-            wanted = pl.nth([stored[name] for name in names if name in stored])
-            frame = scan.slice(self.start, length).select(wanted).collect()
+        with self.path.open("rb") as file:
+            columnar = Columnar(file, self.path)
+            present = set(columnar.names)
+            found = columnar.read([name for name in names if name in present], self.start, length)
+        stored = {column.name: column for column in found}
         columns = (
-            frame.get_column(name) if name in stored else _constant(self.constants[name], length)
+            stored[name] if name in stored else _constant(self.constants[name], length)
             for name in names
         )
         pairs = zip(names, columns, strict=True)
@@ -61,16 +63,18 @@ class Pieces:
             done += frame.height
 
 
-def parquet_pieces(path: Path) -> Pieces:
+def parquet_pieces(path: Path, needed: Sequence[str] = ()) -> Pieces:
     """A folder's files in the order of their names, with 2 before 10; or one file."""
     path = path.expanduser().resolve(strict=True)
     files = _files_in(path) if path.is_dir() else [path]
     constants = _named_by_folders([file.relative_to(path).parts[:-1] for file in files])
     schemas, lengths = [], []
     for file, own in zip(files, constants, strict=True):
-        with _scanned(file) as scan:
-            schema = dict(scan.collect_schema())
-            lengths.append(scan.select(pl.len()).collect().item())
+        with file.open("rb") as content:
+            columnar = Columnar(content, file)
+            empty = columnar.read(without_index(columnar.names, needed), 0, 0)
+            schema = {column.name: column.dtype for column in empty}
+            lengths.append(columnar.height())
         schemas.append(
             schema | {n: _constant(v, 0).dtype for n, v in own.items() if n not in schema}
         )
@@ -136,18 +140,3 @@ def _family(dtype: Any) -> Any:
 
 def _constant(value: Any, length: int) -> pl.Series:
     return pl.Series([value]).new_from_index(0, length)
-
-
-@contextmanager
-def _scanned(path: Path) -> Iterator[pl.LazyFrame]:
-    with path.open("rb") as file, readable_parquet(path):
-        yield pl.scan_parquet(file)
-
-
-@contextmanager
-def readable_parquet(path: object) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        detail = str(error).partition("\n")[0][:100]
-        raise InputError("files.damaged", path=str(path), detail=detail) from error

@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from kigi.table.files.cleaning import FORMULA_SIGN
 from kigi.table.names import missing_column
 
 
 def tidy_name(cell: str) -> str:
     name = re.sub(r"\s*[\r\n]\s*", " ", cell.replace("\ufeff", "").replace("\0", "").strip())
-    return unicodedata.normalize("NFC", re.sub(r"^'(?=[-=+@])", "", name))
+    return unicodedata.normalize("NFC", re.sub(f"^'(?={FORMULA_SIGN})", "", name))
 
 
 def folded(name: str) -> str:

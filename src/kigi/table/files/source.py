@@ -14,18 +14,21 @@ import polars as pl
 
 from kigi.table.atomic import PathLike
 from kigi.table.files.cleaning import trimmed
-from kigi.table.files.folder import parquet_pieces, readable_parquet
+from kigi.table.files.columnar import FEATHER, Columnar
+from kigi.table.files.folder import parquet_pieces
 from kigi.table.files.grid import NO_TYPES, Grid, Types, keys
 from kigi.table.files.header import find_header
+from kigi.table.files.json_rows import JSON_START, JsonRows
 from kigi.table.files.margins import ROW, without_fillers, without_foot, without_top_total
 from kigi.table.files.request import Request
+from kigi.table.files.unpacking import OLD_EXCEL, ZIP, unpacked
 from kigi.table.forks import check_polars
 from kigi.table.limits import MAX_FILE_COLUMNS
+from kigi.table.names import without_index
 
 _SMALL_BATCH = 100
-_PARQUET_CELLS_AT_ONCE = 1 << 22
-# Old Excel (and any workbook with a password), gzip, zstd, bzip2, xz and PDF.
-_OTHER_FORMATS = (b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"%PDF-")
+_TYPED_CELLS_AT_ONCE = 1 << 22
+_OTHER_FORMATS = (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"FEA1", b"%PDF-")  # zstd is the first.
 
 
 class Source(Protocol):
@@ -63,22 +66,28 @@ def opened(request: Request) -> Iterator[Source]:
     check_polars()
     with nullcontext(request.file) if request.file else rereadable(request.path) as file:
         if file is None:
-            yield parquet_pieces(Path(request.path))
-            return
-        file.seek(0)
-        start = file.read(8)
-        if start.startswith(_OTHER_FORMATS):
-            raise request.error("other_format")
-        if start.startswith(b"PAR1\x15") or start == b"PAR1":
-            yield _Parquet(file, request)
-        elif start.startswith(b"PK\x03\x04"):
-            from kigi.table.files.workbook import Workbook
-
-            yield _Sheet(Workbook(file, request), request)
+            yield parquet_pieces(Path(request.path), request.wanted)
         else:
-            from kigi.table.files.delimited import Delimited
+            with unpacked(file, request) as content:
+                yield _source_of(content, request)
 
-            yield _Sheet(Delimited(file, request), request)
+
+def _source_of(file: IO[bytes], request: Request) -> Source:
+    file.seek(0)
+    start = file.read(256)
+    if start.startswith(_OTHER_FORMATS):
+        raise request.error("other_format")
+    if start.startswith((b"PAR1\x15", FEATHER)) or start == b"PAR1":
+        return _Typed(Columnar(file, request.path), request)
+    if JSON_START.match(start):
+        return _Typed(JsonRows(file, request), request)
+    if start.startswith((ZIP, OLD_EXCEL)):
+        from kigi.table.files.workbook import Workbook
+
+        return _Sheet(Workbook(file, request), request)
+    from kigi.table.files.delimited import Delimited
+
+    return _Sheet(Delimited(file, request), request)
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -133,33 +142,26 @@ class _Sheet:
             yield numbered[[*columns, ROW]]
 
 
-class _Parquet:
+class _Typed:
+    """A file that names its columns and their types."""
+
     is_typed = True
     separator: str | None = None
     stored_numbers: frozenset[str] = frozenset()
 
-    def __init__(self, file: IO[bytes], request: Request) -> None:
-        self._file, self._request = file, request
-        with self._scan() as scan:
-            self.names = scan.collect_schema().names()
-        self.unnamed: set[str] = set()
+    def __init__(self, stored: Columnar | JsonRows, request: Request) -> None:
+        self._stored, self.unnamed = stored, set[str]()
+        self.names = without_index(stored.names, request.wanted)
         if not self.names:
             raise request.error("empty")
         if len(self.names) > MAX_FILE_COLUMNS:
             raise request.error("too_wide", found=len(self.names), limit=MAX_FILE_COLUMNS)
 
-    @contextmanager
-    def _scan(self) -> Iterator[pl.LazyFrame]:
-        self._file.seek(0)
-        with readable_parquet(self._request.path):
-            yield pl.scan_parquet(self._file)
-
     def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        done, size = 0, 1 + _PARQUET_CELLS_AT_ONCE // len(self.names)
+        done, size = 0, 1 + _TYPED_CELLS_AT_ONCE // len(self.names)
         while True:
-            with self._scan() as scan:
-                frame = scan.slice(done, size).collect()
-            frame.columns = keys(frame.width)
+            columns = self._stored.read(self.names, done, size)
+            frame = pl.DataFrame(dict(zip(keys(len(columns)), columns, strict=True)))
             yield frame.with_row_index(ROW, done + 1)[[*frame.columns, ROW]]
             done += size
             if frame.height < size:

@@ -1,5 +1,6 @@
-"""One sheet of an xlsx workbook, as the text that its cells stand for."""
+"""One sheet of an xlsx, xls or ods workbook, as the text that its cells stand for."""
 
+import datetime as dt
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,17 +11,22 @@ import fastexcel
 import polars as pl
 
 from kigi.kernels.threads import run, thread_count
+from kigi.table.files.columnar import damaged
 from kigi.table.files.grid import NO_TYPES, Types, head_rows, keys
 from kigi.table.files.names import folded
 from kigi.table.files.numbers import EITHER_WAY
+from kigi.table.files.open_document import is_open_document, with_times_as_text
 from kigi.table.files.request import Request
+from kigi.table.files.unpacking import OLD_EXCEL
 from kigi.table.files.workbook_size import check_size
 
 _DAMAGE = (
     fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError,
     EOFError, OSError, RuntimeError, UnicodeError, OverflowError,
 )  # fmt: skip
-_CLOCK = r"^(?:1899-12-31|1900-01-(?<day>[0-3][0-9])) (?<hour>[0-2][0-9])(?<rest>:.+)$"
+_DAY_ZERO = "1899-12-31 "
+_EARLY = r"^(?:18[6-9]|19[0-3])[0-9]-[0-9]{2}-[0-9]{2} "  # Within 300,000 hours of day zero.
+_FIRST_MONTH = dt.timedelta(days=32)
 _DWARFS = 10  # A sheet with this many times the cells of any other is the table.
 
 
@@ -29,9 +35,7 @@ class Workbook:
 
     def __init__(self, file: IO[bytes], request: Request) -> None:
         try:
-            check_size(file, request)
-            file.seek(0)
-            content = file.read()
+            content = _content(file, request)
             book = fastexcel.read_excel(content)
             loaded: dict[str, pl.DataFrame] = {}
             name = _choose(book, request, loaded)
@@ -40,14 +44,27 @@ class Workbook:
                 lambda: _load(fastexcel.read_excel(content), name, "float"),  # A reader a thread.
             ]
             text, numbers = run(call, jobs, thread_count(None))
-            self._cells = _as_written(text, numbers)
+            self._cells = _as_written(_with_clocks(book, name, text), numbers)
             self.stored_numbers = _stored_numbers(book, name, self._cells)
         except _DAMAGE as error:
-            raise request.error("damaged", detail=str(error).partition("\n")[0][:100]) from error
+            file.seek(0)
+            if file.read(len(OLD_EXCEL)) == OLD_EXCEL:
+                raise request.error("unreadable_xls") from error
+            raise damaged(request.path, error) from error
         self.head = _rows(self._cells.head(head_rows(request.header_row)))
 
     def frames(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
         yield self._cells
+
+
+def _content(file: IO[bytes], request: Request) -> bytes:
+    file.seek(0)
+    if file.read(len(OLD_EXCEL)) != OLD_EXCEL:  # An xls sheet has too few cells to be too large.
+        if is_open_document(file):
+            return with_times_as_text(file, request)
+        check_size(file, request)
+    file.seek(0)
+    return file.read()
 
 
 def _rows(cells: pl.DataFrame) -> list[list[str]]:
@@ -66,9 +83,7 @@ def _as_written(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
     def column(index: int) -> pl.Series:
         cells, exact = text.to_series(index), numbers.to_series(index)
         if cells.str.contains(":", literal=True).any():
-            if cells.str.contains(_CLOCK).any():
-                cells = _clocks(cells).fill_null(cells).alias(cells.name)
-            cells = cells.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+            cells = cells.str.replace(r"^(\d{4}-\d\d-\d\d)[ T]00:00:00$", "$1")
         is_rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
         return exact.cast(pl.String).zip_with(is_rounded, cells) if is_rounded.any() else cells
 
@@ -85,11 +100,45 @@ def _stored_numbers(book: fastexcel.ExcelReader, name: str, cells: pl.DataFrame)
     return frozenset(c.name for c in doubtful if not truths[c.name].filter(c).null_count())
 
 
-def _clocks(cells: pl.Series) -> pl.Series:
-    """A time alone is counted from the last day of 1899, so that 36:00 falls on 1 January."""
-    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
-    hours = pl.col("day").cast(pl.Int32).fill_null(0) * 24 + pl.col("hour").cast(pl.Int32)
-    return parts.select(pl.concat_str(hours.cast(pl.String).str.zfill(2), "rest")).to_series()
+def _with_clocks(book: fastexcel.ExcelReader, name: str, text: pl.DataFrame) -> pl.DataFrame:
+    """fastexcel spells a length of time as the date that long after 1900 or 1904 began.
+
+    One in the first month is taken for a time. A later one is if its column's format is [h]:mm.
+    """
+    timed = [cells for cells in text if cells.str.contains(":", literal=True).any()]
+    text = text.with_columns(cells.str.strip_prefix(_DAY_ZERO) for cells in timed)
+    early = [text[cells.name].str.contains(_EARLY).fill_null(False) for cells in timed]
+    if not (early := [marks for marks in early if marks.any()]):
+        return text
+    lengths = _load(book, name, "duration")
+    is_later = [marks & (lengths[marks.name] >= _FIRST_MONTH) for marks in early]
+    dated = _not_elapsed(book, name, {m.name: m.arg_true()[0] for m in is_later if m.any()})
+    for marks in early:
+        length = lengths[marks.name]
+        is_clock = marks & (length < _FIRST_MONTH) if marks.name in dated else marks
+        clocks = pl.when(is_clock).then(_clock(pl.lit(length)))
+        text = text.with_columns(pl.coalesce(clocks, marks.name).alias(marks.name))
+    return text
+
+
+def _not_elapsed(book: fastexcel.ExcelReader, name: str, rows: dict[str, int]) -> set[str]:
+    """Of one cell in each of some columns. Only the type that fastexcel infers shows a format."""
+
+    def cells_in(row: int) -> list[fastexcel.ColumnInfo]:
+        return book.load_sheet(
+            name, header_row=None, skip_rows=row, n_rows=1,
+            use_columns=lambda column: rows.get(str(column.index)) == row,
+        ).selected_columns  # fmt: skip
+
+    cells = (cell for row in set(rows.values()) for cell in cells_in(row))
+    return {str(cell.index) for cell in cells if cell.dtype != "duration"}
+
+
+def _clock(length: pl.Expr) -> pl.Expr:
+    sign = pl.when(length < dt.timedelta()).then(pl.lit("-")).otherwise(pl.lit(""))
+    hours = length.abs().dt.total_hours().cast(pl.String).str.zfill(2)
+    rest = (pl.datetime(2000, 1, 1) + length.abs()).dt.to_string(":%M:%S%.f")
+    return sign + hours + rest
 
 
 def _choose(book: fastexcel.ExcelReader, request: Request, sheets: dict[str, pl.DataFrame]) -> str:

@@ -10,6 +10,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,11 +19,17 @@ import polars as pl
 from kigi.errors import InputError
 from kigi.kernels.threads import in_background
 from kigi.table.atomic import PathLike, replacing
+from kigi.table.files.cleaning import FORMULA_SIGN
 from kigi.table.files.grid import keys
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
-_FORMULA_START = r"^\s*[-=+@]"
-_HARMLESS = r"^\s*(?:-+|[-+][¥\\$€£]?[\d.,\s]+(?:[eE][-+]?\d+)?\s?[%€円]?)\s*$"
+_FORMULA_START = rf"^\s*{FORMULA_SIGN}"
+_HARMLESS = r"^\s*(?:[-－−]+|[-+－−＋][¥￥\\$€£]?[\d.,．，\s]+(?:[eE][-+]?\d+)?\s?[%％€円]?)\s*$"
+_FORMATS = {".xlsx": "xlsx", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
+_UNWRITTEN = (
+    ".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".ndjson", ".feather", ".arrow",
+    ".gz", ".bz2", ".xz", ".zst", ".zip", ".kigi",
+)  # fmt: skip
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+(?:[eE][-+]?\d\d?)?)?", re.ASCII)
 _PLAIN_DATE = re.compile(r"(?:19|2\d)\d\d-\d\d-\d\d(?: \d\d:\d\d:\d\d)?", re.ASCII)
 
@@ -37,9 +44,15 @@ class Style(NamedTuple):
 
 def format_of(path: PathLike | None) -> str:
     suffix = Path(path or "").suffix.lower()
-    if suffix in (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".gz", ".zip", ".kigi"):
+    if suffix in _UNWRITTEN:
         raise InputError("files.cannot_write", path=os.fspath(path or ""))
-    return {".xlsx": "xlsx", ".parquet": "parquet", ".tsv": "tsv"}.get(suffix, "csv")
+    return _FORMATS.get(suffix, "csv")
+
+
+def check_room(path: PathLike | None, heights: Iterable[int]) -> None:
+    """Refuse more rows than a sheet holds before any work is spent on them."""
+    if format_of(path) == "xlsx" and any(rows >= _SHEET_ROWS for rows in accumulate(heights)):
+        raise InputError("files.past_a_sheet", path=os.fspath(path or ""))
 
 
 def write_file(frames: Iterable[pl.DataFrame], path: PathLike, style: Style) -> None:

@@ -1,0 +1,93 @@
+"""A Parquet or Feather file, from which some rows and columns can be read without the rest."""
+
+import base64
+import os
+import re
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from typing import IO, Any
+
+import polars as pl
+
+from kigi.errors import InputError
+from kigi.table.arrow import ODD_OFFSET, series_of, without_extension
+from kigi.table.atomic import PathLike
+
+FEATHER = b"ARROW1\0\0"
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+_SCHEMA_BYTES = 1 << 20
+
+
+def damaged(path: PathLike, error: BaseException, key: str = "files.damaged") -> InputError:
+    return InputError(key, path=os.fspath(path), detail=str(error).partition("\n")[0][:100])
+
+
+class Columnar:
+    """Polars reads it, unless it has a type that Polars lacks. PyArrow then reads all of it."""
+
+    def __init__(self, file: IO[bytes], path: PathLike) -> None:
+        self._file, self._path = file, path
+        file.seek(0)
+        self._is_feather = file.read(len(FEATHER)) == FEATHER
+        try:
+            _allow_odd_offsets(file.read(_SCHEMA_BYTES) if self._is_feather else _schema_of(file))
+        except (*POLARS_ERRORS, ValueError) as error:
+            raise damaged(path, error) from error
+        # In Feather, Polars would print a panic over such a type before it gave up.
+        self._whole = self._by_pyarrow() if self._is_feather and find_spec("pyarrow") else None
+        # Making a frame of the types checks them, as listing them does not.
+        self.names: list[str] = self._ask(lambda scan: scan.collect_schema().to_frame().columns)
+
+    def height(self) -> int:
+        return int(self._ask(lambda scan: scan.select(pl.len()).collect().item()))
+
+    def read(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
+        positions = {name: index for index, name in enumerate(self.names)}
+        wanted = pl.nth([positions[name] for name in names])
+        frame = self._ask(lambda scan: scan.slice(start, length).select(wanted).collect())
+        return [_in_a_known_zone(without_extension(column)) for column in frame]
+
+    def _ask(self, question: Callable[[pl.LazyFrame], Any]) -> Any:
+        if self._whole is None:
+            self._file.seek(0)
+            try:
+                return question((pl.scan_ipc if self._is_feather else pl.scan_parquet)(self._file))
+            except POLARS_ERRORS as error:
+                if not find_spec("pyarrow"):
+                    raise damaged(self._path, error, "files.needs_pyarrow") from error
+            self._whole = self._by_pyarrow()
+        return question(self._whole)
+
+    def _by_pyarrow(self) -> pl.LazyFrame:
+        import pyarrow as pa
+        from pyarrow.parquet import ParquetFile
+
+        self._file.seek(0)
+        content = pa.BufferReader(self._file.read())
+        try:
+            if self._is_feather:
+                table = pa.ipc.open_file(content).read_all()
+            else:
+                table = ParquetFile(content).read()
+            table.validate(full=True)
+            pairs = zip(table.column_names, table.columns, strict=True)
+            return pl.DataFrame([series_of(column).alias(name) for name, column in pairs]).lazy()
+        except (pa.ArrowException, UnicodeError, *POLARS_ERRORS) as error:
+            raise damaged(self._path, error) from error
+
+
+def _schema_of(parquet: IO[bytes]) -> bytes:
+    parquet.seek(0)
+    return base64.b64decode(pl.read_parquet_metadata(parquet).get("ARROW:schema", ""))
+
+
+def _allow_odd_offsets(arrow_schema: bytes) -> None:
+    """Polars' only switch for such a zone is for the whole process, so it waits for the need."""
+    if re.search(ODD_OFFSET.encode() + b"\0", arrow_schema):
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+
+def _in_a_known_zone(column: pl.Series) -> pl.Series:
+    if re.fullmatch(ODD_OFFSET, getattr(column.dtype, "time_zone", None) or ""):
+        return column.alias("").dt.convert_time_zone("UTC").alias(column.name)
+    return column
