@@ -143,6 +143,8 @@ class Boosting:
         key = model.link if model.link != "identity" else self.recorder.loss_name
         if model.linear is not None or self._members > 1:
             key = "members" if self._members > 1 else "intercept"
+        if key == "members" and self.recorder.loss_name == "squared_error":
+            key = "members_shifted"
         what = self._say(
             f"start_{key}", label=class_phrase((class_names(model) or [""])[-1], self.lang)
         )

@@ -44,7 +44,9 @@ def screen(data: TrainingSet) -> Screened:
             is_outlier, is_isolated = is_outlier | outliers, is_isolated | isolated
     if not is_judged:
         return Screened(data, [], heavy_rows)
-    data, outlier_rows = replace(data, never_held_out=is_isolated), data.caller_rows(is_outlier)
+    if data.team.count(np.count_nonzero(is_isolated & ~is_outlier)):
+        data = replace(data, never_held_out=is_isolated)
+    outlier_rows = data.caller_rows(is_outlier)
     return Screened(data.keeping(~is_outlier) if outlier_rows else data, outlier_rows, heavy_rows)
 
 

@@ -1,10 +1,12 @@
 """Several boosters as one model: the mean of their raw scores is still a sum of trees."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from kigi.kernels.jit import Array
+from kigi.kernels.route import LEAF
 from kigi.learn.boosting.intervals import error_quantiles
 from kigi.learn.boosting.linear import blended
 from kigi.learn.boosting.losses import Loss
@@ -13,6 +15,7 @@ from kigi.learn.team import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
+from kigi.model.tree import Tree
 
 
 def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
@@ -27,10 +30,37 @@ def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
         rounds = np.arange(1, len(losses) + 1)
         curve = Curve("learning", loss.name, rounds, losses, fitted[0].boosted.rounds - 1)
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
+    # Keep a skewed target's total, unless what is missing belongs to a few rows that are set apart.
+    if len(fitted) > 1 and loss.name == "squared_error" and data.never_held_out is None:
+        base += _missed_by_folds(fitted, data, loss) - _mean_output(trees)
     return Model(
         data.table.schema, base, tuple(trees), loss.link, "loss", data.classes, data.target_name,
         blended(terms), curve=curve, weighted=data.weights is not None,
     )  # fmt: skip
+
+
+def _missed_by_folds(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Array:
+    """The mean target less the members' own, who hold out some large rows oftener than others."""
+
+    def mean(rows: Array | slice) -> Array:
+        weights = None if data.weights is None else data.weights[rows]
+        return loss.start(data.target[rows], weights, data.team)
+
+    return np.mean(mean(slice(None)) - [mean(own.fold.training) for own in fitted], axis=0)
+
+
+def _mean_output(trees: list[Tree]) -> float:
+    """What the trees together add to the average row that they were trained on.
+
+    It is not 0, since the L2 penalty shrinks a small leaf of large targets more than its sibling.
+    """
+    sizes = [len(tree.left) for tree in trees]
+    weights, values, left = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("weight", "value", "left")
+    )
+    factors = np.repeat([tree.scale / (tree.weight[0] or 1.0) for tree in trees], sizes)
+    return math.fsum((weights * factors * values[:, 0])[left == LEAF])
 
 
 def _with_whole_gain(term: LinearTerm, own: Fitted, weight: float) -> LinearTerm:
