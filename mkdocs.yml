@@ -39,6 +39,7 @@ nav:
       - forests.md
       - boosting.md
       - from-lightgbm.md
+      - outliers.md
       - anomalies.md
       - forecasting.md
       - cluster.md
