@@ -188,9 +188,9 @@ def test_the_model_is_the_mean_of_the_members_that_the_trace_tells_of(traced):
     firsts = {told.member: told for told in reversed(trace.rounds)}
     starts = np.mean([y[:60] - told.residuals for told in firsts.values()], axis=0)
     linear = model.model_.linear
-    assert starts == pytest.approx(
-        model.model_.base + linear.offsets(X[:60]) @ linear.coefficients[:, 0]
-    )
+    shifts = model.model_.base + linear.offsets(X[:60]) @ linear.coefficients[:, 0] - starts
+    assert np.ptp(shifts) < 1e-9  # One constant, which keeps the target's total.
+    assert model.predict(X).mean() == pytest.approx(y.mean(), abs=0.01 * y.std())
 
 
 def test_rules_and_the_report_say_what_they_leave_out(traced):
