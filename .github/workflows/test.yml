@@ -20,6 +20,16 @@ jobs:
             3.11
       - run: bash .ci/run
 
+  # `everything` does this too. On its own it tells a version that is too low from any other fault.
+  lowest-versions:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: .ci/lowest python3 "$PWD"
+
   other-systems:
     strategy:
       fail-fast: false
