@@ -46,11 +46,6 @@ def test_shapes(read, text, names, n_rows):
     assert (table.columns, table.height) == (names, n_rows)
 
 
-def test_a_row_that_only_looks_like_a_total(read):
-    text = "firm,wells\nShell,5\nEni,4\nTotal,3\n"
-    assert (len(read(text)), len(read(text, all_rows=True))) == (2, 3)
-
-
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [

@@ -58,6 +58,13 @@ def column(cells, separator=","):
         (["2024年1月", "Feb 2024"], [dt.date(2024, 1, 1), dt.date(2024, 2, 1)]),
         (["01.02.2024"], [dt.date(2024, 2, 1)]),
         (["2024-01-05", "9999-12-31"], [dt.date(2024, 1, 5), dt.date(9999, 12, 31)]),
+        (["300", "50-", "20"], [300, -50, 20]),
+        (["1,5", "2,0"], [1.5, 2]),
+        (["OK", "NG", "NA"], ["OK", "NG", None]),
+        (["1:23.45", "0:59"], [dt.time(0, 1, 23, 450_000), dt.time(0, 0, 59)]),
+        (["9:30", "25:00:00"], [dt.timedelta(hours=9.5), dt.timedelta(hours=25)]),
+        (["2024-01-05", "45297", "2024-01-07"], [dt.date(2024, 1, day) for day in (5, 6, 7)]),
+        (["¥5", "6円", "7 JPY"], [5, 6, 7]),
         (["red", "NA", "None", "-", "#N/A"], ["red", None, "None", "-", None]),
     ],
 )  # fmt: skip
@@ -79,6 +86,19 @@ def test_values(read, cells, expected):
         ["①", "②"],
         ["1", "2", "3", "4+", "4+"],
         ["EU", "NA", "AS"],
+        ["AF", "NA", "AS", "OC", "SA"],
+        ["-19", "20", "30", "40", "50-"],
+        ["20", "30", "40", "50-"],
+        ["1935-", "1940-", "1945-"],
+        ["20歳", "30歳", "40歳-"],
+        ["1,2", "1,3", "2", "2,3", "1"],
+        ["3,1", "2", "1,2,4", "1"],
+        ["4,6", "20,22", "14"],
+        ["L", "2L", "3L", "2L", "3L"],
+        [*(f"537{n}" for n in NUMBERS), "C537893"],
+        [*NUMBERS, "120a", "120b"],
+        ["1:5", "6:10", "11:15", "16:20", "21:25"],
+        ["1:75", "9:305"],
         ["なし", "-"],
         ["あり", "なし"],
         ["192.168.100.200", "10.0.0.1", "10.0.0.2"],
@@ -115,6 +135,26 @@ def test_dates_in_doubt(read):
         read(text)
     firsts = [read(text, dates=order)["x"][0] for order in ("ymd", "dmy", "mdy")]
     assert firsts == [dt.date(2001, 2, 3), dt.date(2003, 2, 1), dt.date(2003, 1, 2)]
+
+
+def test_times_in_doubt(read):
+    text = column(["58:30", "59:59", "1:00:05"])
+    with pytest.raises(ValueError, match=r"(?s)row 2: '58:30' in column 'x'.*--times m:ss"):
+        read(text)
+    assert read(text, times="m:ss")["x"][1:].to_list() == [dt.time(0, 59, 59), dt.time(1, 0, 5)]
+    assert read(text, times="h:mm")["x"][0] == dt.timedelta(hours=58.5)
+
+
+@pytest.mark.parametrize("slip", ["12O", "105a", "100K", "<5", "X"])
+def test_a_slip_does_not_make_labels(read, slip):
+    with pytest.raises(ValueError, match=f"holds numbers, but this cell is '{slip}'"):
+        read(column([*NUMBERS, slip]))
+
+
+def test_a_comma_is_decimal_where_the_file_shows_it(read):
+    assert read('a,b\n"1,2","0,5"\n')["a"][0] == 1.2
+    assert read(column(["1,2"], ";"))["x"][0] == 1.2
+    assert read(column(["1,2"]), decimal="comma")["x"][0] == 1.2
 
 
 def test_one_column_settles_another(read):

@@ -89,6 +89,7 @@ def test_spellings(read, name, separator):
     assert_frame_equal(read(as_csv(rows_of(table, **SPELLINGS[name]), separator)), table)
 
 
+@pytest.mark.filterwarnings("ignore:.*not .*data")
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_layouts(read, table, name, tmp_path):
     rows = LAYOUTS[name](rows_of(table))
@@ -96,6 +97,7 @@ def test_layouts(read, table, name, tmp_path):
     assert_frame_equal(kigi.read_table(save_workbook(tmp_path / "t.xlsx", {"s": rows})), table)
 
 
+@pytest.mark.filterwarnings("ignore:.*not .*data")
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_layouts_in_small_blocks(read, name, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)

@@ -1,6 +1,6 @@
 """The DATA argument, and the tables that commands make of it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -13,6 +13,7 @@ from kigi.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from kigi.table.files.guess import Guessed
     from kigi.table.files.known import KnownReader
     from kigi.table.files.request import Request
     from kigi.table.files.source import Source
@@ -29,15 +30,31 @@ class DataFile:
     path: Path
     options: dict[str, Any]
     file: IO[bytes] | None = None  # Held open, so that a pipe can be read twice.
-    habits: dict[str, Any] = field(default_factory=dict)  # Filled in by `read`.
-    sheet_rows: "pl.Series | None" = None  # Likewise: where a spreadsheet shows each row.
+    found: "Guessed" = field(init=False)  # What `read` last found.
 
-    def read(self, wanted: Sequence[str] = (), ignored: Sequence[str] = ()) -> "pl.DataFrame":
+    def read(
+        self, wanted: Sequence[str] = (), ignored: Sequence[str] = (), only_wanted: bool = False
+    ) -> "pl.DataFrame":
         """Each column, of the type that its cells show. `wanted` ones help to find the table."""
         from kigi.table.files.guess import read_guessing
 
-        table, self.habits, self.sheet_rows = read_guessing(self._request(wanted, {}), ignored)
-        return table
+        request = self._request(wanted=wanted, ignored=ignored, only_wanted=only_wanted)
+        self.found = read_guessing(request)
+        return self.found.table
+
+    @property
+    def sheet_rows(self) -> "pl.Series | None":
+        return self.found.sheet_rows
+
+    def declared(self, X: "pl.DataFrame") -> "pl.DataFrame":
+        """With the labels that `read` found as categories, so that no fit judges them again."""
+        from kigi.table.files.names import folded
+
+        names = self.found.table.columns
+        if self.sheet_rows is None:  # The text of a typed file has not been judged.
+            text = self.options.get("text", ())
+            names = [name for name in names if any(folded(name) == folded(own) for own in text)]
+        return as_categories(X, names)
 
     def read_for(self, estimator: Any) -> "pl.DataFrame":
         """The columns that a fitted model uses, each read as it was in training."""
@@ -71,25 +88,36 @@ class DataFile:
             target = Column(name, "text", tuple(classes))
         table = labelled_rows(self._read_as(estimator, [target]), name)
         y = table.drop_in_place(name)
+        columns = estimator.model_.schema.columns
+        table = as_categories(table, [column.name for column in columns if column.kind == "text"])
         return table, y.alias("").cast(int).alias(name) if kind in "iu" else y
 
-    def write_with(self, estimator: Any, new_columns: NewColumns, out: Path | None) -> None:
-        """Write the file's rows with `new_columns(X)` beside them. X comes a batch at a time."""
+    def write_with(
+        self, estimator: Any, new_columns: NewColumns, out: Path | None, predicting: bool = False
+    ) -> None:
+        """Write the file's rows with `new_columns(X)` beside them. X comes a batch at a time.
+
+        `predicting` answers empty rows too, and lets pass doubt in columns that no tree reads.
+        """
+        from kigi.model.engine import engine_of
         from kigi.table.files.joining import Joined
         from kigi.table.files.write import check_room, format_of
 
         typed = format_of(out) == "parquet"
-        with self._opened_for(estimator, []) as (source, reader):
+        unused = set()
+        if predicting and not typed:  # Parquet output holds every column as it was read.
+            names = estimator.model_.schema.names
+            unused = {*names} - {names[index] for index in engine_of(estimator.model_).used}
+        rows = {"every_row": True, "empty_rows": predicting}
+        with self._opened_for(estimator, [], unused, **rows) as (source, reader):
             check_room(out, map(len, source.batches()))
             joined = Joined(source, reader, new_columns, typed, note)
             write_frames(joined.frames(), out, joined.style)
 
-    def _request(self, wanted: Sequence[str], habits: Mapping[str, Any]) -> "Request":
+    def _request(self, **known: Any) -> "Request":
         from kigi.table.files.request import Request
 
-        return Request(
-            self.path, **self.options, file=self.file, wanted=wanted, habits=habits, note=note
-        )
+        return Request(self.path, **self.options, **known, file=self.file, note=note, warn=note)
 
     def _read_as(self, estimator: Any, more: "list[Column]") -> "pl.DataFrame":
         import polars as pl
@@ -99,7 +127,7 @@ class DataFile:
 
     @contextmanager
     def _opened_for(
-        self, estimator: Any, more: "list[Column]"
+        self, estimator: Any, more: "list[Column]", unused: Container[str] = (), **rows: bool
     ) -> Iterator[tuple["Source", "KnownReader"]]:
         from kigi.table.files.known import KnownReader
         from kigi.table.files.source import opened
@@ -107,9 +135,23 @@ class DataFile:
         schema = estimator.model_.schema
         columns = [*schema.columns, *more]
         habits = getattr(estimator, "file_habits_", {})
-        request = self._request([column.name for column in columns], habits)
+        wanted = [column.name for column in columns]
+        request = self._request(wanted=wanted, only_wanted=True, habits=habits, **rows)
         with opened(request) as source:
-            yield source, KnownReader(source, columns, request, schema.named)
+            yield source, KnownReader(source, columns, request, schema.named, unused)
+
+
+def as_categories(table: "pl.DataFrame", names: Iterable[str]) -> "pl.DataFrame":
+    """Of these columns, any text that might be taken for numbers or dates becomes categorical."""
+    import polars as pl
+
+    named = set(names)
+    text = (column for column in table if column.name in named and column.dtype == pl.String)
+    return table.with_columns(
+        column.alias("").cast(pl.Categorical).alias(column.name)
+        for column in text
+        if column.alias("").str.contains(r"^\s*[-+.]?\d").any()
+    )
 
 
 def labelled_rows(table: "pl.DataFrame", target: str) -> "pl.DataFrame":

@@ -26,6 +26,7 @@ READING = {
     "header_row": Annotated[int | None, Option(metavar="N", help="command.header_row")],
     "decimal": Annotated[Literal["point", "comma"] | None, Option(help="command.decimal")],
     "dates": Annotated[Literal["ymd", "dmy", "mdy"] | None, Option(help="command.dates")],
+    "times": Annotated[Literal["h:mm", "m:ss"] | None, Option(help="command.times")],
     "blank": Annotated[list[str] | None, Option(metavar="WORD", help="command.blank")],
     "text": Annotated[list[str] | None, Option(metavar="COLUMN", help="command.text")],
     "all_rows": Annotated[bool | None, Option("--all-rows", help="command.all_rows")],

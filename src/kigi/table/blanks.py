@@ -1,4 +1,4 @@
-"""What other libraries read as a blank and kigi does not. Only a converted model has such rules."""
+"""The words and numbers that stand for a blank."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,25 @@ import numpy as np
 
 from kigi.kernels.jit import Array
 
+# These are blanks in any column. Letter case counts: "Na" is sodium and "Nan" is a name.
+LABEL_BLANKS = frozenset({
+    "", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N", "#N/A", "#DIV/0!",
+    "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
+    "#NV", "#WERT!",
+})  # fmt: skip
+# Among numbers and dates these are blanks too, in any case. Among labels they are labels.
+BLANKS = frozenset({
+    *map(str.lower, LABEL_BLANKS), "none", "nil", "n.a.", "n.a", "missing", "unknown", "(blank)",
+    "(null)", "?", "？", ".", "..", "...", "…", "*", "***", "-", "--", "---", "–", "—", "―", "−",
+    "－", "ー", "‐", "欠損", "欠測", "不明", "なし", "無し", "該当なし", "未回答", "無回答",
+    "未記入", "未入力", "空欄", "空白", "(空白)", "0000-00-00", "0000/00/00", "0000-00-00 00:00:00",
+})  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Blanks:
+    """What other libraries read as a blank and kigi does not. Only a converted model has any."""
+
     absent: bool = False  # Whether an entry that a sparse matrix leaves out is blank, and not 0.
     # Both ends of the numbers that stand in for a blank, such as all that round to -999.
     stand_ins: tuple[float, float] | None = None

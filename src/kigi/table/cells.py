@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -172,11 +172,13 @@ def _from_polars(series: Any, name: str) -> Cells:
     if type(dtype) is pl.String:
         return Factors([None], np.zeros(len(series), np.intp))
     if type(dtype) is pl.Categorical:
-        return _from_polars(series.cast(pl.String), name)
+        labels: Any = _from_polars(series.cast(pl.String), name)
+        return replace(labels, declared=True)
     if type(dtype) is pl.Enum:
         distinct = dtype.categories.to_list()
         codes = series.to_physical().to_numpy()  # Floats with NaN, if any is blank.
-        return Factors([*distinct, None], np.fmin(codes, np.int32(len(distinct))).astype(np.intp))
+        codes = np.fmin(codes, np.int32(len(distinct))).astype(np.intp)
+        return Factors([*distinct, None], codes, declared=True)
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         floats = (series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy()
         return Quantities("boolean" if dtype == pl.Boolean else "number", floats)

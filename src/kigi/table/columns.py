@@ -15,12 +15,16 @@ from kigi.table.schema import (
     Column,
     Kind,
     has_zone,
+    instant_of,
     instants_of,
     is_blank,
+    is_blank_word,
     label_of,
+    number_of,
     span_of,
 )
 
+_SAMPLED = 50
 _READS_AS: dict[Kind, tuple[Kind, ...]] = {
     "number": ("number",),
     "boolean": ("boolean", "number"),
@@ -31,7 +35,11 @@ _READS_AS: dict[Kind, tuple[Kind, ...]] = {
 
 def infer_column(name: str, cells: Cells, categorical: bool = False) -> Column:
     if isinstance(cells, Factors):
-        return _infer_from_values(name, present(cells), categorical or cells.declared)
+        categorical, distinct = categorical or cells.declared, present(cells)
+        column = _infer_from_values(name, distinct, categorical)
+        if column.kind == "text" and not categorical:
+            return _despite_strays(name, cells, distinct) or column
+        return column
     values = cells.values
     if np.isnan(values[0]) and np.isnan(values).all():
         return Column(name, "blank")
@@ -91,6 +99,50 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
         if isinstance(value, tuple | frozenset | bytes):
             raise InputTypeError("table.odd_cell", column=name, value=value)
     return Column(name, "text", tuple(sorted(set(map(label_of, values)))))
+
+
+def _despite_strays(name: str, cells: Factors, distinct: list[Any]) -> Column | None:
+    """The column as a file would give it, where a few words stand among numbers or dates."""
+    sample = [v for v in distinct[:: 1 + len(distinct) // _SAMPLED] if not is_blank_word(v)]
+    for read in (number_of, instant_of):
+        if 2 * sum(read(value) is not None for value in sample) > len(sample):
+            break
+    else:
+        return None
+    filled = [value for value in distinct if not is_blank_word(value)]
+    values = list(map(read, filled))
+    has_words = len(filled) < len(distinct) or None in values
+    if not has_words and not any(value is not None and value % 1 for value in values):
+        return None  # Whole numbers that are all given as text are meant as codes.
+
+    import polars as pl
+
+    from kigi.table.files.numbers import are_codes
+    from kigi.table.files.strays import are_labels, has_few_values
+    from kigi.table.roles import is_identifier
+
+    text = pl.Series(list(map(label_of, filled)))
+    strays = pl.Series([value is None for value in values])
+    # A short scale works as labels, and a fold of it may hold too few of its words to tell by.
+    is_scale = read is number_of and has_few_values(text.filter(~strays))
+    if are_codes(text) or (is_scale and (strays.any() or isinstance(filled[0], str))):
+        return None
+    if strays.any():
+        place = {value: code for code, value in enumerate(cells.distinct)}
+        codes = np.array([place[value] for value in filled])
+        rows = cells.codes.astype(np.intp) % len(cells.distinct)
+        counts = pl.Series(np.bincount(rows)[codes])
+        is_numbering = all(value is None or value % 1 == 0 for value in values)
+        if are_labels(text, strays, lambda marks: counts.filter(marks).sum()) or (
+            read is number_of and is_numbering and is_identifier(pl.Series(name, rows))
+        ):
+            return None
+        row = int(np.isin(rows, codes[strays.to_numpy()]).argmax())
+        key = "table.stray_number" if read is number_of else "table.stray_date"
+        raise InputError(key, column=name, row=row, value=cells.distinct[rows[row]])
+    if read is number_of:
+        return Column(name)
+    return Column(name, _date_kind(np.array(values)), zoned=has_zone(filled[0]))
 
 
 def _code_column(name: str, values: list[Any]) -> Column:

@@ -15,7 +15,7 @@ import numpy as np
 
 from kigi.errors import InputError, InputTypeError
 from kigi.kernels.jit import Array, frozen
-from kigi.table.blanks import Blanks
+from kigi.table.blanks import BLANKS, Blanks
 
 Kind: TypeAlias = Literal[
     "number", "boolean", "date", "datetime", "duration", "text", "code", "blank"
@@ -44,6 +44,11 @@ def is_blank(value: Any) -> bool:
         return True
     except ValueError:  # Nor has an array, which is refused later, by name.
         return False
+
+
+def is_blank_word(value: Any) -> bool:
+    """Such as "?", which is a blank among numbers and dates."""
+    return isinstance(value, str) and value.strip().lower() in BLANKS
 
 
 def instant_of(value: Any) -> float | None:
@@ -142,6 +147,8 @@ class Column:
             return math.nan
         encoded = self._encode_present(value)
         if encoded is None:
+            if is_blank_word(value):
+                return math.nan
             error = InputError if isinstance(value, (str, *NUMBER_TYPES)) else InputTypeError
             raise error(f"table.not_{self.kind}", column=self.name, value=value)
         return encoded

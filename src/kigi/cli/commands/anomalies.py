@@ -34,7 +34,7 @@ def command(
     check_room(out, [len(X)])
     forest = configured(kigi.IsolationForest(), settings)
     with working("anomalies.working"):
-        forest.fit(X).file_habits_ = data.habits
+        forest.fit(X).file_habits_ = data.found.habits_for(X.columns)
         count = int((forest.predict(X) < 0).sum())
         shown = forest.anomalies(X, top or min(count, _MOST_SHOWN) or _SHOWN_WHEN_NONE, language())
         if save is not None:
@@ -63,7 +63,7 @@ def _features(data: DataFile, ignored: list[str], kept: list[str]) -> Any:
     X = features_of(table, kept)
     note("fit.read", rows=len(X), count=X.width, path=data.path)
     remark(columns_text(X))
-    return X
+    return data.declared(X)
 
 
 def _listing(shown: list[Any], flagged: int, sheet_rows: Any) -> str:

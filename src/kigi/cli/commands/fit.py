@@ -66,7 +66,7 @@ def command(
 
     with working("fit.fitting"):
         estimator.fit(X, y)
-    estimator.file_habits_ = data.habits
+    estimator.file_habits_ = data.found.habits_for(X.columns)
     # Saved before anything is printed, so that a closed pipe or Ctrl-C loses nothing.
     saved = _save(estimator, out, data.path)
     outliers = estimator.outlier_rows_
@@ -126,7 +126,7 @@ def _prepared(
     y, classify = with_task(y, task)
     X = features_of(table, kept)
     _describe(data, X, y, classify, task, len(X))
-    return X, y, classify, whole.get_column(y.name)
+    return data.declared(X), y, classify, whole.get_column(y.name)
 
 
 def _describe(data: DataFile, X: Any, y: Any, classify: bool, task: str | None, rows: int) -> None:

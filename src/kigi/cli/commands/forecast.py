@@ -48,4 +48,4 @@ def _read(data: DataFile, time: str, target: str, by: list[str]) -> Any:
     is_typed = data.path.suffix.lower() == ".parquet"
     as_written = [] if is_typed else by if "dates" in data.options else [time, *by]
     options = {**data.options, "text": [*data.options.get("text", ()), *as_written]}
-    return DataFile(data.path, options).read([time, target, *by])
+    return DataFile(data.path, options, data.file).read([time, target, *by], only_wanted=True)

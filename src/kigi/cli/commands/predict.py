@@ -33,7 +33,7 @@ def command(
 
     with working("command.predicting"):
         if scheduler is None:
-            data.write_with(estimator, answers, out)
+            data.write_with(estimator, answers, out, predicting=True)
             return
         from kigi.cli.scheduled import write_with
         from kigi.cluster.watch import connected

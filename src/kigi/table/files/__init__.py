@@ -5,6 +5,7 @@ it (`header`, `margins`). Then `guess` takes each column's type from its cells, 
 model. Both read cells through `plain`, `spelling` and `labels`. `write` is the way back.
 """
 
+import warnings
 from collections.abc import Sequence
 from typing import Literal
 
@@ -13,6 +14,7 @@ import polars as pl
 from kigi.table.atomic import PathLike
 from kigi.table.files.guess import read_guessing
 from kigi.table.files.request import Request
+from kigi.words import say
 
 
 def read_table(
@@ -24,6 +26,7 @@ def read_table(
     header_row: int | None = None,
     decimal: Literal["point", "comma"] | None = None,
     dates: Literal["ymd", "dmy", "mdy"] | None = None,
+    times: Literal["h:mm", "m:ss"] | None = None,
     blank: Sequence[str] = (),
     text: Sequence[str] = (),
     all_rows: bool = False,
@@ -33,14 +36,20 @@ def read_table(
     It may be CSV, TSV, xlsx, xls, ods, Parquet, Feather or JSON Lines, compressed or not.
 
     The encoding, separator, header and types are found from the file. Titles, empty rows and
-    totals are left out. What could be read in two ways raises a `ValueError` that names the cell
-    and the option that settles it.
+    totals are left out, with a warning if any of them holds values. What could be read in two
+    ways raises a `ValueError` that names the cell and the option that settles it.
 
     `sheet` is a name, or a position from 1. `header_row` counts from 1, and 0 means that there
     is none. `blank` lists more words for a blank cell, and `text` columns to keep as labels.
     `all_rows` keeps the rows that look like totals or notes.
     """
+    left_out: list[str] = []
     request = Request(
-        path, sheet, encoding, separator, header_row, decimal, dates, blank, text, all_rows
-    )
-    return read_guessing(request).table
+        path, sheet, encoding, separator, header_row, decimal, dates, blank, text, all_rows, times,
+        warn=lambda key, **values: left_out.append(say(key, **values)),
+    )  # fmt: skip
+    try:
+        return read_guessing(request).table
+    finally:
+        for message in left_out:
+            warnings.warn(f"{path}: {message}", stacklevel=2)

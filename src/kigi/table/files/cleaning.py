@@ -4,19 +4,7 @@ import unicodedata
 
 import polars as pl
 
-# These are blanks in any column. Letter case counts: "Na" is sodium and "Nan" is a name.
-LABEL_BLANKS = frozenset({
-    "", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N", "#N/A", "#DIV/0!",
-    "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
-    "#NV", "#WERT!",
-})  # fmt: skip
-# Among numbers and dates these are blanks too, in any case. Among labels they are labels.
-BLANKS = frozenset({
-    *map(str.lower, LABEL_BLANKS), "none", "nil", "n.a.", "n.a", "missing", "unknown", "(blank)",
-    "(null)", "?", "？", ".", "..", "...", "…", "*", "***", "-", "--", "---", "–", "—", "―", "−",
-    "－", "ー", "‐", "欠損", "欠測", "不明", "なし", "無し", "該当なし", "未回答", "無回答",
-    "未記入", "未入力", "空欄", "空白", "(空白)", "0000-00-00", "0000/00/00", "0000-00-00 00:00:00",
-})  # fmt: skip
+from kigi.table.blanks import BLANKS
 
 SPACES = " \t\r\n\0\x1a\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
 FORMULA_SIGN = "[-=+@－−＝＋＠]"  # Japanese Excel takes the full-width signs for these too.

@@ -16,9 +16,10 @@ _MONTH = (
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\([月火水木金土日a-z曜]+\)| ?.曜日"
 _CLOCK = (
-    r"(?<half>午前|午後)? ?(?<hour>[0-9]{1,4})(?::|時)(?<minute>[0-5]?[0-9])分?"
-    r"(?::?(?<second>[0-5]?[0-9](?:\.[0-9]{1,9})?)秒?)? ?(?<meridiem>[ap]m)?"
+    r"(?<half>午前|午後)? ?(?<hour>[0-9]{1,6})(?::|時)(?<minute>[0-5]?[0-9])"
+    r"(?:(?::|分)(?<second>[0-5]?[0-9](?:\.[0-9]{1,9})?)秒?|分)? ?(?<meridiem>[ap]m)?"
 )
+_TWO_FIELDS = r"^(?<minute>[0-9]{1,4}):(?<second>[0-5][0-9](?:\.[0-9]{1,9})?)$"
 _ZONE = r" ?(?:z|utc|gmt|(?<east>[-+])(?<zone_hour>[01][0-9]):?(?<zone_minute>[0-5][0-9])?)?"
 _DATE_AND_CLOCK = rf"^(?<date>.+?)(?:,? +|t|日)(?:{_CLOCK}{_ZONE})$"
 _Y, _M, _D = "(?<year>[12][0-9]{3})", "(?<month>[0-9]{1,2})", "(?<day>[0-9]{1,2})"
@@ -47,7 +48,7 @@ _COMMON = [
 ]
 _SECOND = 1_000_000
 _YEAR_1000, _YEAR_10000 = -30_610_224_000 * _SECOND, 253_402_300_800 * _SECOND
-_INSTANT = pl.Datetime("us")
+_INSTANT, _SPAN = pl.Datetime("us"), pl.Duration("us")
 
 
 def date_readings(text: pl.Series) -> dict[str, pl.Series]:
@@ -81,13 +82,31 @@ def serial_dates(text: pl.Series) -> pl.Series:
 
 
 def clock_readings(text: pl.Series) -> dict[str, pl.Series]:
-    """Times of day and lengths of time, such as "9:30" and "36:00:00"."""
+    """Times of day and lengths of time, under each meaning of "9:30". "1:23.45" has but one."""
     if not text.str.contains("[:時]").any():
-        return {"": pl.Series(dtype=pl.Duration("us")).clear(len(text))}
-    text = text.str.to_lowercase()
-    parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
-    is_ratio = pl.lit(text.str.contains(r":\d$"))  # Such as 16:9.
-    return {"": parts.select(pl.when(~is_ratio).then(_time()).cast(pl.Duration("us"))).to_series()}
+        return dict.fromkeys(CHOICES["times"], pl.Series(dtype=_SPAN).clear(len(text)))
+    parts = text.str.to_lowercase().str.extract_groups(f"^{_CLOCK}$").struct.unnest()
+    is_ratio = pl.lit(text.str.contains(r"^\d+:\d$"))  # Such as 16:9.
+    hours = parts.select(pl.when(~is_ratio).then(_time()).cast(_SPAN)).to_series()
+    parts = text.str.extract_groups(_TWO_FIELDS).struct.unnest()
+    minutes = parts.select(_past_the_hour().cast(_SPAN)).to_series()
+    return {"h:mm": hours.fill_null(minutes), "m:ss": minutes.fill_null(hours)}
+
+
+def customary_clock(text: pl.Series) -> str | None:
+    """What "9:30" is among these cells, or None beside "1:00:05", where it may be either."""
+    if text.str.contains(r"^\d+:\d\d\.\d").any():
+        return "m:ss"
+    if not text.str.contains(r"^\d+:\d+:").any():
+        return "h:mm"
+    # Excel adds ":00" to the hours from 24 up, and to those alone.
+    is_long = text.str.contains(r"^(?:2[4-9]|[3-9]\d|\d{3,}):\d\d$").any()
+    return None if has_seconds(text) or is_long else "h:mm"
+
+
+def has_seconds(text: pl.Series) -> bool:
+    """Whether a cell shows seconds, and no "pm" to make it a time of day."""
+    return text.str.contains(r"^\d+:\d+:[\d.]*[1-9][\d.]*$").any()
 
 
 def simplest(values: pl.Series) -> pl.Series:
@@ -136,8 +155,12 @@ def _time() -> pl.Expr:
     hour, half = pl.col("hour").cast(pl.Int64), pl.coalesce("half", "meridiem")
     afternoon = half.is_in(["pm", "午後"]).cast(pl.Int64) * 12
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + afternoon)
+    return hour * 3600 * _SECOND + _past_the_hour()
+
+
+def _past_the_hour() -> pl.Expr:
     seconds = (pl.col("second").cast(pl.Float64).fill_null(0) * _SECOND).round().cast(pl.Int64)
-    return (hour * 60 + pl.col("minute").cast(pl.Int64)) * 60 * _SECOND + seconds
+    return pl.col("minute").cast(pl.Int64) * 60 * _SECOND + seconds
 
 
 def _time_in_utc() -> pl.Expr:

@@ -1,40 +1,55 @@
 """Read a whole file, taking each column's type from all of its cells."""
 
-from collections.abc import Sequence
+import datetime as dt
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from kigi.kernels.threads import run, thread_count
 from kigi.table.files.cleaning import value_text
-from kigi.table.files.dates import simplest
+from kigi.table.files.dates import serial_dates, simplest
 from kigi.table.files.grid import keys
 from kigi.table.files.labels import new_labels
 from kigi.table.files.margins import ROW
 from kigi.table.files.names import positions_of
-from kigi.table.files.numbers import are_codes, whole_if_possible
+from kigi.table.files.numbers import are_codes, may_be_lists, whole_if_possible
 from kigi.table.files.plain import ROWS_WORTH_THREADS, PlainNumbers
 from kigi.table.files.request import Request
 from kigi.table.files.source import Source, opened
 from kigi.table.files.spelling import FAMILIES, Cells, Conventions, Spelled, any_of
+from kigi.table.files.strays import FEW_VALUES, are_labels
+from kigi.table.files.units import Unit, unit_of
+from kigi.table.roles import is_identifier
 
-_FEW_VALUES = 12  # So few numbers beside a word, as in 1, 2, 3, "4+", make a scale of labels.
 _VALUE_SIGN, _MOST_SCANNED = r"(?i)\d|true|false|[ｔｆ]", 20_000  # Most labels show none.
+_YEAR = dt.timedelta(days=366)
 
 
 class Guessed(NamedTuple):
     table: pl.DataFrame
     habits: dict[str, Any]  # The file's conventions, for a model to keep.
     sheet_rows: pl.Series | None  # Where a spreadsheet shows each row; None for Parquet.
+    units: dict[str, Unit]  # Of the columns that were not plain numbers.
+
+    def habits_for(self, names: list[str]) -> dict[str, Any]:
+        """What a model of these columns keeps."""
+        columns = map(self.table.get_column, names)
+        units = {c.name: self.units.get(c.name) or unit_of(c) for c in columns}
+        kept = {name: list(unit) for name, unit in units.items() if any(unit)}
+        header = {name: own for name, own in self.habits["header_units"].items() if name in units}
+        return {**self.habits, "units": kept, "header_units": header}
 
 
-def read_guessing(request: Request, ignored: Sequence[str] = ()) -> Guessed:
-    """The table without the `ignored` columns."""
+def read_guessing(request: Request) -> Guessed:
+    """The columns that the request uses."""
     with opened(request) as source:
         names, conventions = source.names, Conventions(request, source.separator)
         as_text = set(map(str, positions_of(request.text, names)))
-        left_out = set(map(str, positions_of(ignored, names)))
-        wanted = [key for key in keys(len(names)) if key not in left_out]
+        left_out = {names[index] for index in positions_of(request.ignored, names)}
+        wanted = [key for key in keys(len(names)) if names[int(key)] not in left_out]
+        if request.only_wanted:
+            positions_of(request.wanted, names)  # Names a missing one beside all that there are.
+        units: dict[str, Unit] = {}
         if source.is_typed:
             frame = pl.concat(source.batches())
             columns = [
@@ -42,10 +57,11 @@ def read_guessing(request: Request, ignored: Sequence[str] = ()) -> Guessed:
             ]
         else:
             frame = _gather(source, wanted, as_text, conventions)
-            columns = _typed(frame, names, as_text, conventions)
+            columns, units = _typed(frame, names, as_text, conventions)
     kept = [column for column in columns if column.count() or column.name not in source.unnamed]
-    table = pl.DataFrame([column.alias(names[int(column.name)]) for column in kept])
-    return Guessed(table, conventions.habits(), None if source.is_typed else frame[ROW])
+    named = (column.alias(names[int(column.name)]) for column in kept)
+    table = pl.DataFrame([column for column in named if request.uses(column.name)])
+    return Guessed(table, conventions.habits(), None if source.is_typed else frame[ROW], units)
 
 
 def _gather(
@@ -66,7 +82,9 @@ def _gather(
 
 def _typed(
     frame: pl.DataFrame, names: list[str], as_text: set[str], conventions: Conventions
-) -> list[pl.Series]:
+) -> tuple[list[pl.Series], dict[str, Unit]]:
+    """Columns that go unused are asked for nothing but how the file writes numbers and dates."""
+
     def read(column: pl.Series) -> pl.Series | Spelled:
         if column.dtype != pl.String:
             return whole_if_possible(column)
@@ -77,9 +95,21 @@ def _typed(
     order = sorted((c for c in frame.get_columns() if c.name != ROW), key=lambda c: int(c.name))
     threads = thread_count(None) if frame.height >= ROWS_WORTH_THREADS else 1
     columns = run(read, order, threads)
-    values = iter(conventions.values_of([c for c in columns if isinstance(c, Spelled)], _narrowed))
-    series = (next(values) if isinstance(column, Spelled) else column for column in columns)
-    return [column.alias(own.name) for own, column in zip(order, series, strict=True)]
+    spelled = [column for column in columns if isinstance(column, Spelled)]
+    unsure = [column for column in spelled if _may_be_lists(column, conventions)]
+    conventions.learn_from(column for column in spelled if column not in unsure)
+    lists = [] if "comma" in conventions.shown["decimal"] else unsure
+    typed, units = [], {}
+    for own, column in zip(order, columns, strict=True):
+        if not isinstance(column, Spelled):
+            typed.append(column.alias(own.name))
+        elif column in lists or not conventions.request.uses(column.cells.name):
+            typed.append(new_labels(column.cells).alias(own.name))
+        else:
+            values = conventions.values_of(column)
+            units[column.cells.name] = conventions.unit_of(column, values)
+            typed.append(column.cells.spread(_narrowed(values)).alias(own.name))
+    return typed, units
 
 
 def _narrowed(values: pl.Series) -> pl.Series:
@@ -91,7 +121,7 @@ def _as_values(cells: Cells, conventions: Conventions) -> Spelled | None:
     if len(cells.distinct) <= _MOST_SCANNED and not cells.distinct.str.contains(_VALUE_SIGN).any():
         return None
     sample = value_text(cells.sample).drop_nulls()
-    if len(sample) < _FEW_VALUES:
+    if len(sample) < FEW_VALUES:
         sample = value_text(cells.distinct).drop_nulls().sort()
     sample = sample.gather_every(1 + len(sample) // 200)
     if not sample.str.contains(r"(?i)\d|^(?:true|false)$").any():
@@ -99,23 +129,41 @@ def _as_values(cells: Cells, conventions: Conventions) -> Spelled | None:
     for family, (read, _) in FAMILIES.items():
         if any_of(read(sample)).count() * 2 >= len(sample):
             column = Spelled(cells, family, conventions)
-            return None if _are_labels(column, conventions) else column
+            if family == "date" and column.unreadable.any():
+                _read_serial_dates(column)
+            return None if _are_labels(column) else column
     return None
 
 
-def _are_labels(column: Spelled, conventions: Conventions) -> bool:
-    """Otherwise the cells that do not fit are slips, which the user is asked about."""
-    text, words = column.text, column.unreadable
-    few_values = text.filter(~words).drop_nulls().head(10_000).n_unique() <= _FEW_VALUES
-    if column.family == "number":
-        # In a file with decimal points, "1,3" is two answers to a question.
-        is_list = list(column.readings) == ["comma"] and "point" in conventions.shown["decimal"]
-        if are_codes(text.drop_nulls()) or (is_list and few_values):
-            return True
-    if not words.any():
+def _read_serial_dates(column: Spelled) -> None:
+    """A cell that lost its format shows a number, which is that date if it is near the others."""
+    dates: Any = any_of(column.readings)
+    serial = serial_dates(column.text)
+    is_near = serial.is_between(dates.min() - _YEAR, dates.max() + _YEAR)
+    near = serial.set(~is_near.fill_null(False), None)
+    column.also_read(near)
+    column.unreadable &= near.is_null()
+
+
+def _may_be_lists(column: Spelled, conventions: Conventions) -> bool:
+    """Unless the file shows that its comma is decimal, "1,3" is two answers to a question."""
+    if conventions.separator == ";" or conventions.request.decimal:
         return False
-    n_words = column.cells.spread(words).sum()
-    n_filled = column.cells.spread(text.is_not_null()).sum()
-    if few_values:
-        return n_words > 1 or n_filled < 4
-    return n_words > n_filled / 10 and text.filter(words).n_unique() > 3
+    return list(column.readings) == ["comma"] and may_be_lists(column.text.drop_nulls())
+
+
+def _are_labels(column: Spelled) -> bool:
+    """Otherwise the cells that do not fit are slips, which the user is asked about."""
+    cells, text, is_number = column.cells, column.text, column.family == "number"
+    if is_number and are_codes(text.drop_nulls()):
+        return True
+    if not column.slip:
+        return False
+    if is_number and not text.str.contains(r"^-?\d*\.\d+$").any():
+        # As whole numbers, it would be known for an identifier by its name, and never be used.
+        numbered = cells.all.rank("dense").alias(cells.name)
+        if is_identifier(numbered) or may_be_lists(text.drop_nulls()):
+            return True
+    return column.unreadable.any() and are_labels(
+        text, column.unreadable, lambda marks: cells.spread(marks).sum()
+    )

@@ -1,13 +1,14 @@
 """Find the column names among titles, group headings and units."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, chain, compress, count, pairwise
 
 from kigi.errors import InputError
-from kigi.table.files.cleaning import BLANKS
+from kigi.table.blanks import BLANKS
 from kigi.table.files.names import folded, tidy_name
 from kigi.table.files.numbers import UNIT
 from kigi.table.files.request import Request
@@ -16,6 +17,9 @@ _SEARCHED_ROWS = 50
 _VALUE = re.compile(
     rf"(?:令和|平成|昭和)?\W{{0,4}}\d[\d\W年月日時分秒千万億eTZ]{{0,40}}(?:{UNIT})?|true|false",
     re.IGNORECASE,
+)
+_UNIT_CELL = re.compile(
+    rf"[-:=]{{2,}}|[(\[（].*[)\]）]|[千百万億]*(?:{UNIT})|yen|dollars?|euros?|years?|days?|％"
 )
 _YEARS = range(1800, 2200)
 
@@ -45,11 +49,12 @@ def find_header(head: list[list[str]], request: Request) -> Header:
     else:
         raise request.error("no_such_header", row=request.header_row)
     if request.header_row is None and any(top.filled[:index]):
-        request.note("files.skipped_title", row=index + 1)
+        is_title = not any(top.values[:index]) and max(map(len, top.filled[:index])) == 1
+        (request.note if is_title else request.warn)("files.skipped_title", row=index + 1)
     header = top.header_at(index)
-    repeated = [name for name, times in Counter(header.names).items() if name and times > 1]
-    if repeated:
-        raise InputError("table.repeated_name", column=repeated[0])
+    for name, times in Counter(header.names).items():
+        if name and times > 1 and request.uses(name):
+            raise InputError("table.repeated_name", column=name)
     return header
 
 
@@ -116,24 +121,52 @@ class _Top:
     def header_at(self, index: int) -> Header:
         """Names may take two rows, where cells were merged, and units may stand under them."""
         names, size = list(map(tidy_name, self.rows[index])), index + 1
-        if self.continues_header(size):
-            lower = list(map(tidy_name, self.rows[size]))
-            if any(i < len(names) and not names[i] for i in self.words[size]):
-                names = _merged(names, lower)
-            size += 1
-            self.request.note("files.second_header", row=size)
+        if self.names_groups(index):
+            names, size = _merged(names, list(map(tidy_name, self.rows[size]))), size + 1
+            self.request.warn("files.second_header", row=size)
         elif index and len(self.filled[index - 1]) > 1 and self.request.header_row is None:
             upper = list(map(tidy_name, self.rows[index - 1]))
             names = _merged(upper, names)[: len(names)]
+        if self.holds_units(size):
+            self.keep_units(names, size)
+            size += 1
+            self.request.warn("files.second_header", row=size)
         return Header(names, size)
 
-    def continues_header(self, index: int) -> bool:
+    def keep_units(self, names: list[str], index: int) -> None:
+        """They must be those of the training file, if that had a row of them too."""
+        fitted = self.request.habits.get("header_units", {})
+        for name, cell in zip(names, self.rows[index], strict=False):
+            unit = unicodedata.normalize("NFKC", cell).strip("()[] -:=")
+            if unit:
+                self.request.header_units[name] = unit
+                if fitted.get(name, unit) != unit:
+                    place = {"row": index + 1, "column": name, "value": cell}
+                    raise self.request.error("other_unit", unit=fitted[name], **place)
+
+    def heads_values(self, index: int) -> bool:
+        """Whether a row has no values, and has words only where the rows below have values."""
         if index + 1 >= len(self.rows) or not self.filled[index] or self.values[index]:
             return False
-        cells = [self.rows[index][i] for i in self.filled[index]]
-        if all(re.fullmatch(r"[-:=]+|[(\[（].*[)\]）]", cell) for cell in cells):
-            return bool(self.filled[index] & self.value_columns(index))
-        return bool(self.words[index]) and self.words[index] <= self.value_columns(index)
+        return self.words[index] <= self.value_columns(index)
+
+    def names_groups(self, index: int) -> bool:
+        """Whether the row below names a column that this one leaves blank, as merged cells do."""
+        if index + 1 >= len(self.rows):
+            return False
+        gaps = set(range(len(self.rows[index]))) - self.filled[index]
+        return bool(gaps & self.words[index + 1]) and self.heads_values(index + 1)
+
+    def holds_units(self, index: int) -> bool:
+        """Other words under the names, such as "<LOD", are data."""
+        if self.request.all_rows or index + 1 >= len(self.rows) or self.values[index]:
+            return False
+        units = {i for i in self.filled[index] if _UNIT_CELL.fullmatch(self.rows[index][i])}
+        if not units or 2 * len(units) < len(self.words[index]):
+            return False
+        if units == self.filled[index]:
+            return bool(units & self.value_columns(index))
+        return self.heads_values(index)
 
 
 def _merged(upper: list[str], lower: list[str]) -> list[str]:

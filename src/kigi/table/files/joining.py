@@ -8,6 +8,7 @@ import polars as pl
 
 from kigi.table.files.dates import simplest
 from kigi.table.files.known import KnownReader
+from kigi.table.files.margins import ROW
 from kigi.table.files.source import Source, unused_name
 from kigi.table.files.write import Style
 
@@ -40,12 +41,17 @@ class Joined:
     def frames(self) -> Iterator[pl.DataFrame]:
         names: list[str] = []
         for batch in self._source.batches():
-            X = self._reader.read(batch)
+            is_data = batch[ROW].is_not_null()
+            X = self._reader.read(batch if is_data.all() else batch.filter(is_data))
             added = self._new_columns(X)
             names = names or self._names(list(added))
+            new = list(map(_series, added.values()))
+            if not is_data.all():  # A total keeps its line, with nothing beside it.
+                places = (is_data.cum_sum().cast(pl.Int64) - 1).set(~is_data, None)
+                new = [column.gather(places) for column in new]
+                X = pl.DataFrame([column.gather(places) for column in X])
             own = [self._own(cells, X) for cells in batch.get_columns()[:-1]]
-            columns = [*own, *map(_series, added.values())]
-            yield pl.DataFrame(dict(zip(names, columns, strict=True)))
+            yield pl.DataFrame(dict(zip(names, [*own, *new], strict=True)))
 
     def _own(self, cells: pl.Series, X: pl.DataFrame) -> pl.Series:
         column = self._as_read.get(cells.name)
@@ -55,11 +61,12 @@ class Joined:
         return simplest(values) if column.kind == "date" else values
 
     def _names(self, added: list[str]) -> list[str]:
-        taken = set(self._source.names)
+        taken: set[str] = set()
+        own = [unused_name(name, taken) for name in self._source.names]
         names = [unused_name(name, taken) for name in added]
         if names[:1] != added[:1]:
             self._note("files.renamed", column=added[0], name=names[0])
-        return [*self._source.names, *names]
+        return [*own, *names]
 
 
 def _series(values: Any) -> pl.Series:

@@ -1,9 +1,10 @@
 """Read a file as a model's columns, so that no row's values depend on its neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import polars as pl
 
+from kigi.errors import InputError
 from kigi.table.files.dates import serial_dates
 from kigi.table.files.labels import KnownLabels, known_labels
 from kigi.table.files.margins import ROW
@@ -11,7 +12,8 @@ from kigi.table.files.names import positions_of
 from kigi.table.files.plain import PlainNumbers
 from kigi.table.files.request import Request
 from kigi.table.files.source import Source
-from kigi.table.files.spelling import Cells, Conventions, Spelled
+from kigi.table.files.spelling import Cells, Conventions, Spelled, any_of
+from kigi.table.files.units import Unit
 from kigi.table.schema import Column
 
 _FAMILIES = {"code": "number", "datetime": "date"}
@@ -21,8 +23,14 @@ class KnownReader:
     """Turns each batch of `source` into a frame of `columns`."""
 
     def __init__(
-        self, source: Source, columns: Sequence[Column], request: Request, named: bool = True
+        self,
+        source: Source,
+        columns: Sequence[Column],
+        request: Request,
+        named: bool = True,
+        unused: Container[str] = (),
     ) -> None:
+        """The `unused` columns must be there, but are read as blank where they are in doubt."""
         names = [column.name for column in columns]
         if named or set(names) <= set(source.names):
             positions = positions_of(names, source.names)
@@ -33,13 +41,21 @@ class KnownReader:
         self.columns = dict(zip(map(str, positions), columns, strict=True))
         self.conventions = Conventions(request, source.separator)
         self._is_typed, self._request = source.is_typed, request
-        numeric = [key for key, column in self.columns.items() if _family(column) == "number"]
-        self._plain = PlainNumbers(numeric, self.conventions, source.stored_numbers)
+        units = request.habits.get("units", {})
+        self._units = {column.name: Unit(*units.get(column.name, ())) for column in columns}
+        self.conventions.settled |= {
+            name: unit.name for name, unit in self._units.items() if unit.name == "m:ss"
+        }
+        numeric = {key for key, column in self.columns.items() if _family(column) == "number"}
+        # Bare numbers in these may be off by a power of ten, so each cell is looked at.
+        self._scaled = {key for key in numeric if self._units[self.columns[key].name].power}
+        self._plain = PlainNumbers(numeric - self._scaled, self.conventions, source.stored_numbers)
         self._labels = {
             key: KnownLabels(column.labels)
             for key, column in self.columns.items()
             if column.kind == "text"
         }
+        self._unused = unused
         self._warned: set[str] = set()
 
     def read(self, batch: pl.DataFrame) -> pl.DataFrame:
@@ -47,26 +63,56 @@ class KnownReader:
             batch = self._plain.read(batch, self.columns)
         values, spelled = {}, {}
         for key, column in self.columns.items():
-            series = values[key] = batch[key]
+            series = values[key] = batch[key].cast(pl.String) if key in self._scaled else batch[key]
             if column.kind == "blank":
                 values[key] = series.clear(len(series))
             elif series.dtype == pl.String:
                 cells = Cells(column.name, series, batch[ROW])
                 if column.kind == "text":
-                    values[key] = self._labels_of(key, cells)
+                    values[key] = self._labels_of(self._labels[key], cells)
                 else:
                     spelled[key] = self._spelled(cells, _family(column))
             elif series.dtype == pl.Int64 and not self._is_typed:
                 values[key] = series.cast(pl.Float64)  # A later batch may hold a fraction.
-        values.update(zip(spelled, self.conventions.values_of(list(spelled.values())), strict=True))
+        self.conventions.learn_from(spelled.values())
+        values |= {key: self._values_of(column) for key, column in spelled.items()}
         return pl.DataFrame([values[key].alias(c.name) for key, c in self.columns.items()])
 
-    def _labels_of(self, key: str, cells: Cells) -> pl.Series:
-        labels = known_labels(cells, self._labels[key])
-        if key not in self._warned and labels is not cells.all:
-            unseen = labels.filter(~labels.is_in(self._labels[key].series.implode()))
+    def _values_of(self, column: Spelled) -> pl.Series:
+        try:
+            values = self.conventions.values_of(column)
+            self._check_unit(column, values)
+        except InputError:
+            if column.cells.name not in self._unused:
+                raise
+            return any_of(column.readings).clear(len(column.cells.all))
+        return column.cells.spread(values)
+
+    def _check_unit(self, column: Spelled, values: pl.Series) -> None:
+        request, name = self._request, column.cells.name
+        is_told = request.times or request.habits.get("times")
+        if column.family not in ("number", "duration") or (column.family == "duration" and is_told):
+            return
+        fitted, given = self._units[name], self.conventions.unit_of(column, values)
+        suits = fitted.suits(given, shows_formats=self.conventions.separator is not None)
+        is_rescaled = fitted.power != given.power and not (fitted.name and given.name)
+        if suits and (name in self._warned or not (is_rescaled and given.largest)):
+            return
+        sizes = values.to_physical().abs()
+        place = column.cells.first(sizes == sizes.max())
+        if not suits:
+            key = "other_unit" if str(fitted) else "no_unit"
+            key = "other_times" if column.family == "duration" else key
+            raise request.error(key, unit=str(fitted), **place)
+        self._warned.add(name)
+        request.note("files.read_as", number=f"{values[sizes.arg_max() or 0]:,.12g}", **place)
+
+    def _labels_of(self, known: KnownLabels, cells: Cells) -> pl.Series:
+        labels = known_labels(cells, known)
+        if not (cells.name in self._warned or cells.name in self._unused or labels is cells.all):
+            unseen = labels.filter(~labels.is_in(known.series.implode()))
             if len(unseen):
-                self._warned.add(key)
+                self._warned.add(cells.name)
                 self._request.note("files.unseen_label", column=cells.name, value=unseen[0][:40])
         return labels
 
@@ -74,12 +120,9 @@ class KnownReader:
         """What the model knows of a column lets more spellings count than a guess could."""
         column = Spelled(cells, family, self.conventions)
         if family == "date" and column.strays.any():
-            other = serial_dates(column.text)
+            column.also_read(serial_dates(column.text))
         elif family == "boolean":
-            other = column.text.replace_strict({"1": True, "0": False}, default=None)
-        else:
-            return column
-        column.readings = {key: values.fill_null(other) for key, values in column.readings.items()}
+            column.also_read(column.text.replace_strict({"1": True, "0": False}, default=None))
         return column
 
 

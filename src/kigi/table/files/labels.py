@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from kigi.table.files.cleaning import LABEL_BLANKS, cleaned, without
+from kigi.table.blanks import LABEL_BLANKS
+from kigi.table.files.cleaning import cleaned, without
 from kigi.table.files.spelling import Cells
 
 _FEW_LABELS = 5_000  # Python is then quicker than Polars to find which blanks occur.
@@ -72,12 +73,11 @@ class KnownLabels:
 
 
 def _are_region_codes(labels: pl.Series) -> bool:
-    """Beside EU and AS, or JP and US, NA is North America or Namibia."""
+    """Beside AF and OC, or JP and US, NA is North America or Namibia. Beside OK it is not."""
     others = labels.filter(~labels.is_in(LABEL_BLANKS)).unique()
     if others.is_in(["EU", "EMEA", "APAC", "LATAM"]).any():
         return True
-    is_code = others.str.contains("^[A-Z]{2}$").all()
-    return is_code and others.is_in(["JP", "US", "GB", "FR", "ZA", "CN", "BW"]).sum() > 1
+    return others.str.contains("^[A-Z]{2}$").all() and not others.is_in(["OK", "NG", "NO"]).all()
 
 
 def _of_one_width(labels: pl.Series, cells: Cells) -> pl.Series:

@@ -3,14 +3,19 @@
 import codecs
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 from kigi.errors import InputError
 from kigi.table.atomic import PathLike
+from kigi.table.files.names import folded
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-CHOICES = {"decimal": ("point", "comma"), "dates": ("ymd", "dmy", "mdy")}
+CHOICES = {"decimal": ("point", "comma"), "dates": ("ymd", "dmy", "mdy"), "times": ("h:mm", "m:ss")}
+
+
+def unheard(key: str, /, **values: object) -> None:
+    pass
 
 
 @dataclass
@@ -27,11 +32,18 @@ class Request:
     blank: Sequence[str] = ()
     text: Sequence[str] = ()
     all_rows: bool = False
+    times: str | None = None
     file: IO[bytes] | None = None  # The path's content, where that is already open.
     wanted: Sequence[str] = ()  # Columns known to be needed, which point to the header and sheet.
+    only_wanted: bool = False  # Whether the other columns go unused.
+    ignored: Sequence[str] = ()
+    every_row: bool = False  # For output that must line up with the file; see `Margins`.
+    empty_rows: bool = False  # Whether those between the first row and the last are data.
     habits: Mapping[str, Any] = field(default_factory=dict)  # How the training file was written.
-    # Hears of whatever is left out or assumed: a catalogue key and its values.
-    note: Callable[..., None] = lambda key, **values: None
+    header_units: dict[str, str] = field(default_factory=dict)  # `find_header` fills these in.
+    # These hear a catalogue key and its values: of what is assumed, and of rows left out.
+    note: Callable[..., None] = unheard
+    warn: Callable[..., None] = unheard
 
     def __post_init__(self) -> None:
         self.blank = [word.strip() for word in _words(self.blank)]
@@ -51,6 +63,14 @@ class Request:
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, ValueError):
                 self._require("encoding", False)
+
+    def silenced(self) -> "Request":
+        return replace(self, note=unheard, warn=unheard)
+
+    def uses(self, name: str) -> bool:
+        if self.only_wanted:
+            return folded(name) in map(folded, self.wanted)
+        return not self.ignored or folded(name) not in map(folded, self.ignored)
 
     def _require(self, name: str, holds: bool) -> None:
         if not holds:

@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -19,14 +18,13 @@ from kigi.table.files.folder import parquet_pieces
 from kigi.table.files.grid import NO_TYPES, Grid, Types, keys
 from kigi.table.files.header import find_header
 from kigi.table.files.json_rows import JSON_START, JsonRows
-from kigi.table.files.margins import ROW, without_fillers, without_foot, without_top_total
+from kigi.table.files.margins import ROW, Margins
 from kigi.table.files.request import Request
 from kigi.table.files.unpacking import OLD_EXCEL, ZIP, unpacked
 from kigi.table.forks import check_polars
 from kigi.table.limits import MAX_FILE_COLUMNS
 from kigi.table.names import without_index
 
-_SMALL_BATCH = 100
 _TYPED_CELLS_AT_ONCE = 1 << 22
 _OTHER_FORMATS = (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"FEA1", b"%PDF-")  # zstd is the first.
 
@@ -113,22 +111,8 @@ class _Sheet:
 
     def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
         request = self._request
-        self._request = replace(request, note=lambda key, **values: None)  # Say things once.
-        # The last batch is held back, with enough rows to tell a total by.
-        held: pl.DataFrame | None = None
-        is_whole = True
-        for frame in self._body(plain):
-            frame = without_fillers(frame, self._header.names, request)
-            is_small = held is not None and min(held.height, frame.height) < _SMALL_BATCH
-            if held is not None and is_small and held.schema == frame.schema:
-                frame = pl.concat([held, frame])
-            elif held is not None:
-                is_whole = False
-                yield held
-            held = frame
-        assert held is not None  # A grid with a header has a frame.
-        held = without_foot(held, request)
-        yield without_top_total(held, request) if is_whole else held
+        self._request = request.silenced()  # Say things once.
+        return Margins(lambda: self._body(plain), self._header.names, request).batches()
 
     def _body(self, plain: Types) -> Iterator[pl.DataFrame]:
         done, columns = 0, keys(len(self.names))

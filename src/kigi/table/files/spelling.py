@@ -1,15 +1,16 @@
 """One column of text as numbers, dates or truth values, and the choices that this rests on."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import cached_property, reduce
 from typing import Any, TypeAlias, cast
 
 import polars as pl
 
 from kigi.table.files.cleaning import value_text
-from kigi.table.files.dates import clock_readings, date_readings
+from kigi.table.files.dates import clock_readings, customary_clock, date_readings
 from kigi.table.files.numbers import clashing_units, number_readings
 from kigi.table.files.request import CHOICES, Request
+from kigi.table.files.units import Unit, unit_of
 
 Readings: TypeAlias = dict[str, pl.Series]
 
@@ -23,7 +24,7 @@ def _truth_readings(text: pl.Series) -> Readings:
 FAMILIES: dict[str, tuple[Callable[[pl.Series], Readings], str]] = {
     "number": (number_readings, "decimal"),
     "date": (date_readings, "dates"),
-    "duration": (clock_readings, ""),
+    "duration": (clock_readings, "times"),
     "boolean": (_truth_readings, ""),
 }
 
@@ -73,6 +74,19 @@ class Spelled:
     def strays(self) -> pl.Series:
         return self.text.is_not_null() & next(iter(self.readings.values())).is_null()
 
+    @cached_property
+    def slip(self) -> tuple[str, dict[str, Any]] | None:
+        """The first cell that does not fit the others, as an error's key and values."""
+        if self.strays.any():
+            return f"stray_{self.family}", self.cells.first(self.strays)
+        if self.family == "number" and (clash := clashing_units(self.text)):
+            return "mixed_units", {"other": clash[0], **self.cells.first(self.text == clash[1])}
+        return None
+
+    def also_read(self, others: pl.Series) -> None:
+        """Take these values for the cells that have none."""
+        self.readings = {key: values.fill_null(others) for key, values in self.readings.items()}
+
     @property
     def doubts(self) -> pl.Series:
         """The cells whose value depends on the convention."""
@@ -91,40 +105,45 @@ class Conventions:
         self.request, self.separator = request, separator
         self.blank = [*request.blank, *request.habits.get("blank", ())]
         self.shown: dict[str, set[str]] = {option: set() for option in CHOICES}
-        self._settled: dict[str, str] = {}  # By column, so that all its batches are read alike.
+        self.settled: dict[str, str] = {}  # By column, so that all its batches are read alike.
 
     @property
     def allows_point(self) -> bool:
         return self.request.decimal != "comma" or self.separator is None
 
     def fixed(self, option: str, column: str) -> str | None:
-        return (getattr(self.request, option) or self._settled.get(column)) if option else None
+        return (getattr(self.request, option) or self.settled.get(column)) if option else None
 
     def habits(self) -> dict[str, Any]:
         """What a model keeps, for files too short to show their conventions."""
         known = {option: getattr(self.request, option) or self._sole(option) for option in CHOICES}
         told = {"blank": self.blank, "all_rows": self.request.all_rows}
-        return {**known, **told, "separator": self.separator}
+        return {
+            **known,
+            **told,
+            "separator": self.separator,
+            "header_units": self.request.header_units,
+        }
 
-    def values_of(
-        self,
-        columns: list[Spelled],
-        finish: Callable[[pl.Series], pl.Series] = lambda values: values,
-    ) -> list[pl.Series]:
-        """Each column's values, row by row. Columns that leave no doubt speak for the others."""
+    def learn_from(self, columns: Iterable[Spelled]) -> None:
+        """Columns that leave no doubt speak for the others."""
         for column in columns:
-            if column.strays.any():
-                place = column.cells.first(column.strays)
-                raise self.request.error(f"stray_{column.family}", **place)
-            if column.family == "number" and (clash := clashing_units(column.text)):
-                place = column.cells.first(column.text == clash[1])
-                raise self.request.error("mixed_units", other=clash[0], **place)
-            if column.is_telling:
+            if column.is_telling and not column.slip:
                 self.shown[column.option].update(column.readings)
-                self._settled[column.cells.name] = next(iter(column.readings))
-        return [
-            column.cells.spread(finish(column.readings[self._choose(column)])) for column in columns
-        ]
+                self.settled[column.cells.name] = next(iter(column.readings))
+
+    def values_of(self, column: Spelled) -> pl.Series:
+        """A value for each of the column's distinct cells."""
+        if column.slip:
+            key, place = column.slip
+            raise self.request.error(key, **place)
+        return column.readings[self._choose(column)]
+
+    def unit_of(self, column: Spelled, values: pl.Series) -> Unit:
+        if column.family == "duration":
+            clock = self.fixed("times", column.cells.name) or customary_clock(column.text)
+            return unit_of(values, column.text, clock or "h:mm")
+        return unit_of(values, column.text)
 
     def _sole(self, option: str) -> str | None:
         return next(iter(self.shown[option])) if len(self.shown[option]) == 1 else None
@@ -143,7 +162,7 @@ class Conventions:
         if choice is None or choice not in column.readings:
             flags = " / ".join(f"--{column.option} {key}" for key in column.readings)
             raise self.request.error(f"which_{column.option}", flags=flags, **place)
-        self._settled[column.cells.name] = choice
+        self.settled[column.cells.name] = choice
         return choice
 
     def _as_in_training(self, option: str) -> str | None:
@@ -154,5 +173,7 @@ class Conventions:
     def _customary(self, column: Spelled) -> str | None:
         if column.option == "decimal":  # Where the comma is decimal, cells part at semicolons.
             return None if self.separator == ";" or "comma" in self.shown["decimal"] else "point"
+        if column.option == "times":
+            return customary_clock(column.text)
         dotted = column.text.filter(column.doubts).str.contains(r"^\d+\. ?\d+\. ?\d{4}")
         return "dmy" if dotted.all() else None
