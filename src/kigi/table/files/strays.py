@@ -4,6 +4,7 @@ Files and tables in memory are judged by this one rule.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
@@ -17,7 +18,7 @@ def has_few_values(values: pl.Series) -> bool:
     return values.drop_nulls().head(10_000).n_unique() <= FEW_VALUES
 
 
-def are_labels(text: pl.Series, strays: pl.Series, n_rows: Callable[[pl.Series], float]) -> bool:
+def are_labels(text: pl.Series, strays: pl.Series, n_rows: Callable[[pl.Series], Any]) -> bool:
     """`strays` marks the cells that are no values. `n_rows` counts the rows of marked cells."""
     words, values = text.filter(strays).unique(), text.filter(~strays).drop_nulls()
     n_words, n_filled = n_rows(strays), n_rows(text.is_not_null())

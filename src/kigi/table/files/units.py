@@ -47,4 +47,5 @@ def unit_of(values: pl.Series, text: pl.Series | None = None, clock: str = "") -
     if not values.dtype.is_numeric() or ends[0] is None:
         return Unit()
     largest = float(f"{min(max(map(abs, ends)), 1e300):.0e}")
-    return Unit(*(() if text is None else units_in(text)), largest=largest)
+    name, power = ("", 0) if text is None else units_in(text)
+    return Unit(name, power, largest)
