@@ -1,10 +1,9 @@
-"""The kernels against the same algorithm written plainly, in floats."""
+"""The kernels against the textbook's algorithm, which works in floats."""
 
 import numpy as np
 import pytest
 from boosted import fingerprint, table
 from scipy import sparse
-from scipy.special import expit, softmax
 
 import kigi
 from kigi.kernels.lanes import WIDTH
@@ -17,53 +16,10 @@ from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.workspace import Rows
 from kigi.model.predict import leaves_of
 from kigi.table.encode import encode_new
+from kigi.textbook import boosting as textbook
 
 pytestmark = pytest.mark.kernels
 EVERYTHING, NOTHING = slice(None), slice(0)
-
-
-def best_split(X, rows, gradients, hessians, least, l2):
-    """The best gain and the rows on its left, from every value of every column."""
-
-    def score(part):
-        return gradients[part].sum() ** 2 / (hessians[part].sum() + l2)
-
-    best = 0.0, None
-    for column in X[rows].T:
-        for value in np.unique(column[~np.isnan(column)]):
-            for left in (column <= value, (column <= value) | np.isnan(column)):
-                if least <= left.sum() <= len(rows) - least:
-                    gain = score(rows[left]) + score(rows[~left]) - score(rows)
-                    best = (gain, left) if gain > best[0] + 1e-9 else best
-    return best
-
-
-def naive_tree(X, gradients, hessians, n_leaves, least, l2):
-    """Each row's step, and the gains in the order of splitting."""
-    leaves, gains = [np.arange(len(X))], []
-    splits = [best_split(X, leaves[0], gradients, hessians, least, l2)]
-    while len(leaves) < n_leaves and max(gain for gain, _ in splits) > 0:
-        chosen = int(np.argmax([gain for gain, _ in splits]))
-        rows, (gain, left) = leaves.pop(chosen), splits.pop(chosen)
-        gains.append(gain)
-        for child in (rows[left], rows[~left]):
-            leaves.append(child)
-            splits.append(best_split(X, child, gradients, hessians, least, l2))
-    steps = np.empty(len(X))
-    for rows in leaves:
-        steps[rows] = -gradients[rows].sum() / (hessians[rows].sum() + l2)
-    return steps, gains
-
-
-def derivatives(loss, raw, y):
-    if loss == "squared_error":
-        return raw - y[:, None], np.ones_like(raw)
-    if loss == "poisson":
-        return np.exp(raw) - y[:, None], np.exp(raw)
-    if loss == "binary":
-        return expit(raw) - y[:, None], expit(raw) * expit(-raw)
-    chances = softmax(raw, axis=1)
-    return chances - np.eye(3)[y], 1.5 * chances * (1 - chances)
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "binary", "multiclass"])
@@ -78,19 +34,18 @@ def test_every_tree_is_the_one_that_trying_every_value_finds(loss, form):
     else:
         y, estimator = np.abs(y), kigi.GradientBoostingRegressor(2, loss=loss, **settings)
     model = estimator.fit(form(X), y, sample_weight=weights).model_
-    raw, encoded = np.tile(model.base, (200, 1)), encode_new(X)
-    for tree in model.trees:
-        if tree.output == 0:
-            gradients, hessians = (d * weights[:, None] for d in derivatives(loss, raw, y))
-        steps, gains = naive_tree(X, gradients[:, tree.output], hessians[:, tree.output], 6, 7, 0.5)
+    Y = np.eye(3)[y] if loss == "multiclass" else y[:, None]
+    same = textbook.Settings(loss, rounds=2, max_leaves=6, min_rows=7, l2=0.5)
+    (twins, raw), encoded = textbook.boost(X, Y, weights, same), encode_new(X)
+    assert estimator.predict_raw(X).reshape(raw.shape) == pytest.approx(raw, abs=1e-6)
+    for tree, twin in zip(model.trees, twins, strict=True):
         leaves = leaves_of(tree, encoded)
-        assert tree.value[leaves, 0] == pytest.approx(steps, abs=1e-6)
+        assert tree.value[leaves, 0] == pytest.approx(twin.predict(X), abs=1e-6)
         assert tree.gain[tree.inner[np.argsort(tree.left[tree.inner])]] == pytest.approx(
-            gains, 1e-5
+            twin.gains, 1e-5
         )
         assert tree.rows[leaves].tolist() == np.bincount(leaves)[leaves].tolist()
         assert tree.weight[leaves] == pytest.approx(np.bincount(leaves, weights)[leaves])
-        raw[:, tree.output] += 0.1 * steps
 
 
 def binned(X, y):

@@ -1,12 +1,12 @@
-"""C4.5 against a naive twin, and the promises that kigi adds to it."""
+"""C4.5 against the textbook's, and the promises that kigi adds to it."""
 
 import numpy as np
 import pytest
-from naive_c45 import NaiveC45
 
 import kigi
 from kigi.model.checks import check_model
 from kigi.model.tree import ARRAY_TYPES
+from kigi.textbook import c45, c45_pruning
 
 IS_TEXT = [False, True, False, True, True]
 
@@ -32,9 +32,16 @@ def assert_same_tree(one, other):
         np.testing.assert_array_equal(*(getattr(e.model_.trees[0], name) for e in (one, other)))
 
 
+def count_raisings(pruned, grown):
+    """The places where a split has given way to one from below it."""
+    if pruned.split is not grown.split:
+        return int(pruned.split is not None)
+    return sum(count_raisings(pruned.children[b], child) for b, child in grown.children.items())
+
+
 @pytest.mark.parametrize("blanks", [0, 0.15])
 @pytest.mark.parametrize("prune", [False, True])
-def test_the_same_tree_as_the_naive_twin(blanks, prune):
+def test_the_same_tree_as_the_textbook(blanks, prune):
     raisings = 0
     for seed in range(12):
         X, y = table(seed, 150, blanks)
@@ -42,15 +49,17 @@ def test_the_same_tree_as_the_naive_twin(blanks, prune):
             np.random.default_rng(seed).uniform(0.7, 2, 150) if seed % 3 == 0 else np.ones(150)
         )
         least, confidence = 1 + seed % 2, (0.25, 0.1, 0.4)[seed // 4]
-        twin = NaiveC45(X, y, weights, IS_TEXT, least, confidence, prune)
+        root = np.eye(3)[y] * weights[:, None]
+        grown = c45_pruning.collapse(c45.grow(X, root, np.flatnonzero(IS_TEXT), least))
+        twin = c45_pruning.prune(grown, X, root, confidence) if prune else grown
         tree = fitted(X, y, weights, min_samples_leaf=least, confidence=confidence, prune=prune)
         check_model(tree.model_)
         rows = np.vstack([X, table(seed + 100, 50, 0.1)[0]])
         np.testing.assert_allclose(
-            tree.predict_proba(rows), [twin.proba(r) for r in rows], atol=1e-9
+            tree.predict_proba(rows), [twin.predict_proba(r) for r in rows], atol=1e-9
         )
-        assert tree.get_n_leaves() == len(twin.leaves(twin.root))
-        raisings += twin.raisings
+        assert tree.get_n_leaves() == len(c45_pruning.leaves(twin))
+        raisings += count_raisings(twin, grown)
     assert bool(raisings) == prune
 
 

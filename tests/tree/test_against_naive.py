@@ -1,6 +1,4 @@
-"""Every split is the best that a plain search over every split finds."""
-
-import itertools
+"""Every split is the best that the textbook's search over every split finds."""
 
 import numpy as np
 import pytest
@@ -12,31 +10,10 @@ import kigi
 from kigi.learn.cart.rows import rows_of
 from kigi.learn.presort import presort
 from kigi.model.tree import ARRAY_TYPES
+from kigi.textbook import cart
 
 pytestmark = pytest.mark.kernels
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error"]
-
-
-def cost(criterion, y, w):
-    """Weight × impurity, straight from the definitions."""
-    if criterion == "squared_error":
-        return (w * (y - np.average(y, weights=w)) ** 2).sum()
-    if criterion == "absolute_error":
-        return (w * abs(y - y[:, None])).sum(axis=1).min()
-    shares = np.array([w[y == c].sum() for c in np.unique(y)]) / w.sum()
-    return w.sum() * (1 - shares @ shares if criterion == "gini" else -shares @ np.log2(shares))
-
-
-def every_split(x, is_category):
-    blank = np.isnan(x)
-    if is_category:
-        x = np.where(blank, -1, x)
-        labels = np.unique(x)
-        for size in range(1, len(labels)):
-            yield from (np.isin(x, subset) for subset in itertools.combinations(labels, size))
-        return
-    for value in np.unique(x[~blank]):
-        yield from (x <= value, (x <= value) | blank)
 
 
 def make(criterion, module=kigi, **settings):
@@ -78,14 +55,12 @@ def test_each_split_is_the_best(seed, criterion, n_classes, weighted, blanks, le
     model = make(criterion, min_samples_leaf=least, categorical_features=categories).fit(X, y, w)
     tree = model.model_.trees[0]
     for node, rows in enumerate(rows_by_node(tree, model.apply(X))):
-        here = cost(criterion, y[rows], w[rows])
+        here = cart.cost(y[rows], w[rows], criterion)
         assert tree.rows[node] == len(rows) >= min(least, n)
         assert tree.weight[node] * tree.impurity[node] == pytest.approx(here, abs=1e-9)
         gains = [
-            (here - sum(cost(criterion, y[r], w[r]) for r in (rows[left], rows[~left])), column)
-            for column in range(3)
-            for left in every_split(X[rows, column], column in categories)
-            if least <= left.sum() <= len(rows) - least
+            (cart.gain(split.goes_left(X[rows]), y[rows], w[rows], criterion), split.column)
+            for split in cart.every_split(X[rows], categories, least)
         ]
         if tree.feature[node] < 0:
             assert not gains or len(set(y[rows])) == 1
@@ -93,6 +68,19 @@ def test_each_split_is_the_best(seed, criterion, n_classes, weighted, blanks, le
         best = max(gains)[0]
         assert tree.gain[node] == pytest.approx(best, abs=1e-9)
         assert tree.feature[node] == min(column for gain, column in gains if gain > best - 1e-11)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_the_same_tree_as_the_textbook(criterion):
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(80, 3)).round(1), rng.uniform(0.5, 2, 80)
+    y = X[:, 0] * X[:, 1] + rng.normal(size=80) / 2
+    y = np.digitize(y, [-0.5, 0.5]) if criterion in ("gini", "entropy") else y
+    X[rng.random(X.shape) < 0.1] = np.nan
+    model = make(criterion, min_samples_leaf=5).fit(X, y, w)
+    twin = cart.grow(X, y, w, criterion, min_rows=5)
+    assert model.get_n_leaves() > 8
+    assert model.predict(X) == pytest.approx([twin.predict(row) for row in X])
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
