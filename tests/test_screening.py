@@ -197,6 +197,17 @@ def test_rare_large_values_that_a_column_explains_are_learned_beside_the_rest(ma
     assert np.median(np.abs(predicted - y)) < 0.5
 
 
+@pytest.mark.parametrize("slope", [0, 3])
+@pytest.mark.parametrize("at_risk", [10, 20, 100])
+def test_a_tree_learns_a_group_in_which_only_some_values_are_large(at_risk, slope):
+    (X, noise), rows = line(), np.arange(2000)
+    y = slope * X[:, 1] + noise - 3 * X[:, 0] + 3000 * (rows < 8)
+    table = {"x": X[:, 1], "plan": np.where(rows < at_risk, "corporate", "private")}
+    predicted = Tree().fit(table, y).predict(table)
+    assert predicted[:at_risk].sum() == pytest.approx(y[:at_risk].sum(), rel=0.1)
+    assert np.median(np.abs(predicted - y)) < 0.3
+
+
 @each_regressor
 def test_a_row_far_along_the_line_is_kept_and_spoils_no_other(make):
     (X, y), new = line(), line(seed=1)

@@ -32,11 +32,8 @@ def validation_folds(
             raise InputError("cluster.splitter")
         return _given_folds(data, cv)
     fold_of_row = deal_folds(data, int(cv), seed)
-    n_folds = min(int(cv), data.total_rows)
-    if data.never_held_out is not None:
-        fold_of_row = np.where(data.never_held_out, n_folds, fold_of_row)
-    sizes = team.pool(np.add, np.bincount(fold_of_row, minlength=n_folds)[:n_folds])
-    held_out = (fold_of_row == fold for fold in np.flatnonzero(sizes % sizes.sum())[:most])
+    sizes = team.pool(np.add, np.bincount(fold_of_row, minlength=min(int(cv), data.total_rows)))
+    held_out = (fold_of_row == fold for fold in np.flatnonzero(sizes % data.total_rows)[:most])
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
 
 
@@ -157,10 +154,7 @@ def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:
             train, held_out = (position[np.asarray(rows)] for rows in fold if len(rows))
         except (IndexError, TypeError, ValueError):
             raise InputError("model.no_folds") from None
-        train, held_out = train[train >= 0], held_out[held_out >= 0]
-        if data.never_held_out is not None:
-            held_out = held_out[~data.never_held_out[held_out]]
-        folds.append((train, held_out))
+        folds.append((train[train >= 0], held_out[held_out >= 0]))
     folds = [(train, held_out) for train, held_out in folds if len(train) and len(held_out)]
     if not folds:
         raise InputError("model.no_folds")

@@ -1,7 +1,6 @@
 """What the columns say about a few rows whose targets lie far from all the others."""
 
 from collections.abc import Iterator
-from enum import IntEnum
 
 import numpy as np
 from scipy.special import bdtrc
@@ -14,36 +13,27 @@ from kigi.table.table import Table
 
 _CHANCE = 0.01  # That rows picked at random have as much in common, in any of the columns.
 _FAR_CELL = 2  # Times the distance of any ordinary row from the column's median.
-_PILOT_ROWS = 10_000
 
 
-class Cause(IntEnum):
-    NONE = 0
-    RISK = 1  # Far rows gather in one part of a column, among more ordinary ones.
-    CERTAIN = 2  # They have that part to themselves.
-
-
-def causes_of(data: TrainingSet, is_far: Array, median: float) -> Array:
-    """For each far row, the most that any column says of it."""
+def explained_rows(data: TrainingSet, is_far: Array, median: float) -> Array:
+    """For each far row, whether some column accounts for it."""
     distances, n_columns = data.target - median, len(data.table.schema)
-    causes = np.full(np.count_nonzero(is_far), Cause.NONE)
-    n_copies = np.zeros(len(causes), np.int64)
+    is_explained = np.zeros(np.count_nonzero(is_far), bool)
+    n_copies = np.zeros(len(is_explained), np.int64)
     for values, is_category in _columns(data.table, is_far):
         if not is_category:
-            causes[_are_far_out_too(values, distances, is_far)] = Cause.CERTAIN
+            is_explained |= _are_far_out_too(values, distances, is_far)
             n_copies += (values == data.target)[is_far]
         filled = np.where(np.isnan(values), np.inf, values)
         own, ordered = filled[is_far], np.sort(filled)
         for sign in (-1, 1):
             rows = np.flatnonzero(np.sign(distances[is_far]) == sign)
             while len(rows) > 1:
-                chance, is_inside, size = _tightest_cluster(own[rows], ordered, is_category)
+                chance, is_inside = _tightest_cluster(own[rows], ordered, is_category)
                 if chance * n_columns > _CHANCE:
                     break
-                inside, rows = rows[is_inside], rows[~is_inside]
-                cause = Cause.CERTAIN if len(inside) == size else Cause.RISK
-                causes[inside] = np.maximum(causes[inside], cause)
-    return np.where(n_copies > 1, Cause.NONE, causes)  # A row full of -9999 explains nothing.
+                is_explained[rows[is_inside]], rows = True, rows[~is_inside]
+    return is_explained & (n_copies < 2)  # A row full of -9999 explains nothing.
 
 
 def _columns(table: Table, is_far: Array) -> Iterator[tuple[Array, bool]]:
@@ -58,11 +48,8 @@ def _columns(table: Table, is_far: Array) -> Iterator[tuple[Array, bool]]:
         yield by_column[:, [index]].toarray()[:, 0].astype(np.float64), columns[index].is_category
 
 
-def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[float, Array, int]:
-    """The range or category that is least likely to hold so many of `own`.
-
-    Returns that chance, a mask of those that it holds, and how many of all the rows it holds.
-    """
+def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[float, Array]:
+    """The range or category least likely to hold so many of `own`: that chance, and which."""
     sorted_own = np.sort(own)
     low, high = (sorted_own[ends] for ends in np.triu_indices(len(own)))
     high = low if is_category else high
@@ -75,7 +62,7 @@ def _tightest_cluster(own: Array, ordered: Array, is_category: bool) -> tuple[fl
     places = np.minimum(len(own) / shares, n_distinct)
     chances = np.where(counts > 1, bdtrc(counts - 1, len(own), shares) * places, 1)
     best = np.argmin(chances)
-    return float(chances[best]), (low[best] <= own) & (own <= high[best]), int(sizes[best])
+    return float(chances[best]), (low[best] <= own) & (own <= high[best])
 
 
 def _are_far_out_too(values: Array, distances: Array, is_far: Array) -> Array:
@@ -90,9 +77,8 @@ def _are_far_out_too(values: Array, distances: Array, is_far: Array) -> Array:
     return np.abs(values[is_far] - median) / needed.clip(min=_FAR_CELL) > reach
 
 
-def unexplained_share(data: TrainingSet, rows: Array) -> float:
-    """The share of these rows' variance that a pruned tree leaves when they are held out."""
-    data = data.take(rows[:: len(rows) // _PILOT_ROWS + 1])
+def unexplained_share(data: TrainingSet) -> float:
+    """The share of the target's variance that a pruned tree leaves on held-out rows."""
     curve = fit_tree(data, CartSettings("squared_error"), Pruning("cv"), 1)[0].curve
     if curve is None or not curve.held_out[0]:
         return 1.0

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kigi.kernels.jit import Array
-from kigi.learn.outlier_causes import Cause, causes_of, unexplained_share
+from kigi.learn.outlier_causes import explained_rows, unexplained_share
 from kigi.learn.team import Team
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
@@ -23,7 +23,7 @@ _TAIL_ROWS, _FEWEST_TAIL_ROWS = 50, 4  # The rows below a gap that show how heav
 _CHANCE = 3e-3  # That such a tail leaves such a gap.
 _GAP, _WIDE_GAP = 3, 100  # The least ratios across a gap, however light the tail.
 _DOMINANCE = 4  # Outliers have this many times the sum of squares of all other rows.
-_MEDIAN_ROWS = 10_000
+_SAMPLE_ROWS = 10_000
 
 
 class Screened(NamedTuple):
@@ -35,17 +35,17 @@ class Screened(NamedTuple):
 def screen(data: TrainingSet) -> Screened:
     """The same for any sharing of the rows among a team."""
     data, _, heavy_rows = screen_weights(data)
-    is_outlier, is_isolated = np.zeros((2, data.n_rows), bool)
+    is_outlier, is_extreme = np.zeros((2, data.n_rows), bool)
     is_judged = False
     for median, is_far in _far_rows(data) if data.classes is None else ():
         is_judged, is_far = True, is_far & ~is_outlier
         if data.team.count(np.count_nonzero(is_far)):
-            outliers, isolated = _judged(data, median, is_far, is_outlier)
-            is_outlier, is_isolated = is_outlier | outliers, is_isolated | isolated
+            outliers, extremes = _judged(data, median, is_far, is_outlier)
+            is_outlier, is_extreme = is_outlier | outliers, is_extreme | extremes
     if not is_judged:
         return Screened(data, [], heavy_rows)
-    if data.team.count(np.count_nonzero(is_isolated & ~is_outlier)):
-        data = replace(data, never_held_out=is_isolated)
+    if data.team.count(np.count_nonzero(is_extreme & ~is_outlier)):
+        data = replace(data, is_extreme=is_extreme)
     outlier_rows = data.caller_rows(is_outlier)
     return Screened(data.keeping(~is_outlier) if outlier_rows else data, outlier_rows, heavy_rows)
 
@@ -82,7 +82,7 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
 def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
     """The target's median, with a mask of the rows beyond each gap."""
     team, target = data.team, data.target
-    sample = team.sample(data.n_rows, _MEDIAN_ROWS)
+    sample = team.sample(data.n_rows, _SAMPLE_ROWS)
     median = team.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
     # Rows at the median, such as those without a claim, say nothing about the tail.
     ends, n_rows = _ends(target, team), team.count(np.count_nonzero(target != median))
@@ -140,7 +140,7 @@ def _below_gaps(
 
 
 def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> list[Array]:
-    """Masks of the far rows that no column explains, and of those that one sets apart.
+    """Masks of the far rows that no column explains, and of those that one does.
 
     Either is empty unless its rows would own nearly all of the loss.
     """
@@ -155,14 +155,14 @@ def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> 
         numbers: Array,
     ) -> list[Array]:  # fmt: skip
         some = TrainingSet(Table(data.table.schema, values), target, weights)
-        causes, far = causes_of(some, is_far, median), np.flatnonzero(is_far)
-        kinds, needed = [far[causes == Cause.NONE], far[causes == Cause.CERTAIN]], _DOMINANCE * rest
+        is_explained, far = explained_rows(some, is_far, median), np.flatnonzero(is_far)
+        kinds, needed = [far[~is_explained], far[is_explained]], _DOMINANCE * rest
         if any(0 < losses[rows].sum() <= needed for rows in kinds):
-            needed *= unexplained_share(some, np.flatnonzero(~is_far))
+            needed *= unexplained_share(some.take(np.flatnonzero(~is_far)))
         return [numbers[rows] if losses[rows].sum() > needed else numbers[:0] for rows in kinds]
 
     is_read = is_far.copy()
-    is_read[team.sample(data.n_rows)] = True
+    is_read[team.sample(data.n_rows, _SAMPLE_ROWS)] = True
     numbers = team.numbers(np.arange(data.n_rows))
     arrays = data.table.values, data.target, data.weights, losses, is_far, numbers
     found = team.on_rows(judge, np.flatnonzero(is_read & ~is_gone), *arrays)

@@ -29,8 +29,8 @@ class TrainingSet:
     target_name: str | None = None
     kept: Array | None = None  # If rows were left out, a mask of the caller's.
     team: Team = ALONE  # On a cluster, these rows are only one member's.
-    # A mask of rows whose error, were they held out, would drown that of all the others.
-    never_held_out: Array | None = None
+    # If screening found any: the few rows whose targets dwarf the rest, but that a column explains.
+    is_extreme: Array | None = None
 
     @property
     def total_rows(self) -> int:
@@ -88,7 +88,7 @@ class TrainingSet:
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
             kept=None,
-            never_held_out=None if self.never_held_out is None else self.never_held_out[rows],
+            is_extreme=None if self.is_extreme is None else self.is_extreme[rows],
         )
 
 

@@ -30,8 +30,8 @@ def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
         rounds = np.arange(1, len(losses) + 1)
         curve = Curve("learning", loss.name, rounds, losses, fitted[0].boosted.rounds - 1)
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
-    # Keep a skewed target's total, unless what is missing belongs to a few rows that are set apart.
-    if len(fitted) > 1 and loss.name == "squared_error" and data.never_held_out is None:
+    # Keep a skewed target's total, unless what is missing belongs to a few extreme rows.
+    if len(fitted) > 1 and loss.name == "squared_error" and data.is_extreme is None:
         base += _missed_by_folds(fitted, data, loss) - _mean_output(trees)
     return Model(
         data.table.schema, base, tuple(trees), loss.link, "loss", data.classes, data.target_name,

@@ -13,6 +13,7 @@ from kigi.learn.cart.prune import (
     cut_back,
     held_out_loss,
     pruning_path,
+    within_reach,
 )
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import Rows, rows_of
@@ -46,6 +47,8 @@ def fit_tree(
     folds = []
     if pruning.alpha == "cv" and data.n_rows >= LEAST_ROWS_TO_VALIDATE:
         folds = validation_folds(data, pruning.cv, pruning.seed)
+    if data.is_extreme is not None:  # Their errors would drown all others.
+        folds = _without(folds, data.is_extreme) or folds
     if settings.criterion == "absolute_error":
         data, position = in_order_of_target(data)
         folds = [(position[train], position[held_out]) for train, held_out in folds]
@@ -53,7 +56,8 @@ def fit_tree(
     if folds:
         whole, losses = _grow_with_folds(data, rows, folds, settings, threads)
         path, metric = pruning_path(whole), settings.criterion if data.classes is None else "brier"
-        alpha, curve = choose_alpha(path, losses, metric)
+        judged = path if data.is_extreme is None else within_reach(path, losses)
+        alpha, curve = choose_alpha(judged, losses, metric)
     else:
         whole, curve = _grow_with_folds(data, rows, [], settings, threads)[0], None
         alpha = 0.0 if pruning.alpha == "cv" else float(pruning.alpha)
@@ -69,6 +73,11 @@ def fit_tree(
             record.pruning = "fixed" if alpha else "none"
         recorder.trees.append(record)
     return model_of(data, [tree], settings.criterion, curve), alpha
+
+
+def _without(folds: list[tuple[Array, Array]], mask: Array) -> list[tuple[Array, Array]]:
+    left = [(train[~mask[train]], held_out[~mask[held_out]]) for train, held_out in folds]
+    return [(train, held_out) for train, held_out in left if len(train) and len(held_out)]
 
 
 def _grow_with_folds(

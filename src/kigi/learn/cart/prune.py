@@ -98,6 +98,15 @@ def held_out_loss(tree: Tree, rows: TrainingSet, absolute: bool, threads: int) -
     return HeldOutLoss(node_alphas[inner], steps, float(weights.sum()), rows.n_rows)
 
 
+def within_reach(path: PruningPath, folds: list[HeldOutLoss]) -> PruningPath:
+    """The path without the steps far past any of the folds', which never saw the cause of those."""
+    reach = 4 * max(fold.alphas.max(initial=0) for fold in folds)
+    steps = slice(np.searchsorted(path.alphas, reach, "right"))
+    return PruningPath(
+        path.node_alphas, path.alphas[steps], path.impurities[steps], path.leaves[steps]
+    )
+
+
 def choose_alpha(path: PruningPath, folds: list[HeldOutLoss], metric: str) -> tuple[float, Curve]:
     """The smallest tree whose loss is within a quarter of a standard error of the best."""
     # Steps whose alphas differ only by rounding are taken together.
