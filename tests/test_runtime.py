@@ -78,5 +78,9 @@ halves = pl.concat([mixed[:9_000], mixed[9_000:]], rechunk=False)
 work(floats)
 for X in (floats, halves, pa.table(halves), floats.lazy()):
     forked(lambda: work(X))
+days = pl.Series(np.arange("2024-01", "2024-03", dtype="M8[D]"))
+for time in (days, days.dt.to_string("%d %b %Y")):
+    sales = pl.DataFrame({"t": time, "y": 7.0})
+    forked(lambda: print(len(kigi.Forecaster(2).fit(sales, "t", "y").predict()), flush=True))
 """
-    assert output_of(program) == ["True", "True", "remedy", *["True"] * 4, "remedy"]
+    assert output_of(program) == ["True", "True", "remedy", *["True"] * 4, "remedy", "2", "remedy"]

@@ -107,6 +107,13 @@ def test_archives_that_are_refused(read, monkeypatch):
         read(gzip.compress(CSV))
 
 
+def test_a_forecast_keeps_the_types_of_any_typed_file(tmp_path):
+    TABLE.write_ipc(data := tmp_path / "sales")
+    options = ["--time", "日付", "--target", "売上", "--horizon", 1]
+    assert run("forecast", data, *options, "--out", out := tmp_path / "out.parquet").status == 0
+    assert pl.read_parquet(out)["日付"].to_list() == [dt.date(2024, 2, 10)]
+
+
 def test_a_key_may_first_appear_late(read):
     table = read('{"a": 1}\n' * 500 + '{"a": 1.5, "b": "007"}\n')
     assert table.rows()[-2:] == [(1, None), (1.5, "007")]
@@ -188,3 +195,10 @@ def test_too_many_rows_for_a_sheet_are_refused_before_any_is_predicted(
     assert done.status != 0
     assert "1,048,576" in done.err
     write.check_room("out.xlsx", [1_048_574, 1])
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.xlsx"])
+def test_counting_the_rows_neither_loses_nor_repeats_a_note(tmp_path, out):
+    kigi.DecisionTreeRegressor().fit({"x": [0, 1]}, [0, 1]).save(model := tmp_path / "m.kigi")
+    (data := tmp_path / "data.csv").write_text("shop,x\na,1\nb,2\nc,4\nTotal,7\n")
+    assert run("predict", model, data, "--out", tmp_path / out).err.count("row 5") == 1

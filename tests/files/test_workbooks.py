@@ -112,7 +112,7 @@ def test_unpacked_size(path, monkeypatch):
 @pytest.mark.parametrize("date_1904", [False, True])
 @pytest.mark.parametrize("corner", [(0, 0), (2, 1)])
 def test_long_durations_and_early_dates(path, date_1904, corner):
-    hours = [0.5, 767.5, 768, 59.5 * 24, 60.5 * 24, 9_876.25]
+    hours = [-1.5, 767.5, 768, 59.5 * 24, 60.5 * 24, 123_456.25]
     born = [dt.date(1905 + 5 * row, 3, 4) for row in range(len(hours))]
     top, left = corner
     with xlsxwriter.Workbook(path, {"date_1904": date_1904}) as book:
@@ -138,3 +138,25 @@ def test_times_in_an_open_document(read):
         (dt.time(9, 30), dt.timedelta(hours=800.5, seconds=0.5), dt.datetime(2024, 1, 5, 9)),
         (dt.time(23), dt.timedelta(hours=26), dt.datetime(2024, 1, 6)),
     ]
+
+
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (2, 27)])
+def test_a_cell_merged_down_a_column_fills_its_rows(path, top, left):
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("表紙").merge_range(top + 4, left, top + 5, left, "")
+        sheet = book.add_worksheet("売上 & 客数")
+        sheet.write_row(top, left, ["地域", "店", "売上"])
+        for row in range(1, 8):
+            sheet.write_row(top + row, left + 1, [f"店{row}", row * row])
+        sheet.merge_range(top + 1, left, top + 3, left, "東")
+        sheet.write(top + 4, left, "北")
+        sheet.merge_range(top + 6, left, top + 7, left, "西")
+        sheet.merge_range(top + 30, left, top + 31, left, "")
+    table = kigi.read_table(path)
+    assert table["地域"].to_list() == ["東", "東", "東", "北", None, "西", "西"]
+    assert table["売上"].to_list() == [1, 4, 9, 16, 25, 36, 49]
+
+
+def test_a_short_negative_time_is_a_duration(read):
+    lengths = [dt.timedelta(minutes=minutes) for minutes in (90, -15, -150)]
+    assert read("n,owed\n1,1:30\n2,-0:15\n3,-2:30\n")["owed"].to_list() == lengths

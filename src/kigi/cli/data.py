@@ -33,12 +33,12 @@ class DataFile:
     found: "Guessed" = field(init=False)  # What `read` last found.
 
     def read(
-        self, wanted: Sequence[str] = (), ignored: Sequence[str] = (), only_wanted: bool = False
+        self, wanted: Sequence[str] = (), ignored: Sequence[str] = (), **known: Any
     ) -> "pl.DataFrame":
         """Each column, of the type that its cells show. `wanted` ones help to find the table."""
         from kigi.table.files.guess import read_guessing
 
-        request = self._request(wanted=wanted, ignored=ignored, only_wanted=only_wanted)
+        request = self._request(wanted=wanted, ignored=ignored, **known)
         self.found = read_guessing(request)
         return self.found.table
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from kigi.table.forks import check_polars
+
 ODD_OFFSET = r"[-+]\d\d:(?!00)\d\d"  # Polars knows fixed zones only as whole hours.
 _MOST_DIGITS = 38
 
@@ -52,6 +54,7 @@ def without_extension(series: pl.Series) -> pl.Series:
     dtype = series.dtype
     if not isinstance(dtype, pl.BaseExtension):
         return series
+    check_polars()
     stored = series.alias("").ext.storage()
     if dtype.ext_name() == "pandas.period" and find_spec("pandas"):
         import pandas as pd

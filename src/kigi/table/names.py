@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -15,8 +15,10 @@ from kigi.table.schema import Schema
 _STORED_INDEX = re.compile(r"__(null_dask_index|index_level_\d+)__")
 
 
-def without_index(names: Iterable[str], needed: Container[str] = ()) -> list[str]:
+def without_index(names: list[str], needed: Container[str] = ()) -> list[str]:
     """`needed` keeps one that an older or a converted model has learned from."""
+    if not _STORED_INDEX.search("".join(names)):  # Much quicker for a wide table.
+        return names
     return [name for name in names if not _STORED_INDEX.fullmatch(name) or name in needed]
 
 

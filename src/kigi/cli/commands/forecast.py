@@ -45,7 +45,5 @@ def command(
 
 def _read(data: DataFile, time: str, target: str, by: list[str]) -> Any:
     """Times and names stay as they are written, so that the forecast can go on in the same way."""
-    is_typed = data.path.suffix.lower() == ".parquet"
-    as_written = [] if is_typed else by if "dates" in data.options else [time, *by]
-    options = {**data.options, "text": [*data.options.get("text", ()), *as_written]}
-    return DataFile(data.path, options, data.file).read([time, target, *by], only_wanted=True)
+    as_written = by if "dates" in data.options else [time, *by]
+    return data.read([time, target, *by], only_wanted=True, as_written=as_written)

@@ -85,6 +85,10 @@ def clock_readings(text: pl.Series) -> dict[str, pl.Series]:
     """Times of day and lengths of time, under each meaning of "9:30". "1:23.45" has but one."""
     if not text.str.contains("[:時]").any():
         return dict.fromkeys(CHOICES["times"], pl.Series(dtype=_SPAN).clear(len(text)))
+    if (is_negative := text.str.contains(r"^-\d+:[\d:.]+$")).any():  # Such as overtime owed.
+        unsigned = clock_readings(text.str.slice(is_negative.cast(pl.Int64)))
+        sign = 1 - 2 * is_negative.cast(pl.Int64)
+        return {key: (own.to_physical() * sign).cast(_SPAN) for key, own in unsigned.items()}
     parts = text.str.to_lowercase().str.extract_groups(f"^{_CLOCK}$").struct.unnest()
     is_ratio = pl.lit(text.str.contains(r"^\d+:\d$"))  # Such as 16:9.
     hours = parts.select(pl.when(~is_ratio).then(_time()).cast(_SPAN)).to_series()
@@ -95,18 +99,18 @@ def clock_readings(text: pl.Series) -> dict[str, pl.Series]:
 
 def customary_clock(text: pl.Series) -> str | None:
     """What "9:30" is among these cells, or None beside "1:00:05", where it may be either."""
-    if text.str.contains(r"^\d+:\d\d\.\d").any():
+    if text.str.contains(r"^-?\d+:\d\d\.\d").any():
         return "m:ss"
-    if not text.str.contains(r"^\d+:\d+:").any():
+    if not text.str.contains(r"^-?\d+:\d+:").any():
         return "h:mm"
     # Excel adds ":00" to the hours from 24 up, and to those alone.
-    is_long = text.str.contains(r"^(?:2[4-9]|[3-9]\d|\d{3,}):\d\d$").any()
+    is_long = text.str.contains(r"^-?(?:2[4-9]|[3-9]\d|\d{3,}):\d\d$").any()
     return None if has_seconds(text) or is_long else "h:mm"
 
 
 def has_seconds(text: pl.Series) -> bool:
     """Whether a cell shows seconds, and no "pm" to make it a time of day."""
-    return text.str.contains(r"^\d+:\d+:[\d.]*[1-9][\d.]*$").any()
+    return text.str.contains(r"^-?\d+:\d+:[\d.]*[1-9][\d.]*$").any()
 
 
 def simplest(values: pl.Series) -> pl.Series:
@@ -114,7 +118,7 @@ def simplest(values: pl.Series) -> pl.Series:
     ticks, day = values.to_physical(), 86400 * _SECOND
     if values.dtype == _INSTANT:
         return values.cast(pl.Date) if (ticks % day == 0).all() else values
-    return (ticks * 1000).cast(pl.Time) if (ticks < day).all() else values
+    return (ticks * 1000).cast(pl.Time) if ticks.is_between(0, day, "left").all() else values
 
 
 def _in_a_common_format(text: pl.Series) -> pl.Series | None:

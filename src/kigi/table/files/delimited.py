@@ -69,6 +69,9 @@ class Delimited:
                 done += frame.height
                 yield frame
 
+    def unmerged(self, batch: pl.DataFrame, rows: pl.Series, top: int) -> pl.DataFrame:
+        return batch
+
     def _blocks(self, stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
         """Each block and whether it is the last, which is long enough to tell totals by."""
         block, is_first = self._block(stream, BLOCK_BYTES // 8 + 1), True

@@ -27,6 +27,9 @@ class Grid(Protocol):
         They may come as that type, which is quicker, wherever nothing is lost by it.
         """
 
+    def unmerged(self, batch: pl.DataFrame, rows: pl.Series, top: int) -> pl.DataFrame:
+        """Some `rows`, with the value of a cell merged below row `top` in each that it covers."""
+
 
 def keys(width: int) -> list[str]:
     return [str(index) for index in range(width)]

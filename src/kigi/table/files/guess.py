@@ -44,7 +44,8 @@ def read_guessing(request: Request) -> Guessed:
     """The columns that the request uses."""
     with opened(request) as source:
         names, conventions = source.names, Conventions(request, source.separator)
-        as_text = set(map(str, positions_of(request.text, names)))
+        text = [*request.text, *(() if source.is_typed else request.as_written)]
+        as_text = set(map(str, positions_of(text, names)))
         left_out = {names[index] for index in positions_of(request.ignored, names)}
         wanted = [key for key in keys(len(names)) if names[int(key)] not in left_out]
         if request.only_wanted:

@@ -37,6 +37,7 @@ class Request:
     wanted: Sequence[str] = ()  # Columns known to be needed, which point to the header and sheet.
     only_wanted: bool = False  # Whether the other columns go unused.
     ignored: Sequence[str] = ()
+    as_written: Sequence[str] = ()  # Like `text`, unless the file gives them a type.
     every_row: bool = False  # For output that must line up with the file; see `Margins`.
     empty_rows: bool = False  # Whether those between the first row and the last are data.
     habits: Mapping[str, Any] = field(default_factory=dict)  # How the training file was written.

@@ -112,7 +112,8 @@ class _Sheet:
     def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
         request = self._request
         self._request = request.silenced()  # Say things once.
-        return Margins(lambda: self._body(plain), self._header.names, request).batches()
+        for batch in Margins(lambda: self._body(plain), self._header.names, request).batches():
+            yield self._grid.unmerged(batch, batch[ROW], self._header.rows)
 
     def _body(self, plain: Types) -> Iterator[pl.DataFrame]:
         done, columns = 0, keys(len(self.names))

@@ -3,9 +3,10 @@
 import datetime as dt
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import call
-from typing import IO
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
@@ -13,6 +14,7 @@ import polars as pl
 from kigi.kernels.threads import run, thread_count
 from kigi.table.files.columnar import damaged
 from kigi.table.files.grid import NO_TYPES, Types, head_rows, keys
+from kigi.table.files.merged import Merges, Spans, first_rows, merges_in
 from kigi.table.files.names import folded
 from kigi.table.files.numbers import EITHER_WAY
 from kigi.table.files.open_document import is_open_document, with_times_as_text
@@ -22,7 +24,7 @@ from kigi.table.files.workbook_size import check_size
 
 _DAMAGE = (
     fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError,
-    EOFError, OSError, RuntimeError, UnicodeError, OverflowError,
+    EOFError, OSError, RuntimeError, UnicodeError, OverflowError, ParseError,
 )  # fmt: skip
 _DAY_ZERO = "1899-12-31 "
 _EARLY = r"^(?:18[6-9]|19[0-3])[0-9]-[0-9]{2}-[0-9]{2} "  # Within 300,000 hours of day zero.
@@ -39,12 +41,14 @@ class Workbook:
             book = fastexcel.read_excel(content)
             loaded: dict[str, pl.DataFrame] = {}
             name = _choose(book, request, loaded)
-            jobs = [
+            jobs: list[Callable[[], Any]] = [
                 lambda: loaded[name] if name in loaded else _load(book, name, "string"),
                 lambda: _load(fastexcel.read_excel(content), name, "float"),  # A reader a thread.
+                lambda: merges_in(content, name),
             ]
-            text, numbers = run(call, jobs, thread_count(None))
+            text, numbers, merges = run(call, jobs, thread_count(None))
             self._cells = _as_written(_with_clocks(book, name, text), numbers)
+            self._merges = _by_key(merges, book, name)
             self.stored_numbers = _stored_numbers(book, name, self._cells)
         except _DAMAGE as error:
             file.seek(0)
@@ -55,6 +59,21 @@ class Workbook:
 
     def frames(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
         yield self._cells
+
+    def unmerged(self, batch: pl.DataFrame, rows: pl.Series, top: int) -> pl.DataFrame:
+        return batch.with_columns(
+            self._cells[key].gather(first_rows(spans, rows, top) - 1).fill_null(batch[key])
+            for key, spans in self._merges.items()
+            if key in batch.columns
+        )
+
+
+def _by_key(merges: Merges, book: fastexcel.ExcelReader, name: str) -> dict[str, Spans]:
+    """fastexcel leaves out the empty columns at a sheet's left."""
+    if not merges:
+        return {}
+    columns = book.load_sheet(name, header_row=None, n_rows=1, dtypes="string").selected_columns
+    return {str(c.index): merges[c.absolute_index] for c in columns if c.absolute_index in merges}
 
 
 def _content(file: IO[bytes], request: Request) -> bytes:

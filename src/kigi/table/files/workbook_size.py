@@ -74,7 +74,7 @@ def _bounds(archive: zipfile.ZipFile, member: zipfile.ZipInfo, lengths: pl.Serie
     if any(xml.str.contains(outside).item() for xml in _parts(archive, member)):
         return _extent(archive, member, lengths)
     most_text = member.file_size // len('t="s"><v>0') * max(lengths.to_list())
-    return 10 ** len(digits), _column_number(letters[0].ljust(width, "z")), most_text
+    return 10 ** len(digits), column_number(letters[0].ljust(width, "z")), most_text
 
 
 def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, lengths: pl.Series) -> Extent:
@@ -83,11 +83,11 @@ def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, lengths: pl.Serie
         tags = xml.str.extract_all(_FILLED_CELL)[0]
         places = tags.str.extract_groups(r"""\sr\s*=\s*["']([A-Za-z]*)(\d*)""").struct.unnest()
         rows = max(rows, int(places["2"].cast(pl.Float64, strict=False).max() or 0))  # type: ignore[arg-type]
-        columns = max([columns, *map(_column_number, places["1"].unique())])
+        columns = max([columns, *map(column_number, places["1"].unique())])
         used = xml.str.extract_all(_SHARED_TEXT)[0].str.extract(r"(\d{1,9})$").cast(pl.Int64)
         text_bytes += int(lengths.gather(used.clip(0, len(lengths) - 1)).sum())
     return rows, columns, text_bytes
 
 
-def _column_number(letters: str) -> int:
+def column_number(letters: str) -> int:
     return sum((ord(c) - 64) * 26**place for place, c in enumerate(letters.upper()[:-9:-1]))

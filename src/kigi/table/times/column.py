@@ -14,6 +14,7 @@ from kigi.kernels.jit import Array
 from kigi.table.cells import Factors, cells_of
 from kigi.table.files.cleaning import value_text
 from kigi.table.files.dates import date_readings
+from kigi.table.forks import check_polars
 from kigi.table.schema import DAY, NUMBER_TYPES, instant_of, is_blank, label_of, number_of
 from kigi.table.times.labels import read_labels, write_labels
 
@@ -53,6 +54,7 @@ class TimeStyle:
         """What the local clock shows."""
         if self.offset is not None:
             return times + self.offset
+        check_polars()
         local = pl.Series(times).cast(pl.Datetime("us", self.zone)).dt.replace_time_zone(None)
         return local.to_physical().to_numpy()
 
@@ -60,6 +62,7 @@ class TimeStyle:
         """The inverse. A time that the clocks skip is taken an hour later."""
         if self.offset is not None:
             return wall - self.offset
+        check_polars()
         now, later = (
             pl.Series(wall + shift)
             .cast(pl.Datetime("us"))
@@ -79,15 +82,14 @@ class TimeStyle:
         if self.kind == "elapsed":
             return pl.Series(times).cast(pl.Duration("us"))
         moments = pl.Series(times).cast(pl.Datetime("us", self._named_zone()))
+        if self.kind in ("date", "datetime"):
+            return moments.cast(pl.Date) if self.kind == "date" else moments
+        check_polars()
         if self.kind in _DIGITS:
             return moments.dt.to_string(_DIGITS[self.kind]).cast(pl.Int64)
         if self.kind == "decimal_year":
             return moments.dt.year() + (moments.dt.month() - 1) / 12
-        if self.kind == "label":
-            return pl.Series(
-                write_labels(moments.dt.date().to_list(), self.samples), dtype=pl.String
-            )
-        return moments.dt.date() if self.kind == "date" else moments
+        return pl.Series(write_labels(moments.dt.date().to_list(), self.samples), dtype=pl.String)
 
     def texts(self, times: Array) -> list[str]:
         """For people to read: by the local clock, and no longer than need be."""
@@ -172,6 +174,7 @@ def _from_numbers(numbers: Array, name: str) -> tuple[Array, TimeStyle]:
     if _all_between(whole // 100, 1500, 2200) and _all_between(whole % 100, 1, 12):
         return _month_starts(whole // 100 * 12 + whole % 100 - 1), TimeStyle("yyyymm")
     if _all_between(whole // 10_000, 1500, 2200):
+        check_polars()
         days = pl.Series(whole).cast(str).str.to_datetime("%Y%m%d", time_unit="us", strict=False)
         if days.has_nulls():
             value = int(whole[days.is_null().arg_true()[0]])
@@ -194,6 +197,7 @@ def _from_text(texts: list[str], name: str) -> tuple[Array, TimeStyle]:
         return np.array(days, "M8[us]").view(np.int64), TimeStyle("label", samples=tuple(samples))
     if None not in (numbers := [number_of(text) for text in texts]):
         return _from_numbers(np.array(numbers), name)
+    check_polars()
     readings = date_readings(value_text(pl.Series(texts)))
     best = max(readings.values(), key=pl.Series.count)
     if best.has_nulls():
