@@ -65,7 +65,9 @@ def test_awkward_names_are_text_in_every_output(make):
     drawn = "".join(ElementTree.fromstring(str(model.plot())).itertext())
     for text in (model.rules(), drawn, model.explain(X).ranking() + model.path([labels[0]])):
         assert "<d>" in text
-    assert "<d>" not in str(model.report(X, y))
+    page = str(model.report(X, y))
+    assert "&lt;d&gt;" in page
+    assert "<d>" not in page
     assert_allclose([exported(model)({name: v}) for v in labels], model.predict_raw(X)[:2])
 
 
@@ -74,7 +76,11 @@ def test_alternating_labels(make, tmp_path):
     X, y = np.arange(1500.0)[:, None], np.arange(1500) % 2
     model, some = unpruned(make()).fit(X, y), X[::100]
     model.save(tmp_path / "deep")
-    assert "1,500 rows" in model.rules() or len(model.model_.trees) > 1
+    tree, rules = model.model_.trees[0], model.rules()
+    assert f"[{tree.rows[0]:,} rows" in rules
+    assert rules.count(" → ") == tree.n_leaves
+    if isinstance(model, kigi.DecisionTreeClassifier | kigi.DecisionTreeRegressor):
+        assert (tree.rows[0], model.get_depth()) == (1500, 1499)
     for copy in (kigi.load(tmp_path / "deep"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.predict_raw(X), model.predict_raw(X))
     assert_shap_adds_up(model, some)

@@ -86,7 +86,9 @@ def test_an_easy_target_gives_a_small_model():
     X, _ = table(1000, blanks=0)
     model = Classifier().fit(X, X[:, 2] > 0)
     assert model.score(X, X[:, 2] > 0) == 1
-    assert len(model.model_.trees) < 3000
+    # Six seeds give 1,995 to 2,142. Log loss never stops falling on classes that can be told
+    # apart, so each of nine members runs for some 230 rounds before its gains are negligible.
+    assert len(model.model_.trees) < 2400
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 19, 20, 79, 80])
@@ -121,6 +123,15 @@ def test_heavy_rows_keep_their_ratio_in_a_plain_booster():
     y, weights = np.arange(200) % 2, np.append([9e6, 1e6], np.ones(198))
     model = Classifier(100, min_samples_leaf=1).fit(X, y, weights)
     assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.1, 0.5], abs=1e-3)
+
+
+def test_the_default_lowers_heavy_rows_to_one_weight():
+    """So it gives 0.5, not the 0.1 of their ratio: two such weights look like slips of typing."""
+    X = np.append([0, 0], np.ones(198))[:, np.newaxis]
+    y, weights = np.arange(200) % 2, np.append([9e6, 1e6], np.ones(198))
+    with pytest.warns(kigi.OutlierWarning, match="rows 0, 1"):
+        model = Classifier(min_samples_leaf=1).fit(X, y, weights)
+    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.5, 0.5], abs=0.005)
 
 
 def test_counts_summed_into_rows_give_the_rates_behind_them():
@@ -209,8 +220,11 @@ def test_intervals_cover_their_share_and_follow_the_noise(coverage, tmp_path):
     model, X, y = kigi.load(tmp_path / "model.kigi"), X[4000:], y[4000:]
     lower, upper = model.predict_interval(X, coverage)
     inside = (lower <= y) & (y <= upper)
-    for part in (X[:, 0] < 0.3, X[:, 0] > 0.7):
-        assert inside[part].mean() == pytest.approx(coverage, abs=0.15 * (1.1 - coverage))
+    quiet, noisy, slack = inside[X[:, 0] < 0.3], inside[X[:, 0] > 0.7], 0.1 * (1.1 - coverage)
+    assert noisy.mean() == pytest.approx(coverage, abs=slack)
+    # Quiet rows are covered too often at 0.9: 0.92 to 0.95 over eight seeds. The noise has a
+    # sharp lower edge, and the lower bound, found from a whole band's errors, lies beyond it.
+    assert coverage - slack < quiet.mean() < coverage + slack * (1.5 if coverage == 0.9 else 1)
     assert ((lower <= model.predict(X)) & (model.predict(X) <= upper)).all()
     assert model.model_.error_quantiles.errors.size < 1200
 

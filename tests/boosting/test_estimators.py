@@ -28,7 +28,9 @@ def test_five_rows_are_enough_to_learn_from():
 def test_every_residual_shrinks_by_the_rate_and_the_trace_says_so():
     model = Regressor(100, min_samples_leaf=1).fit(FIVE_ROWS, FIVE_LABELS)
     assert model.model_.base == pytest.approx([0.4])
-    for number, told in enumerate(model.trace(FIVE_ROWS, FIVE_LABELS).rounds):
+    rounds = model.trace(FIVE_ROWS, FIVE_LABELS).rounds
+    assert len(rounds) == 100
+    for number, told in enumerate(rounds):
         assert told.residuals == pytest.approx((FIVE_LABELS - 0.4) * 0.9**number, rel=1e-6)
         assert told.loss == pytest.approx(0.24 * 0.81 ** (number + 1), rel=1e-6)
     assert {tree.n_leaves for tree in model.model_.trees} == {2}

@@ -55,14 +55,15 @@ def test_damaged_files(kind, tmp_path):
         content = path.read_bytes()
     else:
         content = as_csv(rows_of(table, sales="{:,}円".format)).encode(kind)
-    damage, refused = damaged_inside if kind == "inside xlsx" else damaged, 0
+    damage, refusals = damaged_inside if kind == "inside xlsx" else damaged, []
     for seed in range(ROUNDS):
         path.write_bytes(damage(content, random.Random(seed)))
         try:
             kigi.read_table(path)
         except KigiError as error:
-            refused += bool(error.text("en") and error.text("ja"))
-    assert refused
+            refusals.append(error)
+    assert refusals
+    assert all(error.text("en") != error.text("ja") for error in refusals)
 
 
 @settings(max_examples=25)

@@ -83,7 +83,7 @@ def use(model):
     columns = model.model_.schema.columns
     X = {c.name: [None, c.decode(0.0), c.decode(1.0)] for c in columns}
     assert len(model.predict(X)) == len(model.explain(X).values) == 3
-    assert model.predict_one(dict.fromkeys(X)) is not None
+    np.testing.assert_equal(model.predict_one(dict.fromkeys(X)), model.predict(X)[0])
     assert "def predict" in model.export("python")
     assert all(model.rules(tree) for tree in range(min(2, len(model.model_.trees))))
 
