@@ -59,6 +59,11 @@ def test_labels_that_repeat_and_matter_are_used(learner, n_customers):
     assert gained_by_the_column(learner, *customers(6_000, n_customers, 2)) > 0.1
 
 
+@pytest.mark.parametrize("learner", ["forest", "regression forest"])
+def test_a_forest_learns_from_labels_of_two_rows(learner):
+    assert gained_by_the_column(learner, *customers(6_000, 1_500, 2)) > 0.1
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_postcodes_beside_weak_columns_leave_the_tree_as_it_is(seed):
     X, y = customers(4_000, 1_500, 0, seed)

@@ -100,7 +100,7 @@ def _decide(
     for feature in range(len(scratch.choices)):
         cells = spans.cells[edges[0, feature] : edges[1, feature]]
         if training.cross_fitting.columns[feature]:
-            group_rare_labels(cells, spare)
+            group_rare_labels(cells, spare, training.cross_fitting.least_rows)
         score_column(training, scratch, cells, growth.is_category[feature], feature, weights[:0])
     winner, here.mean_gain = choose_column(scratch.choices, growth.in_mean)
     here.stopped = SPLIT if winner != LEAF else NO_GAIN

@@ -251,8 +251,8 @@ def score_column(
     choice.gain, choice.information = choice.gain / tally.weight, choice.information / tally.weight
     choice.training_gain = choice.gain
     if training.cross_fitting.columns[feature] and choice.verdict == COMPETES:  # Unlike in J48.
-        fold, sums = training.cross_fitting.fold, scratch.fold_sums
-        sample = Sample(fold, weight, training.label, table[:0], int64(ENTROPY), 0.0, sums)
+        settings, sums = training.cross_fitting, scratch.fold_sums
+        sample = Sample(settings, weight, training.label, table[:0], int64(ENTROPY), 0.0, sums)
         choice.gain *= held_out_share_of_branches(sample, cells)
         choice.verdict = COMPETES if choice.gain > CLOSE else BY_CHANCE
 

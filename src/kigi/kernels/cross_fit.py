@@ -15,7 +15,6 @@ from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, weight_of
 from kigi.kernels.jit import Array, inlined, int64, subkernel
 
 FOLDS = 8
-_LEAST_ROWS = 3  # A label of fewer in a node is rare there.
 # Rows of `Sample.sums`. Each holds a weight, and then weight × target for each output.
 _NODE, _BRANCH, _DIRECTION, _FITTED, _HELD_OUT = 0, 1, 3, 4, 4 + 2 * FOLDS
 N_SUMS = _HELD_OUT + 2 * FOLDS
@@ -24,12 +23,18 @@ N_SUMS = _HELD_OUT + 2 * FOLDS
 class CrossFitting(NamedTuple):
     columns: Array  # By column: whether it has so many labels.
     fold: Array  # By row. Empty if no column has.
+    least_rows: int = 3  # A label of fewer in a node is rare there.
+    noise_cost: float = 1.0  # How much the variance of a branch's mean counts against it.
+
+    def for_a_forest(self) -> "CrossFitting":
+        """Averaging takes out much of that variance, so even a label of one row can help."""
+        return self._replace(least_rows=1, noise_cost=0.5)
 
 
 class Sample(NamedTuple):
     """What cross-fitting reads, by row, and its working memory."""
 
-    fold: Array
+    settings: CrossFitting
     weight: Array  # Empty if every weight is 1.
     label: Array  # The class. Empty for a quantity.
     quantity: Array
@@ -39,7 +44,7 @@ class Sample(NamedTuple):
 
 
 @subkernel
-def group_rare_labels(cells: Array, spare: Array) -> None:
+def group_rare_labels(cells: Array, spare: Array, least_rows: int) -> None:
     """Give the labels of few rows the rank of a missing value, so that no split can part them.
 
     They are rare in every node below too, so the sorted cells can change for good.
@@ -48,7 +53,7 @@ def group_rare_labels(cells: Array, spare: Array) -> None:
     while first < len(cells) and cells[first] >> RANK_SHIFT != BLANK_RANK:
         stop = label_end(cells, first)
         for k in range(first, stop):
-            if stop - first < _LEAST_ROWS:
+            if stop - first < least_rows:
                 spare[n_rare], n_rare = cells[k] | BLANK_RANK << RANK_SHIFT, n_rare + 1
             else:
                 cells[n_common], n_common = cells[k], n_common + 1
@@ -82,13 +87,13 @@ def _clear(sums: Array, first: int, stop: int) -> None:
 
 
 @subkernel
-def _gain(sums: Array, fitted: int, judged: int) -> float:
+def _gain(sums: Array, fitted: int, judged: int, noise_cost: float) -> float:
     """How much less the `judged` rows err from the mean of the `fitted` than from the node's."""
     gain = 0.0
     for output in range(1, sums.shape[1] if sums[fitted, 0] > 0 else 0):
         mean = sums[_NODE, output] / sums[_NODE, 0]
         step = sums[fitted, output] / sums[fitted, 0] - mean
-        gain += step * (2 * sums[judged, output] - sums[judged, 0] * (2 * mean + step))
+        gain += step * (2 * sums[judged, output] - sums[judged, 0] * (2 * mean + noise_cost * step))
     return gain
 
 
@@ -110,7 +115,7 @@ def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
     `sides` has 0 or 1 by rank, and last for missing values. Without a fold, a label joins the side
     whose mean is nearer to that of its other rows, or side 0, as an unseen label, if too few.
     """
-    sums, fold, boundary = sample.sums, sample.fold, 0.0
+    (_, fold, least_rows, noise_cost), sums, boundary = sample.settings, sample.sums, 0.0
     _add_up_node(sample, cells, sides)
     for output in range(1, sums.shape[1]):
         low = sums[_BRANCH, output] / sums[_BRANCH, 0]
@@ -128,7 +133,7 @@ def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
                 is_fitted = fold[cell & ROW_MASK] != left_out
                 n_fitted += is_fitted
                 lead += is_fitted * weight * (sums[_DIRECTION, output] * target - boundary)
-            joined |= (lead > 0 and n_fitted >= _LEAST_ROWS - 1) << left_out
+            joined |= (lead > 0 and n_fitted + 1 >= least_rows) << left_out
         for cell in run:
             weight, output, target = _observe(sample, cell)
             for left_out in range(FOLDS):
@@ -136,9 +141,9 @@ def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
                 _add(sums, use + 2 * left_out + (joined >> left_out & 1), weight, output, target)
     held_out = training = 0.0
     for at in range(2 * FOLDS):
-        held_out += _gain(sums, _FITTED + at, _HELD_OUT + at)
+        held_out += _gain(sums, _FITTED + at, _HELD_OUT + at, noise_cost)
     for at in range(_BRANCH, _BRANCH + 2):
-        training += _gain(sums, at, at)
+        training += _gain(sums, at, at, noise_cost)
     return min(held_out / training, 1.0) if training > 0 else 0.0
 
 
@@ -146,6 +151,7 @@ def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
 def held_out_share_of_branches(sample: Sample, cells: Array) -> float:
     """The same for a branch for each label. Without other rows, a label gets the node's mean."""
     sums, first, held_out, training = sample.sums, int64(0), 0.0, 0.0
+    _, fold, _, noise_cost = sample.settings
     _add_up_node(sample, cells, cells[:0])
     while first < len(cells):
         run = cells[first : label_end(cells, first)]
@@ -155,9 +161,9 @@ def held_out_share_of_branches(sample: Sample, cells: Array) -> float:
             weight, output, target = _observe(sample, cell)
             _add(sums, _BRANCH, weight, output, target)
             for left_out in range(FOLDS):
-                use = _HELD_OUT if sample.fold[cell & ROW_MASK] == left_out else _FITTED
+                use = _HELD_OUT if fold[cell & ROW_MASK] == left_out else _FITTED
                 _add(sums, use + left_out, weight, output, target)
-        training += _gain(sums, int64(_BRANCH), int64(_BRANCH))
+        training += _gain(sums, int64(_BRANCH), int64(_BRANCH), noise_cost)
         for left_out in range(FOLDS):
-            held_out += _gain(sums, _FITTED + left_out, _HELD_OUT + left_out)
+            held_out += _gain(sums, _FITTED + left_out, _HELD_OUT + left_out, noise_cost)
     return min(held_out / training, 1.0) if training > 0 else 0.0

@@ -105,7 +105,7 @@ def read_column(
             n_ranks = len(buckets.row_ranks)
             sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
     if has_many_labels:
-        group_rare_labels(cells, scratch.arranged)
+        group_rare_labels(cells, scratch.arranged, growth.cross_fitting.least_rows)
         if not may_pool:
             _restore_row_order(cells[len(cells) - count_blanks(cells) :], rows, scratch.goes_left)
     if count < 0 and not (cells[0] ^ cells[-1]) >> RANK_SHIFT:

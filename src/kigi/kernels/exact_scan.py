@@ -148,7 +148,7 @@ def _cross_fit(
     here, targets, sides = growth.nodes[node], growth.targets, scratch.label_integers[0]
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
     sample = Sample(
-        growth.cross_fitting.fold, targets.weight, targets.label, targets.quantity,
+        growth.cross_fitting, targets.weight, targets.label, targets.quantity,
         targets.criterion, growth.values[node, 0], scratch.fold_sums,
     )  # fmt: skip
     if growth.rules.branch_per_label:

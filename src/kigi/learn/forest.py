@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,6 +65,7 @@ def grow_trees(
     with many roots, over a table that is repeated once for each.
     """
     rows = rows_of(data, settings.tree.criterion)
+    rows = replace(rows, cross_fitting=rows.cross_fitting.for_a_forest())
     cells, n_rows = presort(rows.table, threads), rows.table.n_rows
     columns, ranks = _first_of_identical(cells[:-1]), None
     # Leaves are counted by growth, so a limit on them leaves each tree to itself.
