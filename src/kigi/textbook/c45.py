@@ -87,7 +87,7 @@ def best_split(X: NDArray, rows: NDArray, column: int, is_text: bool, least: flo
 
 
 def grow(X: NDArray, rows: NDArray, categorical: Collection[int] = (), min_rows: float = 2) -> Node:
-    """An unpruned tree."""
+    """An unpruned C4.5 tree. `categorical` lists the columns that hold categories."""
     columns = range(X.shape[1])
     # A column of very many categories has a high gain by chance, so it does not set the bar.
     crowded = {c for c in categorical if len(values_among(rows, X[:, c])) >= 0.3 * rows.sum() - EPS}

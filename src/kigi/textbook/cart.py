@@ -92,7 +92,7 @@ def grow(
     categorical: Container[int] = (),
     min_rows: int = 1,
 ) -> Node:
-    """An unpruned tree. It is greedy: it takes the best split now, and never looks ahead."""
+    """An unpruned CART tree. It is greedy: it takes the best split now, and never looks ahead."""
     node = Node(best_guess(y, weights, criterion))
     splits = list(every_split(X, categorical, min_rows))
     if len(set(y)) == 1 or not splits:  # Nothing is left to learn, or to ask.
