@@ -10,6 +10,7 @@ from command_line import run
 from table_files import save_workbook
 
 import kigi
+from kigi.table.files import delimited
 
 
 def lines(*args):
@@ -42,6 +43,14 @@ def test_every_row_between_the_first_and_the_last_has_a_line(fit, save):
     assert ([row[:3] for row in written[:5]], [row[3] for row in written]) == (body, expected)
     run("predict", "m", path, "-o", "out.parquet")
     assert pl.read_parquet("out.parquet")["prediction"].fill_null("").to_list() == expected
+
+
+def test_a_total_is_checked_against_rows_long_answered(fit, save, monkeypatch):
+    fit()
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
+    rows = [["shop", "x", "noise"], *[["a", 3, 1]] * 2000]
+    assert len(lines("predict", "m", save([*rows, ["Total", 6000, 2000]]))) == 2000
+    assert len(lines("predict", "m", save([*rows, ["Total", 900, 300]]))) == 2001
 
 
 def test_an_empty_row_is_no_anomaly(save):

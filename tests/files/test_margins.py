@@ -75,6 +75,7 @@ def test_totals_within_totals(read, monkeypatch, block):
         ("a,b\n1,5\na,b\n2,3\n", 2, 3),
         ("a,b\n1,5\n※ provisional,\n", 1, 3),
         ("a,b\nkg,千円\n1,5\n", 1, 2),
+        ("a,b,c\n-,(kg),-\nx,5,y\n", 1, 2),
         ("Rows,40,\n\na,b,c\n1,5,2\n", 1, 3),
     ],
 )

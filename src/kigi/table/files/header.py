@@ -19,7 +19,7 @@ _VALUE = re.compile(
     re.IGNORECASE,
 )
 _UNIT_CELL = re.compile(
-    rf"[-:=]{{2,}}|[(\[（].*[)\]）]|[千百万億]*(?:{UNIT})|yen|dollars?|euros?|years?|days?|％"
+    rf"[-:=]+|[(\[（].*[)\]）]|[千百万億]*(?:{UNIT})|yen|dollars?|euros?|years?|days?|％"
 )
 _YEARS = range(1800, 2200)
 

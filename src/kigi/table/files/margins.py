@@ -42,6 +42,7 @@ class Margins:
         self._read, self._names, self._request = read, names, request
         self._held: list[pl.DataFrame] = []
         self._handed_on = 0
+        self._kept: list[pl.DataFrame] = []
         self._empty: list[int] = []  # These three are row numbers.
         self._headers: list[int] = []
         self._totals: list[int] = []
@@ -54,6 +55,8 @@ class Margins:
             has_totals = has_totals or self._speaks_of_totals(frame)
             if not has_totals and frame.height - n_empty > _FOOT_ROWS:  # The foot is yet to come.
                 yield from map(self._cleared, self._held)
+                if not self._request.only_wanted:  # The caller then holds them all anyway.
+                    self._kept += self._held
                 self._handed_on, self._held = self._handed_on + len(self._held), []
             self._held.append(frame)
         words = self._words_for_totals() if has_totals else {}
@@ -101,19 +104,23 @@ class Margins:
         labels = [first, *(cells.head(_HEAD_ROWS) for cells in others)]
         if first.has_nulls():
             labels += frame.filter(first.is_null()).get_columns()
-        signs = (c.filter(c.str.contains(_TOTAL_SIGN)) for c in labels if c.dtype == pl.String)
-        return any(len(cells) and cells.str.contains(_TOTAL).any() for cells in signs)
+        return any(_total_words(cells) for cells in labels if cells.dtype == pl.String)
 
     def _words_for_totals(self) -> dict[int, str]:
         """By row: the word that ends one of its first cells, or the first that is filled."""
         words: dict[int, str] = {}
         for frame in self._whole:
-            if text := [cells.name for cells in frame if cells.dtype == pl.String]:
-                labels = [*map(pl.col, text[:_LABEL_COLUMNS]), pl.coalesce(text)]
-                word = pl.coalesce(label.str.extract(_TOTAL) for label in labels)
-                words.update(frame.select(ROW, word.str.to_lowercase()).drop_nulls().iter_rows())
+            text = [cells for cells in frame if cells.dtype == pl.String]
+            labels = [frame.to_series(i) for i in range(min(_LABEL_COLUMNS, frame.width - 1))]
+            if text and text[0].has_nulls():
+                labels.append(pl.select(pl.coalesce(text)).to_series())
+            for cells in labels:
+                if cells.dtype == pl.String and (found := _total_words(cells)):
+                    says = cells.is_in(list(found)).fill_null(False)
+                    said = map(found.__getitem__, cells.filter(says).to_list())
+                    words.update(zip(frame[ROW].filter(says).to_list(), said, strict=True))
         headers = set(self._headers)
-        return {row: word for row, word in words.items() if row not in headers}
+        return {row: words[row] for row in sorted(words) if row not in headers}
 
     def _find_foot(self) -> tuple[int, list[int]]:
         """The number of the last row of data, and of the totals and notes under it."""
@@ -173,8 +180,8 @@ class Margins:
 
     @cached_property
     def _whole(self) -> list[pl.DataFrame]:
-        """Once all has been read. The batches that were handed on are read again."""
-        return [*islice(self._read(), self._handed_on), *self._held]
+        """Once all has been read. Batches that were handed on and not kept are read again."""
+        return [*(self._kept or islice(self._read(), self._handed_on)), *self._held]
 
     @cached_property
     def _rows(self) -> Array:
@@ -187,6 +194,16 @@ class Margins:
 
     def _is_data(self) -> Array:
         return ~np.isin(self._rows, [*self._empty, *self._headers, *self._totals])
+
+
+def _total_words(cells: pl.Series) -> dict[str, str]:
+    """The cells that end in a word for a total, each with that word."""
+    labels = cells.filter(cells.str.contains(_TOTAL_SIGN))
+    if labels.is_empty():
+        return {}
+    labels = labels.unique()
+    pairs = zip(labels.to_list(), labels.str.extract(_TOTAL).to_list(), strict=True)
+    return {label: word.lower() for label, word in pairs if word}
 
 
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Numbers as people write them: "¥1,200", "12,5 %", "(300)", "▲3万円"."""
 
+import re
+
 import polars as pl
 
 from kigi.table.files.dates import ERAS
@@ -37,6 +39,7 @@ _MYRIADS = (
 _ERA_YEAR = r"^(?<era>令和|平成|昭和|大正|明治) ?(?<year>[0-9]{1,2}|元)(?<unit>年度?)$"
 # One mark and three digits: a thousand and more, or one and a bit.
 EITHER_WAY = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_SHOWS_POINT = re.compile(rf"(?!{EITHER_WAY})[-+]?\d*\.\d+(?:[eE]|$)")
 LEADING_ZERO = r"^0\d+$"
 
 
@@ -62,6 +65,15 @@ def number_readings(text: pl.Series) -> dict[str, pl.Series]:
         numbers = parts.select(number.cast(pl.Float64, strict=False)).to_series()
         readings[decimal] = numbers.fill_null(infinite)
     return readings
+
+
+def shows_point(cells: pl.Series) -> bool:
+    """Whether a number shows that the column's point does not mark thousands."""
+
+    def shows(sample: pl.Series) -> bool:
+        return any(map(_SHOWS_POINT.match, filter(None, sample.to_list())))
+
+    return shows(cells.head(16)) or shows(cells.gather_every(1 + len(cells) // 2000))
 
 
 def _respelled(text: pl.Series) -> pl.Series:

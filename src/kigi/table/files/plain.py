@@ -1,17 +1,15 @@
 """The quick way, for columns of plain digits. Whatever it cannot read stays text."""
 
 import math
-import re
 from collections.abc import Iterable
 
 import polars as pl
 
 from kigi.kernels.threads import run, thread_count
 from kigi.table.files.cleaning import may_be_blank, trimmed, value_text
-from kigi.table.files.numbers import EITHER_WAY
+from kigi.table.files.numbers import shows_point
 from kigi.table.files.spelling import Conventions
 
-_SHOWS_POINT = re.compile(rf"(?!{EITHER_WAY})[-+]?\d*\.\d+(?:[eE]|$)")
 _IS_PADDED = (pl.first().str.starts_with("0") & (pl.first().str.len_bytes() > 1)).any()
 _FIRST_CELLS, ROWS_WORTH_THREADS = 16, 5_000
 
@@ -57,21 +55,12 @@ class PlainNumbers:
         elif key not in self.real:
             return None
         numbers = _cast(cells, pl.Float64)
-        if numbers is None or not (key in self.real or key in self._stored or _shows_point(cells)):
+        if numbers is None or not (key in self.real or key in self._stored or shows_point(cells)):
             self.real.discard(key)
             return None
         self.real.add(key)
         self._conventions.shown["decimal"].add("point")
         return numbers
-
-
-def _shows_point(cells: pl.Series) -> bool:
-    """Whether a number shows that the column's point does not mark thousands."""
-
-    def shows(sample: pl.Series) -> bool:
-        return any(map(_SHOWS_POINT.match, filter(None, sample.to_list())))
-
-    return shows(cells.head(_FIRST_CELLS)) or shows(cells.gather_every(1 + len(cells) // 2000))
 
 
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:

@@ -8,7 +8,7 @@ import polars as pl
 from kigi.kernels.jit import Array
 from kigi.table.files.cleaning import value_text
 from kigi.table.files.dates import clock_readings
-from kigi.table.files.numbers import number_readings
+from kigi.table.files.numbers import number_readings, shows_point
 
 _ROUNDING = 2e-3  # Published figures are rounded one by one: shares may add up to 99.9.
 _MEAN_ROUNDING = 1e-2
@@ -20,13 +20,21 @@ def figures_of(parts: Sequence[pl.Series]) -> Array:
 
 
 def _figures(cells: pl.Series) -> list[Array]:
-    if cells.dtype != pl.String:
-        return [cells.cast(pl.Float64).to_numpy()] * 2
+    plain = cells.cast(pl.Float64, strict=False)
+    if cells.dtype != pl.String or _are_plain(cells, plain):
+        return [plain.to_numpy()] * 2
     distinct = cells.unique().drop_nulls()
     text, codes = value_text(distinct), cells.cast(pl.Enum(distinct)).to_physical()
     times = clock_readings(text)["h:mm"].to_physical()
     numbers = (values.fill_null(times) for values in number_readings(text).values())
     return [values.gather(codes).cast(pl.Float64).to_numpy() for values in numbers]
+
+
+def _are_plain(cells: pl.Series, numbers: pl.Series) -> bool:
+    """Whether every cell was read, and no point can be one that marks thousands."""
+    if numbers.null_count() > cells.null_count():
+        return False
+    return shows_point(cells) or not cells.str.contains(".", literal=True).any()
 
 
 def true_totals(columns: Sequence[Array], words: dict[int, str], is_data: Array) -> list[int]:
@@ -57,18 +65,22 @@ def summarise(
     stops = rows[judged]
     starts = _group_starts(rows)[judged]
 
+    def added(terms: Array) -> Array:
+        """Over each row's group, and over the whole table."""
+        groups = np.add.reduceat(terms, np.stack([starts, stops], 1).ravel(), dtype=float)[::2]
+        return np.stack(np.broadcast_arrays(groups, terms.sum()))
+
     def votes(values: Array) -> Array:
         counted, figures = is_data & np.isfinite(values), values[stops]
         if not counted.any() or np.isnan(figures).all():
             return np.zeros(len(stops))
         terms = np.where(counted, values, 0)
-        running = np.cumsum(np.pad([terms, counted, terms != 0], [(0, 0), (1, 0)]), axis=1)
-        spans = np.broadcast_arrays(running[:, stops] - running[:, starts], running[:, -1:])
-        sums, counts, nonzero = np.stack(spans, axis=1)
-        expected = sums / counts.clip(1) if mean else sums
+        expected = added(terms) / added(counted).clip(1) if mean else added(terms)
         agrees = np.isclose(figures, expected, _MEAN_ROUNDING if mean else _ROUNDING)
         is_sum = agrees.any(axis=0)
-        adds_up = is_sum[~np.isnan(figures)].mean() >= 0.8 and (agrees & (nonzero > 1)).any()
+        adds_up = (
+            is_sum[~np.isnan(figures)].mean() >= 0.8 and (agrees & (added(terms != 0) > 1)).any()
+        )
         is_outside = (figures < values[counted].min()) | (figures > values[counted].max())
         return np.where(is_sum, adds_up, -1.0 * is_outside)
 
