@@ -173,6 +173,17 @@ def test_without_pyarrow(read, monkeypatch, save):
         read(wide)
 
 
+@pytest.mark.parametrize("save", ["write_parquet", "write_ipc"])
+def test_a_file_larger_than_a_buffer_needs_no_pyarrow(read, tmp_path, monkeypatch, save):
+    table = pl.DataFrame({"x": pl.int_range(50_000, eager=True).sqrt(), "*": "a"})
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    content = written(getattr(table, save))
+    assert read(content).equals(table)
+    assert read(gzip.compress(content, 1)).equals(table)
+    (tmp_path / "part.parquet").write_bytes(content)
+    assert kigi.read_table(tmp_path).equals(table)
+
+
 def test_full_width_formulas_stay_text(tmp_path):
     formulas = ["＝1+1", "＋1+1", "＠SUM(1)", "－1+1", "−1+1", "\u3000＝1+1"]
     harmless = ["－", "－５", "＋１．５％", "あ＝1"]

@@ -27,31 +27,34 @@ class Columnar:
 
     def __init__(self, file: IO[bytes], path: PathLike) -> None:
         self._file, self._path = file, path
-        file.seek(0)
-        self._is_feather = file.read(len(FEATHER)) == FEATHER
+        self._is_feather = _rewound(file).read(len(FEATHER)) == FEATHER
         try:
             _allow_odd_offsets(file.read(_SCHEMA_BYTES) if self._is_feather else _schema_of(file))
         except (*POLARS_ERRORS, ValueError) as error:
             raise damaged(path, error) from error
         # In Feather, Polars would print a panic over such a type before it gave up.
         self._whole = self._by_pyarrow() if self._is_feather and find_spec("pyarrow") else None
-        # Making a frame of the types checks them, as listing them does not.
-        self.names: list[str] = self._ask(lambda scan: scan.collect_schema().to_frame().columns)
+        self.names: list[str] = self._ask(_types_of).names()
 
     def height(self) -> int:
         return int(self._ask(lambda scan: scan.select(pl.len()).collect().item()))
 
     def read(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
         positions = {name: index for index, name in enumerate(self.names)}
-        wanted = pl.nth([positions[name] for name in names])
+        wanted = pl.all() if names == self.names else pl.nth([positions[name] for name in names])
         frame = self._ask(lambda scan: scan.slice(start, length).select(wanted).collect())
-        return [_in_a_known_zone(without_extension(column)) for column in frame]
+        return [
+            _in_a_known_zone(without_extension(column))
+            if isinstance(dtype, pl.BaseExtension | pl.Datetime)
+            else column
+            for column, dtype in zip(frame.get_columns(), frame.dtypes, strict=True)
+        ]
 
     def _ask(self, question: Callable[[pl.LazyFrame], Any]) -> Any:
         if self._whole is None:
-            self._file.seek(0)
+            scan: Any = pl.scan_ipc if self._is_feather else pl.scan_parquet
             try:
-                return question((pl.scan_ipc if self._is_feather else pl.scan_parquet)(self._file))
+                return question(scan(_rewound(self._file)))
             except POLARS_ERRORS as error:
                 if not find_spec("pyarrow"):
                     raise damaged(self._path, error, "files.needs_pyarrow") from error
@@ -62,8 +65,7 @@ class Columnar:
         import pyarrow as pa
         from pyarrow.parquet import ParquetFile
 
-        self._file.seek(0)
-        content = pa.BufferReader(self._file.read())
+        content = pa.BufferReader(_rewound(self._file).read())
         try:
             if self._is_feather:
                 table = pa.ipc.open_file(content).read_all()
@@ -76,9 +78,22 @@ class Columnar:
             raise damaged(self._path, error) from error
 
 
+def _rewound(file: IO[bytes]) -> IO[bytes]:
+    """Polars moves the descriptor behind Python's buffer, which only a seek from the end drops."""
+    file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return file
+
+
+def _types_of(scan: pl.LazyFrame) -> pl.Schema:
+    types = scan.collect_schema()
+    for dtype in set(types.dtypes()):
+        pl.Series(dtype=dtype)  # Polars lists a decimal of any width, and refuses it only here.
+    return types
+
+
 def _schema_of(parquet: IO[bytes]) -> bytes:
-    parquet.seek(0)
-    return base64.b64decode(pl.read_parquet_metadata(parquet).get("ARROW:schema", ""))
+    return base64.b64decode(pl.read_parquet_metadata(_rewound(parquet)).get("ARROW:schema", ""))
 
 
 def _allow_odd_offsets(arrow_schema: bytes) -> None:

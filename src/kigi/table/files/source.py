@@ -146,7 +146,8 @@ class _Typed:
         done, size = 0, 1 + _TYPED_CELLS_AT_ONCE // len(self.names)
         while True:
             columns = self._stored.read(self.names, done, size)
-            frame = pl.DataFrame(dict(zip(keys(len(columns)), columns, strict=True)))
+            frame = pl.DataFrame(columns)
+            frame.columns = keys(frame.width)
             yield frame.with_row_index(ROW, done + 1)[[*frame.columns, ROW]]
             done += size
             if frame.height < size:
