@@ -6,14 +6,15 @@ from boosted import fingerprint, table
 from scipy import sparse
 
 import kigi
+from kigi.kernels.histogram import finished, histograms
+from kigi.kernels.histogram.packing import new_packing
 from kigi.kernels.lanes import WIDTH
-from kigi.learn.boosting import precision, workspace
-from kigi.learn.boosting.binning import bin_tables, choose_lanes
+from kigi.learn.boosting import precision
+from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.booster import Booster
 from kigi.learn.boosting.losses import BinaryLogLoss, Poisson, SquaredError
-from kigi.learn.boosting.precision import precision_for
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.boosting.workspace import Rows
+from kigi.learn.boosting.stopping import EarlyStopping
 from kigi.model.predict import leaves_of
 from kigi.table.encode import encode_new
 from kigi.textbook import boosting as textbook
@@ -50,59 +51,65 @@ def test_every_tree_is_the_one_that_trying_every_value_finds(loss, form):
 
 def binned(X, y):
     encoded = encode_new(X)
-    lanes = choose_lanes(encoded, 255, 1, 1)
-    return Rows(bin_tables(lanes, [encoded], 1), y)
+    mapper = choose_bins(encoded, 255, 1, 1)
+    return BinnedData(mapper, bin_tables(mapper, [encoded], 1), y)
+
+
+def run(booster):
+    return booster.run(lambda done: None, EarlyStopping())
 
 
 def test_bins_are_the_intervals_between_edges_and_hold_equal_numbers():
     X = table(20_000)[0].astype(np.float32)
     X[:3, 4] = np.inf, -np.inf, np.finfo(np.float32).max
-    bins = binned(X, X[:, 5]).bins
-    for lane, column in enumerate(X.T[bins.lanes.column_of].astype(np.float64)):
-        first, count = bins.lanes.edge_spans[lane]
-        expected = np.searchsorted(bins.lanes.edges[first : first + count], column) + 1
-        assert np.array_equal(bins.by_lane[lane], np.where(np.isnan(column), 0, expected))
-    sizes = np.bincount(bins.by_lane[list(bins.lanes.column_of).index(5)])[1:]
+    data = binned(X, X[:, 5])
+    mapper, by_feature = data.mapper, data.bins.by_feature
+    for feature, column in enumerate(X.T[mapper.column_of].astype(np.float64)):
+        first, count = mapper.edge_spans[feature]
+        expected = np.searchsorted(mapper.edges[first : first + count], column) + 1
+        assert np.array_equal(by_feature[feature], np.where(np.isnan(column), 0, expected))
+    sizes = np.bincount(by_feature[list(mapper.column_of).index(5)])[1:]
     assert len(sizes) == 255
     assert sizes.max() < 1.1 * 20_000 / 255
 
 
 @pytest.mark.parametrize("loss", [SquaredError(), BinaryLogLoss(), Poisson()])
 def test_the_root_histogram_is_the_sum_of_its_rows(loss):
-    X, y = table(70_000, 37)  # Past a chunk of rows in each packing, and past a panel of lanes.
+    X, y = table(70_000, 37)  # Past a chunk of rows in each packing, and past a panel of features.
     y = (y > 0).astype(np.int32 if isinstance(loss, BinaryLogLoss) else float)
     y[0] = 1e4 if isinstance(loss, Poisson) else 0  # An outlier calls for two words a row.
-    rows = binned(X, y)
-    booster = Booster(rows, EVERYTHING, NOTHING, loss, BoostSettings())
-    space = booster.shard.workspace
-    sums = next(a for _, a in booster.shard.sums_to_pool() if len(a) > 4).reshape(-1, 2, WIDTH)
+    data = binned(X, y)
+    booster = Booster(data, EVERYTHING, NOTHING, loss, BoostSettings(max_leaf_nodes=2))
+    exact = loss.gradient(booster.raw, y)[0]
+    booster.boost_one_round(0)
+    state = booster.grower.state
+    sums = state.histograms.sums[0].reshape(-1, 2, WIDTH)  # A stump sums only its root.
     gradients, masses = np.zeros((2, len(y)), np.int64)
     for words, (shift, gradient, hessian, count, lift) in zip(
-        space.words, space.planes, strict=True
+        state.gradients.words, state.packing.planes, strict=True
     ):
         gradients += (words >> shift) & gradient
         masses += (words & hessian) + ((words & count) << lift)
-    exact = -loss.residuals(booster.raw, y)[0] * space.step["gradient_scale"]
-    assert np.abs(gradients - exact).max() <= 1
-    for lane, bins in enumerate(rows.bins.by_lane):
-        start, stop = space.tile_lines[lane // WIDTH : lane // WIDTH + 2]
+    assert np.abs(gradients - exact * state.packing.units["gradient_scale"]).max() <= 1
+    for feature, bins in enumerate(data.bins.by_feature):
+        start, stop = data.mapper.tile_lines[feature // WIDTH : feature // WIDTH + 2]
         expected = np.zeros((stop - start, 2), np.int64)
         np.add.at(expected, bins, np.column_stack([gradients, masses]))
-        assert np.array_equal(sums[start:stop, :, lane % WIDTH], expected.cumsum(axis=0))
+        assert np.array_equal(sums[start:stop, :, feature % WIDTH], expected.cumsum(axis=0))
 
 
 @pytest.mark.parametrize("n_rows", [1, 2001, 4096, 2**20, 20_000_000, 2**30 - 1])
-@pytest.mark.parametrize("loss", [SquaredError(), BinaryLogLoss(), Poisson()])
-def test_no_field_overflows_when_every_row_is_the_largest(n_rows, loss, monkeypatch):
-    monkeypatch.setattr(precision, "_can_be_coarse", lambda *_: isinstance(loss, BinaryLogLoss))
-    bits = precision_for(loss, np.broadcast_to(0, n_rows), None)
-    assert (2**bits.gradient_bits + 1) * n_rows < 2**50
-    assert 2**bits.hessian_bits * n_rows < 2**bits.count_shift <= 2**63 // (n_rows + 1)
-    if len(bits.planes) == 1:
-        shift, _, hessian_mask, count_mask, _ = bits.planes[0].tolist()
-        assert (2**bits.gradient_bits + 1) * bits.chunk_rows < 2 ** (63 - shift)
-        assert 2**bits.hessian_bits * bits.chunk_rows <= hessian_mask
-        assert bits.chunk_rows < 2 ** count_mask.bit_count()
+@pytest.mark.parametrize("kind", ["counted", "coarse", "fine"])
+def test_no_field_overflows_when_every_row_is_the_largest(n_rows, kind):
+    packing = new_packing(kind, n_rows, None, 1)
+    count_shift, gradient_bits, hessian_bits, chunk_rows, *_ = packing.units.item()
+    assert (2**gradient_bits + 1) * n_rows < 2**50
+    assert 2**hessian_bits * n_rows < 2**count_shift <= 2**63 // (n_rows + 1)
+    if len(packing.planes) == 1:
+        shift, _, hessian_mask, count_mask, _ = packing.planes[0].tolist()
+        assert (2**gradient_bits + 1) * chunk_rows < 2 ** (63 - shift)
+        assert 2**hessian_bits * chunk_rows <= hessian_mask
+        assert chunk_rows < 2 ** count_mask.bit_count()
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -110,7 +117,7 @@ def test_running_out_of_room_for_histograms_changes_nothing(form, monkeypatch):
     X, y = table(5000)
     estimator = kigi.GradientBoostingRegressor(5, subsample=0.9, max_features=0.7)
     expected = fingerprint(estimator.fit(form(X), y).model_.trees)
-    monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", 1)
+    monkeypatch.setattr(histograms, "_MOST_BYTES", 1)
     assert fingerprint(estimator.fit(form(X), y).model_.trees) == expected
 
 
@@ -126,8 +133,8 @@ def test_ranking_small_nodes_and_growing_many_trees_a_call_change_nothing(
         learning_rate=0.5, categorical_features=[2], n_jobs=3
     )
     expected = estimator.fit(X, y, weights).model_
-    monkeypatch.setattr(workspace, "_ranked_rows", lambda *_: 0)
-    monkeypatch.setattr(workspace, "_MOST_SHELVED", 1)
+    monkeypatch.setattr(histograms, "_most_ranked_rows", lambda *_: 0)
+    monkeypatch.setattr(finished, "_MOST_TREES", 1)
     assert fingerprint(estimator.fit(X, y, weights).model_.trees) == fingerprint(expected.trees)
     assert np.array_equal(estimator.validation_loss_, expected.curve.held_out)
 
@@ -154,7 +161,7 @@ def test_a_random_cut_is_allowed_but_seldom_the_best():
     rows = binned(X[:, :1], y)
     settings = BoostSettings(50, learning_rate=1e-6, max_leaf_nodes=2, random_cuts=True)
     booster = Booster(rows, EVERYTHING, NOTHING, SquaredError(), settings)
-    left_rows = np.array([tree.rows[1] for tree in booster.run(lambda done: None).trees(1)])
+    left_rows = np.array([tree.rows[1] for tree in run(booster).trees(1)])
     assert 20 <= left_rows.min() < 400
     assert 1600 < left_rows.max() <= 1980
 
@@ -166,7 +173,7 @@ def test_a_booster_starts_from_given_scores():
     def held_out_scores(target, start):
         parts = slice(400), slice(400, None)
         booster = Booster(binned(X, target), *parts, SquaredError(), BoostSettings(5), 1, start)
-        return booster.run(lambda done: None).held_out_raw
+        return run(booster).held_out_raw
 
     from_zero = held_out_scores(y - offsets[0], np.zeros_like(offsets))
     assert held_out_scores(y, offsets) == pytest.approx(from_zero + offsets[:, 400:])

@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 import kigi
 from kigi import GradientBoostingClassifier as Classifier
 from kigi import GradientBoostingRegressor as Regressor
-from kigi.learn.boosting.plan import Wishes, plan_for
 from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.ensemble.plan import AutomaticParameters, plan_for
 from kigi.learn.progress import progress_listener
 
 
@@ -58,8 +58,8 @@ def test_every_member_obeys_what_the_user_set():
 
 
 def test_effort_falls_as_tables_grow():
-    wishes = Wishes(is_ensemble=True, linear="auto")
-    sizes = [plan_for(10**power, 28, 1, BoostSettings(), wishes).size for power in range(3, 10)]
+    automatic = AutomaticParameters(is_ensemble=True, linear="auto")
+    sizes = [plan_for(10**power, 28, 1, BoostSettings(), automatic).size for power in range(3, 10)]
     assert sizes == sorted(sizes, reverse=True)
     assert sizes[0] > sizes[2] > sizes[-1] == 1
 
@@ -67,8 +67,10 @@ def test_effort_falls_as_tables_grow():
 @pytest.mark.parametrize("n_rows", [60, 4000, 10**6])
 @pytest.mark.parametrize("n_classes", [3, 30, 200, 1000])
 def test_many_classes_get_a_bounded_number_of_trees(n_rows, n_classes):
-    plan = plan_for(n_rows, 10, n_classes, BoostSettings(2000), Wishes(is_ensemble=True))
-    rounds = [member.settings.rounds for member in plan.scouts + plan.later]
+    plan = plan_for(
+        n_rows, 10, n_classes, BoostSettings(2000), AutomaticParameters(is_ensemble=True)
+    )
+    rounds = [member.settings.rounds for member in plan.pilots + plan.later]
     assert sum(rounds) * n_classes <= 60_000
     assert min(rounds) >= 60
 

@@ -15,7 +15,8 @@ from boosted import fingerprint, table
 from scipy import sparse
 
 import kigi
-from kigi.kernels.boost_grow import grow
+from kigi.kernels.histogram.grow import boost
+from kigi.kernels.histogram.grower import Grower
 from kigi.learn.progress import progress_listener
 
 
@@ -37,7 +38,7 @@ def digest(n_jobs):
 
 def test_threads_do_not_change_the_model_or_what_is_compiled():
     assert digest(1) == digest(2) == digest(7)
-    assert len(grow.signatures) == 1
+    assert len(boost.signatures) == 1
 
 
 def test_vector_instructions_do_not_change_the_model():
@@ -45,6 +46,20 @@ def test_vector_instructions_do_not_change_the_model():
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "PYTHONPATH": path}
     command = [sys.executable, "-c", f"import {Path(__file__).stem} as t; print(t.digest(2))"]
     assert subprocess.check_output(command, env=environment, text=True).strip() == digest(2)
+
+
+def test_python_is_heard_in_the_middle_of_a_large_tree(monkeypatch):
+    def interrupt(grower, reason):
+        sizes.append(grower.state.tree.status["n_nodes"])
+        raise KeyboardInterrupt
+
+    sizes, (X, y) = [], table(60_000, 40)
+    monkeypatch.setattr(Grower, "_on_callback", interrupt)
+    model = kigi.GradientBoostingRegressor(1, max_leaf_nodes=None, min_samples_leaf=1, n_jobs=2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert len(sizes) == 1
+    assert 1 < sizes[0] < len(y)
 
 
 def test_ctrl_c_ends_a_fit_and_its_threads(request):
@@ -59,5 +74,5 @@ def test_ctrl_c_ends_a_fit_and_its_threads(request):
         model.fit(X, y)
     progress_listener.reset(token)
     frames = sys._current_frames().values()
-    assert not any(frame.f_code.co_filename.endswith("shard.py") for frame in frames)
+    assert not any(frame.f_code.co_filename.endswith("grower.py") for frame in frames)
     assert not hasattr(model, "model_")

@@ -25,7 +25,6 @@ from kigi.estimators.parameters import (
 )
 from kigi.estimators.spread import by_partition, fit_on_cluster
 from kigi.kernels.jit import Array
-from kigi.learn.boosting.fit import Validation, fit_boosted
 from kigi.learn.boosting.losses import (
     REGRESSION_LOSSES,
     Loss,
@@ -33,8 +32,9 @@ from kigi.learn.boosting.losses import (
     class_loss,
     regression_loss,
 )
-from kigi.learn.boosting.plan import Wishes, patience_at
 from kigi.learn.boosting.settings import MAX_LEAVES, BoostSettings
+from kigi.learn.ensemble.fit import Validation, fit_boosted
+from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
 from kigi.learn.partitions import Partitions
 from kigi.learn.progress import progress_bar
 from kigi.learn.screening import Screened, screen_weights
@@ -136,8 +136,8 @@ class _Boosting(SupervisedEstimator):
         loss, settings = self._loss(data, given), self._settings(data)
         with progress_bar(say("boost.progress")) if self.verbose else nullcontext():
             model = fit_boosted(
-                data, loss, settings, int(self.max_bins), validation, self._threads,
-                self._recorder, self._wishes(),
+                data, loss, settings, validation, self._threads,
+                self._recorder, self._automatic_parameters(),
             )  # fmt: skip
         self._adopt(model)
         self.outlier_rows_, self.heavy_rows_ = outlier_rows, heavy_rows
@@ -157,15 +157,15 @@ class _Boosting(SupervisedEstimator):
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         raise NotImplementedError
 
-    def _wishes(self) -> Wishes:
+    def _automatic_parameters(self) -> AutomaticParameters:
         """What is left for the plan to choose."""
         left = {
             name for name in _LEFT_TO_THE_PLAN if _unless_auto(getattr(self, name), _AUTO) is _AUTO
         }
         linear = self.linear_start
-        return Wishes(
+        return AutomaticParameters(
             is_ensemble=self.n_estimators == "auto",
-            open=frozenset(_LEFT_TO_THE_PLAN[name] for name in left),
+            names=frozenset(_LEFT_TO_THE_PLAN[name] for name in left),
             linear=linear if isinstance(linear, str) else bool(linear),
         )
 
@@ -177,6 +177,7 @@ class _Boosting(SupervisedEstimator):
         return BoostSettings(
             rounds=int(_unless_auto(self.n_estimators, _MOST_AUTO_ROUNDS)),
             patience=patience and int(patience),
+            max_bins=int(self.max_bins),
             learning_rate=rate,
             max_leaf_nodes=int(_unless_auto(self.max_leaf_nodes, 31) or MAX_LEAVES),
             max_depth=self.max_depth and int(self.max_depth),

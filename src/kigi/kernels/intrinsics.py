@@ -72,3 +72,24 @@ def power_of_two(_: Any, exponent: Any) -> Any:
         return builder.bitcast(bits, ir.DoubleType())
 
     return types.float64(types.int64), emit
+
+
+@intrinsic
+def call_python(_: Any, address: Any, number: Any) -> Any:
+    """Call the function whose `id` is `address`, under the GIL. What it raises ends the kernel.
+
+    Numba's `objmode` would compile again in every process.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        argument = python.long_from_longlong(args[1])
+        result = python.call_function_objargs(builder.inttoptr(args[0], python.pyobj), [argument])
+        python.decref(argument)
+        python.decref(result)
+        python.gil_release(lock)
+        with builder.if_then(cgutils.is_null(builder, result), likely=False):
+            context.call_conv.return_exc(builder)
+
+    return types.void(types.int64, types.int64), emit

@@ -1,1 +1,1 @@
-"""Gradient boosting: bin the columns once, then grow trees on the gradients of a loss."""
+"""One booster: bin the columns once, then grow trees on a loss's gradients. See `booster.py`."""

@@ -1,250 +1,219 @@
-"""What boosting lowers. Each loss's derivatives are a few lines of `kernels.boost_gradients`.
-
-Here `raw` is outputs × rows, and `weights` may be None.
-"""
+"""What boosting lowers. Here `raw`, the scores before the link, is outputs × rows."""
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
 
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.kernels import boost_state as codes
+from kigi.kernels.histogram import gradients as kernels
 from kigi.kernels.jit import Array
-from kigi.learn.team import ALONE, Team
+from kigi.learn.boosting.targets import Targets
 from kigi.model.model import Link
 
-_LEAST_HESSIAN = 1e-3  # A leaf with less would take a wild step.
-_HANDFUL, _RARE, _LUCK_A_ROW = 7, 0.02, 0.35
+_LEAST_HESSIAN = 1e-3  # A leaf with less would take a huge step.
 
 
-def quantile_of(values: Array, weights: Array | None, share: float) -> float:
+class Loss:
+    """A new loss needs only a name and the first four methods, and perhaps a link."""
+
+    name: str
+    link: Link = "identity"
+    n_outputs = 1
+
+    def start(self, targets: Targets) -> Array:
+        """The best constant score for each output."""
+        raise NotImplementedError
+
+    def value(self, raw: Array, target: Array) -> Array:
+        """Each row's loss."""
+        raise NotImplementedError
+
+    def gradient(self, raw: Array, target: Array) -> Array:
+        raise NotImplementedError
+
+    def hessian(self, raw: Array, target: Array) -> Array:
+        raise NotImplementedError
+
+    value_scale = 1.0  # `value` is this many times the function that `gradient` is the slope of.
+    max_step = math.inf  # Newton's step overshoots where the loss is flat.
+    leaf_quantile: float | None = None  # If set, a leaf is this quantile of its residuals,
+    delta = 0.0  # moved on by their mean distance from it, each cut off at this.
+    # A compiled twin of `gradient` and `hessian`, and the one number that it is told.
+    kernel, parameter = kernels.GIVEN, 0.0
+
+    def min_hessian(self, start: Array) -> float:
+        """The least that a leaf may hold."""
+        return 0.0
+
+    def before_round(self, raw: Array, targets: Targets) -> None:
+        """A loss that adapts to its errors sees all rows' scores here."""
+
+
+class UnitHessianLoss(Loss):
+    """Counting rows then sums their hessians too."""
+
+    def hessian(self, raw: Array, target: Array) -> Array:
+        return np.ones(raw.shape)
+
+
+class SquaredError(UnitHessianLoss):
+    name, kernel, value_scale = "squared_error", kernels.SQUARED, 2.0
+
+    def start(self, targets: Targets) -> Array:
+        return np.clip([targets.mean()], *targets.range())
+
+    def value(self, raw: Array, target: Array) -> Array:
+        return np.square(target - raw[0])
+
+    def gradient(self, raw: Array, target: Array) -> Array:
+        return raw - target
+
+
+def _quantile(share: float, values: Array, weights: Array | None) -> float:
     if weights is None:
         return float(np.quantile(values, share, method="averaged_inverted_cdf"))
     return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
 
 
-class Loss:
-    name: ClassVar[str]
-    code: ClassVar[int]
-    link: ClassVar[Link] = "identity"
-    largest_step: ClassVar[float] = math.inf  # Newton's step overshoots where the loss is flat.
-    has_unit_hessian: ClassVar[bool] = True
-    slope_factor: ClassVar[float] = 1.0  # `of_rows` falls this many times as fast as `residuals`.
-    negligible: ClassVar[float] = 1e-6  # A gain that nobody would notice, beside a constant's loss.
-    least_doubt: ClassVar[float] = 0.0  # Bounds the penalty of a linear start from below.
-    # Averaging evens out what members overfit, so each keeps this many times its own best rounds.
-    overrun: ClassVar[float] = 1.4
-    changes_each_round: ClassVar[bool] = False
-    n_outputs: int = 1
-    parameter: float = 0.0  # The one number that the kernel needs.
-    leaf_quantile: float | None = None  # Set where a leaf is a quantile of its residuals.
-
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        """The best constant score. Where `leaf_quantile` is set, pass a sample and no team."""
-        raise NotImplementedError
-
-    def of_rows(self, raw: Array, target: Array) -> Array:
-        raise NotImplementedError
-
-    def residuals(self, raw: Array, target: Array) -> Array:
-        """The negative gradients."""
-        raise NotImplementedError
-
-    def curvatures(self, raw: Array, target: Array) -> Array:
-        """The hessians, or for a loss with corners those of a parabola that touches it."""
-        errors = np.abs(target - raw)
-        floor = 0.1 * (np.median(errors) or errors.mean() or 1.0)
-        return np.maximum(np.abs(self.residuals(raw, target)), 1e-300) / np.maximum(errors, floor)
-
-    def luck(self, target: Array, team: Team = ALONE) -> float:
-        """The share of a constant's loss on these held-out rows that chance alone may well save."""
-        return 0.0
-
-    def gain_factor(self, raw: Array, target: Array) -> float:
-        """The gain, G² / H, of a whole step that takes 1 off the loss."""
-        if self.leaf_quantile is None:
-            return 2 / self.slope_factor
-        return float(self.curvatures(raw, target).mean()) * 2 / self.slope_factor
-
-    def prepare_round(self, raw: Array, target: Array, weights: Array | None) -> None:
-        """See a sample of the training rows before each round, if `changes_each_round`."""
-
-    def least_hessian(self, base: Array) -> float:
-        return 0.0
-
-    def mean(self, raw: Array, target: Array, weights: Array | None, team: Team = ALONE) -> float:
-        return team.mean(self.of_rows(raw, target), weights)
-
-
-class SquaredError(Loss):
-    name, code = "squared_error", codes.SQUARED
-    slope_factor = 2.0
-
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        return np.clip([team.mean(target, weights)], team.min(target), team.max(target))
-
-    def of_rows(self, raw: Array, target: Array) -> Array:
-        return np.square(target - raw[0])
-
-    def residuals(self, raw: Array, target: Array) -> Array:
-        return target - raw
-
-    def curvatures(self, raw: Array, target: Array) -> Array:
-        return np.ones(raw.shape)
-
-
-class Quantile(Loss):
-    name, code = "quantile", codes.PINBALL
+class Quantile(UnitHessianLoss):
+    name, kernel = "quantile", kernels.PINBALL
 
     def __init__(self, quantile: float = 0.5) -> None:
         self.parameter = self.leaf_quantile = float(quantile)
 
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        return np.array([quantile_of(target, weights, self.parameter)])
+    def start(self, targets: Targets) -> Array:
+        return np.array([targets.on_sample(partial(_quantile, self.parameter))])
 
-    def of_rows(self, raw: Array, target: Array) -> Array:
-        return self.residuals(raw, target)[0] * (target - raw[0])
+    def value(self, raw: Array, target: Array) -> Array:
+        return self.gradient(raw, target)[0] * (raw[0] - target)
 
-    def residuals(self, raw: Array, target: Array) -> Array:
-        return (self.parameter - (target < raw)) * (target != raw)
+    def gradient(self, raw: Array, target: Array) -> Array:
+        return ((target < raw) - self.parameter) * (target != raw)
 
 
 class AbsoluteError(Quantile):
-    name, slope_factor = "absolute_error", 2.0
+    name, value_scale = "absolute_error", 2.0
 
-    def of_rows(self, raw: Array, target: Array) -> Array:
+    def value(self, raw: Array, target: Array) -> Array:
         return np.abs(target - raw[0])
 
 
-class Huber(Loss):
+class Huber(UnitHessianLoss):
     """Squared error up to the `quantile` of each round's errors, and absolute error beyond."""
 
-    name, code, leaf_quantile = "huber", codes.HUBER, 0.5
-    changes_each_round = True
+    name, kernel, leaf_quantile = "huber", kernels.HUBER, 0.5
 
     def __init__(self, quantile: float = 0.9) -> None:
         self.quantile = quantile
 
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        median = quantile_of(target, weights, 0.5)
-        self.prepare_round(np.array([[median]]), target, weights)
-        self.first_limit = self.parameter  # Rounds can only be compared under one limit.
+    def start(self, targets: Targets) -> Array:
+        median = targets.on_sample(partial(_quantile, 0.5))
+        # Rounds can only be compared under one delta, so `value` keeps the first.
+        self.delta = self._first_delta = targets.on_sample(partial(self._delta, raw=median))
         return np.array([median])
 
-    def prepare_round(self, raw: Array, target: Array, weights: Array | None) -> None:
+    def value(self, raw: Array, target: Array) -> Array:
         errors = np.abs(target - raw[0])
-        self.parameter = quantile_of(errors, weights, self.quantile) or float(errors.max())
-
-    def of_rows(self, raw: Array, target: Array) -> Array:
-        errors = np.abs(target - raw[0])
-        inner = np.minimum(errors, self.first_limit)
+        inner = np.minimum(errors, self._first_delta)
         return inner * (errors - inner / 2)
 
-    def residuals(self, raw: Array, target: Array) -> Array:
-        return np.clip(target - raw, -self.parameter, self.parameter)
+    def gradient(self, raw: Array, target: Array) -> Array:
+        return np.clip(raw - target, -self.delta, self.delta)
+
+    def before_round(self, raw: Array, targets: Targets) -> None:
+        self.parameter = self.delta = targets.on_sample(self._delta, raw[0])
+
+    def _delta(self, target: Array, weights: Array | None, raw: Array | float) -> float:
+        errors = np.abs(target - raw)
+        return _quantile(self.quantile, errors, weights) or float(errors.max())
 
 
 class Poisson(Loss):
-    name, code, link = "poisson", codes.POISSON, "exp"
-    largest_step, has_unit_hessian, slope_factor = 5.0, False, 2.0
+    name, link, kernel = "poisson", "exp", kernels.POISSON
+    value_scale, max_step = 2.0, 5.0
 
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        return np.log([max(team.mean(target, weights), 1e-300)])
+    def start(self, targets: Targets) -> Array:
+        return np.log([max(targets.mean(), 1e-300)])
 
-    def of_rows(self, raw: Array, target: Array) -> Array:
+    def value(self, raw: Array, target: Array) -> Array:
         """The deviance."""
         log_target = np.log(np.where(target > 0, target, 1))
         return 2 * (target * (log_target - raw[0] - 1) + np.exp(raw[0]))
 
-    def residuals(self, raw: Array, target: Array) -> Array:
-        return target - np.exp(raw)
+    def gradient(self, raw: Array, target: Array) -> Array:
+        return np.exp(raw) - target
 
-    def curvatures(self, raw: Array, target: Array) -> Array:
+    def hessian(self, raw: Array, target: Array) -> Array:
         return np.exp(raw)
 
-    def least_hessian(self, base: Array) -> float:
-        return _LEAST_HESSIAN * math.exp(base[0])
+    def min_hessian(self, start: Array) -> float:
+        return _LEAST_HESSIAN * math.exp(start[0])
 
 
-@dataclass
 class LogLoss(Loss):
     """One score a class, through softmax."""
 
-    name, code = "log_loss", codes.SOFTMAX
-    link: ClassVar[Link] = "softmax"
-    largest_step, has_unit_hessian = 20.0, False
-    # Classes that can be told apart would be told ever more surely, without end.
-    negligible, least_doubt, overrun = 3e-4, 2e-3, 1.1
-    n_classes: int
+    name, kernel, max_step = "log_loss", kernels.SOFTMAX, 20.0
+    link: Link = "softmax"
 
-    def __post_init__(self) -> None:
-        self.n_outputs = self.n_classes
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = self.n_outputs = n_classes
         # The classes' trees all move at once, so each takes a shorter step (Friedman, 2001).
-        self.parameter = self.n_classes / max(1, self.n_classes - 1)
+        self.parameter = n_classes / max(1, n_classes - 1)
 
-    def shares(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
+    def shares(self, targets: Targets) -> Array:
         """A class with no training row counts as half a row, which keeps its score finite."""
-        totals = team.class_totals(target, weights, self.n_classes)
-        totals = np.where(totals > 0, totals, totals.sum() / team.count(len(target)) / 2)
+        totals = targets.class_totals(self.n_classes)
+        totals = np.where(totals > 0, totals, totals.sum() / targets.count / 2)
         return totals / totals.sum()
 
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        return np.log(self.shares(target, weights, team))
+    def start(self, targets: Targets) -> Array:
+        return np.log(self.shares(targets))
 
-    def of_rows(self, raw: Array, target: Array) -> Array:
+    def value(self, raw: Array, target: Array) -> Array:
         shifted = raw - raw.max(axis=0)
         return np.log(np.exp(shifted).sum(axis=0)) - shifted[target, np.arange(len(target))]
 
-    def residuals(self, raw: Array, target: Array) -> Array:
+    def gradient(self, raw: Array, target: Array) -> Array:
         odds = np.exp(raw - raw.max(axis=0))
-        return (target == np.arange(len(raw))[:, np.newaxis]) - odds / odds.sum(axis=0)
+        return odds / odds.sum(axis=0) - (target == np.arange(len(raw))[:, np.newaxis])
 
-    def curvatures(self, raw: Array, target: Array) -> Array:
-        errors = np.abs(self.residuals(raw, target))
+    def hessian(self, raw: Array, target: Array) -> Array:
+        errors = np.abs(self.gradient(raw, target))
         return self.parameter * errors * (1 - errors) + 1e-9
 
-    def luck(self, target: Array, team: Team = ALONE) -> float:
-        """A few rare rows carry nearly all the loss, and some model will happen to suit them."""
-        counts = team.class_totals(target, None, self.n_classes)
-        rare = max(1, int(counts.sum() - counts.max()))
-        return _LUCK_A_ROW / rare if rare <= min(_HANDFUL, _RARE * counts.sum()) else 0.0
-
-    def least_hessian(self, base: Array) -> float:
+    def min_hessian(self, start: Array) -> float:
         return _LEAST_HESSIAN
 
 
 class BinaryLogLoss(LogLoss):
     """One score: the log-odds of the second class."""
 
-    code, link = codes.LOGISTIC, "logistic"
+    link, kernel = "logistic", kernels.LOGISTIC
 
     def __init__(self) -> None:
         self.n_classes, self.parameter = 2, 1.0
 
-    def start(self, target: Array, weights: Array | None, team: Team = ALONE) -> Array:
-        return np.diff(super().start(target, weights, team))
+    def start(self, targets: Targets) -> Array:
+        return np.diff(super().start(targets))
 
-    def of_rows(self, raw: Array, target: Array) -> Array:
+    def value(self, raw: Array, target: Array) -> Array:
         return np.log1p(np.exp(-np.abs(raw[0]))) + np.maximum(raw[0], 0) - raw[0] * target
 
-    def residuals(self, raw: Array, target: Array) -> Array:
-        return target - (1 + np.tanh(raw / 2)) / 2
+    def gradient(self, raw: Array, target: Array) -> Array:
+        return (1 + np.tanh(raw / 2)) / 2 - target
 
 
-REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
+REGRESSION_LOSSES: dict[str, type[Loss]] = {
+    loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson)
+}
 
 
 def regression_loss(name: str, quantile: float | None) -> Loss:
-    match name:
-        case "quantile":
-            return Quantile(quantile or 0.5)
-        case "huber":
-            return Huber(quantile or 0.9)
-    return {"squared_error": SquaredError, "absolute_error": AbsoluteError, "poisson": Poisson}[
-        name
-    ]()
+    if quantile and name in ("quantile", "huber"):
+        return Quantile(quantile) if name == "quantile" else Huber(quantile)
+    return REGRESSION_LOSSES[name]()
 
 
 def class_loss(n_classes: int) -> Loss:

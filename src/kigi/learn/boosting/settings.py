@@ -11,7 +11,7 @@ MAX_LEAVES = 131_072
 class BoostSettings:
     rounds: int = 100
     patience: int | None = None  # Stop after this many rounds without a better held-out loss.
-    is_frugal: bool = False  # Count only gains that are worth the trees that they take.
+    max_bins: int = 255
     learning_rate: float = 0.1
     max_leaf_nodes: int = 31
     max_depth: int | None = None

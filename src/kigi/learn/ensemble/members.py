@@ -11,11 +11,13 @@ import numpy as np
 
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import run
+from kigi.learn.boosting.binning import BinnedData
 from kigi.learn.boosting.booster import Boosted, Booster
-from kigi.learn.boosting.linear import LinearStarts, Start
 from kigi.learn.boosting.losses import Loss
-from kigi.learn.boosting.plan import Member, Plan
-from kigi.learn.boosting.workspace import Rows
+from kigi.learn.boosting.stopping import EarlyStopping
+from kigi.learn.ensemble.plan import Member, Plan
+from kigi.learn.ensemble.stopping import MemberStopping
+from kigi.learn.linear.start import LinearStarts, Start
 from kigi.learn.progress import progress_listener
 from kigi.learn.training import TrainingSet
 
@@ -40,33 +42,34 @@ class Fitted:
     start: Start | None
     boosted: Boosted
     held_out_losses: Array  # Those that chose its rounds.
+    negligible: float  # A difference in them that does not matter.
 
 
 class Members:
     def __init__(
-        self, rows: Rows, data: TrainingSet, given: TrainingSet | None, loss: Loss,
+        self, binned: BinnedData, data: TrainingSet, given: TrainingSet | None, loss: Loss,
         starts: LinearStarts | None, threads: int, is_recorded: bool,
     ) -> None:  # fmt: skip
-        self.rows, self.data, self.given, self.loss, self.starts = rows, data, given, loss, starts
-        self.threads, self.is_recorded = threads, is_recorded
+        self.binned, self.data, self.given, self.loss = binned, data, given, loss
+        self.starts, self.threads, self.is_recorded = starts, threads, is_recorded
         self._report, self._has_failed = progress_listener.get(), threading.Event()
         self._done, self._expected = 0, 0
 
     def follow(self, plan: Plan, folds: list[Fold]) -> list[Fitted]:
-        """Train the scouts, and then the rest in the light of what they found."""
+        """Train the pilot models, and then the rest in the light of what they found."""
 
         def jobs(members: tuple[Member, ...]) -> list[tuple[Member, Fold]]:
             return [(member, folds[member.fold % len(folds)]) for member in members]
 
-        self._expected = sum(map(_expected_rounds, plan.scouts + plan.later))
-        scouts = self._train_all(jobs(plan.scouts))
-        if len(scouts) == 1:
-            return scouts
-        is_smooth = self._verdict(scouts[1], scouts[0], trusts_rows=not plan.is_tiny)
+        self._expected = sum(map(_expected_rounds, plan.pilots + plan.later))
+        pilots = self._train_all(jobs(plan.pilots))
+        if len(pilots) == 1:
+            return pilots
+        is_smooth = self._verdict(pilots[1], pilots[0], trusts_rows=not plan.is_tiny)
         later = tuple(
             member.leaning(is_smooth, self.data.classes is not None) for member in plan.later
         )
-        fitted = (scouts if is_smooth is None else [scouts[is_smooth]]) + self._train_all(
+        fitted = (pilots if is_smooth is None else [pilots[is_smooth]]) + self._train_all(
             jobs(later)
         )
         return fitted if plan.is_tiny else self._unless_a_line_is_better(fitted)
@@ -143,7 +146,7 @@ class Members:
             settings = replace(settings, l2_regularization=l2)
         if member.linear and self.starts is not None:
             start = self.starts.fit(
-                *fold, copy(self.loss), member.linear, not member.is_linear_open, like
+                *fold, copy(self.loss), member.linear, not member.is_linear_automatic, like
             )
         if start is not None:
             offsets = self._scores(start)
@@ -156,9 +159,10 @@ class Members:
             self._expected += expected < done  # Early stopping may come at any time.
             self._report(self._done, max(self._done, self._expected))
 
-        booster = Booster(self.rows, *fold, copy(self.loss), settings, threads, offsets)
-        boosted = booster.run(on_round, self.is_recorded)
-        return Fitted(member, fold, start, boosted, boosted.held_out_losses)
+        booster = Booster(self.binned, *fold, copy(self.loss), settings, threads, offsets)
+        stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
+        boosted = booster.run(on_round, stopping, self.is_recorded)
+        return Fitted(member, fold, start, boosted, boosted.held_out_losses, stopping.negligible)
 
     def _verdict(self, yes: Fitted, no: Fitted, trusts_rows: bool) -> bool | None:
         """Whether `yes` does better on the rows that both held out; None if that is not clear."""
@@ -166,7 +170,7 @@ class Members:
         ours, theirs, error = self._compared(yes.boosted.loss, [contest])
         lower, higher = sorted((ours, theirs))
         is_clear = higher > _ROUT * lower or (trusts_rows and higher - lower > _CLEAR_LEAD * error)
-        matters = higher - lower > _NOTICED * yes.boosted.negligible
+        matters = higher - lower > _NOTICED * yes.negligible
         return ours < theirs if is_clear and matters else None
 
     def _compared(
@@ -175,9 +179,9 @@ class Members:
         """From rows and two sides' scores: each side's loss, and their gap's standard error."""
         team, parts = self.data.team, []
         for rows, *sides in contests:
-            target, given = self.rows.targets_of(rows)
-            weights = np.ones(len(target)) if given is None else given
-            parts.append([*(loss.of_rows(raw, target) for raw in sides), weights])
+            own = self.binned.targets(rows)
+            weights = np.ones(len(own.values)) if own.weights is None else own.weights
+            parts.append([*(loss.value(raw, own.values) for raw in sides), weights])
         first, second, weights = np.hstack(parts)
         weights /= team.max(weights)
         ours, theirs = team.mean(first, weights), team.mean(second, weights)

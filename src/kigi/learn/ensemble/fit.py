@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from kigi.kernels.jit import Array
-from kigi.learn.boosting.average import averaged, held_out_errors, record_members
-from kigi.learn.boosting.binning import Bins, bin_tables, choose_lanes
-from kigi.learn.boosting.copies import copied_columns
-from kigi.learn.boosting.linear import LinearStarts
+from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.losses import Loss
-from kigi.learn.boosting.members import Fold, Members
-from kigi.learn.boosting.plan import PLAIN, Plan, Wishes, plan_for, unjudged_plan
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.boosting.workspace import Rows
+from kigi.learn.ensemble.average import averaged, held_out_errors, record_members
+from kigi.learn.ensemble.copies import copied_columns
+from kigi.learn.ensemble.members import Fold, Members
+from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
 from kigi.learn.folds import validation_folds
+from kigi.learn.linear.start import LinearStarts
 from kigi.learn.team import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
@@ -24,7 +23,7 @@ from kigi.model.records import Recorder
 
 _LEAST_TO_HOLD_OUT = 20  # Fewer rows can neither spare a part nor be judged by one.
 _LEAST_RARE_ROWS = 6
-_CELLS_A_THREAD = 2000
+_CELLS_PER_THREAD = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,28 +35,26 @@ class Validation:
 
 
 def fit_boosted(
-    data: TrainingSet, loss: Loss, settings: BoostSettings, max_bins: int, validation: Validation,
-    threads: int, recorder: Recorder | None = None, wishes: Wishes = PLAIN,
+    data: TrainingSet, loss: Loss, settings: BoostSettings, validation: Validation, threads: int,
+    recorder: Recorder | None = None, automatic: AutomaticParameters = PLAIN,
 ) -> Model:  # fmt: skip
-    threads = max(1, min(threads, data.table.values.size // _CELLS_A_THREAD))
+    threads = max(1, min(threads, data.table.values.size // _CELLS_PER_THREAD))
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.team.count(data.table.values.size) if data.table.is_sparse else None
     shape = data.total_rows, len(data.table.schema), loss.n_outputs
-    plan = plan_for(*shape, settings, wishes, stored)
+    plan = plan_for(*shape, settings, automatic, stored)
     folds, is_in_time_order = [everything], False
     if given is None and validation.cv is not None:
         folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed)
         if not folds:
-            folds, plan = [everything], unjudged_plan(settings, wishes)
-    copies = copied_columns(data, settings.monotone) if wishes.is_ensemble else None
-    lanes = choose_lanes(data.table, max_bins, plan.smallest_leaf, threads, data.team, copies)
-    bins = bin_tables(lanes, [part.table for part in (data, given) if part], threads)
-    rows = _rows(bins, data, given)
+            folds, plan = [everything], unjudged_plan(settings, automatic)
+    copies = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
+    binned = _binned(data, given, settings.max_bins, plan.smallest_leaf, copies, threads)
     starts = None
     if plan.has_linear:
-        columns = np.unique(lanes.column_of)
-        starts = LinearStarts(data, given, columns, loss, wishes.linear, settings.monotone)
-    members = Members(rows, data, given, loss, starts, threads, recorder is not None)
+        columns = np.unique(binned.mapper.column_of)
+        starts = LinearStarts(data, given, columns, loss, automatic.linear, settings.monotone)
+    members = Members(binned, data, given, loss, starts, threads, recorder is not None)
     fitted = members.follow(plan, folds)
     errors = None if data.classes is not None else held_out_errors(fitted, data, given, loss)
     if is_in_time_order:  # The latest rows matter most, and nobody has trained on them yet.
@@ -105,13 +102,18 @@ def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
     return bool(here.sum() > here[everywhere.argmax()])
 
 
-def _rows(bins: Bins, data: TrainingSet, given: TrainingSet | None) -> Rows:
+def _binned(
+    data: TrainingSet, given: TrainingSet | None, max_bins: int, min_rows: int,
+    ignored: Array | None, threads: int,
+) -> BinnedData:  # fmt: skip
     """The training rows and then any `given` ones."""
+    mapper = choose_bins(data.table, max_bins, min_rows, threads, data.team, ignored)
+    bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
     if given is None:
-        return Rows(bins, data.target, data.weights, data.team)
+        return BinnedData(mapper, bins, data.target, data.weights, data.team)
     weights = None
     if data.weights is not None or given.weights is not None:
         weights = np.concatenate(
             [np.ones(own.n_rows) if own.weights is None else own.weights for own in (data, given)]
         )
-    return Rows(bins, np.concatenate([data.target, given.target]), weights, data.team)
+    return BinnedData(mapper, bins, np.concatenate([data.target, given.target]), weights, data.team)

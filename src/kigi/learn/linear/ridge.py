@@ -16,6 +16,15 @@ def scores(coefficients: Array, design: Array) -> Array:
     return np.einsum("ot,tr->or", coefficients, design)
 
 
+def hessians(loss: Loss, raw: Array, target: Array) -> Array:
+    """The loss's own, or for a loss with corners those of a parabola that touches it."""
+    if loss.leaf_quantile is None:
+        return loss.hessian(raw, target)
+    errors = np.abs(target - raw)
+    floor = 0.1 * (np.median(errors) or errors.mean() or 1.0)
+    return np.maximum(np.abs(loss.gradient(raw, target)), 1e-300) / np.maximum(errors, floor)
+
+
 class Ridge:
     """The first term of `design` is the constant 1. Each fit goes on from the last."""
 
@@ -28,8 +37,8 @@ class Ridge:
         self._raw = scores(self.coefficients, design)
         self._weights = np.ones(len(target)) if weights is None else weights
         self._weights = self._weights / self._weights.sum()
-        self._grams = self._grams_for(loss.curvatures(self._raw, target) * self._weights)
-        self.mean_curvature = float(self._grams[:, 0, 0].mean())
+        self._grams = self._gram_matrices()
+        self.mean_hessian = float(self._grams[:, 0, 0].mean())
 
     def fit(self, penalty: Array) -> Array:
         """Lower the mean loss plus half of `penalty` × coefficient² for each term."""
@@ -39,19 +48,19 @@ class Ridge:
             before, cost = cost, self._descend(self._newton_step(penalty), penalty, cost)
             if is_quadratic or not before - cost > _CLOSE_ENOUGH * before:
                 break
-            curvatures = self.loss.curvatures(self._raw, self.target)
-            self._grams = self._grams_for(curvatures * self._weights)
+            self._grams = self._gram_matrices()
         return self.coefficients
 
-    def _grams_for(self, curvatures: Array) -> Array:
-        grams = np.zeros((len(curvatures), len(self.design), len(self.design)))
-        for gram, weights in zip(grams, curvatures, strict=True):
+    def _gram_matrices(self) -> Array:
+        weighted = hessians(self.loss, self._raw, self.target) * self._weights
+        grams = np.zeros((len(weighted), len(self.design), len(self.design)))
+        for gram, weights in zip(grams, weighted, strict=True):
             add_gram(self.design, weights, gram, np.empty(len(weights)), np.empty(WIDTH))
         return grams
 
     def _newton_step(self, penalty: Array) -> Array:
         """Each output's step, as if the others stood still."""
-        residuals = self.loss.residuals(self._raw, self.target) * self._weights
+        residuals = -self.loss.gradient(self._raw, self.target) * self._weights
         steps = np.einsum("or,tr->ot", residuals, self.design) - penalty * self.coefficients
         steps = np.ascontiguousarray(steps)
         for gram, step in zip(self._grams, steps, strict=True):
@@ -70,5 +79,5 @@ class Ridge:
 
     def _cost(self, coefficients: Array, raw: Array, penalty: Array) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            misfit = (self.loss.of_rows(raw, self.target) * self._weights).sum()
-            return float(misfit / self.loss.slope_factor + (penalty * coefficients**2).sum() / 2)
+            misfit = (self.loss.value(raw, self.target) * self._weights).sum()
+            return float(misfit / self.loss.value_scale + (penalty * coefficients**2).sum() / 2)

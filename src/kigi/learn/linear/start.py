@@ -8,18 +8,22 @@ import numpy as np
 
 from kigi.kernels.jit import Array
 from kigi.kernels.link import add_linear
-from kigi.learn.boosting.losses import Loss
-from kigi.learn.boosting.ridge import Ridge, scores
-from kigi.learn.boosting.terms import Terms, choose_terms
+from kigi.learn.boosting.losses import LogLoss, Loss
+from kigi.learn.boosting.stopping import chance_gain
+from kigi.learn.boosting.targets import Targets
+from kigi.learn.linear.ridge import Ridge, hessians, scores
+from kigi.learn.linear.terms import Terms, choose_terms
 from kigi.learn.training import TrainingSet
 from kigi.model.model import LinearTerm
 from kigi.table.table import Table, matrix_of
 
-# As if this share of the rows said that a slope is 0. They are tried in turn, while they help.
-_LINE_DOUBTS = (1.0, 0.2, 0.04, 8e-3, 1e-3, 1e-4, 1e-6)
-_BEND_DOUBTS = (0.5, 0.05, 5e-3, 2e-4)
-_UNJUDGED_DOUBT = 1e-4
-_BENDS_DOUBTED = 20
+# Ridge penalties, as if this share of the rows said that a slope is 0. They are tried in turn,
+# while they help.
+_LINE_PENALTIES = (1.0, 0.2, 0.04, 8e-3, 1e-3, 1e-4, 1e-6)
+_BEND_PENALTIES = (0.5, 0.05, 5e-3, 2e-4)
+_UNJUDGED_PENALTY = 1e-4
+# Classes that a line tells apart would be told ever more surely. Bends get 20 times as much.
+_LEAST_CLASS_PENALTY, _BEND_FACTOR = 2e-3, 20
 _ROWS_OF_LUCK = 3
 _WORTH_TRUSTING = 2e-3
 _RULED_OUT = 1e12
@@ -49,38 +53,37 @@ class Start(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Part:
     design: Array
-    target: Array
-    weights: Array | None
+    targets: Targets
 
     def take(self, rows: Array) -> "_Part":
-        weights = None if self.weights is None else self.weights[rows]
-        return _Part(self.design.compress(rows, axis=1), self.target[rows], weights)
+        own = Targets(self.targets.values, self.targets.weights, rows=rows)
+        return _Part(self.design.compress(rows, axis=1), own)
 
     def ridge(self, n_terms: int, loss: Loss, start: Array) -> Ridge:
-        return Ridge(self.design[:n_terms], self.target, self.weights, loss, start)
+        return Ridge(self.design[:n_terms], self.targets.values, self.targets.weights, loss, start)
 
     def loss(self, loss: Loss, coefficients: Array) -> float:
         raw = scores(coefficients, self.design[: coefficients.shape[1]])
         with np.errstate(over="ignore", invalid="ignore"):
-            return loss.mean(raw, self.target, self.weights)
+            return self.targets.mean(loss.value(raw, self.targets.values))
 
 
 class LinearStarts:
     """The terms that all members share, and each member's own fit of them.
 
     Only a sample of the rows is read. `given` is an `eval_set`, which judges every member's fit.
-    `columns` are those that may be used, and `wish` is `linear_start`.
+    `columns` are those that may be used, and `mode` is `linear_start`.
     """
 
     def __init__(
         self, data: TrainingSet, given: TrainingSet | None, columns: Array, loss: Loss,
-        wish: bool | str, monotone: Array | None,
+        mode: bool | str, monotone: Array | None,
     ) -> None:  # fmt: skip
         self.data, self.schema = data, data.table.schema
 
         def choose(values: Any, target: Array, weights: Array | None) -> Terms:
             sample = TrainingSet(Table(self.schema, values), target, weights, data.classes)
-            return choose_terms(sample, columns, loss, wish)
+            return choose_terms(sample, columns, loss, mode)
 
         self.terms = _on_sample(choose, data, max(_FEWEST_ROWS, _MOST_CELLS // len(self.schema)))
         features = self.terms.term.features
@@ -105,20 +108,20 @@ class LinearStarts:
         def fit_sample(values: Any, target: Array, weights: Any, roles: Array) -> Start | None:
             whole = self._part(values, target, weights)
             rows, judges = whole.take(roles[:, 0]), self.given or whole.take(roles[:, 1])
-            if not len(rows.target):
+            if not rows.targets.count:
                 return None
-            flat = loss.start(rows.target, rows.weights)[:, np.newaxis]
+            flat = loss.start(rows.targets)[:, np.newaxis]
             if like is None:
                 best, penalty = self._best_fit(rows, judges, loss, flat, is_required)
             else:
                 ridge, penalty = rows.ridge(len(like.penalty), loss, flat), like.penalty
-                best = self._within_signs(ridge, penalty, ridge.mean_curvature)
+                best = self._within_signs(ridge, penalty, ridge.mean_hessian)
             return None if best is flat else self._start(rows, loss, flat, best, penalty, share)
 
         return _on_sample(fit_sample, self.data, self.most_rows, roles)
 
     def _part(self, values: Any, target: Array, weights: Array | None) -> _Part:
-        return _Part(self.terms.design(Table(self.schema, values)), target, weights)
+        return _Part(self.terms.design(Table(self.schema, values)), Targets(target, weights))
 
     def _start(
         self, rows: _Part, loss: Loss, flat: Array, best: Array, penalty: Array, share: float
@@ -128,30 +131,31 @@ class LinearStarts:
         coefficients *= share
         saved = max(0.0, rows.loss(loss, flat) - rows.loss(loss, coefficients))
         slopes = np.ascontiguousarray((coefficients[:, 1:] / self.terms.spread).T)
-        gain = self._credit(rows, coefficients) * saved * loss.gain_factor(flat, rows.target)
+        gain = self._credit(rows, coefficients) * saved * _gain_per_loss(loss, flat, rows.targets)
         term = replace(self.terms.term, coefficients=slopes, gain=gain)
         return Start(coefficients[:, 0], term, penalty)
 
     def _best_fit(
         self, rows: _Part, judges: _Part, loss: Loss, flat: Array, is_required: bool
     ) -> tuple[Array, Array]:
-        """Straight lines, and then bends in them, each with as little doubt as helps."""
-        is_judged, n_lines = len(judges.target) > 0, self.terms.n_lines + 1
+        """Straight lines, and then bends in them, each with as small a penalty as helps."""
+        is_judged, n_lines = judges.targets.count > 0, self.terms.n_lines + 1
         lowest = np.inf
         if is_judged and not is_required:
-            lowest = judges.loss(loss, flat) * (1 - loss.luck(judges.target))
+            lowest = judges.loss(loss, flat) * (1 - chance_gain(loss, judges.targets))
         best, chosen, unit = flat, np.zeros(1), 0.0
         stages: list[tuple[int, tuple[float, ...]]]
-        stages = [(n_lines, _LINE_DOUBTS if is_judged else (_UNJUDGED_DOUBT,))]
-        stages += [(len(rows.design), _BEND_DOUBTS)] * (is_judged and len(rows.design) > n_lines)
-        for size, doubts in stages:
+        stages = [(n_lines, _LINE_PENALTIES if is_judged else (_UNJUDGED_PENALTY,))]
+        stages += [(len(rows.design), _BEND_PENALTIES)] * (is_judged and len(rows.design) > n_lines)
+        least = _LEAST_CLASS_PENALTY if isinstance(loss, LogLoss) else 0.0
+        for size, shares in stages:
             ridge = rows.ridge(size, loss, best)
-            unit, settled = unit or ridge.mean_curvature, chosen
+            unit, settled = unit or ridge.mean_hessian, chosen
             if size > n_lines:  # On a few rows, some bend will always seem to help.
-                lowest *= max(0.5, 1 - _ROWS_OF_LUCK / len(judges.target))
-            for doubt in doubts:
-                doubt = max(doubt, loss.least_doubt * (1 if size == n_lines else _BENDS_DOUBTED))
-                penalty = np.pad(settled, (0, size - len(settled)), constant_values=doubt * unit)
+                lowest *= max(0.5, 1 - _ROWS_OF_LUCK / judges.targets.count)
+            for share in shares:
+                added = max(share, least * (1 if size == n_lines else _BEND_FACTOR)) * unit
+                penalty = np.pad(settled, (0, size - len(settled)), constant_values=added)
                 coefficients = self._within_signs(ridge, penalty, unit)
                 reached = judges.loss(loss, coefficients) if is_judged else 0.0
                 if not reached < lowest * (1 - _WORTH_TRUSTING):
@@ -176,6 +180,13 @@ class LinearStarts:
             own = np.flatnonzero(features == features[first]) + 1
             credit[first] = scores(coefficients[:, own], rows.design[own]).var(axis=1).sum()
         return credit / (credit.sum() or 1.0)
+
+
+def _gain_per_loss(loss: Loss, raw: Array, targets: Targets) -> float:
+    """The gain, G² / H, of a whole step that takes 1 off the loss."""
+    if loss.leaf_quantile is None:
+        return 2 / loss.value_scale
+    return float(hessians(loss, raw, targets.values).mean()) * 2 / loss.value_scale
 
 
 def _on_sample(function: Callable[..., Any], data: TrainingSet, most: int, *more: Array) -> Any:

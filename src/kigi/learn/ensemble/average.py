@@ -7,10 +7,12 @@ import numpy as np
 
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
-from kigi.learn.boosting.intervals import error_quantiles
-from kigi.learn.boosting.linear import blended
 from kigi.learn.boosting.losses import Loss
-from kigi.learn.boosting.members import Fitted
+from kigi.learn.boosting.record import tree_record
+from kigi.learn.boosting.targets import Targets
+from kigi.learn.ensemble.intervals import error_quantiles
+from kigi.learn.ensemble.members import Fitted
+from kigi.learn.linear.start import blended
 from kigi.learn.team import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
@@ -43,8 +45,7 @@ def _missed_by_folds(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Arr
     """The mean target less the members' own, who hold out some large rows oftener than others."""
 
     def mean(rows: Array | slice) -> Array:
-        weights = None if data.weights is None else data.weights[rows]
-        return loss.start(data.target[rows], weights, data.team)
+        return loss.start(Targets(data.target, data.weights, data.team, rows))
 
     return np.mean(mean(slice(None)) - [mean(own.fold.training) for own in fitted], axis=0)
 
@@ -99,10 +100,10 @@ def record_members(recorder: Recorder, fitted: list[Fitted], model: Model, loss:
     """Number the rounds and trees as the model does. The first member's growth is spelled out."""
     first = fitted[0].boosted
     recorder.loss_name, recorder.starting_loss = loss.name, first.starting_loss
-    for number, (watched, tree) in enumerate(zip(first.watched, model.trees, strict=False)):
+    for number, (log, tree) in enumerate(zip(first.logs, model.trees, strict=False)):
         position, output = divmod(number, model.n_outputs)
         if position < first.rounds and output == 0:  # The trace tells a round's first tree.
-            first.records[position].growth.append(watched.record(tree, model.schema))
+            first.records[position].growth.append(tree_record(log, tree, model.schema))
     for number, own in enumerate(fitted):
         settings = own.member.settings
         recorder.members.append(

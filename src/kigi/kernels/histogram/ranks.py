@@ -1,25 +1,47 @@
-"""Short histograms for a node that has fewer rows than its lanes have bins.
+"""Short histograms for a node that has fewer rows than its features have bins.
 
 Most lines of its histogram would be empty, and yet be cleared, subtracted and scored. So its rows
 are binned afresh by *rank*: one more than the number of its rows in lower bins. That keeps their
-order and their ties, and so finds the same split. Blanks and labels keep their bins.
+order and their ties, and so finds the same split. Missing values and categories keep their bins.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba import uint64 as index
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kigi.kernels.boost_state import BINS, BLANK_BIN, PANEL_LANES, PANEL_TILES, Workspace
-from kigi.kernels.jit import Array, inlined, int64, subkernel
+from kigi.kernels.histogram.bins import Bins
+from kigi.kernels.histogram.layout import BINS, MISSING_BIN, PANEL_FEATURES, PANEL_TILES, READ_AHEAD
+from kigi.kernels.jit import Array, aligned_zeros, inlined, int64, pasted
 from kigi.kernels.lanes import WIDTH
 
 _ROWS_AT_ONCE = 16
-_UNRANKED, _RANKED = BINS * PANEL_LANES, BINS * (PANEL_LANES + WIDTH)  # In a thread's `ranks`.
-RANKS_SIZE = _RANKED + BINS * WIDTH
+# A thread's panel is followed by room for one tile before it is ranked, and after.
+_UNRANKED, _RANKED = BINS * PANEL_FEATURES, BINS * (PANEL_FEATURES + WIDTH)
+
+
+class Ranks(NamedTuple):
+    """The node's rows as a small table of their own."""
+
+    rows: Array  # Their numbers in the real table.
+    places: Array  # Their numbers in this one: 0, 1, 2, …
+    span: Array  # Which `places` are in use, in the form of a node's spans.
+    words: Array
+    panels: Array  # One for each thread.
+
+
+def new_ranks(n_planes: int, threads: int) -> Ranks:
+    return Ranks(
+        rows=np.zeros(BINS, np.uint32),
+        places=np.arange(BINS + READ_AHEAD, dtype=np.uint32),
+        span=np.zeros((1, 2), np.int64),
+        words=np.zeros((n_planes, BINS), np.int64),
+        panels=aligned_zeros((threads, _RANKED + BINS * WIDTH), np.uint8),
+    )
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, item: Any) -> Any:
@@ -43,7 +65,7 @@ def _copy_tile(_: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
 
 @intrinsic
 def _rank_rows(_: Any, room: Any, first: Any, count: Any, kept: Any) -> Any:
-    """Rank sixteen of `count` rows, from `first` on, in the lanes whose byte of `kept` is 0."""
+    """Rank sixteen of `count` rows, from `first` on, in the features whose byte of `kept` is 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         word, vector = ir.IntType(64), ir.VectorType(ir.IntType(8), _ROWS_AT_ONCE * WIDTH)
@@ -71,58 +93,41 @@ def _rank_rows(_: Any, room: Any, first: Any, count: Any, kept: Any) -> Any:
 
 
 @inlined
-def list_rows(ws: Workspace) -> None:
-    """Copy the node's rows from all blocks to thread 0's spare room, which `listed` spans."""
-    spans, rows = ws.spans[ws.step.small, 0], ws.rows
-    first = end = index(ws.listed[0, 0])
+def list_rows(ranks: Ranks, rows: Array, spans: Array, words: Array) -> None:
+    """Gather a node's rows, and their words, from all blocks."""
+    count = index(0)
     for block in range(len(spans)):
         for k in range(index(spans[block, 0]), index(spans[block, 1])):
-            rows[end] = rows[k]
-            for plane in range(len(ws.words)):
-                ws.listed_words[plane, end - first] = ws.words[plane, rows[k]]
-            end += index(1)
-    ws.listed[0, 1] = end
+            ranks.rows[count] = rows[k]
+            for plane in range(len(words)):
+                ranks.words[plane, count] = words[plane, rows[k]]
+            count += index(1)
+    ranks.span[0, 1] = count
+
+
+@pasted
+def rank_tile(ranks: Ranks, bins: Bins, thread: int, tile: int, place: int, kept: int) -> None:
+    """Put a tile of the listed rows at `place` in the thread's panel. See `_rank_rows`."""
+    room, panel, rows = ranks.panels[thread], bins.panels[tile // PANEL_TILES], ranks.rows
+    count, stride = ranks.span[0, 1], bins.stride
+    for k in range(count):
+        at = rows[index(k)] * stride + tile % PANEL_TILES * WIDTH
+        _copy_tile(room, _UNRANKED + k * WIDTH, panel, at)
+    for k in range(0, count, _ROWS_AT_ONCE):
+        _rank_rows(room, k, count * (kept != -1), kept)
+    for k in range(count):
+        _copy_tile(room, k * PANEL_FEATURES + place * WIDTH, room, _RANKED + k * WIDTH)
 
 
 @inlined
-def is_ranked(ws: Workspace, tile: int) -> bool:
-    return 0 < ws.step.ranked < ws.tile_lines[tile + 1] - ws.tile_lines[tile] - 1
-
-
-@inlined
-def lines_in_use(ws: Workspace, tile: int) -> int:
-    if is_ranked(ws, tile):
-        return max(ws.step.ranked + 1, ws.tile_labels[tile, 1])
-    return ws.tile_lines[tile + 1] - ws.tile_lines[tile]
-
-
-@subkernel
-def rank_tiles(ws: Workspace, thread: int, first_tile: int, last_tile: int) -> None:
-    """Make the thread's `ranks` a panel of the listed rows, whose first tile is `first_tile`."""
-    room, panel, rows = ws.ranks[thread], ws.panels[first_tile // PANEL_TILES], ws.rows
-    count, start, stride = ws.step.ranked, ws.listed[0, 0], len(panel) // len(ws.trains)
-    for tile in range(first_tile, last_tile):
-        for k in range(count):
-            at = rows[index(start + k)] * stride + tile % PANEL_TILES * WIDTH
-            _copy_tile(room, _UNRANKED + k * WIDTH, panel, at)
-        kept = ws.tile_labels[tile, 0] if is_ranked(ws, tile) else -1
-        for k in range(0, count, _ROWS_AT_ONCE):
-            _rank_rows(room, k, count * (kept != -1), kept)
-        for k in range(count):
-            _copy_tile(
-                room, k * PANEL_LANES + (tile - first_tile) * WIDTH, room, _RANKED + k * WIDTH
-            )
-
-
-@inlined
-def bin_of_rank(ws: Workspace, lane: int, rank: int, counts: Array) -> int:
-    """`counts` is scratch space, a byte a bin."""
-    bins, rows = ws.by_lane[lane], ws.rows
+def bin_of_rank(ranks: Ranks, column: Array, rank: int, counts: Array) -> int:
+    """`column` holds a feature's bins, and `counts` is scratch space, a byte a bin."""
+    rows = ranks.rows
     for bin in range(index(BINS)):
         counts[bin] = 0
-    for k in range(index(ws.listed[0, 0]), index(ws.listed[0, 1])):
-        counts[bins[rows[k]]] += 1
-    bin, seen = int64(BLANK_BIN), int64(counts[BLANK_BIN])
+    for k in range(index(ranks.span[0, 1])):
+        counts[column[rows[k]]] += 1
+    bin, seen = int64(MISSING_BIN), int64(counts[MISSING_BIN])
     while seen < rank:
         bin += 1
         seen += counts[index(bin)]

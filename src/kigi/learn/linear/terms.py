@@ -9,7 +9,7 @@ import numpy as np
 
 from kigi.kernels.jit import Array
 from kigi.learn.boosting.losses import Loss, SquaredError
-from kigi.learn.boosting.ridge import Ridge, scores
+from kigi.learn.linear.ridge import Ridge, scores
 from kigi.learn.training import TrainingSet
 from kigi.model.model import LinearTerm
 from kigi.table.table import Table
@@ -17,7 +17,7 @@ from kigi.table.table import Table
 MOST_COLUMNS = 200
 _MOST_BENT = 80  # Columns × outputs. A fit's time grows with the square of its terms.
 _LEVELS = (0.0, 0.02, 0.25, 0.5, 0.75, 0.98, 1.0)
-_FAR, _WILD = 0.5, 10.0  # Distances past the middle 96% of a column, in widths of that middle.
+_FAR, _OUTLYING = 0.5, 10.0  # Distances past the middle 96% of a column, in widths of that middle.
 _TAIL_ROWS = 3
 _REACH = 1e6  # How many times its range a column is followed when extrapolating.
 _LARGEST = 1e100
@@ -49,8 +49,8 @@ class Terms:
         return design
 
 
-def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str) -> Terms:
-    columns, extrapolates = _numeric_columns(data, columns, wish), wish is True
+def choose_terms(data: TrainingSet, columns: Array, loss: Loss, mode: bool | str) -> Terms:
+    columns, extrapolates = _numeric_columns(data, columns, mode), mode is True
     may_bend = not extrapolates and len(columns) * loss.n_outputs <= _MOST_BENT
     lines, bends, whole = [], [], []
     for column, values in zip(columns, _cells(data.table, columns), strict=True):
@@ -58,7 +58,7 @@ def choose_terms(data: TrainingSet, columns: Array, loss: Loss, wish: bool | str
         if known.any():
             ordered, own = _in_order(values, data.weights, known)
             is_open = extrapolates and np.isnan(values[~known]).all()
-            if wish == "auto" and len(columns) == 1 and len(np.unique(ordered)) <= 2:
+            if mode == "auto" and len(columns) == 1 and len(np.unique(ordered)) <= 2:
                 break  # One split says all that there is to say.
             straight, bent = _stretches(ordered, own, is_open)
             lines += _measured(column, straight, ordered, own)
@@ -88,7 +88,7 @@ def _terms(lines: list[Measured], bends: list[Measured], n_outputs: int) -> Term
 def _straight_columns(data: TrainingSet, whole: Terms, pieces: Terms) -> set[int]:
     """Those on which the target plainly has a slope, and the same one in every piece.
 
-    A wild cell that the target does not follow flattens its column's line, and so fails this.
+    An outlier that the target does not follow flattens its column's line, and so fails this.
     """
     design, columns = whole.design(data.table), whole.term.features
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
@@ -120,7 +120,7 @@ def _cells(table: Table, columns: Array) -> Array:
     return table.values.T[columns].astype(np.float64, copy=False)
 
 
-def _numeric_columns(data: TrainingSet, columns: Array, wish: bool | str) -> Array:
+def _numeric_columns(data: TrainingSet, columns: Array, mode: bool | str) -> Array:
     """Of too many, those that go best with the target, or with its commonest class.
 
     That choice sees the held-out rows and would fool them, so it is made only when asked for.
@@ -128,7 +128,7 @@ def _numeric_columns(data: TrainingSet, columns: Array, wish: bool | str) -> Arr
     columns = columns[data.table.schema.unseen_codes[columns] < 0]
     if len(columns) <= MOST_COLUMNS:
         return columns
-    if wish == "auto":
+    if mode == "auto":
         return columns[:0]
     values, target = data.table.values.astype(np.float64), data.target
     if data.classes is not None:
@@ -146,7 +146,7 @@ def _stretches(
 ) -> tuple[list[tuple[float, float]], list[tuple[float, float]]]:
     """A column's straight stretches, and the quarters in which its line may bend.
 
-    Far values get a slope of their own, so that they cannot tilt the rest, and wild ones get none.
+    Far values get a slope of their own, so that they cannot tilt the rest, and outliers get none.
     """
     running = np.cumsum(weights)
     at = np.searchsorted(running, np.multiply(_LEVELS, running[-1] * (1 - 1e-12)))
@@ -165,7 +165,7 @@ def _stretches(
 
 def _end(ordered: Array, upper: float, width: float) -> tuple[float, float]:
     """Where the main stretch ends above, and where the far values' stretch does."""
-    near, sane = ordered.searchsorted([upper + _FAR * width, upper + _WILD * width], "right")
+    near, sane = ordered.searchsorted([upper + _FAR * width, upper + _OUTLYING * width], "right")
     has_tail = sane - near >= _TAIL_ROWS
     last = float(ordered[(sane if has_tail else near) - 1])
     # New rows will pass the last one seen by a little: the more, the longer the column's tail.

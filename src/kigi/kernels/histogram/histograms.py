@@ -1,0 +1,299 @@
+"""Histograms: for each feature and bin, the sums over a node's rows in that bin or below.
+
+A thread adds rows' words to its *cells*, and empties those into the wide sums of a *slot* before
+their fields overflow. With two planes, a dense table's cells hold a pair, and one tile fills the
+cache. A sparse table's rows are passed over twice.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import uint64 as index
+
+from kigi.kernels.histogram.bins import BinMapper, Bins
+from kigi.kernels.histogram.layout import (
+    BINS,
+    LINE,
+    NONE,
+    PANEL_FEATURES,
+    PANEL_TILES,
+    TILE_CELLS,
+    new_record,
+    record_type,
+)
+from kigi.kernels.histogram.packing import Packing
+from kigi.kernels.histogram.ranks import Ranks, new_ranks, rank_tile
+from kigi.kernels.intrinsics import prefetch
+from kigi.kernels.jit import Array, aligned_zeros, inlined, int64, pasted, subkernel
+from kigi.kernels.lanes import WIDTH, add_pair, load, spread, store, unzipped, where
+
+_MOST_BYTES = 1 << 29  # Past this, leaves give up their histograms and are summed again.
+_AHEAD = 24  # Rows between asking for memory and needing it.
+# The histogram being made is of `node`, in `slot`; what it leaves of its parent's is `sibling`'s.
+# `ranked` is the node's rows if they go by rank. The last two are the bounds for ranks and parts.
+_JOB = record_type(
+    "node sibling slot parts tiles_per_task scans_at_once ranked n_free"
+    " most_ranked_rows rows_per_part"
+)
+
+
+class Histograms(NamedTuple):
+    job: Any
+    tile_lines: Array  # Where each tile's lines start.
+    tile_categories: Array  # Tiles × (0xFF in each byte that is of categories, their most bins).
+    sums: Array  # Slots × (lines × LINE). The last slots are for the parts of a node's rows.
+    free_slots: Array
+    cells: Array  # For each thread.
+    ranks: Ranks
+
+
+def new_histograms(
+    mapper: BinMapper, bins: Bins, n_planes: int, max_leaves: int, threads: int, may_rank: bool
+) -> Histograms:
+    lines, is_category = max(1, int(mapper.tile_lines[-1])), mapper.is_category
+    n_slots = max(2, min(max_leaves, _MOST_BYTES // (lines * LINE * 8)))
+    # A wide table has tiles enough for every thread. Otherwise threads take parts of the rows.
+    n_parts = threads if bins.is_sparse or len(bins.panels) < 2 * threads else 1
+    padded_bins = np.pad(mapper.n_bins, (0, len(is_category) - len(mapper)))
+    category_bins = (padded_bins * is_category).reshape(-1, WIDTH).max(axis=1)
+    masks = (is_category * np.uint8(0xFF)).view(np.int64)
+    job = new_record(_JOB, rows_per_part=8000)  # With fewer, merging costs what a thread saves.
+    if bins.is_sparse:
+        job["rows_per_part"] = 500 + 40 * lines * bins.n_rows // max(1, len(bins.row_cells))
+    elif may_rank:
+        job["most_ranked_rows"] = _most_ranked_rows(np.diff(mapper.tile_lines) - category_bins)
+    n_cells = lines * WIDTH if bins.is_sparse else 2 * PANEL_TILES * TILE_CELLS
+    return Histograms(
+        job,
+        mapper.tile_lines,
+        tile_categories=np.column_stack([masks, category_bins]),
+        sums=aligned_zeros((n_slots + n_parts - 1, lines * LINE)),
+        free_slots=np.zeros(n_slots, np.int64),
+        cells=aligned_zeros((threads, n_cells)),
+        ranks=new_ranks(n_planes, threads),
+    )
+
+
+def _most_ranked_rows(spared_lines: Array) -> int:
+    """Up to this many rows, ranking both of a node's children is quicker than subtracting."""
+    return min(BINS - 2, int(spared_lines.sum()) // max(1, len(spared_lines)))
+
+
+@pasted
+def release_all_slots(histograms: Histograms) -> None:
+    histograms.job.n_free = count = len(histograms.free_slots)
+    for i in range(count):
+        histograms.free_slots[i] = count - 1 - i
+
+
+@inlined
+def release_slot(histograms: Histograms, node: Any) -> None:
+    if node.slot != NONE:
+        histograms.free_slots[histograms.job.n_free], node.slot = node.slot, NONE
+        histograms.job.n_free += 1
+
+
+@inlined
+def plan_tasks(histograms: Histograms, node: Any, is_sparse: bool) -> int:
+    """Give a node a slot. Share out a large one of a narrow table by rows, any other by tiles."""
+    job, threads, tiles = histograms.job, len(histograms.cells), len(histograms.tile_lines) - 1
+    job.n_free -= 1
+    job.slot = node.slot = histograms.free_slots[job.n_free]
+    job.ranked = node.rows * (job.sibling == NONE and node.rows <= job.most_ranked_rows)
+    most_parts = len(histograms.sums) - len(histograms.free_slots) + 1
+    job.parts = max(1, min(most_parts, node.rows // job.rows_per_part))
+    job.tiles_per_task = tiles if is_sparse else PANEL_TILES
+    while job.parts == 1 and not is_sparse and tiles < job.tiles_per_task * threads > threads:
+        job.tiles_per_task //= 2
+    return -(-tiles // job.tiles_per_task) * job.parts
+
+
+@inlined
+def tiles_of(histograms: Histograms, task: int) -> tuple[int, int]:
+    first = task * histograms.job.tiles_per_task
+    return first, min(first + histograms.job.tiles_per_task, len(histograms.tile_lines) - 1)
+
+
+@inlined
+def is_ranked(histograms: Histograms, tile: int) -> bool:
+    starts = histograms.tile_lines
+    return 0 < histograms.job.ranked < starts[tile + 1] - starts[tile] - 1
+
+
+@inlined
+def lines_in_use(histograms: Histograms, tile: int) -> int:
+    if is_ranked(histograms, tile):
+        return max(histograms.job.ranked + 1, histograms.tile_categories[tile, 1])
+    return histograms.tile_lines[tile + 1] - histograms.tile_lines[tile]
+
+
+@subkernel
+def _add_words(
+    cells: Array, panel: Array, stride: int, width: int, rows: Array, count: int, words: Array
+) -> None:
+    """Add the first `count` of `rows` to the cells of the first `width` features of a panel."""
+    for k in range(index(count)):
+        ahead = rows[k + index(_AHEAD)]
+        prefetch(panel, ahead * stride)
+        prefetch(panel, ahead * stride + width - 1)
+        prefetch(words, ahead)
+        word, at = words[rows[k]], rows[k] * stride
+        for two in range(0, PANEL_FEATURES, 2):  # Fixed counts, so that both are unrolled.
+            if two >= width:
+                break
+            for feature in range(two, two + 2):
+                first = index(feature // WIDTH * TILE_CELLS + feature % WIDTH)
+                cells[first + index(panel[index(at + feature)]) * index(WIDTH)] += word
+
+
+@subkernel
+def _add_pairs(
+    cells: Array, panel: Array, stride: int, width: int, rows: Array, count: int, words: Array
+) -> None:
+    """The same for one tile and both planes of `words`."""
+    gradients, masses = words[0], words[1]
+    for k in range(index(count)):
+        ahead = rows[k + index(_AHEAD)]
+        prefetch(panel, ahead * stride)
+        prefetch(gradients, ahead)
+        prefetch(masses, ahead)
+        gradient, mass, at = gradients[rows[k]], masses[rows[k]], rows[k] * stride
+        for feature in range(WIDTH):
+            if feature >= width:
+                break
+            add_pair(cells, 2 * feature + panel[index(at + feature)] * LINE, gradient, mass)
+
+
+@pasted
+def _add_dense(
+    histograms: Histograms, bins: Bins, thread: int, tiles: tuple[int, int], rows: Array,
+    count: int, words: Array,
+) -> None:  # fmt: skip
+    """Add the first `count` of `rows` to the thread's cells. The tiles lie in one panel."""
+    (first, last), cells, ranks = tiles, histograms.cells[thread], histograms.ranks
+    panel, stride = bins.panels[first // PANEL_TILES][first % PANEL_TILES * WIDTH :], bins.stride
+    width = min(WIDTH * last, len(bins.by_feature)) - WIDTH * first
+    if histograms.job.ranked:
+        for tile in range(first, last):
+            kept = histograms.tile_categories[tile, 0] if is_ranked(histograms, tile) else -1
+            rank_tile(ranks, bins, thread, tile, tile - first, kept)
+        panel, stride = ranks.panels[thread], int64(PANEL_FEATURES)
+    if len(words) == 1:
+        _add_words(cells, panel, stride, width, rows, count, words[0])
+        return
+    for tile in range(last - first):
+        own, left = cells[2 * tile * TILE_CELLS :], width - tile * WIDTH
+        _add_pairs(own, panel[tile * WIDTH :], stride, left, rows, count, words)
+
+
+@subkernel
+def _add_sparse(cells: Array, bins: Bins, rows: Array, count: int, words: Array) -> int:
+    """Add the cells that are not zero, and return the sum of the rows' words."""
+    row_starts, row_cells, total = bins.row_starts, bins.row_cells, 0
+    for k in range(index(count)):
+        prefetch(row_starts, rows[k + index(_AHEAD)])
+        prefetch(words, rows[k + index(_AHEAD)])
+        soon = index(rows[k + index(_AHEAD // 2)])
+        prefetch(row_cells, row_starts[soon])
+        prefetch(row_cells, row_starts[soon + index(1)] - 1)
+        row = index(rows[k])
+        word = words[row]
+        total += word
+        for entry in range(index(row_starts[row]), index(row_starts[row + index(1)])):
+            cells[row_cells[entry]] += word
+    return total
+
+
+@pasted
+def _add_zeros(cells: Array, at: int, lines: int, zero_bin: Any, total: int) -> None:
+    """The rows that a sparse tile does not mention are in each feature's bin for zero."""
+    rest = spread(total)
+    for line in range(lines):
+        rest = rest - load(cells, at + line * WIDTH)
+    for line in range(lines):
+        cell = at + line * WIDTH
+        store(cells, cell, load(cells, cell) + where(zero_bin == line, rest, 0))
+
+
+@pasted
+def _empty_cells(
+    histograms: Histograms, bins: Bins, cells: Array, sums: Array, tiles: tuple[int, int],
+    planes: Array, plane: int, total: int, adds: bool,
+) -> None:  # fmt: skip
+    """Move a thread's cells to a slot's sums, in place of what it holds unless `adds`."""
+    form, size = planes[plane], 1 if bins.is_sparse else len(planes)  # Words in a cell.
+    shift, gradient_mask = form.gradient_shift, form.gradient_mask
+    hessian_mask, count_mask, lift = form.hessian_mask, form.count_mask, form.count_lift
+    for tile in range(tiles[0], tiles[1]):
+        first_line, lines = histograms.tile_lines[tile], lines_in_use(histograms, tile)
+        at = (tile - tiles[0]) * TILE_CELLS
+        if bins.is_sparse:
+            at = first_line * WIDTH
+            _add_zeros(cells, at, lines, load(bins.zero_bin, tile * WIDTH), total)
+        running = second = spread(0)
+        for line in range(first_line, first_line + lines):
+            running = running + load(cells, at * size)
+            store(cells, at * size, spread(0))
+            if size > 1:
+                second = second + load(cells, at * size + WIDTH)
+                store(cells, at * size + WIDTH, spread(0))
+                gradient, mass = unzipped(running, second)
+            else:
+                gradient = (running >> shift) & gradient_mask
+                mass = (running & hessian_mask) + ((running & count_mask) << lift)
+            if adds:
+                gradient = gradient + load(sums, line * LINE)
+                mass = mass + load(sums, line * LINE + WIDTH)
+            store(sums, line * LINE, gradient)
+            store(sums, line * LINE + WIDTH, mass)
+            at += WIDTH
+
+
+@pasted
+def fill(
+    histograms: Histograms, bins: Bins, packing: Packing, rows: Array, spans: Array, words: Array,
+    thread: int, task: int,
+) -> None:  # fmt: skip
+    """Make some tiles' histograms from one part of the `rows` that lie in `spans`."""
+    job, cells, is_sparse = histograms.job, histograms.cells[thread], bins.is_sparse
+    part, tiles = task % job.parts, tiles_of(histograms, task // job.parts)
+    sums, count = histograms.sums[-part if part else job.slot], 0
+    for block in range(len(spans)):
+        count += spans[block, 1] - spans[block, 0]
+    for plane in range(len(words) if is_sparse else 1):
+        skip = count * part // job.parts
+        wanted = count * (part + 1) // job.parts - skip
+        block, start, adds = 0, spans[0, 0] + skip, plane > 0
+        while True:
+            room, total = min(wanted, packing.units.chunk_rows), 0
+            wanted -= room
+            while room:
+                size = min(room, spans[block, 1] - start)
+                if size <= 0:
+                    block += 1
+                    start = spans[block, 0] - size
+                    continue
+                if is_sparse:
+                    total += _add_sparse(cells, bins, rows[start:], size, words[plane])
+                else:
+                    _add_dense(histograms, bins, thread, tiles, rows[start:], size, words)
+                start, room = start + size, room - size
+            _empty_cells(histograms, bins, cells, sums, tiles, packing.planes, plane, total, adds)
+            adds = True
+            if not wanted:
+                break
+
+
+@pasted
+def complete(histograms: Histograms, nodes: Array, first_tile: int, last_tile: int) -> None:
+    """Add up some tiles' parts. The sibling is what they leave of the parent, in its slot."""
+    job, sums = histograms.job, histograms.sums[histograms.job.slot]
+    start, stop = histograms.tile_lines[first_tile] * LINE, histograms.tile_lines[last_tile] * LINE
+    for part in range(1, job.parts):
+        other = histograms.sums[-part]
+        for at in range(start, stop, WIDTH):
+            store(sums, at, load(sums, at) + load(other, at))
+    if job.sibling != NONE:
+        other = histograms.sums[nodes[job.sibling].slot]
+        for at in range(start, stop, WIDTH):
+            store(other, at, load(other, at) - load(sums, at))

@@ -1,0 +1,31 @@
+"""When a booster has had rounds enough."""
+
+from kigi.learn.boosting.losses import LogLoss, Loss
+from kigi.learn.boosting.targets import Targets
+
+_TOLERANCE = 1e-7  # A held-out loss is better only by more than this share of the first.
+_HANDFUL, _RARE, _CHANCE_PER_ROW = 7, 0.02, 0.35
+
+
+class EarlyStopping:
+    """Keep the rounds up to the one with the lowest held-out loss."""
+
+    negligible = 0.0  # A difference in that loss that does not matter.
+
+    def loss_to_beat(self, losses: list[float], best: int) -> float:
+        return losses[best] - _TOLERANCE * losses[0]
+
+    def rounds_to_keep(self, best: int, done: int) -> int:
+        return best + 1
+
+
+def chance_gain(loss: Loss, held_out: Targets) -> float:
+    """The share of a constant's loss on these rows that chance alone may well save.
+
+    A few rows of a rare class carry nearly all the loss, and some model will happen to suit them.
+    """
+    if not isinstance(loss, LogLoss):
+        return 0.0
+    counts = held_out.class_totals(loss.n_classes, is_weighted=False)
+    rare = max(1, int(counts.sum() - counts.max()))
+    return _CHANCE_PER_ROW / rare if rare <= min(_HANDFUL, _RARE * counts.sum()) else 0.0

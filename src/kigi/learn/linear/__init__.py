@@ -1,0 +1,1 @@
+"""The linear start: a ridge fit from which a booster may begin."""
