@@ -37,7 +37,7 @@ for index, table in enumerate(tables):
         if target is not None:
             model.trace(table, target, sample_weight=weights)
 counts = {
-    f"{name.rpartition('.')[2]}.{key}":
+    f"{name.removeprefix('kigi.kernels.')}.{key}":
         (len(value.signatures), list(inspect.signature(value.py_func).parameters))
     for name, module in list(sys.modules.items()) if name.startswith("kigi.kernels.")
     for key, value in vars(module).items()
@@ -54,7 +54,7 @@ SECOND_COPY = {"row_step", "table", "buckets"}
 def test_no_input_compiles_a_kernel_again():
     done = subprocess.run([sys.executable, "-c", SCRIPT], stdout=subprocess.PIPE, check=True)
     kernels = json.loads(done.stdout)
-    for main in ("exact_grow.grow_queue", "c45_grow.work_through", "shap.add_shap"):
+    for main in ("exact.grow.grow_queue", "c45.grow.work_through", "shap.add_shap"):
         assert kernels[main][0] > 0, main
     for name, (count, parameters) in kernels.items():
         assert count <= (2 if SECOND_COPY.intersection(parameters) else 1), name

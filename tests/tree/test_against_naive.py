@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kigi
+from kigi.kernels.exact.presort import presort
 from kigi.learn.cart.rows import rows_of
-from kigi.learn.presort import presort
 from kigi.model.tree import ARRAY_TYPES
 from kigi.textbook import cart
 
@@ -207,7 +207,7 @@ def test_columns_are_ranked_as_a_stable_sort_ranks_them():
         np.where(few > 2, np.inf, few), few * np.nan, np.where(few > 2, 1e-20, few), few + 1e300,
     ]  # fmt: skip
     X = np.c_[X, np.where(rng.random(X.shape) < 0.8, np.nan, X)]
-    cells = presort(make("gini")._training_set(X, few > 0, None, None).table, 1)
+    cells = presort(X.__getitem__, X.shape, 1)
     for column, own in zip(X.T, cells, strict=False):
         order, ranks = np.argsort(column, kind="stable"), np.unique(column, return_inverse=True)[1]
         expected = np.where(np.isnan(column), 2**31 - 1, ranks)[order] << 32 | order

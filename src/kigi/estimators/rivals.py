@@ -13,7 +13,7 @@ from kigi.explain.inspector import MAX_RIVALS
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.learn.cart.fit import Pruning, fit_tree
-from kigi.learn.cart.start import CartSettings
+from kigi.learn.cart.grow import CartSettings
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion, Model
 from kigi.model.predict import leaves_of

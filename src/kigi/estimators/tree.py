@@ -19,8 +19,8 @@ from kigi.estimators.parameters import (
 from kigi.estimators.spread import by_partition
 from kigi.kernels.jit import Array
 from kigi.learn.cart.fit import Pruning, fit_tree
+from kigi.learn.cart.grow import CartSettings
 from kigi.learn.cart.prune import pruning_path
-from kigi.learn.cart.start import CartSettings
 from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion, Model

@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kigi.kernels.buckets import Buckets
-from kigi.kernels.exact_sort import DIGIT_BITS
-from kigi.kernels.exact_state import Growth
+from kigi.kernels.exact.memory import new_buckets
+from kigi.kernels.exact.presort import MIN_CELLS_PER_THREAD, cells_of_rows, ranks_by_row
+from kigi.kernels.exact.scheduler import CartGrower
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import run
-from kigi.learn.cart.grow import Grower
+from kigi.learn.cart.grow import CartSettings, start_growth
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import rows_of
-from kigi.learn.cart.start import CartSettings, most_sums, start_growth
 from kigi.learn.cart.tree import finished_trees
-from kigi.learn.presort import CELLS_WORTH_A_THREAD, cells_of_rows, presort, ranks_by_row
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.predict import leaves_of
@@ -25,7 +23,7 @@ from kigi.model.tree import Tree
 
 # Keeping every column sorted wins until there are this many for each one that a node tries.
 _COLUMNS_TO_KEEP_SORTED = 2
-_CELLS_A_BATCH, _ROWS_A_BATCH = 1 << 19, 1 << 14
+_CELLS_PER_BATCH, _ROWS_PER_BATCH = 1 << 19, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,11 @@ def grow_trees(
     """
     rows = rows_of(data, settings.tree.criterion)
     rows = replace(rows, cross_fitting=rows.cross_fitting.for_a_forest())
-    cells, n_rows = presort(rows.table, threads), rows.table.n_rows
+    cells, n_rows = rows.sorted_cells(threads), rows.table.n_rows
     columns, ranks = _first_of_identical(cells[:-1]), None
     # Leaves are counted by growth, so a limit on them leaves each tree to itself.
-    most = min(_CELLS_A_BATCH // cells.size, _ROWS_A_BATCH // data.n_rows)
-    if cells.size * len(numbers) < CELLS_WORTH_A_THREAD // 2:
+    most = min(_CELLS_PER_BATCH // cells.size, _ROWS_PER_BATCH // data.n_rows)
+    if cells.size * len(numbers) < MIN_CELLS_PER_THREAD // 2:
         threads = 1
     batches = _even_batches(numbers, 1 if settings.tree.max_leaf_nodes else max(1, most), threads)
     batch = max(map(len, batches), default=1)
@@ -82,13 +80,13 @@ def grow_trees(
         ranks = ranks and (np.tile(ranks[0], batch), np.tile(ranks[1], (batch, 1)))
     seed = (settings.seed + 1) * 0x9E3779B97F4A7C15 % 2**62  # Neighbouring seeds lie far apart.
 
-    def start(trees: range) -> Grower:
+    def start(trees: range) -> CartGrower:
         counts = settings.draw(trees, data).ravel()
         own, is_own = rows.among(np.flatnonzero(counts > 0), counts)
         own_cells = cells_of_rows(cells, is_own, threads=1)
         bounds = own_cells[-1].searchsorted(np.arange(len(trees) + 1) * n_rows)
         growth = start_growth(own, own_cells, settings.tree, seed + trees.start * n_rows, bounds)
-        return Grower(growth, 1, columns, None if ranks is None else _buckets(growth, ranks))
+        return CartGrower(growth, 1, columns, None if ranks is None else new_buckets(growth, ranks))
 
     def grow(own: range) -> list[Tree]:
         grower = start(own)
@@ -125,19 +123,6 @@ def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, thread
         sums[rows] += tree.value[leaves_of(tree, data.table.take(rows), threads)]
         votes[rows] += 1
     return sums / np.where(votes, votes, np.nan)
-
-
-def _buckets(growth: Growth, ranks: tuple[Array, Array]) -> Buckets:
-    n_rows = growth.cells.shape[1]
-    return Buckets(
-        ranks=ranks[0],
-        row_ranks=ranks[1],
-        digit_counts=np.empty(1 << DIGIT_BITS, np.uint32),
-        by_row=np.empty((2, n_rows)),
-        classes=np.empty(n_rows if len(growth.targets.label) else 0, np.int32),
-        node_ranks=np.empty(n_rows, np.int32),
-        sizes=np.zeros(most_sums(growth) * max(2, growth.values.shape[1]), np.int32),
-    )
 
 
 def _first_of_identical(cells: Array) -> Array:

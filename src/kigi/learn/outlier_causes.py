@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 
 from kigi.kernels.jit import Array
 from kigi.learn.cart.fit import Pruning, fit_tree
-from kigi.learn.cart.start import CartSettings
+from kigi.learn.cart.grow import CartSettings
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.exact_sweep import Targets, summarise
+from kigi.kernels.exact.sweep import Targets, summarise
 from kigi.kernels.jit import Array
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Group
@@ -25,12 +24,9 @@ def curve_points(gains: Array) -> Array:
     return np.union1d(spaced, [np.argmax(gains)])
 
 
-def group_of(targets: Targets, cells: Array, width: int) -> Group:
+def group_of(targets: Targets, rows: Array, width: int, copies: Array) -> Group:
+    """`copies` says how many training rows each row stands for. It is empty if always one."""
     value = np.empty(width)
-    weight, impurity = summarise(targets, np.sort(cells & ROW_MASK), value)
-    return Group(len(cells), weight, impurity, tuple(value.tolist()))
-
-
-def run_starts(cells: Array) -> Array:
-    """The positions in some arranged cells at which the value changes."""
-    return np.flatnonzero(np.diff(cells >> RANK_SHIFT)) + 1
+    weight, impurity = summarise(targets, np.sort(rows), value)
+    n_rows = int(copies[rows].sum()) if len(copies) else len(rows)
+    return Group(n_rows, weight, impurity, tuple(value.tolist()))

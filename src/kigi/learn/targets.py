@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kigi.kernels import exact_sweep
-from kigi.kernels.exact_sweep import Targets
+from kigi.kernels.exact import sweep as exact_sweep
+from kigi.kernels.exact.sweep import Targets
 from kigi.kernels.jit import Array
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
@@ -30,12 +30,7 @@ def targets_of(data: TrainingSet, criterion: Criterion) -> Targets:
     return Targets(
         criterion=_CRITERIA[criterion],
         quantity=data.target.astype(np.float64, copy=False),
-        label=unused.astype(np.int32) if data.classes is None else data.target,
+        class_of=unused.astype(np.int32) if data.classes is None else data.target,
         weight=unused if data.weights is None else data.weights,
         x_log_x=table,
     )
-
-
-def reweighted(targets: Targets, weights: Array) -> Targets:
-    """Look-ups of x log x serve only where every row weighs 1."""
-    return targets._replace(weight=weights, x_log_x=np.empty(0))

@@ -6,37 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.c45_grow import NO_GAIN, SPLIT, STOPS, Growth
-from kigi.kernels.c45_prune import REASONS
-from kigi.kernels.c45_scan import NO_SPLIT, VERDICTS, Scratch, Training, score_column
-from kigi.kernels.exact_sort import ROW_MASK
+from kigi.kernels.c45.grow import NO_GAIN, SPLIT, STOPS, C45Growth
+from kigi.kernels.c45.prune import REASONS
+from kigi.kernels.c45.scan import NO_SPLIT, VERDICTS, C45Inputs, C45Scratch, score_column
+from kigi.kernels.c45.scheduler import Job
+from kigi.kernels.exact.sort import rows_of_cells, run_starts
+from kigi.kernels.exact.sweep import ENTROPY, Targets
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
-from kigi.learn.c45.grow import Job
 from kigi.learn.c45.tree import Thresholds
 from kigi.learn.impurity import entropy
-from kigi.learn.recording import curve_points, group_of, is_small_table, run_starts
-from kigi.learn.targets import reweighted, targets_of
-from kigi.learn.training import TrainingSet
+from kigi.learn.inputs import TrainingSet
+from kigi.learn.recording import curve_points, group_of, is_small_table
 from kigi.model.records import Candidate, Cut, Group, NodeRecord, TreeRecord
 
 _RIVAL_BUDGET = 2_000  # A node under (columns ÷ this) of the rows shows only its winner.
 
 
-class Watcher:
-    def __init__(
-        self, data: TrainingSet, merged: TrainingSet, training: Training, thresholds: Thresholds
-    ) -> None:
-        self.table, self.training, self.thresholds = merged.table, training, thresholds
-        self.targets = targets_of(merged, "entropy")
+class C45Watcher:
+    def __init__(self, data: TrainingSet, inputs: C45Inputs, thresholds: Thresholds) -> None:
+        self.table, self.inputs, self.thresholds = thresholds.table, inputs, thresholds
+        self._classes = inputs.class_of.astype(np.float64)
         self.is_small = is_small_table(data)
         self.least_for_rivals = data.n_rows * min(1, len(data.table.schema) / _RIVAL_BUDGET)
         self.records: dict[int, NodeRecord] = {}  # By grown node; `parent` too is a grown node.
         self._places: dict[int, tuple[int, int]] = {}  # A coming node's parent and branch.
 
-    def saw(self, growth: Growth, job: Job, scratch: Scratch) -> None:
+    def saw(self, growth: C45Growth, job: Job, scratch: C45Scratch) -> None:
         node = int(job.task["node"])
-        here, group = growth.nodes[node], self._group(job.cells(-1), scratch)
+        here, group = growth.nodes[node], self._group(rows_of_cells(job.cells(-1)), scratch)
         entry = self.records[node] = NodeRecord(group, 0, stop=STOPS[here["stopped"]])
         if node:
             entry.parent, entry.branch = self._places.pop(node)
@@ -56,44 +54,42 @@ class Watcher:
             self._places[int(here["child"]) + branch] = node, branch
 
     def _weigh(
-        self, entry: NodeRecord, growth: Growth, feature: int, known: Array, choice: Any,
-        scratch: Scratch,
+        self, entry: NodeRecord, growth: C45Growth, feature: int, known: Array, choice: Any,
+        scratch: C45Scratch,
     ) -> None:  # fmt: skip
         """Add the column's best split and, on a small table, its other cuts."""
         node, verdict = entry.group, VERDICTS[choice["verdict"]]
-        steps = run_starts(known)
+        rows, steps = rows_of_cells(known), run_starts(known)
         if growth.is_category[feature]:
-            parts = np.split(known, steps)
+            parts = np.split(rows, steps)
             found = self._candidate(node, feature, parts, choice["training_gain"], scratch)
-            codes = (np.unique(self.table.values[part & ROW_MASK, feature]) for part in parts)
+            codes = (np.unique(self.table.values[part, feature]) for part in parts)
             labels = tuple(tuple(own.astype(int).tolist()) for own in codes)
-            if self.training.cross_fitting.columns[feature] and verdict != "small_branches":
+            if self.inputs.cross_fitting.columns[feature] and verdict != "small_branches":
                 gain = float(choice["gain"])
                 found = replace(found, held_out_gain=gain, score=gain / choice["information"])
             entry.candidates.append(replace(found, labels=labels, ruled_out=verdict))
             return
         gains = np.empty(len(known))
-        score_column(self.training, scratch, known, False, feature, gains)
+        score_column(self.inputs, scratch, known, False, feature, gains)
         if verdict == "no_gain":  # The grower did not look for the best of such cuts.
             choice = scratch.choices[feature]
         cuts = steps[(choice["first_cut"] <= steps) & (steps <= choice["last_cut"])]
         gains = (gains[cuts] - math.log2(len(cuts))) / node.weight
         best = int(np.searchsorted(cuts, choice["cut"]))
         shown = np.arange(len(cuts)) if self.is_small else np.union1d(curve_points(gains), [best])
-        rows = known[cuts[shown] - 1] & ROW_MASK, known[cuts[shown]] & ROW_MASK
-        thresholds = self.thresholds.between(np.full(len(shown), feature), *rows)
+        sides = rows[cuts[shown] - 1], rows[cuts[shown]]
+        thresholds = self.thresholds.between(np.full(len(shown), feature), *sides)
         entry.curves[feature] = thresholds, gains[shown]
         for k, threshold in zip(shown.tolist(), thresholds.tolist(), strict=True):
             if self.is_small or k == best:
-                found = self._candidate(
-                    node, feature, np.split(known, [cuts[k]]), gains[k], scratch
-                )
+                found = self._candidate(node, feature, np.split(rows, [cuts[k]]), gains[k], scratch)
                 why: Any = verdict if k == best else "other_cut"
                 found = replace(found, threshold=threshold, cuts=len(cuts), ruled_out=why)
                 entry.candidates.append(found)
 
     def _candidate(
-        self, node: Group, feature: int, parts: list[Array], gain: float, scratch: Scratch
+        self, node: Group, feature: int, parts: list[Array], gain: float, scratch: C45Scratch
     ) -> Candidate:
         children = tuple(self._group(part, scratch) for part in parts)
         weights = [child.weight for child in children]
@@ -103,10 +99,10 @@ class Watcher:
             feature, children, gain, score=gain / information, split_information=information
         )
 
-    def _group(self, cells: Array, scratch: Scratch) -> Group:
-        targets, copies = reweighted(self.targets, scratch.weight), self.training.copies
-        group = group_of(targets, cells, self.training.n_classes)
-        return replace(group, rows=int(copies[cells & ROW_MASK].sum())) if len(copies) else group
+    def _group(self, rows: Array, scratch: C45Scratch) -> Group:
+        inputs = self.inputs
+        targets = Targets(ENTROPY, self._classes, inputs.class_of, scratch.weight, np.empty(0))
+        return group_of(targets, rows, inputs.n_classes, inputs.copies)
 
     def finish(self, origins: Array, cuts: Array, pruned: bool) -> TreeRecord:
         """`origins` holds the grown node behind each node of the final tree."""

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from kigi.kernels.c45_grow import OTHERS, Growth
-from kigi.kernels.c45_layout import add_up_nodes, lay_out
+from kigi.kernels.c45.grow import OTHERS, C45Growth
+from kigi.kernels.c45.layout import add_up_nodes, lay_out
 from kigi.kernels.jit import Array
 from kigi.kernels.route import BOTH, LEAF, LEFT
 from kigi.learn.thresholds import thresholds_between
@@ -48,7 +48,7 @@ def _is_short(values: Array) -> Array:
         return np.isfinite(values) & (np.rint(values * scale) / scale == values)
 
 
-def name_branches(growth: Growth, thresholds: Thresholds) -> None:
+def name_branches(growth: C45Growth, thresholds: Thresholds) -> None:
     """The grower knows rows; give its splits their thresholds and its branches their labels."""
     nodes = growth.nodes[: growth.n_nodes[0]]
     nodes["origin"] = np.arange(len(nodes))
@@ -60,7 +60,7 @@ def name_branches(growth: Growth, thresholds: Thresholds) -> None:
     nodes["label"][named] = thresholds.table.values[nodes["row"][named], by[named]]
 
 
-def finished_tree(growth: Growth, n_labels: Array) -> tuple[Tree, Array]:
+def finished_tree(growth: C45Growth, n_labels: Array) -> tuple[Tree, Array]:
     """The tree, and for each of its nodes the grown node that it stands for, or LEAF."""
     capacity = 3 * int(growth.n_nodes[0])
     source, left, label, pending = np.empty((4, capacity), np.int32)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from kigi.kernels.exact_state import Growth
+from kigi.kernels.exact.presort import cells_of_rows
+from kigi.kernels.exact.scheduler import CartGrower
+from kigi.kernels.exact.state import CartGrowth
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import run
-from kigi.learn.cart.grow import Grower
+from kigi.learn.cart.grow import CartSettings, start_growth
 from kigi.learn.cart.prune import (
     HeldOutLoss,
     choose_alpha,
@@ -16,11 +18,9 @@ from kigi.learn.cart.prune import (
     within_reach,
 )
 from kigi.learn.cart.record import record_growth
-from kigi.learn.cart.rows import Rows, rows_of
-from kigi.learn.cart.start import CartSettings, start_growth
+from kigi.learn.cart.rows import DistinctRows, rows_of
 from kigi.learn.cart.tree import finished_trees
 from kigi.learn.folds import validation_folds
-from kigi.learn.presort import cells_of_rows, presort
 from kigi.learn.progress import progress_listener
 from kigi.learn.targets import in_order_of_target
 from kigi.learn.training import TrainingSet, model_of
@@ -65,7 +65,7 @@ def fit_tree(
     if folds or alpha > 0:
         tree, kept = cut_back(whole, (path if folds else pruning_path(whole)).node_alphas > alpha)
     if recorder is not None:
-        grower = Grower(start_growth(rows, presort(rows.table, threads), settings), threads)
+        grower = CartGrower(start_growth(rows, rows.sorted_cells(threads), settings), threads)
         record = record_growth(data, rows, grower, whole, kept, alpha, recorder.most_rivals)
         if pruning.alpha == "cv":
             record.pruning = "cv" if folds else "too_small"
@@ -81,18 +81,18 @@ def _without(folds: list[tuple[Array, Array]], mask: Array) -> list[tuple[Array,
 
 
 def _grow_with_folds(
-    data: TrainingSet, rows: Rows, folds: list[tuple[Array, Array]], settings: CartSettings,
+    data: TrainingSet, rows: DistinctRows, folds: list[tuple[Array, Array]], settings: CartSettings,
     threads: int,
 ) -> tuple[Tree, list[HeldOutLoss]]:  # fmt: skip
     """Grow a tree for each fold, and then one on all the rows, from one sort.
 
     Small tables grow their trees side by side. Large ones take turns, to hold only one copy.
     """
-    held = [presort(rows.table, threads)]  # In a list, so that the last tree can take them away.
+    held = [rows.sorted_cells(threads)]  # In a list, so that the last tree can take them away.
     side_by_side = bool(folds) and held[0].size <= _CELLS_TO_COPY_FREELY
     report, done = progress_listener.get(), []
 
-    def start(fold: tuple[Array, Array] | None) -> Growth:
+    def start(fold: tuple[Array, Array] | None) -> CartGrowth:
         if fold is None:
             return start_growth(rows, held[0].copy() if side_by_side else held.pop(), settings)
         own, is_own = rows.among(fold[0], data.weights)
@@ -111,7 +111,7 @@ def _grow_with_folds(
     return grown, losses
 
 
-def _grown(growth: Growth, threads: int) -> Growth:
+def _grown(growth: CartGrowth, threads: int) -> CartGrowth:
     """Grow, and then let go of the sorted columns, before the finished tree needs the room."""
-    Grower(growth, threads).grow()
+    CartGrower(growth, threads).grow()
     return growth._replace(cells=growth.cells[-1:].copy())

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kigi.kernels.exact.prune import add_path_losses, renumber, weakest_links
 from kigi.kernels.jit import Array
-from kigi.kernels.prune import add_path_losses, renumber, weakest_links
 from kigi.kernels.route import LEAF
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Curve

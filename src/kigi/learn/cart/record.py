@@ -1,21 +1,20 @@
 """Watch the CART grower and write down what it weighed, for the trace."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_grow import NO_SPLIT, OPEN, SMALL_GAIN, STOPS
-from kigi.kernels.exact_scan import BLANKS_EITHER_SIDE, BLANKS_LAST_ONLY, scan_columns
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK
-from kigi.kernels.exact_state import CHOICE, TIE
-from kigi.kernels.exact_sweep import NO_CUT
+from kigi.kernels.exact.candidates import Arrangement, column_choices, column_cuts
+from kigi.kernels.exact.grow import NO_SPLIT, OPEN, SMALL_GAIN, STOPS
+from kigi.kernels.exact.scheduler import CartGrower
+from kigi.kernels.exact.state import TIE
+from kigi.kernels.exact.sweep import NO_CUT
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
-from kigi.learn.cart.grow import Grower
-from kigi.learn.cart.rows import Rows
+from kigi.learn.cart.rows import DistinctRows
 from kigi.learn.cart.tree import threshold_between_rows
-from kigi.learn.recording import curve_points, group_of, is_small_table, run_starts
+from kigi.learn.recording import curve_points, group_of, is_small_table
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Candidate, Cut, Group, NodeRecord, TreeRecord
 from kigi.model.tree import Tree
@@ -26,8 +25,8 @@ _LARGEST_NODES = 600
 
 
 def record_growth(
-    data: TrainingSet, rows: Rows, grower: Grower, whole: Tree, kept: Array | None = None,
-    alpha: float = 0.0, most_rivals: int | None = None,
+    data: TrainingSet, rows: DistinctRows, grower: CartGrower, whole: Tree,
+    kept: Array | None = None, alpha: float = 0.0, most_rivals: int | None = None,
 ) -> TreeRecord:  # fmt: skip
     """Grow `whole` once more, watching, now that it is known which nodes pruning `kept`."""
     kept = np.arange(len(whole)) if kept is None else kept
@@ -41,10 +40,9 @@ def record_growth(
     least_for_rivals = np.sort(sizes)[-min(len(sizes), _RIVAL_BUDGET // n_columns + 1)]
     every_threshold = is_small and grower.buckets is None
     record = TreeRecord(every_threshold=every_threshold, grown_leaves=whole.n_leaves, alpha=alpha)
-    watcher = _Watcher(
-        grower, rows.table, record, whole, set(watched.tolist()), int(least_for_rivals), most_rivals
-    )
-    grower.grow(watcher)
+    rivals = _Rivals(int(least_for_rivals), most_rivals)
+    watcher = _CartWatcher(grower, rows.table, record, whole, set(watched.tolist()), rivals)
+    grower.watch(watcher)
     for entry, node in zip(record.nodes, watcher.seen, strict=True):
         entry.stop = STOPS[grower.growth.nodes["stopped"][node]]
     _link(record, watcher.position, whole, kept)
@@ -76,37 +74,26 @@ def _splits_below(tree: Tree, node: int) -> Array:
     return np.concatenate(found)
 
 
-class _Sweep(NamedTuple):
-    """A node's cells in one arrangement."""
+class _Rivals(NamedTuple):
+    """Which losing columns are written down."""
 
-    cells: Array
-    gains: Array  # By the number of cells on the left; negative where no cut is allowed.
-
-
-def _unpooled(pooled: Array, pooled_gains: Array, cells: Array) -> _Sweep:
-    """The sweep of some pooled cells, in terms of the sorted `cells` that were pooled."""
-    changes = run_starts(pooled)
-    firsts = np.searchsorted(cells, pooled[np.append(0, changes)] & ~ROW_MASK)
-    edges = np.append(np.sort(firsts), len(cells))
-    sizes = edges[np.searchsorted(edges, firsts, "right")] - firsts
-    stops, gains = np.cumsum(sizes), np.full(len(cells), NO_CUT)
-    gains[stops[:-1]] = pooled_gains[changes - 1]
-    return _Sweep(cells[np.repeat(firsts + sizes - stops, sizes) + np.arange(len(cells))], gains)
+    least_rows: int  # Of the node.
+    most: int | None  # None for all.
 
 
-class _Watcher:
+class _CartWatcher:
     """The grower's numbers for nodes depend on the threads, so it follows them down `whole`."""
 
     def __init__(
-        self, grower: Grower, table: Table, record: TreeRecord, whole: Tree,
-        watched: set[int], least_for_rivals: int, most_rivals: int | None,
+        self, grower: CartGrower, table: Table, record: TreeRecord, whole: Tree,
+        watched: set[int], rivals: _Rivals,
     ) -> None:  # fmt: skip
         self.grower, self.growth, self.table = grower, grower.growth, table
         self.record, self.whole, self.watched = record, whole, watched
         self._numbers, self._last_seen = {0: 0}, 0
         self.position: dict[int, int] = {}  # From a node of the whole tree to its record.
         self.seen: list[int] = []
-        self.least_for_rivals, self.most_rivals = least_for_rivals, most_rivals
+        self.rivals = rivals
 
     def _in_whole(self, node: int) -> int:
         left = int(self.growth.nodes["left"][self._last_seen])
@@ -127,22 +114,17 @@ class _Watcher:
         group = Group(size, float(here["weight"]), float(here["impurity"]), value)
         entry, winner = NodeRecord(group, int(here["depth"])), int(here["feature"])
         if here["stopped"] in (OPEN, SMALL_GAIN, NO_SPLIT):
-            rivals = self._leading(node, tried).tolist() if size >= self.least_for_rivals else []
+            rivals = self._leading(node, tried).tolist() if size >= self.rivals.least_rows else []
             self._weigh(node, entry, sorted({winner, *rivals} - {LEAF}), winner)
         self.seen.append(node)
         self.position[self._in_whole(node)] = len(self.record.nodes)
         self.record.nodes.append(entry)
 
-    def _scan(self, node: int, columns: Array, manner: int, choices: Array) -> None:
-        grower = self.grower
-        scan_columns(self.growth, node, columns, manner, grower.scratch, choices, grower.buckets)
-
     def _leading(self, node: int, tried: Array) -> Array:
-        if self.most_rivals is None or len(tried) <= self.most_rivals:
+        if self.rivals.most is None or len(tried) <= self.rivals.most:
             return tried
-        choices = np.empty(len(tried), CHOICE)
-        self._scan(node, tried, BLANKS_EITHER_SIDE, choices)
-        return tried[np.argsort(-choices["score"], kind="stable")[: self.most_rivals]]
+        scores = column_choices(self.grower, node, tried)["score"]
+        return tried[np.argsort(-scores, kind="stable")[: self.rivals.most]]
 
     def _weigh(self, node: int, entry: NodeRecord, columns: list[int], winner: int) -> None:
         """Fill in the candidates, best first. Among equals, the grower's own choice leads."""
@@ -157,93 +139,57 @@ class _Watcher:
 
     def _candidates(self, node: int, entry: NodeRecord, feature: int) -> list[Candidate]:
         """The column's best split and then, on a small table, its others."""
-        cells, is_category = self._sorted_cells(node, feature), self.growth.n_labels[feature] > 0
-        n_blanks = 0 if is_category else int((cells >> RANK_SHIFT == BLANK_RANK).sum())
-        if cells[0] >> RANK_SHIFT == cells[-1] >> RANK_SHIFT:
+        if (found := column_cuts(self.grower, node, feature)) is None:
             return []
-        best, sweeps = self._sweeps(node, feature, cells, n_blanks)
-        score, arranged = float(best["score"]), sweeps[best["form"]].cells
-        if best["cut"] < 0:
-            return []
-        # The cut may be a bucket's edge, and so a rank that no row has.
-        first_right = cells[np.searchsorted(cells, int(best["cut"]) << RANK_SHIFT)]
-        cut = int(np.argmax(arranged >> RANK_SHIFT == first_right >> RANK_SHIFT))
-        if is_category and self.growth.rules.branch_per_label:
-            return [self._candidate(entry, feature, arranged, run_starts(arranged).tolist(), score)]
-        leader = self._candidate(entry, feature, arranged, [cut], score)
-        if not is_category and self.most_rivals is not None:  # Only a report draws the curve.
-            # A threshold's gain is that of the better side for the blanks.
-            gains = np.maximum(sweeps[0].gains, np.roll(sweeps[-1].gains, -n_blanks))
-            gains = gains[: len(cells) - n_blanks] / entry.group.weight
-            entry.curves[feature] = self._curve(feature, cells, gains)
-        if not self.record.every_threshold or leader.held_out_gain is not None:
+        leader = self._candidate(entry.group, feature, found.best, found.cuts)
+        if self.growth.cross_fitting.columns[feature]:
+            held_out_gain = found.score / entry.group.weight
+            return [replace(leader, score=held_out_gain, held_out_gain=held_out_gain)]
+        if leader.labels and self.growth.rules.branch_per_label:
             return [leader]
-        sweeps[best["form"]].gains[cut] = NO_CUT  # It is listed already.
+        if not leader.labels and self.rivals.most is not None:  # Only a report draws the curve.
+            entry.curves[feature] = self._curve(feature, found.arrangements, entry.group.weight)
+        if not self.record.every_threshold:
+            return [leader]
+        found.best.gains[found.cuts] = NO_CUT  # It is listed already.
         others = [
-            self._candidate(entry, feature, sweep.cells, [other], sweep.gains[other])
-            for sweep in sweeps
-            for other in np.flatnonzero(sweep.gains >= 0).tolist()
+            self._candidate(entry.group, feature, arrangement, [cut])
+            for arrangement in found.arrangements
+            for cut in np.flatnonzero(arrangement.gains >= 0).tolist()
         ]
         return [leader, *others]
 
-    def _sorted_cells(self, node: int, feature: int) -> Array:
-        here, buckets = self.growth.nodes[node], self.grower.buckets
-        cells = self.growth.cells[:, here["start"] : here["stop"]]
-        if self.growth.cross_fitting.columns[feature]:  # A scan puts its rare labels together.
-            self._scan(node, np.array([feature]), BLANKS_LAST_ONLY, np.empty(1, CHOICE))
-            return cells[min(feature, len(cells) - 2)].copy()
-        if buckets is None:
-            return cells[feature]
-        rows = cells[-1]
-        return np.sort(buckets.ranks[feature, rows].astype(np.int64) << RANK_SHIFT | rows)
-
-    def _sweeps(
-        self, node: int, feature: int, cells: Array, n_blanks: int
-    ) -> tuple[Any, list[_Sweep]]:
-        """The column's best choice, and its sweeps: with any blanks last, and then first."""
-        scratch, choices, sweeps = self.grower.scratch, np.empty(1, CHOICE), []
-        for manner in (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE) if n_blanks else (BLANKS_LAST_ONLY,):
-            self._scan(node, np.array([feature]), manner, choices)
-            if n_pooled := choices[0]["n_pooled"]:
-                sweeps.append(_unpooled(scratch.arranged[:n_pooled], scratch.gains, cells))
-            else:
-                gains = np.append(NO_CUT, scratch.gains[: len(cells) - 1])
-                sweeps.append(_Sweep(scratch.arranged[: len(cells)].copy(), gains))
-        return choices[0], sweeps
-
-    def _curve(self, feature: int, cells: Array, gains: Array) -> tuple[Array, Array]:
+    def _curve(
+        self, feature: int, arrangements: list[Arrangement], weight: float
+    ) -> tuple[Array, Array]:
+        """A threshold's gain is that of the better side for the blanks."""
+        rows, is_blank, gains = arrangements[0]
+        gains = np.maximum(gains, np.roll(arrangements[-1].gains, -is_blank.sum()))
+        gains = gains[~is_blank] / weight
         cuts = np.flatnonzero(gains[1:] >= 0) + 1
         cuts = cuts[curve_points(gains[cuts])]
-        return self._thresholds(feature, cells, cuts), gains[cuts]
+        return self._thresholds(feature, rows, cuts), gains[cuts]
 
-    def _thresholds(self, feature: int, cells: Array, cuts: Array) -> Array:
-        low, high = cells[cuts - 1] & ROW_MASK, cells[cuts] & ROW_MASK
-        return threshold_between_rows(self.table, np.full(len(cuts), feature), low, high)
+    def _thresholds(self, feature: int, rows: Array, cuts: Array) -> Array:
+        features = np.full(len(cuts), feature)
+        return threshold_between_rows(self.table, features, rows[cuts - 1], rows[cuts])
 
     def _candidate(
-        self, entry: NodeRecord, feature: int, arranged: Array, cuts: list[int], score: float
+        self, node: Group, feature: int, arrangement: Arrangement, cuts: list[int]
     ) -> Candidate:
-        parts, node = np.split(arranged, cuts), entry.group
-        children = [group_of(self.growth.targets, part, len(node.value)) for part in parts]
-        if len(sizes := self.growth.sizes):
-            rows = (int(sizes[part & ROW_MASK].sum()) for part in parts)
-            children = [replace(child, rows=n) for child, n in zip(children, rows, strict=True)]
-        has_blanks = [bool((part >> RANK_SHIFT == BLANK_RANK).any()) for part in parts]
+        growth, parts = self.growth, np.split(arrangement.rows, cuts)
+        children = [group_of(growth.targets, part, len(node.value), growth.sizes) for part in parts]
+        has_blanks = [bool(part.any()) for part in np.split(arrangement.is_blank, cuts)]
         gain = max(0.0, node.impurity - sum(c.weight * c.impurity for c in children) / node.weight)
         threshold, labels = None, []
-        if self.growth.n_labels[feature]:
+        if growth.n_labels[feature]:
             first_is_heavier = 2 * children[0].weight > node.weight * (1 + TIE)
             if len(parts) == 2 and (has_blanks[0] if any(has_blanks) else first_is_heavier):
-                parts, children, has_blanks = parts[::-1], children[::-1], has_blanks[::-1]
-            for branch, part in enumerate(parts):
-                codes = np.unique(self.table.values[part & ROW_MASK, feature])
-                has_blanks[branch] = bool(np.isnan(codes[-1]))  # And not only rare labels.
-                labels.append(tuple(codes[~np.isnan(codes)].astype(int).tolist()))
+                parts, children = parts[::-1], children[::-1]
+            codes = [np.unique(self.table.values[part, feature]) for part in parts]
+            labels = [tuple(own[~np.isnan(own)].astype(int).tolist()) for own in codes]
+            has_blanks = [bool(np.isnan(own[-1])) for own in codes]  # Not just rare labels.
         else:
-            threshold = float(self._thresholds(feature, arranged, np.array(cuts))[0])
-        held_out = score / node.weight if self.growth.cross_fitting.columns[feature] else None
-        return Candidate(
-            feature, tuple(children), gain, threshold, tuple(labels),
-            blanks=has_blanks.index(True) if any(has_blanks) else None,
-            score=held_out, held_out_gain=held_out,
-        )  # fmt: skip
+            threshold = float(self._thresholds(feature, arrangement.rows, np.array(cuts))[0])
+        blanks = has_blanks.index(True) if any(has_blanks) else None
+        return Candidate(feature, tuple(children), gain, threshold, tuple(labels), blanks)

@@ -5,23 +5,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kigi.kernels.cross_fit import FOLDS, CrossFitting
-from kigi.kernels.exact_sweep import Targets
+from kigi.errors import InputError
+from kigi.kernels.exact.cross_fit import FOLDS, CrossFitting
+from kigi.kernels.exact.merging import merge_rows
+from kigi.kernels.exact.presort import presort
+from kigi.kernels.exact.sweep import Targets
 from kigi.kernels.jit import Array
-from kigi.kernels.merging import merge_rows
 from kigi.learn.folds import deal_folds
-from kigi.learn.presort import refuse_too_sparse
 from kigi.learn.targets import targets_of
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
 from kigi.table.table import Table, matrix_of
 
+MAX_SPARSE_CELLS = 500_000_000  # Every cell is sorted, stored or not.
 _LEAST_ROWS_TO_MERGE = 4096
 MANY_LABELS = 15  # Up to here, splits are rpart's and J48's. A column with more is cross-fitted.
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class DistinctRows:
     table: Table
     targets: Targets
     n_outputs: int
@@ -29,17 +31,21 @@ class Rows:
     cross_fitting: CrossFitting
     merged_into: Array | None = None  # By training row.
 
-    def repeated(self, times: int) -> "Rows":
+    def sorted_cells(self, threads: int) -> Array:
+        table = self.table
+        return presort(lambda rows: table.take(rows).dense(), table.values.shape, threads)
+
+    def repeated(self, times: int) -> "DistinctRows":
         """The rows over again for each of several trees, numbered on. `table` stays as it is."""
         targets, merged_into = self.targets, self.merged_into
-        quantity, label = np.tile(targets.quantity, times), np.tile(targets.label, times)
+        quantity, class_of = np.tile(targets.quantity, times), np.tile(targets.class_of, times)
         if merged_into is not None:
             merged_into = np.add.outer(np.arange(times) * self.table.n_rows, merged_into).ravel()
-        targets = targets._replace(quantity=quantity, label=label)
+        targets = targets._replace(quantity=quantity, class_of=class_of)
         cross_fitting = self.cross_fitting._replace(fold=np.tile(self.cross_fitting.fold, times))
         return replace(self, targets=targets, cross_fitting=cross_fitting, merged_into=merged_into)
 
-    def among(self, chosen: Array, weights: Array | None) -> tuple["Rows", Array]:
+    def among(self, chosen: Array, weights: Array | None) -> tuple["DistinctRows", Array]:
         """The rows if only `chosen` training rows count, at `weights`, and a mask of those left."""
         n_rows = len(self.targets.quantity)
         if self.merged_into is None:
@@ -53,23 +59,25 @@ class Rows:
         return replace(self, targets=self.targets._replace(weight=weight), sizes=sizes), sizes > 0
 
 
-def rows_of(data: TrainingSet, criterion: Criterion) -> Rows:
+def rows_of(data: TrainingSet, criterion: Criterion) -> DistinctRows:
     """Rows are merged where that at least halves them, unless they must stay in their folds."""
-    refuse_too_sparse(data.table)
+    n_cells = data.n_rows * len(data.table.schema)
+    if data.table.is_sparse and n_cells > MAX_SPARSE_CELLS:
+        raise InputError("model.sparse_too_large", cells=n_cells, limit=MAX_SPARSE_CELLS)
     targets, n_outputs = (
         targets_of(data, criterion),
         1 if data.classes is None else len(data.classes),
     )
-    rows = Rows(data.table, targets, n_outputs, np.empty(0, np.int32), _cross_fitting(data))
+    rows = DistinctRows(data.table, targets, n_outputs, np.empty(0, np.int32), _cross_fitting(data))
     may_merge = not len(rows.cross_fitting.fold) and _has_many_repeats(data)
     merged = may_merge and _merged(data, data.n_rows // 2)
     if not merged:
         return rows
     distinct, merged_into = merged
     quantity = distinct[:, -1].copy()
-    label = targets.label if data.classes is None else quantity.astype(np.int32)
+    class_of = targets.class_of if data.classes is None else quantity.astype(np.int32)
     table = Table(data.table.schema, np.asfortranarray(distinct[:, :-1]))
-    targets = targets._replace(quantity=quantity, label=label)
+    targets = targets._replace(quantity=quantity, class_of=class_of)
     rows = replace(rows, table=table, targets=targets, merged_into=merged_into)
     return rows.among(np.arange(data.n_rows), data.weights)[0]
 

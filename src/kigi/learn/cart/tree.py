@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kigi.kernels.exact_finish import Finished, collect_labels, copy_nodes
-from kigi.kernels.exact_state import Growth
+from kigi.kernels.exact.finish import Finished, collect_labels, copy_nodes
+from kigi.kernels.exact.state import CartGrowth
 from kigi.kernels.jit import Array
 from kigi.learn.cart.prune import reachable
 from kigi.learn.thresholds import thresholds_between
@@ -12,9 +12,9 @@ from kigi.table.table import Table, matrix_of
 
 
 def finished_trees(
-    growth: Growth, table: Table, n_roots: int = 1, scale: float = 1.0
+    growth: CartGrowth, table: Table, n_roots: int = 1, scale: float = 1.0
 ) -> list[Tree]:
-    """The trees, numbered alike for any threads. See `Rows.repeated` for the rows of several."""
+    """The trees, numbered alike for any threads. Several roots have repeated rows."""
     order, left, bounds = reachable(growth.nodes["left"][: growth.n_nodes[0]], n_roots)
     arrays: dict[str, Array] = {
         name: left if name == "left" else np.empty(len(order), ARRAY_TYPES[name])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.exact_sweep import GINI, SQUARED_ERROR, Targets, weight_of
+from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
+from kigi.kernels.exact.sweep import GINI, SQUARED_ERROR, Targets, weight_of
 from kigi.kernels.jit import Array, inlined, int64
 
 ROWS_WORTH_POOLING = 12  # For each pooled cell, in a sorted column of numbers.
@@ -53,16 +53,16 @@ def start_pooling(targets: Targets, rows: Array, value: Array, pool: Pool) -> in
         pool.value[0] = value[-1] - origin_of(targets, rows)
         return 0
     width = int64(0)
-    for label in range(len(value)):
-        pool.places[label], pool.value[width] = width, value[label]
-        width += value[label] > 0
+    for c in range(len(value)):
+        pool.places[c], pool.value[width] = width, value[c]
+        width += value[c] > 0
     return width
 
 
 @inlined
 def add_cells(pool: Pool, count: int, rank: int, size: int, first: int, width: int) -> int:
     """Turn the sum at `tally[first:]` into cells, unless it is empty. Returns the new count."""
-    cells, (_, quantity, label, weight, _), sizes, _, _, tally = pool
+    cells, (_, quantity, class_of, weight, _), sizes, _, _, tally = pool
     at = np.uint64(count)
     if not width:
         own = weight[at] = tally[np.uint64(first)]
@@ -71,7 +71,7 @@ def add_cells(pool: Pool, count: int, rank: int, size: int, first: int, width: i
         at += np.uint64(own > 0)
     for place in range(width):
         own = weight[at] = tally[np.uint64(first + place)]
-        label[at] = quantity[at] = place
+        class_of[at] = quantity[at] = place
         cells[at], sizes[at] = rank << RANK_SHIFT | int64(at), size * (at == np.uint64(count))
         at += np.uint64(own > 0)
     return int64(at)
@@ -82,7 +82,7 @@ def pool_runs(
     targets: Targets, sizes: Array, cells: Array, origin: float, width: int, pool: Pool
 ) -> int:
     """Pool sorted cells by rank, and return the number of pooled cells."""
-    quantity, label, weight = targets.quantity, targets.label, targets.weight
+    quantity, class_of, weight = targets.quantity, targets.class_of, targets.weight
     tally, places = pool.tally, pool.places
     count, k, n = int64(0), np.uint64(0), np.uint64(len(cells))
     while k < n:
@@ -92,7 +92,7 @@ def pool_runs(
                 tally[place] = 0.0
             while k < n and cells[k] <= limit:
                 row = cells[k] & ROW_MASK
-                tally[places[np.uint32(label[row])]] += weight_of(weight, row)
+                tally[places[np.uint32(class_of[row])]] += weight_of(weight, row)
                 k += np.uint64(1)
         else:
             total = moment = 0.0

@@ -2,7 +2,7 @@
 
 import math
 
-from kigi.kernels.exact_sweep import GINI, impurity_term
+from kigi.kernels.exact.sweep import GINI, impurity_term
 from kigi.kernels.jit import Array, subkernel
 
 MOST_LABELS_TO_TRY_ALL = 10

@@ -1,21 +1,28 @@
-"""Grow a C4.5 tree: split each node on the best gain ratio until no split gains anything."""
+"""Share the growing of a C4.5 tree between threads, and find it room."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kigi.kernels.c45_grow import NODE, TASK, Growth, Spans, Stack, move_spans, work_through
-from kigi.kernels.c45_scan import CHOICE, CLOSE, COUNT_ROWS, TALLY, Scratch, Training
-from kigi.kernels.cross_fit import N_SUMS
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT
+from kigi.kernels.c45.grow import (
+    NODE,
+    TASK,
+    C45Growth,
+    Spans,
+    Stack,
+    move_spans,
+    with_room,
+    work_through,
+)
+from kigi.kernels.c45.scan import CHOICE, CLOSE, COUNT_ROWS, TALLY, C45Inputs, C45Scratch
+from kigi.kernels.exact.cross_fit import N_SUMS
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT
 from kigi.kernels.jit import Array
 from kigi.kernels.route import LEAF
 from kigi.kernels.threads import run, thread_count
-from kigi.learn.presort import presort
-from kigi.learn.training import TrainingSet
 
-_CELLS_A_CALL = 1_000_000  # Short calls give the other threads subtrees to start on.
+_CELLS_PER_CALL = 1_000_000  # Short calls give the other threads subtrees to start on.
 _SPARE_CELLS = 100_000
 _MOST_TASKS = 64
 
@@ -34,22 +41,24 @@ class Job(NamedTuple):
 
 
 # Called for each node once it is decided, while its cells and the choices are still in place.
-Observer: TypeAlias = Callable[[Growth, Job, Scratch], None]
+Observer: TypeAlias = Callable[[C45Growth, Job, C45Scratch], None]
 
 
-class Grower:
+class C45Grower:
     """Hands subtrees to the threads, and finds more room whenever the kernel runs out."""
 
     def __init__(
-        self, data: TrainingSet, training: Training, threads: int, observer: Observer | None
-    ) -> None:
-        self.data, self.training, self.observer = data, training, observer
-        self.threads, self.growth = thread_count(threads), _start_growth(data, bool(observer))
-        self._jobs = [_first_job(data, self.threads)]  # The last is taken first, to save memory.
-        self._spaces: list[tuple[Stack, Scratch]] = []
+        self, cells: Array, weights: Array, n_labels: Array, inputs: C45Inputs, threads: int,
+        observer: Observer | None,
+    ) -> None:  # fmt: skip
+        """It uses up the sorted `cells` and the `weights`. `n_labels` is negative for numbers."""
+        self.inputs, self.observer, self.threads = inputs, observer, thread_count(threads)
+        self.growth = _start_growth(weights, n_labels, inputs.n_classes, bool(observer))
+        self._jobs = [_first_job(cells, weights)]  # The last is taken first, to save memory.
+        self._spaces: list[tuple[Stack, C45Scratch]] = []
         self._is_paused = False
 
-    def grow(self) -> Growth:
+    def grow(self) -> C45Growth:
         """With an observer, one task at a time, so that nodes come depth first."""
         while self._jobs:
             threads = 1 if self.observer else min(self.threads, len(self._jobs))
@@ -59,7 +68,7 @@ class Grower:
             self.growth = with_room(self.growth)
         return self.growth
 
-    def _work_until_paused(self, space: tuple[Stack, Scratch]) -> None:
+    def _work_until_paused(self, space: tuple[Stack, C45Scratch]) -> None:
         """A thread that finds no job or no room for nodes, or that fails, pauses them all."""
         try:
             while True:
@@ -73,12 +82,12 @@ class Grower:
         finally:
             self._is_paused = True
 
-    def _work(self, job: Job, stack: Stack, scratch: Scratch) -> list[Job]:
+    def _work(self, job: Job, stack: Stack, scratch: C45Scratch) -> list[Job]:
         """Returns what is left to do."""
         stack.tasks[0], stack.edges[0], stack.edges[1] = job.task, job.starts, job.stops
-        budget = 1 if self.observer else _CELLS_A_CALL
+        budget = 1 if self.observer else _CELLS_PER_CALL
         left, is_cramped = work_through(
-            self.growth, self.training, job.spans, job.limits, budget, stack, scratch
+            self.growth, self.inputs, job.spans, job.limits, budget, stack, scratch
         )
         if self.observer and job.task["count"] == 1 and (not left or stack.tasks[0]["count"] > 1):
             self.observer(self.growth, job, scratch)
@@ -86,12 +95,12 @@ class Grower:
         jobs = [Job(tasks[k], job.spans, edges[k], edges[k + 1], edges[k + 1]) for k in range(left)]
         if not is_cramped:
             return [*jobs[:-1], *(top._replace(limits=job.limits) for top in jobs[-1:])]
-        if len(job.spans.cells) > _CELLS_A_CALL:  # Those that wait would hold on to all of it.
+        if len(job.spans.cells) > _CELLS_PER_CALL:  # Those that wait would hold on to all of it.
             jobs[:-1] = [_moved_out(waiting, 0) for waiting in jobs[:-1]]
         return [*jobs[:-1], _moved_out(jobs[-1], 2)]
 
-    def _space(self) -> tuple[Stack, Scratch]:
-        n_rows, n_columns = self.data.table.values.shape
+    def _space(self) -> tuple[Stack, C45Scratch]:
+        n_rows, n_columns = len(self.inputs.class_of), len(self.growth.is_category)
         stack = Stack(
             tasks=np.empty(_MOST_TASKS, TASK),
             edges=np.empty((_MOST_TASKS + 1, n_columns + 1), np.int64),
@@ -101,38 +110,24 @@ class Grower:
         )
         return (
             stack,
-            Scratch(  # The padding keeps threads off each other's cache lines.
+            C45Scratch(  # The padding keeps threads off each other's cache lines.
                 choices=np.empty(n_columns + 2, CHOICE)[1:-1],
                 tally=np.empty(5, TALLY)[2:],
-                label=np.empty(n_rows, np.int32),
+                class_of=np.empty(n_rows, np.int32),
                 weight=np.empty(n_rows),
-                counts=np.empty((COUNT_ROWS, self.training.n_classes + 16)),
-                fold_sums=np.empty((N_SUMS, 1 + self.training.n_classes)),
+                counts=np.empty((COUNT_ROWS, self.inputs.n_classes + 16)),
+                fold_sums=np.empty((N_SUMS, 1 + self.inputs.n_classes)),
             ),
         )
 
 
-def with_room(growth: Growth) -> Growth:
-    """The same tree in larger arrays, if they are nearly full. Unused nodes are blank leaves."""
-    used, size = int(growth.n_nodes[0]), len(growth.nodes)
-    if 4 * used < 3 * size:
-        return growth
-    nodes, values = np.zeros(2 * used, NODE), np.zeros((2 * used, growth.values.shape[1]))
-    nodes["feature"] = nodes["child"] = nodes["sibling"] = nodes["parted_by"] = LEAF
-    nodes[:size], values[:size] = growth.nodes, growth.values
-    return growth._replace(nodes=nodes, values=values)
-
-
-def _start_growth(data: TrainingSet, in_order: bool) -> Growth:
-    n_labels = data.table.schema.unseen_codes
-    total = data.n_rows if data.weights is None else data.weights.sum()
+def _start_growth(weights: Array, n_labels: Array, n_classes: int, in_order: bool) -> C45Growth:
     # A column with nearly a label a row has a huge gain, which would shut out all the others.
-    in_mean = (n_labels < 0) | (n_labels < 0.3 * total - CLOSE)
-    width = 0 if data.classes is None else len(data.classes)
-    empty = Growth(
+    in_mean = (n_labels < 0) | (n_labels < 0.3 * weights.sum() - CLOSE)
+    empty = C45Growth(
         nodes=np.zeros(0, NODE),
-        values=np.zeros((0, width)),
-        n_nodes=np.array([64 + data.n_rows // 16]),
+        values=np.zeros((0, n_classes)),
+        n_nodes=np.array([64 + len(weights) // 16]),
         is_category=n_labels >= 0,
         in_mean=in_mean if in_mean.any() else ~in_mean,
         in_order=in_order,
@@ -140,15 +135,14 @@ def _start_growth(data: TrainingSet, in_order: bool) -> Growth:
     return with_room(empty)._replace(n_nodes=np.ones(1, np.int64))
 
 
-def _first_job(data: TrainingSet, threads: int) -> Job:
-    cells, first_blank = presort(data.table, threads), BLANK_RANK << RANK_SHIFT
-    starts = np.arange(len(cells)) * data.n_rows
-    stops = starts + data.n_rows
+def _first_job(cells: Array, weights: Array) -> Job:
+    n_rows, first_blank = len(weights), BLANK_RANK << RANK_SHIFT
+    starts = np.arange(len(cells)) * n_rows
+    stops = starts + n_rows
     for column in np.flatnonzero(cells[:, -1] >= first_blank).tolist():
         stops[column] = starts[column] + cells[column].searchsorted(first_blank)
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights.copy()
     root = np.array([(0, 1, LEAF)], TASK)[0]
-    return Job(root, Spans(cells.ravel(), weights), starts, stops, starts + data.n_rows)
+    return Job(root, Spans(cells.ravel(), weights), starts, stops, starts + n_rows)
 
 
 def _moved_out(job: Job, copies: int) -> Job:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.cross_fit import CrossFitting
-from kigi.kernels.exact_sweep import Targets
+from kigi.kernels.exact.cross_fit import CrossFitting
+from kigi.kernels.exact.pooling import Pool
+from kigi.kernels.exact.sweep import Targets
 from kigi.kernels.jit import Array
-from kigi.kernels.pooling import Pool
 
 TIE = 1e-10  # Gains closer than this share of the node's impurity are equal.
 SORTED, BLANKS_FIRST = range(2)  # The forms in which a column of numbers is swept.
@@ -33,7 +33,7 @@ CHOICE = np.dtype(
 )
 
 
-class Rules(NamedTuple):
+class SplitRules(NamedTuple):
     max_depth: int
     max_leaves: int  # 0 for no limit.
     min_samples_split: int
@@ -45,7 +45,7 @@ class Rules(NamedTuple):
     seed: int
 
 
-class Growth(NamedTuple):
+class CartGrowth(NamedTuple):
     """Trees being grown. A node owns `cells[:, start:stop]`; the last column is plain rows.
 
     With `Buckets` there is only one other column, to sort into when a node needs to.
@@ -58,11 +58,11 @@ class Growth(NamedTuple):
     n_nodes: Array  # One counter, shared by the threads.
     targets: Targets
     sizes: Array  # By row: how many identical rows it stands for. Empty if each stands for one.
-    rules: Rules
+    rules: SplitRules
     cross_fitting: CrossFitting
 
 
-class Scratch(NamedTuple):
+class CartScratch(NamedTuple):
     """One thread's working memory."""
 
     arranged: Array

@@ -1,19 +1,19 @@
-"""The steps of growing one node, and the loop that repeats them over a subtree."""
+"""The steps of growing one node, and the loop that repeats them: `grow_queue`, at the end."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from kigi.kernels.buckets import Buckets, gather_ranks
-from kigi.kernels.exact_arrange import is_heavier, part_labels
-from kigi.kernels.exact_scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
-from kigi.kernels.exact_state import BLANKS_FIRST, TIE, Growth, Scratch
-from kigi.kernels.exact_sweep import summarise
+from kigi.kernels.exact.arrange import is_heavier, part_labels
+from kigi.kernels.exact.buckets import Buckets, gather_ranks
+from kigi.kernels.exact.pooling import rows_in
+from kigi.kernels.exact.scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
+from kigi.kernels.exact.state import BLANKS_FIRST, TIE, CartGrowth, CartScratch
+from kigi.kernels.exact.sweep import summarise
 from kigi.kernels.intrinsics import atomic_add
 from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
-from kigi.kernels.pooling import rows_in
 from kigi.kernels.route import LEAF, LEFT, RIGHT
 
 # Why a node is a leaf; 0 while it may still split.
@@ -26,7 +26,7 @@ _MULTIPLIER = np.uint64(0xD1342543DE82EF95)
 
 
 @inlined
-def _make_node(growth: Growth, node: int, start: int, stop: int, depth: int) -> None:
+def _make_node(growth: CartGrowth, node: int, start: int, stop: int, depth: int) -> None:
     """A leaf over some rows, with the reason if it must stay one."""
     here, rules = growth.nodes[node], growth.rules
     rows = growth.cells[-1, start:stop]
@@ -48,13 +48,13 @@ def _make_node(growth: Growth, node: int, start: int, stop: int, depth: int) -> 
 
 
 @kernel
-def make_roots(growth: Growth, bounds: Array) -> None:
+def make_roots(growth: CartGrowth, bounds: Array) -> None:
     for root in range(len(bounds) - 1):
         _make_node(growth, root, bounds[root], bounds[root + 1], int64(0))
 
 
-@kernel
-def choose_split(growth: Growth, node: int, columns: Array, choices: Array) -> None:
+@inlined
+def _choose_split(growth: CartGrowth, node: int, columns: Array, choices: Array) -> None:
     """Give the node the split of the first column with the best score, or a reason to stop."""
     here = growth.nodes[node]
     tie, best, winner = TIE * here.weight * here.impurity, 0.0, -1
@@ -76,11 +76,11 @@ def choose_split(growth: Growth, node: int, columns: Array, choices: Array) -> N
 
 @pasted
 def _scan(
-    growth: Growth, node: int, scratch: Scratch, choices: Array, buckets: Buckets | None
+    growth: CartGrowth, node: int, scratch: CartScratch, choices: Array, buckets: Buckets | None
 ) -> int:
     """Scan every column, or draw some at random and go on drawing while none can split.
 
-    Returns how many it tried. A node that has chosen its column scans only that, for `divide`.
+    Returns how many it tried. A node that has chosen its column scans only that, to divide it.
     """
     here, rules, columns = growth.nodes[node], growth.rules, scratch.columns[0]
     wanted, manner = rules.max_features or len(columns), int64(FOR_THE_WINNER)
@@ -127,9 +127,9 @@ def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
     return top >> RANK_SHIFT == BLANK_RANK
 
 
-@kernel
-def divide(
-    growth: Growth, node: int, scratch: Scratch, choices: Array, buckets: Buckets | None
+@inlined
+def _divide(
+    growth: CartGrowth, node: int, scratch: CartScratch, choices: Array, buckets: Buckets | None
 ) -> bool:
     """Make the node's two children, and mark their rows. Returns whether either may split.
 
@@ -167,7 +167,7 @@ def divide(
 
 @kernel
 def partition_columns(
-    growth: Growth, node: int, first: int, stop: int, goes_left: Array, spare: Array
+    growth: CartGrowth, node: int, first: int, stop: int, goes_left: Array, spare: Array
 ) -> None:
     """Hand each column's cells to the children, still sorted.
 
@@ -213,13 +213,14 @@ def _add(nodes: Array, queue: Array, size: int, node: int, is_heap: bool) -> int
 
 @kernel
 def grow_queue(
-    growth: Growth, queue: Array, size: int, budget: int, scratch: Scratch, choices: Array,
-    buckets: Buckets | None,
+    growth: CartGrowth, queue: Array, size: int, budget: int, is_shared: bool, scratch: CartScratch,
+    choices: Array, buckets: Buckets | None,
 ) -> int:  # fmt: skip
     """Take nodes until `budget` cells are read or the queue is full, and return its size.
 
     The queue is a stack, or with a limit on leaves a heap. A node has one turn to choose its
-    split, and another to make it.
+    split, and another to make it. If a large node `is_shared`, the caller's threads do the work on
+    its columns: they have scanned them into `choices`, and will partition them.
     """
     nodes, max_leaves, n_sorted = growth.nodes, growth.rules.max_leaves, len(growth.cells) - 1
     while 0 < size < len(queue) and budget > 0:
@@ -234,14 +235,15 @@ def grow_queue(
         if max_leaves and here.branches and growth.n_nodes[0] // 2 + here.branches > max_leaves:
             here.stopped, here.feature = TOO_MANY_LEAVES, LEAF
             continue
-        tried = 0
-        if not here.branches or growth.n_labels[here.feature]:
+        tried = len(choices)
+        if growth.n_labels[here.feature] > 0 if here.branches else not is_shared:
             tried = _scan(growth, node, scratch, choices, buckets)
         if not here.branches:
-            choose_split(growth, node, scratch.columns[0, :tried], choices)
+            _choose_split(growth, node, scratch.columns[0, :tried], choices)
             size = _add(nodes, queue, size, node, max_leaves > 0)
         else:
-            if divide(growth, node, scratch, choices, buckets) and buckets is None:
+            may_go_on = _divide(growth, node, scratch, choices, buckets)
+            if may_go_on and not is_shared and buckets is None:
                 first, spare = int64(0), scratch.arranged
                 partition_columns(growth, node, first, n_sorted, scratch.goes_left, spare)
             for child in range(here.left + 1, here.left - 1, -1):

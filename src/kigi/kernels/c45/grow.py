@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.c45_scan import (
+from kigi.kernels.c45.scan import (
     CLOSE,
-    Scratch,
-    Training,
+    C45Inputs,
+    C45Scratch,
     choose_column,
     score_column,
     weigh_node,
     weight_of_cells,
 )
-from kigi.kernels.cross_fit import group_rare_labels
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
+from kigi.kernels.exact.cross_fit import group_rare_labels
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
 from kigi.kernels.intrinsics import atomic_add
 from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
 from kigi.kernels.route import LEAF
@@ -47,7 +47,7 @@ OTHERS = BLANK_RANK  # The label of the last branch, if it is for all the rare o
 _UPPER, _LOWER, _BOTH = 1, 2, 3  # Where on the stack a row goes.
 
 
-class Growth(NamedTuple):
+class C45Growth(NamedTuple):
     """A tree being grown. A node's children are a list: its `child`, then each one's `sibling`."""
 
     nodes: Array
@@ -78,30 +78,41 @@ class Stack(NamedTuple):
     spare_weights: Array
 
 
+def with_room(growth: C45Growth) -> C45Growth:
+    """The same tree in larger arrays, if they are nearly full. Unused nodes are blank leaves."""
+    used, size = int(growth.n_nodes[0]), len(growth.nodes)
+    if 4 * used < 3 * size:
+        return growth
+    nodes, values = np.zeros(2 * used, NODE), np.zeros((2 * used, growth.values.shape[1]))
+    nodes["feature"] = nodes["child"] = nodes["sibling"] = nodes["parted_by"] = LEAF
+    nodes[:size], values[:size] = growth.nodes, growth.values
+    return growth._replace(nodes=nodes, values=values)
+
+
 @inlined
 def _decide(
-    growth: Growth, training: Training, spans: Spans, edges: Array, node: int, scratch: Scratch,
-    spare: Array,
+    growth: C45Growth, inputs: C45Inputs, spans: Spans, edges: Array, node: int,
+    scratch: C45Scratch, spare: Array,
 ) -> int:  # fmt: skip
     """The column that the node splits on, or LEAF."""
     here, value = growth.nodes[node], growth.values[node]
     start, stop, largest = edges[0, -1], edges[1, -1], 0.0
     rows, weights = spans.cells[start:stop], spans.weights[start - len(spans.cells) :]
-    here.weight = weigh_node(training, rows, weights, value, scratch).weight
-    here.rows, here.child, here.mean_gain = weight_of_cells(training.copies, rows), LEAF, np.nan
+    here.weight = weigh_node(inputs, rows, weights, value, scratch).weight
+    here.rows, here.child, here.mean_gain = weight_of_cells(inputs.copies, rows), LEAF, np.nan
     for share in value:
         largest = max(largest, share)
     if here.weight * (1 - largest) < CLOSE:
         here.stopped = PURE
         return LEAF
-    if here.weight < 2 * training.least - CLOSE:
+    if here.weight < 2 * inputs.least - CLOSE:
         here.stopped = TOO_SMALL
         return LEAF
     for feature in range(len(scratch.choices)):
         cells = spans.cells[edges[0, feature] : edges[1, feature]]
-        if training.cross_fitting.columns[feature]:
-            group_rare_labels(cells, spare, training.cross_fitting.least_rows)
-        score_column(training, scratch, cells, growth.is_category[feature], feature, weights[:0])
+        if inputs.cross_fitting.columns[feature]:
+            group_rare_labels(cells, spare, inputs.cross_fitting.least_rows)
+        score_column(inputs, scratch, cells, growth.is_category[feature], feature, weights[:0])
     winner, here.mean_gain = choose_column(scratch.choices, growth.in_mean)
     here.stopped = SPLIT if winner != LEAF else NO_GAIN
     return winner
@@ -109,7 +120,7 @@ def _decide(
 
 @inlined
 def _add_children(
-    growth: Growth, node: int, cells: Array, weight: Array, choice: Any, least: float
+    growth: C45Growth, node: int, cells: Array, weight: Array, choice: Any, least: float
 ) -> bool:
     """Returns False, and leaves the node undone, if the arrays of nodes are full."""
     first_child = atomic_add(growth.n_nodes, 0, choice.branches)
@@ -177,7 +188,7 @@ def _add_up(nodes: Array) -> tuple[int, float, bool]:
 
 
 @subkernel
-def _halve(growth: Growth, spans: Spans, stack: Stack, level: int, limits: Array) -> bool:
+def _halve(growth: C45Growth, spans: Spans, stack: Stack, level: int, limits: Array) -> bool:
     """Turn the top task into two. Returns False if there is no room."""
     task, top = stack.tasks[level], stack.tasks[level + 1]
     starts, stops = stack.edges[level], stack.edges[level + 1]
@@ -215,8 +226,8 @@ def _halve(growth: Growth, spans: Spans, stack: Stack, level: int, limits: Array
 
 @kernel
 def work_through(
-    growth: Growth, training: Training, spans: Spans, limits: Array, budget: int, stack: Stack,
-    scratch: Scratch,
+    growth: C45Growth, inputs: C45Inputs, spans: Spans, limits: Array, budget: int, stack: Stack,
+    scratch: C45Scratch,
 ) -> tuple[int, bool]:  # fmt: skip
     """Do the first task and all that follows from it, until `budget` cells were read.
 
@@ -233,14 +244,14 @@ def work_through(
             size += 1
             continue
         here = growth.nodes[task.node]
-        feature = _decide(growth, training, spans, edges, task.node, scratch, stack.spare)
+        feature = _decide(growth, inputs, spans, edges, task.node, scratch, stack.spare)
         here.feature = feature
         if feature == LEAF:
             size -= 1
             continue
         cells = spans.cells[edges[0, feature] : edges[1, feature]]
         choice: Any = scratch.choices[feature]
-        if not _add_children(growth, task.node, cells, scratch.weight, choice, training.least):
+        if not _add_children(growth, task.node, cells, scratch.weight, choice, inputs.least):
             break
         task.node, task.count, task.feature = here.child, choice.branches, feature
     return size, False

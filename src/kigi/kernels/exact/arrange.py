@@ -2,9 +2,22 @@
 
 from typing import Any, NamedTuple
 
-from kigi.kernels.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
-from kigi.kernels.cross_fit import group_rare_labels
-from kigi.kernels.exact_sort import (
+from kigi.kernels.exact.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
+from kigi.kernels.exact.cross_fit import group_rare_labels
+from kigi.kernels.exact.label_order import (
+    MOST_LABELS_TO_TRY_ALL,
+    key_by_best_subset,
+    key_by_principal_axis,
+    sort_by_key,
+)
+from kigi.kernels.exact.pooling import (
+    ROWS_WORTH_POOLING,
+    origin_of,
+    pool_runs,
+    rows_in,
+    start_pooling,
+)
+from kigi.kernels.exact.sort import (
     BLANK_RANK,
     FEW_ROWS,
     RANK_SHIFT,
@@ -15,8 +28,8 @@ from kigi.kernels.exact_sort import (
     sort_few,
     sort_rows,
 )
-from kigi.kernels.exact_state import TIE, Growth, Scratch
-from kigi.kernels.exact_sweep import (
+from kigi.kernels.exact.state import TIE, CartGrowth, CartScratch
+from kigi.kernels.exact.sweep import (
     ABSOLUTE_ERROR,
     GINI,
     NO_CUT,
@@ -26,17 +39,10 @@ from kigi.kernels.exact_sweep import (
     weight_of,
 )
 from kigi.kernels.jit import Array, inlined, int64, pasted, subkernel
-from kigi.kernels.label_order import (
-    MOST_LABELS_TO_TRY_ALL,
-    key_by_best_subset,
-    key_by_principal_axis,
-    sort_by_key,
-)
-from kigi.kernels.pooling import ROWS_WORTH_POOLING, origin_of, pool_runs, rows_in, start_pooling
 from kigi.kernels.vectors import FAN
 
 
-class Column(NamedTuple):
+class NodeColumn(NamedTuple):
     """A node's sorted cells, real or pooled, and what they point to. A constant has none."""
 
     cells: Array
@@ -47,7 +53,7 @@ class Column(NamedTuple):
 
 
 @pasted
-def open_node(growth: Growth, node: int, scratch: Scratch, buckets: Buckets | None) -> int:
+def open_node(growth: CartGrowth, node: int, scratch: CartScratch, buckets: Buckets | None) -> int:
     """Make ready to read a node's columns, and return the width of its pool."""
     here = growth.nodes[node]
     rows = growth.cells[-1, here.start : here.stop]
@@ -81,8 +87,13 @@ def _restore_row_order(blanks: Array, rows: Array, is_blank: Array) -> None:
 
 @inlined
 def read_column(
-    growth: Growth, node: int, feature: int, width: int, scratch: Scratch, buckets: Buckets | None
-) -> Column:
+    growth: CartGrowth,
+    node: int,
+    feature: int,
+    width: int,
+    scratch: CartScratch,
+    buckets: Buckets | None,
+) -> NodeColumn:
     """Sort the cells, if the tree keeps none sorted, and pool them where that pays.
 
     `count` is the number of pooled cells, or -1 while they are still the rows' own.
@@ -114,11 +125,13 @@ def read_column(
         count = pool_runs(targets, sizes, cells, origin_of(targets, rows), width, pool)
     is_pooled = count >= 0
     if not is_pooled:
-        return Column(cells, targets, growth.values[node], sizes, is_pooled)
+        return NodeColumn(cells, targets, growth.values[node], sizes, is_pooled)
     if count and not (pool.cells[0] ^ pool.cells[count - 1]) >> RANK_SHIFT:
         count = 0
     sizes = pool.sizes[: count if needs_sizes else 0]
-    return Column(pool.cells[:count], pool.targets, pool.value[: max(width, 1)], sizes, is_pooled)
+    return NodeColumn(
+        pool.cells[:count], pool.targets, pool.value[: max(width, 1)], sizes, is_pooled
+    )
 
 
 @pasted
@@ -132,7 +145,7 @@ def put_blanks_first(cells: Array, arranged: Array) -> int:
 
 @pasted
 def arrange_labels(
-    growth: Growth, node: int, column: Column, to_beat: float, scratch: Scratch
+    growth: CartGrowth, node: int, column: NodeColumn, to_beat: float, scratch: CartScratch
 ) -> tuple[int, float]:
     """Returns the number of labels, and the gain of a branch for each.
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
-from kigi.kernels.exact_sweep import ABSOLUTE_ERROR, weight_of
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
+from kigi.kernels.exact.sweep import ABSOLUTE_ERROR, weight_of
 from kigi.kernels.jit import Array, inlined, int64, subkernel
 
 FOLDS = 8
-# Rows of `Sample.sums`. Each holds a weight, and then weight × target for each output.
+# Rows of `FoldInputs.sums`. Each holds a weight, and then weight × target for each output.
 _NODE, _BRANCH, _DIRECTION, _FITTED, _HELD_OUT = 0, 1, 3, 4, 4 + 2 * FOLDS
 N_SUMS = _HELD_OUT + 2 * FOLDS
 
@@ -31,12 +31,12 @@ class CrossFitting(NamedTuple):
         return self._replace(least_rows=1, noise_cost=0.5)
 
 
-class Sample(NamedTuple):
+class FoldInputs(NamedTuple):
     """What cross-fitting reads, by row, and its working memory."""
 
     settings: CrossFitting
     weight: Array  # Empty if every weight is 1.
-    label: Array  # The class. Empty for a quantity.
+    class_of: Array  # The class. Empty for a quantity.
     quantity: Array
     criterion: int
     centre: float  # The node's mean or median.
@@ -62,15 +62,15 @@ def group_rare_labels(cells: Array, spare: Array, least_rows: int) -> None:
 
 
 @inlined
-def _observe(sample: Sample, cell: int) -> tuple[float, int, float]:
+def _observe(inputs: FoldInputs, cell: int) -> tuple[float, int, float]:
     """A row's weight, its output's place in a sum, and its target there."""
     row = cell & ROW_MASK
-    weight = weight_of(sample.weight, row)
-    if len(sample.label):
-        return weight, 1 + int64(sample.label[row]), 1.0
-    error = sample.quantity[row] - sample.centre
+    weight = weight_of(inputs.weight, row)
+    if len(inputs.class_of):
+        return weight, 1 + int64(inputs.class_of[row]), 1.0
+    error = inputs.quantity[row] - inputs.centre
     # A median only minds on which side a row lies.
-    return weight, int64(1), np.sign(error) if sample.criterion == ABSOLUTE_ERROR else error
+    return weight, int64(1), np.sign(error) if inputs.criterion == ABSOLUTE_ERROR else error
 
 
 @inlined
@@ -98,25 +98,25 @@ def _gain(sums: Array, fitted: int, judged: int, noise_cost: float) -> float:
 
 
 @subkernel
-def _add_up_node(sample: Sample, cells: Array, sides: Array) -> None:
-    _clear(sample.sums, int64(0), int64(N_SUMS))
+def _add_up_node(inputs: FoldInputs, cells: Array, sides: Array) -> None:
+    _clear(inputs.sums, int64(0), int64(N_SUMS))
     for cell in cells:
-        weight, output, target = _observe(sample, cell)
-        _add(sample.sums, _NODE, weight, output, target)
+        weight, output, target = _observe(inputs, cell)
+        _add(inputs.sums, _NODE, weight, output, target)
         if len(sides):
             side = sides[min(cell >> RANK_SHIFT, len(sides) - 1)]
-            _add(sample.sums, _BRANCH + side, weight, output, target)
+            _add(inputs.sums, _BRANCH + side, weight, output, target)
 
 
 @subkernel
-def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
+def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> float:
     """The held-out gain of a split into two sets of labels, as a share of its training gain.
 
     `sides` has 0 or 1 by rank, and last for missing values. Without a fold, a label joins the side
     whose mean is nearer to that of its other rows, or side 0, as an unseen label, if too few.
     """
-    (_, fold, least_rows, noise_cost), sums, boundary = sample.settings, sample.sums, 0.0
-    _add_up_node(sample, cells, sides)
+    (_, fold, least_rows, noise_cost), sums, boundary = inputs.settings, inputs.sums, 0.0
+    _add_up_node(inputs, cells, sides)
     for output in range(1, sums.shape[1]):
         low = sums[_BRANCH, output] / sums[_BRANCH, 0]
         high = sums[_BRANCH + 1, output] / sums[_BRANCH + 1, 0]
@@ -129,13 +129,13 @@ def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
         for left_out in range(FOLDS):
             lead, n_fitted = 0.0, 0
             for cell in run:
-                weight, output, target = _observe(sample, cell)
+                weight, output, target = _observe(inputs, cell)
                 is_fitted = fold[cell & ROW_MASK] != left_out
                 n_fitted += is_fitted
                 lead += is_fitted * weight * (sums[_DIRECTION, output] * target - boundary)
             joined |= (lead > 0 and n_fitted + 1 >= least_rows) << left_out
         for cell in run:
-            weight, output, target = _observe(sample, cell)
+            weight, output, target = _observe(inputs, cell)
             for left_out in range(FOLDS):
                 use = _HELD_OUT if fold[cell & ROW_MASK] == left_out else _FITTED
                 _add(sums, use + 2 * left_out + (joined >> left_out & 1), weight, output, target)
@@ -148,17 +148,17 @@ def held_out_share_of_sets(sample: Sample, cells: Array, sides: Array) -> float:
 
 
 @subkernel
-def held_out_share_of_branches(sample: Sample, cells: Array) -> float:
+def held_out_share_of_branches(inputs: FoldInputs, cells: Array) -> float:
     """The same for a branch for each label. Without other rows, a label gets the node's mean."""
-    sums, first, held_out, training = sample.sums, int64(0), 0.0, 0.0
-    _, fold, _, noise_cost = sample.settings
-    _add_up_node(sample, cells, cells[:0])
+    sums, first, held_out, training = inputs.sums, int64(0), 0.0, 0.0
+    _, fold, _, noise_cost = inputs.settings
+    _add_up_node(inputs, cells, cells[:0])
     while first < len(cells):
         run = cells[first : label_end(cells, first)]
         first += len(run)
         _clear(sums, int64(_BRANCH), int64(N_SUMS))
         for cell in run:
-            weight, output, target = _observe(sample, cell)
+            weight, output, target = _observe(inputs, cell)
             _add(sums, _BRANCH, weight, output, target)
             for left_out in range(FOLDS):
                 use = _HELD_OUT if fold[cell & ROW_MASK] == left_out else _FITTED

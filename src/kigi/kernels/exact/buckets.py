@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_sort import BLANK_RANK, ROW_MASK
-from kigi.kernels.exact_sweep import GINI, Targets, weight_of
+from kigi.kernels.exact.pooling import Pool, add_cells, origin_of, rows_in
+from kigi.kernels.exact.sort import BLANK_RANK, ROW_MASK
+from kigi.kernels.exact.sweep import GINI, Targets, weight_of
 from kigi.kernels.jit import Array, inlined, int64
-from kigi.kernels.pooling import Pool, add_cells, origin_of, rows_in
 
 MOST_BUCKETS = 256
 _COPIES, _FEW_SLOTS = 8, 64  # Together, no more than the slots of MOST_BUCKETS.
@@ -36,14 +36,14 @@ class Buckets(NamedTuple):
 
 @inlined
 def gather_targets(targets: Targets, rows: Array, width: int, pool: Pool, buckets: Buckets) -> None:
-    quantity, label, weight = targets.quantity, targets.label, targets.weight
+    quantity, class_of, weight = targets.quantity, targets.class_of, targets.weight
     weights, moments, classes = buckets.by_row[0], buckets.by_row[1], buckets.classes
     origin, places, is_class = origin_of(targets, rows), pool.places, targets.criterion >= GINI
     for k in range(len(rows)):
         row = rows[k] & ROW_MASK
         w = weights[k] = weight_of(weight, row)
         if is_class:
-            classes[k] = places[np.uint32(label[row])] if width else label[row]
+            classes[k] = places[np.uint32(class_of[row])] if width else class_of[row]
         else:
             moments[k] = w * (quantity[row] - origin)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK
+from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
 from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
 
 SQUARED_ERROR, ABSOLUTE_ERROR, GINI, ENTROPY = range(4)
@@ -24,7 +24,7 @@ class Targets(NamedTuple):
 
     criterion: int
     quantity: Array  # With two classes, the class as a float.
-    label: Array
+    class_of: Array
     weight: Array  # Empty if every weight is 1.
     x_log_x: Array  # For whole numbers, when unweighted entropy needs it.
 
@@ -55,7 +55,7 @@ def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, floa
 
     A median needs the cells in row order.
     """
-    criterion, quantity, label, weight, _ = targets
+    criterion, quantity, class_of, weight, _ = targets
     total = impurity = 0.0
     if criterion >= GINI:
         for c in range(len(value)):
@@ -68,7 +68,7 @@ def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, floa
             value[0], value[1] = zeros, ones
         else:
             for cell in cells:
-                value[np.uint32(label[cell & ROW_MASK])] += weight_of(weight, cell & ROW_MASK)
+                value[np.uint32(class_of[cell & ROW_MASK])] += weight_of(weight, cell & ROW_MASK)
         for c in range(len(value)):
             total += value[c]
         for c in range(len(value)):
@@ -127,7 +127,7 @@ def sweep_gini(
     targets: Targets, cells: Array, total: float, shares: Array, counts: Array, gains: Array
 ) -> float:
     """Gini is squared error on one-hot classes. The sum over classes is kept up row by row."""
-    label, weight = targets.label, targets.weight
+    class_of, weight = targets.class_of, targets.weight
     left = squares = overlap = purity = 0.0
     best = NO_CUT
     for c in range(len(shares)):
@@ -135,7 +135,7 @@ def sweep_gini(
         purity += shares[c] * shares[c]
     for k in range(len(cells) - 1):
         row = cells[k] & ROW_MASK
-        w, own = weight_of(weight, row), np.uint32(label[row])
+        w, own = weight_of(weight, row), np.uint32(class_of[row])
         left += w
         squares += w * (2 * counts[own] + w)
         overlap += w * shares[own]
@@ -152,7 +152,7 @@ def sweep_entropy(
     targets: Targets, cells: Array, total: float, shares: Array, counts: Array, gains: Array
 ) -> None:
     """Weight × entropy is f(weight) - Σ f(count), with f(x) = x log x. One row moves one count."""
-    label, weight, table = targets.label, targets.weight, targets.x_log_x
+    class_of, weight, table = targets.class_of, targets.weight, targets.x_log_x
     n_classes = len(shares)
     totals, terms = counts[n_classes:], counts[2 * n_classes :]
     for c in range(n_classes):
@@ -162,7 +162,7 @@ def sweep_entropy(
     left, change = 0.0, _x_log_x(table, total)
     for k in range(len(cells) - 1):
         row = cells[k] & ROW_MASK
-        w, own = weight_of(weight, row), np.uint32(label[row])
+        w, own = weight_of(weight, row), np.uint32(class_of[row])
         left += w
         counts[own] += w
         term = _x_log_x(table, counts[own]) + _x_log_x(table, totals[own] - counts[own])

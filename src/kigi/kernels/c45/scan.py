@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.cross_fit import CrossFitting, Sample, held_out_share_of_branches
-from kigi.kernels.exact_sort import RANK_SHIFT, ROW_MASK, label_end
-from kigi.kernels.exact_sweep import ENTROPY
+from kigi.kernels.exact.cross_fit import CrossFitting, FoldInputs, held_out_share_of_branches
+from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK, label_end
+from kigi.kernels.exact.sweep import ENTROPY
 from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
 from kigi.kernels.route import LEAF
 
 CLOSE = 1e-6  # Weights, gains and errors this near each other count as equal.
 _MOST_REQUIRED = 25.0  # However large the node, a side of this weight is enough.
 _BELOW_MEAN_ALLOWED = 1e-3
-_NATS_A_BIT = math.log(2)
+_NATS_PER_BIT = math.log(2)
 
 # Why a column is out of the running; the last has no split at all.
 VERDICTS: tuple[Any, ...] = (None, "small_branches", "no_gain", "below_mean", "by_chance", None)
@@ -40,10 +40,10 @@ COUNT_ROWS = 5
 _IN_NODE, _KNOWN, _LEFT, _TERM, _RARITY = range(COUNT_ROWS)
 
 
-class Training(NamedTuple):
+class C45Inputs(NamedTuple):
     """What all threads know of the rows."""
 
-    label: Array
+    class_of: Array
     copies: Array  # How many identical rows each stands for. Empty if it is always one.
     x_log_x: Array  # For small whole numbers.
     least: float
@@ -51,12 +51,12 @@ class Training(NamedTuple):
     cross_fitting: CrossFitting
 
 
-class Scratch(NamedTuple):
+class C45Scratch(NamedTuple):
     """One thread's working memory."""
 
     choices: Array
     tally: Array
-    label: Array  # By row of the table. A node numbers only the classes that it holds.
+    class_of: Array  # By row of the table. A node numbers only the classes that it holds.
     weight: Array  # By row too.
     counts: Array  # `COUNT_ROWS` × the node's classes.
     fold_sums: Array
@@ -76,13 +76,13 @@ def weight_of_cells(weight: Array, cells: Array) -> float:
 
 
 @subkernel
-def add_up_classes(label: Array, weight: Array, cells: Array, counts: Array) -> float:
+def add_up_classes(class_of: Array, weight: Array, cells: Array, counts: Array) -> float:
     """Fill in each class's weight, and return their sum."""
     total = 0.0
     for c in range(len(counts)):
         counts[c] = 0.0
     for cell in cells:
-        counts[np.uint32(label[cell & ROW_MASK])] += _weight_of(weight, cell)
+        counts[np.uint32(class_of[cell & ROW_MASK])] += _weight_of(weight, cell)
     for count in counts:
         total += count
     return total
@@ -106,7 +106,7 @@ def _spread(table: Array, total: float, counts: Array) -> float:
 
 @inlined
 def weigh_node(
-    training: Training, rows: Array, weights: Array, value: Array, scratch: Scratch
+    inputs: C45Inputs, rows: Array, weights: Array, value: Array, scratch: C45Scratch
 ) -> Any:
     """Fill in the class shares, and make `scratch` ready to score the node's columns."""
     tally, totals, places = scratch.tally[0], scratch.counts[_IN_NODE], scratch.counts[_TERM]
@@ -114,31 +114,31 @@ def weigh_node(
     for k in range(len(rows)):
         scratch.weight[rows[k] & ROW_MASK] = weights[k]
         is_plain &= weights[k] == 1
-    tally.weight = add_up_classes(training.label, scratch.weight, rows, value)
+    tally.weight = add_up_classes(inputs.class_of, scratch.weight, rows, value)
     for c in range(len(value)):
         totals[n_classes], places[c] = value[c], n_classes
         n_classes += value[c] > 0
         value[c] /= tally.weight
     for row in rows:
-        place = places[np.uint32(training.label[row & ROW_MASK])]
-        scratch.label[row & ROW_MASK] = min(place, n_classes - 1)  # A weight can underflow to 0.
+        place = places[np.uint32(inputs.class_of[row & ROW_MASK])]
+        scratch.class_of[row & ROW_MASK] = min(place, n_classes - 1)  # A weight can underflow to 0.
     tally.n_cells, tally.n_classes, tally.is_plain = len(rows), n_classes, is_plain
-    tally.spread = _spread(training.x_log_x, tally.weight, totals[:n_classes])
+    tally.spread = _spread(inputs.x_log_x, tally.weight, totals[:n_classes])
     return tally
 
 
 @inlined
-def _class_met(label: Array, cells: Array, start: int, stop: int, n_classes: int, k: int) -> int:
+def _class_met(class_of: Array, cells: Array, start: int, stop: int, n_classes: int, k: int) -> int:
     """For k up to the fewer of cells and classes, this names every class from `start` to `stop`."""
-    return k if n_classes <= stop - start else int64(label[cells[start + k] & ROW_MASK])
+    return k if n_classes <= stop - start else int64(class_of[cells[start + k] & ROW_MASK])
 
 
 @inlined
 def _score_labels(
-    training: Training, scratch: Scratch, weight: Array, cells: Array, totals: Array, choice: Any
+    inputs: C45Inputs, scratch: C45Scratch, weight: Array, cells: Array, totals: Array, choice: Any
 ) -> None:
     """A branch for each label. The gain and the information are still times the node's weight."""
-    label, counts, table = scratch.label, scratch.counts[_LEFT], training.x_log_x
+    class_of, counts, table = scratch.class_of, scratch.counts[_LEFT], inputs.x_log_x
     first = large_enough = choice.branches = 0
     for c in range(len(totals)):
         counts[c] = 0.0
@@ -146,15 +146,15 @@ def _score_labels(
         run = cells[first : label_end(cells, first)]
         total = 0.0
         for cell in run:
-            counts[np.uint32(label[cell & ROW_MASK])] += _weight_of(weight, cell)
+            counts[np.uint32(class_of[cell & ROW_MASK])] += _weight_of(weight, cell)
         for k in range(min(len(run), len(totals))):
-            c = _class_met(label, cells, first, first + len(run), len(totals), k)
+            c = _class_met(class_of, cells, first, first + len(run), len(totals), k)
             total += counts[c]
             choice.gain += _x_log_x(table, counts[c])
             counts[c] = 0.0
         term = _x_log_x(table, total)
         choice.gain, choice.information = choice.gain - term, choice.information - term
-        large_enough += total > training.least - CLOSE
+        large_enough += total > inputs.least - CLOSE
         first, choice.branches = first + len(run), choice.branches + 1
     choice.verdict = COMPETES if large_enough >= 2 else SMALL_BRANCHES
 
@@ -176,7 +176,7 @@ def _allow_cuts(weight: Array, cells: Array, least: float, choice: Any) -> None:
 
 @inlined
 def _score_cuts(
-    table: Array, scratch: Scratch, weight: Array, cells: Array, totals: Array, known: float,
+    table: Array, scratch: C45Scratch, weight: Array, cells: Array, totals: Array, known: float,
     gains: Array, choice: Any,
 ) -> None:  # fmt: skip
     """The first best cut, charged for the number of cuts.
@@ -184,17 +184,17 @@ def _score_cuts(
     A cut's gain in nats is at most its χ², which takes no logarithm. So the gain is worked out
     only where χ² is enough to pay the charge and beat the best, unless all `gains` are asked for.
     """
-    label, counts = scratch.label, scratch.counts[_LEFT]
+    class_of, counts = scratch.class_of, scratch.counts[_LEFT]
     terms, rarity = scratch.counts[_TERM], scratch.counts[_RARITY]
     for c in range(len(totals)):
         counts[c], terms[c], rarity[c] = 0.0, 0.0, known / max(totals[c], 1e-100)
     charge, margin = math.log2(choice.n_cuts), CLOSE * scratch.tally[0].weight
     best = -np.inf if len(gains) else charge
     left = squares = best_left = spread = 0.0
-    bar, first_cut, settled = best * _NATS_A_BIT / known, choice.first_cut, -len(totals)
+    bar, first_cut, settled = best * _NATS_PER_BIT / known, choice.first_cut, -len(totals)
     for cut in range(1, choice.last_cut + 1):
         cell = cells[np.uint64(cut - 1)]
-        w, own = _weight_of(weight, cell), np.uint32(label[cell & ROW_MASK])
+        w, own = _weight_of(weight, cell), np.uint32(class_of[cell & ROW_MASK])
         squares += w * (2 * counts[own] + w) * rarity[own]
         counts[own] += w
         left += w
@@ -204,7 +204,7 @@ def _score_cuts(
         ):
             continue
         for k in range(min(cut - settled, len(totals))):
-            c = _class_met(label, cells, settled, cut, len(totals), k)
+            c = _class_met(class_of, cells, settled, cut, len(totals), k)
             term = _x_log_x(table, counts[c]) + _x_log_x(table, totals[c] - counts[c])
             spread, terms[c] = spread + terms[c] - term, term
         sides, settled = _x_log_x(table, left) + _x_log_x(table, known - left), cut
@@ -213,7 +213,7 @@ def _score_cuts(
             gains[cut] = gain
         if gain > best + margin:
             best, best_left, choice.cut = gain, left, cut
-            bar = bar if len(gains) else best * _NATS_A_BIT / known
+            bar = bar if len(gains) else best * _NATS_PER_BIT / known
     choice.gain = best - charge
     choice.information -= _x_log_x(table, best_left) + _x_log_x(table, known - best_left)
     choice.verdict = COMPETES if choice.gain > margin else NO_GAIN
@@ -221,14 +221,14 @@ def _score_cuts(
 
 @kernel
 def score_column(
-    training: Training, scratch: Scratch, cells: Array, is_category: bool, feature: int,
+    inputs: C45Inputs, scratch: C45Scratch, cells: Array, is_category: bool, feature: int,
     gains: Array,
 ) -> None:  # fmt: skip
     """Fill in the column's choice from its sorted cells in the node, which leave out the blanks.
 
     `gains` is empty, or gets weight × gain at each allowed cut.
     """
-    choice, tally, table = scratch.choices[feature], scratch.tally[0], training.x_log_x
+    choice, tally, table = scratch.choices[feature], scratch.tally[0], inputs.x_log_x
     choice.verdict, choice.branches, choice.n_cuts = NO_SPLIT, 2, 1
     if not len(cells) or (cells[0] ^ cells[-1]) >> RANK_SHIFT == 0:
         return
@@ -236,23 +236,23 @@ def score_column(
     has_blanks, known, choice.gain = len(cells) < tally.n_cells, tally.weight, tally.spread
     totals = scratch.counts[_KNOWN if has_blanks else _IN_NODE, : tally.n_classes]
     if has_blanks:
-        known = add_up_classes(scratch.label, weight, cells, totals)
+        known = add_up_classes(scratch.class_of, weight, cells, totals)
         choice.gain = _spread(table, known, totals)
     # Blanks are one more branch.
     choice.information = _x_log_x(table, tally.weight) - _x_log_x(table, tally.weight - known)
     if is_category:
-        _score_labels(training, scratch, weight, cells, totals, choice)
+        _score_labels(inputs, scratch, weight, cells, totals, choice)
     else:
-        least, required = training.least, 0.1 * known / training.n_classes
+        least, required = inputs.least, 0.1 * known / inputs.n_classes
         required = least if required < least + CLOSE else min(required, _MOST_REQUIRED)
         _allow_cuts(weight, cells, max(required, least), choice)
         if choice.n_cuts:
             _score_cuts(table, scratch, weight, cells, totals, known, gains, choice)
     choice.gain, choice.information = choice.gain / tally.weight, choice.information / tally.weight
     choice.training_gain = choice.gain
-    if training.cross_fitting.columns[feature] and choice.verdict == COMPETES:  # Unlike in J48.
-        settings, sums = training.cross_fitting, scratch.fold_sums
-        sample = Sample(settings, weight, training.label, table[:0], int64(ENTROPY), 0.0, sums)
+    if inputs.cross_fitting.columns[feature] and choice.verdict == COMPETES:  # Unlike in J48.
+        settings, sums = inputs.cross_fitting, scratch.fold_sums
+        sample = FoldInputs(settings, weight, inputs.class_of, table[:0], int64(ENTROPY), 0.0, sums)
         choice.gain *= held_out_share_of_branches(sample, cells)
         choice.verdict = COMPETES if choice.gain > CLOSE else BY_CHANCE
 

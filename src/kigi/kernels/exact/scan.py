@@ -8,19 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.buckets import Buckets
-from kigi.kernels.cross_fit import Sample, held_out_share_of_branches, held_out_share_of_sets
-from kigi.kernels.exact_arrange import (
-    Column,
+from kigi.kernels.exact.arrange import (
+    NodeColumn,
     arrange_labels,
     open_node,
     part_labels,
     put_blanks_first,
     read_column,
 )
-from kigi.kernels.exact_sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells
-from kigi.kernels.exact_state import BLANKS_FIRST, SORTED, TIE, Growth, Scratch
-from kigi.kernels.exact_sweep import (
+from kigi.kernels.exact.buckets import Buckets
+from kigi.kernels.exact.cross_fit import (
+    FoldInputs,
+    held_out_share_of_branches,
+    held_out_share_of_sets,
+)
+from kigi.kernels.exact.pooling import rows_in
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells
+from kigi.kernels.exact.state import BLANKS_FIRST, SORTED, TIE, CartGrowth, CartScratch
+from kigi.kernels.exact.sweep import (
     ABSOLUTE_ERROR,
     ENTROPY,
     GINI,
@@ -32,7 +37,6 @@ from kigi.kernels.exact_sweep import (
     weight_of,
 )
 from kigi.kernels.jit import Array, kernel, pasted, subkernel
-from kigi.kernels.pooling import rows_in
 
 # How a scan goes. The grower wants only the winner, and may pass over a column that cannot be it.
 BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE, FOR_THE_WINNER = 1, 2, 3
@@ -60,7 +64,12 @@ def _keep_median_cut(weight: Array, cells: Array, gains: Array) -> None:
 
 @pasted
 def _sweep(
-    growth: Growth, node: int, column: Column, cells: Array, scratch: Scratch, gains: Array
+    growth: CartGrowth,
+    node: int,
+    column: NodeColumn,
+    cells: Array,
+    scratch: CartScratch,
+    gains: Array,
 ) -> float:
     """Fill in the gains, and return the largest."""
     here, targets, value = growth.nodes[node], column.targets, column.value
@@ -99,8 +108,8 @@ def _forbid_small_sides(cells: Array, sizes: Array, least_rows: int, gains: Arra
 
 @pasted
 def _score_column(
-    growth: Growth, node: int, feature: int, form: int, column: Column, to_beat: float,
-    scratch: Scratch, choice: Any,
+    growth: CartGrowth, node: int, feature: int, form: int, column: NodeColumn, to_beat: float,
+    scratch: CartScratch, choice: Any,
 ) -> None:  # fmt: skip
     """Update `choice` from one arrangement. Its cut is worked out only if it passes `to_beat`."""
     here, rules, cells = growth.nodes[node], growth.rules, column.cells
@@ -142,21 +151,26 @@ def _score_column(
 
 @pasted
 def _cross_fit(
-    growth: Growth, node: int, feature: int, column: Column, scratch: Scratch, choice: Any
+    growth: CartGrowth,
+    node: int,
+    feature: int,
+    column: NodeColumn,
+    scratch: CartScratch,
+    choice: Any,
 ) -> None:
     """Replace the score of a split on many labels by what it gains on held-out rows."""
     here, targets, sides = growth.nodes[node], growth.targets, scratch.label_integers[0]
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
-    sample = Sample(
-        growth.cross_fitting, targets.weight, targets.label, targets.quantity,
+    inputs = FoldInputs(
+        growth.cross_fitting, targets.weight, targets.class_of, targets.quantity,
         targets.criterion, growth.values[node, 0], scratch.fold_sums,
     )  # fmt: skip
     if growth.rules.branch_per_label:
-        share = held_out_share_of_branches(sample, cells)
+        share = held_out_share_of_branches(inputs, cells)
     else:
         arranged = scratch.arranged[: len(column.cells)]
         part_labels(arranged, column.targets.weight, here.weight, choice, sides)
-        share = held_out_share_of_sets(sample, cells, sides)
+        share = held_out_share_of_sets(inputs, cells, sides)
     choice.score *= share
     if choice.score <= 0:  # Unlike a split of numbers, it must gain something.
         choice.score -= TIE * here.weight * here.impurity
@@ -164,8 +178,8 @@ def _cross_fit(
 
 @kernel
 def scan_columns(
-    growth: Growth, node: int, columns: Array, manner: int, scratch: Scratch, choices: Array,
-    buckets: Buckets | None,
+    growth: CartGrowth, node: int, columns: Array, manner: int, scratch: CartScratch,
+    choices: Array, buckets: Buckets | None,
 ) -> float:  # fmt: skip
     """Write the best split of each of `columns` into `choices`, and return the best score.
 

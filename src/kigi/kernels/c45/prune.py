@@ -5,12 +5,13 @@ along the span, joining each branch in turn with their weights scaled, so nothin
 """
 
 import math
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.c45_grow import OTHERS, Growth
-from kigi.kernels.c45_scan import CLOSE, add_up_classes, weight_of_cells
+from kigi.kernels.c45.grow import OTHERS, C45Growth, with_room
+from kigi.kernels.c45.scan import CLOSE, C45Inputs, add_up_classes, weight_of_cells
 from kigi.kernels.jit import Array, inlined, kernel, subkernel
 from kigi.kernels.route import LEAF
 
@@ -29,6 +30,7 @@ VISIT = np.dtype(
         *[(name, np.float64) for name in ("known", "share", "as_leaf", "errors")],
     ]
 )
+_ROWS_PER_CALL = 2_000_000  # So that Ctrl-C is heard.
 _WORTH_KEEPING = 0.1  # A subtree must save more estimated errors than this.
 
 
@@ -42,7 +44,7 @@ class Descent(NamedTuple):
     ends: Array
     shares: Array
     visits: Array
-    label: Array
+    class_of: Array
     copies: Array
     weight: Array  # By row. It changes as blanks are shared out.
     confidence: float
@@ -88,7 +90,7 @@ def _note(cut: Any, reason: int, after: float, before: float, leaves: int) -> No
 
 
 @kernel
-def collapse(growth: Growth, cuts: Array) -> None:
+def collapse(growth: C45Growth, cuts: Array) -> None:
     """Turn into a leaf each subtree that makes no fewer training errors than that leaf would."""
     for node in range(len(cuts) - 1, -1, -1):
         here = growth.nodes[node]
@@ -107,7 +109,7 @@ def collapse(growth: Growth, cuts: Array) -> None:
 
 
 @inlined
-def _find_branches(growth: Growth, table: "Matrix", descent: Descent, visit: Any) -> int:
+def _find_branches(growth: C45Growth, table: "Matrix", descent: Descent, visit: Any) -> int:
     """Fill in `branches`, and return how many there are.
 
     A label that is new to the node joins the rare ones, or else gets a branch after the rest.
@@ -160,7 +162,9 @@ def _order_rows(descent: Descent, visit: Any, n_branches: int) -> None:
 
 
 @subkernel
-def _arrive(growth: Growth, table: "Matrix", descent: Descent, visit: Any, is_trial: bool) -> bool:
+def _arrive(
+    growth: C45Growth, table: "Matrix", descent: Descent, visit: Any, is_trial: bool
+) -> bool:
     """Weigh a node's rows. Returns whether its branches need a visit too.
 
     They do not if the rows are those that it was last pruned with: rows only ever join a node.
@@ -177,7 +181,7 @@ def _arrive(growth: Growth, table: "Matrix", descent: Descent, visit: Any, is_tr
         visit.errors, visit.leaves = here.errors, here.leaves
         return False
     if is_leaf or not is_trial:
-        weight = add_up_classes(descent.label, descent.weight, rows, shares)
+        weight = add_up_classes(descent.class_of, descent.weight, rows, shares)
         for c in range(len(shares)):
             shares[c] /= weight
         errors = _training_errors(weight, shares)
@@ -212,7 +216,7 @@ def _take_back_blanks(table: "Matrix", descent: Descent, visit: Any, feature: in
 
 @subkernel
 def _next_branch(
-    growth: Growth, table: "Matrix", descent: Descent, depth: int, is_trial: bool
+    growth: C45Growth, table: "Matrix", descent: Descent, depth: int, is_trial: bool
 ) -> bool:
     """Set up the visit below for the node's next branch, if it has one."""
     visit, below, rows = descent.visits[depth], descent.visits[depth + 1], descent.rows
@@ -243,7 +247,7 @@ def _next_branch(
 
 
 @inlined
-def _errors_if_raised(growth: Growth, table: "Matrix", descent: Descent, top: int) -> float:
+def _errors_if_raised(growth: C45Growth, table: "Matrix", descent: Descent, top: int) -> float:
     """The estimate for the node's largest branch, were it given all the node's rows."""
     visits, errors, depth = descent.visits, 0.0, top + 1
     trial = visits[depth]
@@ -259,7 +263,7 @@ def _errors_if_raised(growth: Growth, table: "Matrix", descent: Descent, top: in
 
 
 @inlined
-def _judge(growth: Growth, table: "Matrix", descent: Descent, depth: int, cuts: Array) -> bool:
+def _judge(growth: C45Growth, table: "Matrix", descent: Descent, depth: int, cuts: Array) -> bool:
     """Keep the subtree, make it a leaf, or raise its largest branch. Returns whether it raised."""
     visit = descent.visits[depth]
     here, largest = growth.nodes[visit.node], growth.nodes[visit.largest]
@@ -291,8 +295,8 @@ def _report(nodes: Array, visit: Any, above: Any) -> None:
 
 
 @kernel
-def prune(
-    growth: Growth, table: "Matrix", descent: Descent, cuts: Array, depth: int, budget: int
+def _prune(
+    growth: C45Growth, table: "Matrix", descent: Descent, cuts: Array, depth: int, budget: int
 ) -> int:
     """Prune from the bottom up, starting by arriving at `visits[depth]`.
 
@@ -314,3 +318,30 @@ def prune(
             _report(growth.nodes, visits[depth], visits[depth - 1])
             depth, is_open = depth - 1, True
     return depth
+
+
+def prune(
+    growth: C45Growth, table: "Matrix", inputs: C45Inputs, weights: Array, most_labels: int,
+    confidence: float, cuts: Array,
+) -> C45Growth:  # fmt: skip
+    """The pruned tree, with what was done noted in `cuts`. It uses up the `weights`."""
+    n_rows = len(weights)
+    descent = Descent(
+        rows=np.arange(n_rows),
+        branches=np.empty(n_rows, np.int64),
+        spare=np.empty((2, n_rows), np.int64),
+        places=np.zeros(most_labels, np.int64),
+        ends=np.empty(most_labels + 2, np.int64),
+        shares=np.empty(inputs.n_classes),
+        visits=np.zeros(len(cuts) + 2, VISIT),
+        class_of=inputs.class_of,
+        copies=inputs.copies,
+        weight=weights,
+        confidence=float(confidence),
+        z=-NormalDist().inv_cdf(confidence),
+    )
+    descent.visits["stop"][0], growth.nodes["errors"], depth = n_rows, -1, 0
+    while depth >= 0:
+        growth = with_room(growth)
+        depth = _prune(growth, table, descent, cuts, depth, _ROWS_PER_CALL)
+    return growth

@@ -1,11 +1,11 @@
 """Sort each column once. Every node and every fold then keeps that order."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
-from kigi.errors import InputError
-from kigi.kernels.exact_sort import (
+from kigi.kernels.exact.sort import (
     RANK_SHIFT,
     ROW_MASK,
     pack_for_sorting,
@@ -15,38 +15,31 @@ from kigi.kernels.exact_sort import (
 )
 from kigi.kernels.jit import Array
 from kigi.kernels.threads import blocks, run
-from kigi.table.table import Table
 
-MAX_SPARSE_CELLS = 500_000_000
-CELLS_WORTH_A_THREAD = 50_000
-CELLS_A_CALL = 30_000_000  # A grower's tenth of a second or so, after which Ctrl-C is heard.
+MIN_CELLS_PER_THREAD = 50_000
 _CELLS_IN_CACHE = 1 << 16
 _LEAST_ROWS_TO_COUNT, _MOST_COUNTS = 1024, 1 << 14
 
 
 def column_spans(n_columns: int, n_rows: int, threads: int) -> list[tuple[int, int]]:
     """Columns in batches large enough to be worth handing over, and small enough to balance."""
-    shared = threads > 1 and n_columns * n_rows >= 2 * CELLS_WORTH_A_THREAD
+    shared = threads > 1 and n_columns * n_rows >= 2 * MIN_CELLS_PER_THREAD
     width = -(-n_columns // threads) if shared else n_columns
-    return blocks(n_columns, max(1, min(width, 8 * CELLS_WORTH_A_THREAD // n_rows)))
+    return blocks(n_columns, max(1, min(width, 8 * MIN_CELLS_PER_THREAD // n_rows)))
 
 
-def refuse_too_sparse(table: Table) -> None:
-    n_cells = table.n_rows * len(table.schema)
-    if table.is_sparse and n_cells > MAX_SPARSE_CELLS:
-        raise InputError("model.sparse_too_large", cells=n_cells, limit=MAX_SPARSE_CELLS)
+def presort(read: Callable[[slice], Array], shape: tuple[int, int], threads: int) -> Array:
+    """Columns × rows of sorted cells (see `sort`), then a column of plain rows.
 
-
-def presort(table: Table, threads: int) -> Array:
-    """Columns × rows of sorted cells (see `kernels.exact_sort`), then a column of plain rows."""
-    n_rows, n_columns = table.values.shape
-    refuse_too_sparse(table)
+    `read` gives the values of some rows.
+    """
+    n_rows, n_columns = shape
     cells = np.empty((n_columns + 1, n_rows), np.int64)
     cells[-1] = np.arange(n_rows)
     floats = cells[:-1].view(np.float64)
 
     def transpose(span: tuple[int, int]) -> None:
-        floats[:, slice(*span)] = table.take(slice(*span)).dense().T
+        floats[:, slice(*span)] = read(slice(*span)).T
 
     def sort(span: tuple[int, int]) -> None:
         for first, stop in blocks(span[1] - span[0], max(1, _CELLS_IN_CACHE // n_rows)):

@@ -20,6 +20,15 @@ _INFINITY = 0x7FF << 52
 _BLANK_KEY = 0x7FF8 << 48
 
 
+def rows_of_cells(cells: Array) -> Array:
+    return cells & ROW_MASK
+
+
+def run_starts(cells: Array) -> Array:
+    """The positions in some arranged cells at which the value changes."""
+    return np.flatnonzero(np.diff(cells >> RANK_SHIFT)) + 1
+
+
 @inlined
 def count_blanks(cells: Array) -> int:
     low, high = int64(0), len(cells)

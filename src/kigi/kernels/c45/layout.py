@@ -2,7 +2,7 @@
 
 import math
 
-from kigi.kernels.c45_grow import OTHERS
+from kigi.kernels.c45.grow import OTHERS
 from kigi.kernels.jit import Array, kernel
 from kigi.kernels.route import LEAF
 
