@@ -11,10 +11,10 @@ from estimators import CLASSIFIERS, REGRESSORS
 from random_models import random_model, random_schema
 
 import kigi
-from kigi.kernels.route import BOTH, LEFT, RIGHT
+from kigi.kernels.predict.route import BOTH, LEFT, RIGHT
 from kigi.model.checks import check_model
 from kigi.model.model import LinearTerm, Model
-from kigi.model.predict import answers, leaves_of, linked, raw_scores
+from kigi.model.serving.predict import answers, leaves_of, linked, raw_scores
 from kigi.model.tree import Node, build_tree
 from kigi.table.blanks import Blanks
 from kigi.table.rows import encode_row

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kigi.kernels.route import BOTH, LEAF, LEFT, RIGHT
+from kigi.kernels.predict.route import BOTH, LEAF, LEFT, RIGHT
 from kigi.model.checks import check_model
 from kigi.model.model import LinearTerm, Model
 from kigi.model.tree import Node, build_tree

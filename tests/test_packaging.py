@@ -13,14 +13,14 @@ import kigi
 
 CALLER = """
 {statement}
-from kigi.kernels.jit import kernel
+from kigi.kernels.runtime.jit import kernel
 
 @kernel
 def answer():
     return {callee}()
 """
 CALLEE = """
-from kigi.kernels.jit import subkernel
+from kigi.kernels.runtime.jit import subkernel
 
 @subkernel
 def value():

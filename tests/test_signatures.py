@@ -54,7 +54,7 @@ SECOND_COPY = {"row_step", "table", "buckets"}
 def test_no_input_compiles_a_kernel_again():
     done = subprocess.run([sys.executable, "-c", SCRIPT], stdout=subprocess.PIPE, check=True)
     kernels = json.loads(done.stdout)
-    for main in ("exact.grow.grow_queue", "c45.grow.work_through", "shap.add_shap"):
+    for main in ("exact.grow.grow_queue", "c45.grow.work_through", "shap.tree_shap.add_shap"):
         assert kernels[main][0] > 0, main
     for name, (count, parameters) in kernels.items():
         assert count <= (2 if SECOND_COPY.intersection(parameters) else 1), name

@@ -16,10 +16,10 @@ from sklearn import ensemble
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kigi
-from kigi.kernels.route import LEAF
-from kigi.learn.isolation import usual_lengths
+from kigi.kernels.predict.route import LEAF
+from kigi.learn.anomaly.isolation import usual_lengths
 from kigi.model.checks import check_model
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 
 PLANTED = [
     ("body_mass_g", 38_000),

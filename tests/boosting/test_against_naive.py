@@ -15,7 +15,7 @@ from kigi.learn.boosting.booster import Booster
 from kigi.learn.boosting.losses import BinaryLogLoss, Poisson, SquaredError
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.stopping import EarlyStopping
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 from kigi.table.encode import encode_new
 from kigi.textbook import boosting as textbook
 

@@ -13,7 +13,7 @@ from kigi import GradientBoostingClassifier as Classifier
 from kigi import GradientBoostingRegressor as Regressor
 from kigi.learn.progress import progress_listener
 from kigi.model.checks import check_model
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 from kigi.table.encode import encode_new
 
 FIVE_ROWS, FIVE_LABELS = [[2, 3], [10, 15], [4, 5], [8, 9], [3, 4]], np.array([0, 1, 0, 1, 0])

@@ -11,7 +11,7 @@ from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.targets import Targets
 from kigi.learn.ensemble.fit import Validation, fit_boosted
 from kigi.learn.training import TrainingSet
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 from kigi.table.encode import encode_new
 
 pytestmark = pytest.mark.kernels

@@ -17,9 +17,9 @@ from scipy import sparse
 from sklearn.base import clone
 
 import kigi
+from kigi.learn.distributed.partitions import Partitions
+from kigi.learn.distributed.team import ALONE, Team
 from kigi.learn.folds import validation_folds
-from kigi.learn.partitions import Partitions
-from kigi.learn.team import ALONE, Team
 from kigi.learn.training import TrainingSet
 from kigi.table.encode import encode_new
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import kigi
 from kigi.errors import InputError
-from kigi.model.predict import raw_scores
+from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
 
 UNSUPPORTED = {

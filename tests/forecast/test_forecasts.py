@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import kigi
+from kigi.forecast.features import rows_at
+from kigi.forecast.fit import walk_forward
 from kigi.kernels.smoothing import smooth
-from kigi.learn.forecast.features import rows_at
-from kigi.learn.forecast.fit import walk_forward
 from kigi.table.times.calendar import Season
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error")]

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_friedman1
 
 import kigi
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 
 pytestmark = pytest.mark.kernels
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error"]

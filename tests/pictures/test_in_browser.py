@@ -7,7 +7,7 @@ import pytest
 from picture_checks import MARKUP, faults_of, long_japanese, marked_up, penguins
 
 import kigi
-from kigi.explain.waterfall import waterfall
+from kigi.explain.shap.waterfall import waterfall
 
 
 def classifier(X, y, **settings):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from picture_checks import MARKUP, long_japanese, marked_up, penguins
 
 import kigi
-from kigi.explain.layout import GAP, spread
-from kigi.explain.lettering import width_of, wrapped
+from kigi.explain.svg.layout import GAP, spread
+from kigi.explain.svg.lettering import width_of, wrapped
 
 
 def parts(picture, kind):

@@ -15,9 +15,9 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import kigi
-from kigi.estimators.provenance import origin_of
-from kigi.explain.effects import Probe
-from kigi.explain.waterfall import waterfall
+from kigi.explain.report.effects import Probe
+from kigi.explain.shap.waterfall import waterfall
+from kigi.inspection.provenance import origin_of
 
 
 def origins(report):
@@ -262,5 +262,5 @@ def test_charts_ignore_and_keep_matplotlibs_settings_across_threads():
 
 
 def test_a_tree_picture_does_not_import_matplotlib():
-    code = "import sys, kigi.explain.plot; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, kigi.explain.svg.plot; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

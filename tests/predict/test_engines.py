@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_models import random_model, random_rows, random_schema
 from scipy import sparse, special
 
-from kigi.kernels import sweep, walk
-from kigi.model.engine import engine_of
-from kigi.model.predict import (
+from kigi.kernels.predict import sweep, walk
+from kigi.model.serving.engine import engine_of
+from kigi.model.serving.predict import (
     answers,
     finished_scores,
     first_tree_leaves,

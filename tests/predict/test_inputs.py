@@ -7,7 +7,7 @@ import pytest
 from estimators import CLASSIFIERS
 from numpy.testing import assert_array_equal
 
-from kigi.model import predict
+from kigi.model.serving import predict
 
 
 @pytest.fixture(scope="module")

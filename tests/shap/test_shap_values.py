@@ -13,10 +13,10 @@ from random_models import random_model, random_rows, random_schema
 from scipy import sparse
 
 import kigi
-from kigi.explain import shapley
-from kigi.explain.shapley import shap_values
-from kigi.kernels.route import BOTH, LEAF, LEFT
-from kigi.model.predict import raw_scores
+from kigi.explain.shap import values as shapley
+from kigi.explain.shap.values import shap_values
+from kigi.kernels.predict.route import BOTH, LEAF, LEFT
+from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
 
 

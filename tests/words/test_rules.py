@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import kigi
-from kigi.explain.path import path
-from kigi.explain.rules import rules
-from kigi.explain.spelling import percent, rounded, value_text
-from kigi.kernels.route import LEFT, RIGHT
+from kigi.explain.text.path import path
+from kigi.explain.text.rules import rules
+from kigi.explain.text.spelling import percent, rounded, value_text
+from kigi.kernels.predict.route import LEFT, RIGHT
 from kigi.model.model import Model
 from kigi.model.tree import Node, build_tree
 from kigi.table.schema import DAY, Column, Schema

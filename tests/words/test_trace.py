@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import kigi
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 
 X5, Y5 = [[2, 3], [10, 15], [4, 5], [8, 9], [3, 4]], [0, 1, 0, 1, 0]
 LEARNERS = {

@@ -99,7 +99,7 @@ class DataFile:
 
         `predicting` answers empty rows too, and lets pass doubt in columns that no tree reads.
         """
-        from kigi.model.engine import engine_of
+        from kigi.model.serving.engine import engine_of
         from kigi.table.files.joining import Joined
         from kigi.table.files.write import check_room, format_of
 

@@ -16,7 +16,7 @@ def _mention_compiling() -> None:
 @contextmanager
 def working(key: str, /, **values: object) -> Iterator[None]:
     """Show the catalogue entry `key`, and a bar that learners fill, while the block runs."""
-    from kigi.kernels.jit import on_compiling
+    from kigi.kernels.runtime.jit import on_compiling
     from kigi.learn.progress import progress_bar
 
     with ExitStack() as stack:

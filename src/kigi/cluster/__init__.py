@@ -1,7 +1,7 @@
 """Fitting and predicting on Dask. No other package imports it.
 
 The client finds out where the partitions lie (`layout`), puts a `member` on each worker and keeps
-`watch`. The members all run the estimator's ordinary `fit` as one `kigi.learn.team.Team`, talking
+`watch`. The members all run the estimator's ordinary `fit` as one `Team`, talking
 to each other over a `line`. `fit` starts them, and starts them again if one is lost.
 """
 

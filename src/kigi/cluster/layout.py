@@ -10,10 +10,10 @@ import numpy as np
 from distributed import Future, futures_of
 from scipy import sparse
 
+from kigi.arrays import Array
 from kigi.cluster.watch import Watch
 from kigi.errors import InputError, InputTypeError
-from kigi.kernels.jit import Array
-from kigi.learn.team import stacked
+from kigi.learn.distributed.team import stacked
 from kigi.table.inputs import is_dask
 from kigi.table.limits import MAX_CLUSTER_ROWS
 

@@ -14,8 +14,8 @@ import numpy as np
 from distributed import Worker
 from distributed.protocol import to_serialize
 
+from kigi.arrays import Array
 from kigi.cluster.watch import WorkerLostError
-from kigi.kernels.jit import Array
 
 _CHILDREN = 6  # Two levels then reach 43 workers.
 _SECONDS_BETWEEN_CHECKS = 0.5
@@ -36,7 +36,7 @@ class Journal(NamedTuple):
 
 
 class Line:
-    """The `Link` of `kigi.learn.team`. `receive` and `news` run on the worker's event loop."""
+    """A team's `Link`. `receive` and `news` run on the worker's event loop."""
 
     def __init__(self, worker: Worker, seats: Sequence[Seat], rank: int, journal: Journal) -> None:
         self.rank, self.size, self._worker, self._seats = rank, len(seats), worker, seats

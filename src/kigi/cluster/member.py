@@ -13,9 +13,9 @@ from distributed import get_worker
 
 from kigi.cluster.layout import Holding
 from kigi.cluster.line import Journal, Line
-from kigi.learn.partitions import Partitions
+from kigi.learn.distributed.partitions import Partitions
+from kigi.learn.distributed.team import Team
 from kigi.learn.progress import progress_listener
-from kigi.learn.team import Team
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 

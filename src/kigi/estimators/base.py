@@ -11,18 +11,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
+from kigi.arrays import Array
 from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
 from kigi.estimators.spread import by_partition, fit_on_cluster
-from kigi.kernels.jit import Array
-from kigi.learn.partitions import Partitions, shared_classes
+from kigi.learn.distributed.partitions import Partitions, shared_classes
+from kigi.learn.distributed.team import ALONE, Team
 from kigi.learn.screening import Screened, screen
-from kigi.learn.team import ALONE, Team
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
-from kigi.model.predict import linked
 from kigi.model.records import Recorder
+from kigi.model.serving.predict import linked
 from kigi.table.atomic import PathLike
 from kigi.table.encode import encode_new
 from kigi.table.inputs import is_dask
@@ -88,7 +88,7 @@ class TreeEstimator(Fitted, BaseEstimator):
 
     def trace(self, X: Any, y: Any = None, lang: str = "en", **fit_params: Any) -> "Trace":
         """How the model was grown. Pass exactly what `fit` was given."""
-        from kigi.estimators.tracing import trace
+        from kigi.inspection.trace import trace
 
         return trace(self, X, y, lang, fit_params)
 
@@ -99,7 +99,7 @@ class TreeEstimator(Fitted, BaseEstimator):
         and `validation=(actual, predicted)` adds the scores of your own cross-validation. If `fit`
         was given more, such as `sample_weight`, pass that too.
         """
-        from kigi.estimators.reporting import report
+        from kigi.inspection.report import report
 
         return report(self, X, y, lang, **options)
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, outlier_messages
 from kigi.estimators.parameters import (
@@ -24,7 +25,6 @@ from kigi.estimators.parameters import (
     whole,
 )
 from kigi.estimators.spread import by_partition, fit_on_cluster
-from kigi.kernels.jit import Array
 from kigi.learn.boosting.losses import (
     REGRESSION_LOSSES,
     Loss,
@@ -33,12 +33,12 @@ from kigi.learn.boosting.losses import (
     regression_loss,
 )
 from kigi.learn.boosting.settings import MAX_LEAVES, BoostSettings
+from kigi.learn.distributed.partitions import Partitions
+from kigi.learn.distributed.team import ALONE
 from kigi.learn.ensemble.fit import Validation, fit_boosted
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
-from kigi.learn.partitions import Partitions
 from kigi.learn.progress import progress_bar
 from kigi.learn.screening import Screened, screen_weights
-from kigi.learn.team import ALONE
 from kigi.learn.training import TrainingSet
 from kigi.table.encode import encode
 from kigi.table.inputs import is_dask

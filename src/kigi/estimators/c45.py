@@ -7,7 +7,7 @@ import numpy as np
 from kigi.estimators.base import Classifier
 from kigi.estimators.parameters import SHARE, Allowed, number, one_of, row_count, whole
 from kigi.estimators.tree import SingleTree
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
 from kigi.learn.c45.fit import C45Settings, fit_c45
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model

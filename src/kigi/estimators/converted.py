@@ -5,10 +5,10 @@ from typing import Any, ClassVar, NoReturn
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, Probabilities, TreeEstimator
 from kigi.estimators.parameters import Allowed, named
-from kigi.kernels.jit import Array
 
 
 class Converted(TreeEstimator):

@@ -3,14 +3,22 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from kigi.arrays import Array
 from kigi.estimators.saving import estimator_from, habits_from, saved_model
 from kigi.estimators.spread import by_partition
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import thread_count
+from kigi.kernels.runtime.threads import thread_count
 from kigi.model.checks import require
 from kigi.model.file import read_file
 from kigi.model.model import Model
-from kigi.model.predict import Finish, answer, answers, linked, predict_input, score_row, unchanged
+from kigi.model.serving.predict import (
+    Finish,
+    answer,
+    answers,
+    linked,
+    predict_input,
+    score_row,
+    unchanged,
+)
 from kigi.table.atomic import PathLike
 from kigi.table.encode import encode
 from kigi.table.rows import encode_row
@@ -75,13 +83,13 @@ class Fitted:
         max_labels: int | None = 12,
     ) -> str:
         """One tree as text. Levels below `max_depth` and labels past `max_labels` are folded."""
-        from kigi.explain.rules import rules
+        from kigi.explain.text.rules import rules
 
         return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels)
 
     def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
         """One row's walk down a tree: each comparison, with the row's value."""
-        from kigi.explain.path import path
+        from kigi.explain.text.path import path
 
         return path(self._model, self._model.tree_at(tree), row, lang)
 
@@ -89,7 +97,7 @@ class Fitted:
         self, tree: int = 0, row: Any = None, lang: str = "en", max_depth: int | None = None
     ) -> "Picture":
         """One tree as an SVG picture, with the path of `row` marked and deeper levels folded."""
-        from kigi.explain.plot import plot
+        from kigi.explain.svg.plot import plot
 
         return plot(self._model, self._model.tree_at(tree), row, lang, max_depth)
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from kigi.errors import InputError
 from kigi.estimators.parameters import COMMON, Allowed, check, number, one_of, seed_of, whole
-from kigi.learn.forecast.fit import ForecastSettings, forecast_series
+from kigi.forecast.fit import ForecastSettings, forecast_series
 from kigi.learn.progress import progress_listener
 from kigi.model.forecast import (
     COLUMNS,
@@ -106,7 +106,7 @@ class Forecaster(BaseEstimator):
 
     @property
     def frequency_(self) -> str:
-        from kigi.explain.forecast_text import frequency_text
+        from kigi.explain.text.forecast import frequency_text
 
         return frequency_text(self._forecast.series[0], "en")
 
@@ -120,7 +120,7 @@ class Forecaster(BaseEstimator):
 
     def summary(self, lang: str = "en") -> str:
         """What was found in the dates, and the backtest beside repeating the last season."""
-        from kigi.explain.forecast_text import summary
+        from kigi.explain.text.forecast import summary
 
         return summary(self._forecast, lang)
 
@@ -129,7 +129,7 @@ class Forecaster(BaseEstimator):
 
         `series` is a value of `by`, or a tuple of them. Without it, the first twelve are drawn.
         """
-        from kigi.explain.forecast_chart import forecast_chart
+        from kigi.explain.svg.forecast_chart import forecast_chart
 
         forecast = self._forecast
         if series is not None:

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator
 from kigi.estimators.parameters import NONE, SHARE, Allowed, one_of, part_of, seed_of, whole
 from kigi.estimators.tree import SIZE_LIMITS, cart_settings
-from kigi.kernels.jit import Array
-from kigi.learn.forest import ForestSettings, forest_model, grow_trees, out_of_bag
+from kigi.learn.distributed.team import Team
+from kigi.learn.forest.fit import ForestSettings, forest_model, grow_trees, out_of_bag
 from kigi.learn.progress import progress_bar, progress_listener
 from kigi.learn.targets import in_order_of_target
-from kigi.learn.team import Team
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion, Model
 from kigi.model.tree import Tree

@@ -17,16 +17,16 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
-from kigi.learn.isolation import IsolationSettings, fit_isolation
-from kigi.learn.profiles import profile_columns
-from kigi.model.predict import linked, raw_scores
+from kigi.learn.anomaly.isolation import IsolationSettings, fit_isolation
+from kigi.learn.anomaly.profiles import profile_columns
+from kigi.model.serving.predict import linked, raw_scores
 from kigi.table.encode import encode_new
 from kigi.table.inputs import is_dask
 from kigi.table.rows import as_table
 from kigi.table.target import encode_weights
 
 if TYPE_CHECKING:
-    from kigi.explain.reasons import Anomaly
+    from kigi.explain.shap.reasons import Anomaly
 
 _AUTO_SAMPLES = 256
 
@@ -111,7 +111,7 @@ class IsolationForest(OutlierMixin, AnomalyScores):
         With `top`, that many of the oddest rows instead, whether flagged or not.
         """
         from kigi.explain.attribution import explain_rows
-        from kigi.explain.reasons import anomalies
+        from kigi.explain.shap.reasons import anomalies
 
         check("top", top, whole(0) | one_of(None))
         model, X = self._model, as_table(X, self._model.schema)

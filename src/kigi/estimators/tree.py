@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from sklearn.utils import Bunch
 
+from kigi.arrays import Array
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, TreeEstimator
 from kigi.estimators.parameters import (
     FOLDS,
@@ -17,14 +18,13 @@ from kigi.estimators.parameters import (
     whole,
 )
 from kigi.estimators.spread import by_partition
-from kigi.kernels.jit import Array
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.cart.prune import pruning_path
 from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion, Model
-from kigi.model.predict import first_tree_leaves
+from kigi.model.serving.predict import first_tree_leaves
 
 SIZE_LIMITS = {
     "max_depth": whole(1) | NONE,

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.explain.conditions import class_names, class_phrase, score_name, was_given_weights
-from kigi.explain.document import Block, Grid, Lines, Row, as_html, as_text
-from kigi.explain.path import whole_prediction
-from kigi.explain.shapley import shap_values
-from kigi.explain.spelling import cell_text, digits_for, plain, rounded, value_text
-from kigi.explain.waterfall import MAX_BARS, largest_parts, waterfall
-from kigi.kernels.jit import Array
+from kigi.explain.shap.values import shap_values
+from kigi.explain.shap.waterfall import MAX_BARS, largest_parts, waterfall
+from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
+from kigi.explain.text.document import Block, Grid, Lines, Row, as_html, as_text
+from kigi.explain.text.path import whole_prediction
+from kigi.explain.text.spelling import cell_text, digits_for, plain, rounded, value_text
 from kigi.model.model import Model
-from kigi.model.predict import raw_scores
+from kigi.model.serving.predict import raw_scores
 from kigi.table.encode import encode, unseen_labels
 from kigi.table.rows import as_table
 from kigi.table.schema import label_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kigi.export.languages import Syntax
 from kigi.export.program import Condition, Input, Program, blends, shares_of
-from kigi.kernels.route import BOTH, LEAF, LEFT, RIGHT
+from kigi.kernels.predict.route import BOTH, LEAF, LEFT, RIGHT
 from kigi.model.tree import Tree
 
 MAX_LEAVES = 256

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, STRING, Graph
 from kigi.export.onnx_inputs import read_input
 from kigi.export.program import Program
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF, LEFT
+from kigi.kernels.predict.route import LEAF, LEFT
 from kigi.model.tree import Tree
 
 _AT_MOST, _AMONG = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER.

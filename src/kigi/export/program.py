@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.kernels.route import LEFT, RIGHT
-from kigi.model.joined import Joined
+from kigi.kernels.predict.route import LEFT, RIGHT
 from kigi.model.model import Model
+from kigi.model.serving.joined import Joined
 from kigi.model.tree import Tree
 from kigi.table.schema import Column
 

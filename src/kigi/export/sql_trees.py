@@ -7,7 +7,7 @@ from functools import cache, partial
 from kigi.export.languages import Syntax
 from kigi.export.program import Program, Slope, blends, shares_of
 from kigi.export.sql_dialects import identifier
-from kigi.kernels.route import BOTH, LEAF, LEFT, RIGHT
+from kigi.kernels.predict.route import BOTH, LEAF, LEFT, RIGHT
 from kigi.model.tree import Tree
 
 MAX_NESTING = 8  # SQLite 3.40 overflows its parser at 24 nested CASEs.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kigi.export.program import Input, Program
-from kigi.kernels.route import BOTH, LEAF, LEFT
+from kigi.kernels.predict.route import BOTH, LEAF, LEFT
 from kigi.model.tree import Tree
 
 

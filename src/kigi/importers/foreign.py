@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.importers.nodes import Coding, ForeignTrees, flattened
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import check_model, checked_trees, require
 from kigi.model.model import Model
 from kigi.model.tree import Tree

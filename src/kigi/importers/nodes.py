@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF, LEFT, RIGHT
+from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.model.checks import require
 from kigi.model.flat import Flat
-from kigi.model.joined import starts_of
 from kigi.model.rounding import float32_bound
+from kigi.model.serving.joined import starts_of
 from kigi.model.tree import ARRAY_TYPES
 from kigi.table.limits import MAX_COLUMNS
 from kigi.table.schema import Column

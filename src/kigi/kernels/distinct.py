@@ -11,8 +11,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from kigi.kernels.jit import Array, inlined, kernel
-from kigi.kernels.vectors import choose
+from kigi.arrays import Array
+from kigi.kernels.runtime.jit import inlined, kernel
+from kigi.kernels.runtime.vectors import choose
 
 # Arrow's layouts of text. A layout of 1 or more is instead that many bytes to every cell.
 OFFSETS_32, OFFSETS_64, VIEWS = -4, -8, -16

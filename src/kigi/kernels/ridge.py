@@ -7,8 +7,9 @@ import math
 
 from numba import uint64 as index
 
-from kigi.kernels.jit import Array, inlined, kernel
+from kigi.arrays import Array
 from kigi.kernels.lanes import WIDTH, load, spread, store
+from kigi.kernels.runtime.jit import inlined, kernel
 
 _ROWS_AT_ONCE = 512  # So that every term's stretch stays in the cache.
 

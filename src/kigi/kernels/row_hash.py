@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kigi.kernels.jit import Array, kernel
+from kigi.arrays import Array
+from kigi.kernels.runtime.jit import kernel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 

@@ -2,7 +2,8 @@
 
 import math
 
-from kigi.kernels.jit import Array, kernel
+from kigi.arrays import Array
+from kigi.kernels.runtime.jit import kernel
 
 
 @kernel

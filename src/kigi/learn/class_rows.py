@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from kigi.kernels.class_rows import ROWS_AT_ONCE, add_class_rows
-from kigi.kernels.jit import Array, frozen
-from kigi.kernels.threads import run
+from kigi.arrays import Array, frozen
+from kigi.kernels.predict.class_rows import ROWS_AT_ONCE, add_class_rows
+from kigi.kernels.runtime.threads import run
 from kigi.model.tree import Tree
 from kigi.table.table import Matrix, Table, matrix_of
 

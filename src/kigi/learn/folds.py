@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
 from kigi.kernels.row_hash import hash_rows
-from kigi.learn.team import SAMPLE_ROWS
+from kigi.learn.distributed.team import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table, matrix_of
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError, check_choice
-from kigi.kernels.jit import Array
 from kigi.words import LANGUAGES, say
 
 

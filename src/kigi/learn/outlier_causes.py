@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import bdtrc
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.training import TrainingSet

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.sweep import Targets, summarise
-from kigi.kernels.jit import Array
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Group
 

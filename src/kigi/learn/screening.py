@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
+from kigi.learn.distributed.team import Team
 from kigi.learn.outlier_causes import explained_rows, unexplained_share
-from kigi.learn.team import Team
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
 

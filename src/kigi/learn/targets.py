@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact import sweep as exact_sweep
 from kigi.kernels.exact.sweep import Targets
-from kigi.kernels.jit import Array
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
 

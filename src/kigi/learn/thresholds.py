@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.thresholds import choose_thresholds
-from kigi.kernels.jit import Array
 from kigi.table.schema import Schema
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.learn.class_rows import with_class_rows
-from kigi.learn.team import ALONE, Team
+from kigi.learn.distributed.team import ALONE, Team
 from kigi.model.model import Criterion, Curve, Model
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from kigi.kernels.route import BOTH, LEAF
+from kigi.kernels.predict.route import BOTH, LEAF
 from kigi.model.flat import Flat
 from kigi.model.model import Criterion, Curve, ErrorQuantiles, LinearTerm, Link, Model
 from kigi.model.tree import Tree

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from isal import isal_zlib
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import check_model, checked_trees, require
 from kigi.model.flat import Flat
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model

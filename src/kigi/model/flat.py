@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.jit import Array, frozen
+from kigi.arrays import Array, frozen
 from kigi.model.tree import ARRAY_TYPES, Tree
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import polars as pl
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.model.checks import require
 from kigi.table.frames import FrameKind
 from kigi.table.times.column import FIRST, LAST, TimeKind, TimeStyle

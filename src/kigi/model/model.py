@@ -5,8 +5,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 
 Stop: TypeAlias = Literal[
     "pure",

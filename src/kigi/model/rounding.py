@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 
 
 def float32_floor(thresholds: Array) -> Array:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.jit import Array, frozen
-from kigi.kernels.route import LEAF, LEFT, RIGHT, Splits
+from kigi.arrays import Array, frozen
+from kigi.kernels.predict.route import LEAF, LEFT, RIGHT, Splits
 
 ARRAY_TYPES = {
     "feature": np.int32,

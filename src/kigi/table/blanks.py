@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 
 # These are blanks in any column. Letter case counts: "Na" is sodium and "Nan" is a name.
 LABEL_BLANKS = frozenset({

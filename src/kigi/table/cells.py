@@ -11,8 +11,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
-from kigi.kernels.jit import Array
 from kigi.table.distinct import distinct_items, distinct_text
 from kigi.table.schema import Kind
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
-from kigi.kernels.jit import Array
 from kigi.table.cells import Cells, Factors, Quantities
 from kigi.table.schema import (
     DAY,

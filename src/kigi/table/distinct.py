@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.distinct import ENTRY, FULL, OFFSETS_32, OFFSETS_64, VIEWS, number_cells
-from kigi.kernels.jit import Array
 
 _LAYOUTS = {b"u": OFFSETS_32, b"U": OFFSETS_64, b"vu": VIEWS}
 _FIRST_ROOM, _GROWTH, _BYTES_AN_ENTRY = 512, 16, 32

@@ -6,9 +6,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import run
+from kigi.kernels.runtime.threads import run
 from kigi.table.cells import Factors, is_typed_as_text
 from kigi.table.columns import encode_cells, infer_column, present
 from kigi.table.inputs import Input, float_type, open_input

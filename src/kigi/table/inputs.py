@@ -9,8 +9,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
-from kigi.kernels.jit import Array
 from kigi.table.blanks import Blanks
 from kigi.table.cells import Cells, cells_of
 from kigi.table.forks import check_polars, polars_is_stuck

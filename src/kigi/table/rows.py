@@ -7,8 +7,8 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputTypeError
-from kigi.kernels.jit import Array
 from kigi.table.inputs import is_arrow_table, is_sparse, open_input
 from kigi.table.names import match_columns
 from kigi.table.records import names_of, record_of, values_of

@@ -13,8 +13,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from kigi.arrays import Array, frozen
 from kigi.errors import InputError, InputTypeError
-from kigi.kernels.jit import Array, frozen
 from kigi.table.blanks import BLANKS, Blanks
 
 Kind: TypeAlias = Literal[

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.jit import Array, frozen
+from kigi.arrays import Array, frozen
 from kigi.table.schema import Schema
 
 DENSE_CELLS_AT_ONCE = 1 << 21

@@ -8,8 +8,8 @@ import narwhals as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
 from kigi.table.cells import Factors, Quantities, cells_of
 from kigi.table.columns import encode_cells
 from kigi.table.limits import MAX_CLASSES, MAX_TARGET

@@ -68,7 +68,7 @@ def _features(data: DataFile, ignored: list[str], kept: list[str]) -> Any:
 
 def _listing(shown: list[Any], flagged: int, sheet_rows: Any) -> str:
     """A line for each reason. Where ordinary rows are listed too, anomalies are marked."""
-    from kigi.explain.document import Grid, Row, as_text
+    from kigi.explain.text.document import Grid, Row, as_text
 
     places = ["row"] if sheet_rows is None else ["row", "sheet_row"]
     rows = []

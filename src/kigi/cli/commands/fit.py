@@ -62,7 +62,7 @@ def command(
 
     from kigi.cli.outliers import name_outliers, numbered_targets
     from kigi.cli.summary import model_text, score_text
-    from kigi.estimators.held_out import held_out
+    from kigi.inspection.held_out import held_out
 
     with working("fit.fitting"):
         estimator.fit(X, y)

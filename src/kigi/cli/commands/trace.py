@@ -36,7 +36,7 @@ def command(
 
 
 def _growth(estimator: Any, data: DataFile, node: int | None, round_: int | None) -> str:
-    from kigi.estimators.tracing import require_traceable
+    from kigi.inspection.trace import require_traceable
 
     require_traceable(estimator)
     trace = estimator.trace(*data.training_rows(estimator), lang=language())

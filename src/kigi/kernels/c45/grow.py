@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.c45.scan import (
     CLOSE,
     C45Inputs,
@@ -21,9 +22,9 @@ from kigi.kernels.c45.scan import (
 )
 from kigi.kernels.exact.cross_fit import group_rare_labels
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
-from kigi.kernels.intrinsics import atomic_add
-from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.intrinsics import atomic_add
+from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
 
 STOPS: tuple[Any, ...] = (None, "pure", "min_samples_split", "no_gain")
 SPLIT, PURE, TOO_SMALL, NO_GAIN = range(len(STOPS))

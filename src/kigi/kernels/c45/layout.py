@@ -2,9 +2,10 @@
 
 import math
 
+from kigi.arrays import Array
 from kigi.kernels.c45.grow import OTHERS
-from kigi.kernels.jit import Array, kernel
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.jit import kernel
 
 
 @kernel

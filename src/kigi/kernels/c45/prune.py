@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.c45.grow import OTHERS, C45Growth, with_room
 from kigi.kernels.c45.scan import CLOSE, C45Inputs, add_up_classes, weight_of_cells
-from kigi.kernels.jit import Array, inlined, kernel, subkernel
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.jit import inlined, kernel, subkernel
 
 if TYPE_CHECKING:
     from kigi.table.table import Matrix

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.cross_fit import CrossFitting, FoldInputs, held_out_share_of_branches
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK, label_end
 from kigi.kernels.exact.sweep import ENTROPY
-from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
 
 CLOSE = 1e-6  # Weights, gains and errors this near each other count as equal.
 _MOST_REQUIRED = 25.0  # However large the node, a side of this weight is enough.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.c45.grow import (
     NODE,
     TASK,
@@ -18,9 +19,8 @@ from kigi.kernels.c45.grow import (
 from kigi.kernels.c45.scan import CHOICE, CLOSE, COUNT_ROWS, TALLY, C45Inputs, C45Scratch
 from kigi.kernels.exact.cross_fit import N_SUMS
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.threads import run, thread_count
 
 _CELLS_PER_CALL = 1_000_000  # Short calls give the other threads subtrees to start on.
 _SPARE_CELLS = 100_000

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from kigi.arrays import Array
 from kigi.kernels.exact.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
 from kigi.kernels.exact.cross_fit import group_rare_labels
 from kigi.kernels.exact.label_order import (
@@ -38,8 +39,8 @@ from kigi.kernels.exact.sweep import (
     summarise,
     weight_of,
 )
-from kigi.kernels.jit import Array, inlined, int64, pasted, subkernel
-from kigi.kernels.vectors import FAN
+from kigi.kernels.runtime.jit import inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.vectors import FAN
 
 
 class NodeColumn(NamedTuple):

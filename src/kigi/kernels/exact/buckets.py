@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.pooling import Pool, add_cells, origin_of, rows_in
 from kigi.kernels.exact.sort import BLANK_RANK, ROW_MASK
 from kigi.kernels.exact.sweep import GINI, Targets, weight_of
-from kigi.kernels.jit import Array, inlined, int64
+from kigi.kernels.runtime.jit import inlined, int64
 
 MOST_BUCKETS = 256
 _COPIES, _FEW_SLOTS = 8, 64  # Together, no more than the slots of MOST_BUCKETS.

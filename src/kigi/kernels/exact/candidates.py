@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.scan import BLANKS_EITHER_SIDE, BLANKS_LAST_ONLY, scan_columns
 from kigi.kernels.exact.scheduler import CartGrower
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, run_starts
 from kigi.kernels.exact.state import CHOICE
 from kigi.kernels.exact.sweep import NO_CUT
-from kigi.kernels.jit import Array
 
 
 class Arrangement(NamedTuple):

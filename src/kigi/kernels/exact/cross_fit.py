@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
 from kigi.kernels.exact.sweep import ABSOLUTE_ERROR, weight_of
-from kigi.kernels.jit import Array, inlined, int64, subkernel
+from kigi.kernels.runtime.jit import inlined, int64, subkernel
 
 FOLDS = 8
 # Rows of `FoldInputs.sums`. Each holds a weight, and then weight × target for each output.

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.jit import Array, kernel
-from kigi.kernels.route import LEAF
+from kigi.arrays import Array
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.jit import kernel
 
 
 class Finished(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.arrange import is_heavier, part_labels
 from kigi.kernels.exact.buckets import Buckets, gather_ranks
 from kigi.kernels.exact.pooling import rows_in
@@ -12,9 +13,9 @@ from kigi.kernels.exact.scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_colum
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
 from kigi.kernels.exact.state import BLANKS_FIRST, TIE, CartGrowth, CartScratch
 from kigi.kernels.exact.sweep import summarise
-from kigi.kernels.intrinsics import atomic_add
-from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
-from kigi.kernels.route import LEAF, LEFT, RIGHT
+from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
+from kigi.kernels.runtime.intrinsics import atomic_add
+from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
 
 # Why a node is a leaf; 0 while it may still split.
 STOPS: tuple[Any, ...] = (

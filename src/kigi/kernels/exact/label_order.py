@@ -2,8 +2,9 @@
 
 import math
 
+from kigi.arrays import Array
 from kigi.kernels.exact.sweep import GINI, impurity_term
-from kigi.kernels.jit import Array, subkernel
+from kigi.kernels.runtime.jit import subkernel
 
 MOST_LABELS_TO_TRY_ALL = 10
 

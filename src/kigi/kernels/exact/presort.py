@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.sort import (
     RANK_SHIFT,
     ROW_MASK,
@@ -13,8 +14,7 @@ from kigi.kernels.exact.sort import (
     select_rows,
     sort_by_counting,
 )
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import blocks, run
+from kigi.kernels.runtime.threads import blocks, run
 
 MIN_CELLS_PER_THREAD = 50_000
 _CELLS_IN_CACHE = 1 << 16

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.arrange import (
     NodeColumn,
     arrange_labels,
@@ -36,7 +37,7 @@ from kigi.kernels.exact.sweep import (
     sweep_squared_error,
     weight_of,
 )
-from kigi.kernels.jit import Array, kernel, pasted, subkernel
+from kigi.kernels.runtime.jit import kernel, pasted, subkernel
 
 # How a scan goes. The grower wants only the winner, and may pass over a column that cannot be it.
 BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE, FOR_THE_WINNER = 1, 2, 3

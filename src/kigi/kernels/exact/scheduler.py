@@ -6,15 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.buckets import Buckets
 from kigi.kernels.exact.grow import OPEN, grow_queue, partition_columns
 from kigi.kernels.exact.memory import new_scratch
 from kigi.kernels.exact.presort import MIN_CELLS_PER_THREAD, column_spans
 from kigi.kernels.exact.scan import FOR_THE_WINNER, scan_columns
 from kigi.kernels.exact.state import CHOICE, CartGrowth, CartScratch
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.predict.route import LEAF
+from kigi.kernels.runtime.threads import run, thread_count
 
 _CELLS_PER_CALL = 30_000_000  # A tenth of a second or so, after which Ctrl-C is heard.
 _QUEUE_ROOM = np.zeros(255, np.int64)

@@ -6,8 +6,9 @@ Equal values are in row order, and blanks come last.
 
 import numpy as np
 
-from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
-from kigi.kernels.vectors import FAN, count_below
+from kigi.arrays import Array
+from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.vectors import FAN, count_below
 
 RANK_SHIFT = 32
 ROW_MASK = (1 << RANK_SHIFT) - 1

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.cross_fit import CrossFitting
 from kigi.kernels.exact.pooling import Pool
 from kigi.kernels.exact.sweep import Targets
-from kigi.kernels.jit import Array
 
 TIE = 1e-10  # Gains closer than this share of the node's impurity are equal.
 SORTED, BLANKS_FIRST = range(2)  # The forms in which a column of numbers is swept.

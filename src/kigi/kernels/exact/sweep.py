@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.jit import Array, inlined, int64, kernel, subkernel
+from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
 
 SQUARED_ERROR, ABSOLUTE_ERROR, GINI, ENTROPY = range(4)
 NO_CUT = -1.0

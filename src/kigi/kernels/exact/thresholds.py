@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from kigi.kernels.jit import Array, inlined, kernel, pasted
+from kigi.arrays import Array
+from kigi.kernels.runtime.jit import inlined, kernel, pasted
 
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
 _LARGEST = np.finfo(np.float64).max

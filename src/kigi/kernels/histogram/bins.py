@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64 as index
 
+from kigi.arrays import Array, frozen
 from kigi.kernels.histogram.edges import count_stored
 from kigi.kernels.histogram.layout import (
     BINS,
@@ -17,10 +18,10 @@ from kigi.kernels.histogram.layout import (
     OTHER_BIN,
     PANEL_FEATURES,
 )
-from kigi.kernels.jit import Array, aligned_zeros, frozen, inlined, kernel
 from kigi.kernels.lanes import WIDTH, where
-from kigi.kernels.threads import blocks, run
-from kigi.kernels.vectors import FAN, count_below
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, kernel
+from kigi.kernels.runtime.threads import blocks, run
+from kigi.kernels.runtime.vectors import FAN, count_below
 
 CATEGORIES_PER_FEATURE = BINS - FIRST_CATEGORY_BIN
 _ROWS_AT_ONCE = 512

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64 as index
 
-from kigi.kernels.jit import Array, frozen, inlined, kernel
+from kigi.arrays import Array, frozen
+from kigi.kernels.runtime.jit import inlined, kernel
 
 _BINS_FOR_SIGNS = 16  # With fewer, none can be spared.
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64 as index
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.layout import BINS, NONE, new_record, record_type
 from kigi.kernels.histogram.tree import GrowingTree
-from kigi.kernels.jit import Array, inlined
+from kigi.kernels.runtime.jit import inlined
 
 _EFFORT_PER_CALL, _MOST_TREES = 2_000_000, 200  # A call grows trees for some milliseconds.
 _COUNTS = record_type("trees nodes category_splits")

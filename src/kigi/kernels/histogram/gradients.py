@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64 as index
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.layout import new_record, record_type
-from kigi.kernels.intrinsics import power_of_two
-from kigi.kernels.jit import Array, aligned_zeros, inlined, subkernel
 from kigi.kernels.lanes import where
+from kigi.kernels.runtime.intrinsics import power_of_two
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, subkernel
 
 # Under `GIVEN`, Python works the derivatives out.
 GIVEN, SQUARED, PINBALL, HUBER, POISSON, LOGISTIC, SOFTMAX = range(7)

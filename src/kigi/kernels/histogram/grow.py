@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.histogram import tasks
 from kigi.kernels.histogram.finished import set_aside
 from kigi.kernels.histogram.gradients import SOFTMAX
@@ -31,9 +32,9 @@ from kigi.kernels.histogram.tree import (
     sibling_of,
     weigh_children,
 )
-from kigi.kernels.intrinsics import call_python
-from kigi.kernels.jit import Array, inlined, int64, kernel, pasted
 from kigi.kernels.reference import by_reference
+from kigi.kernels.runtime.intrinsics import call_python
+from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
 
 GROW, UPDATE = 1, 2  # The steps of `boost`.
 # `callback` is the `id` of a Python function, which is called with one of the reasons below.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.histogram import grow, quantiles
 from kigi.kernels.histogram.bins import BinMapper, Bins
 from kigi.kernels.histogram.finished import Grown, new_finished, take_out
@@ -19,8 +20,7 @@ from kigi.kernels.histogram.scheduler import CLOSED, new_queue
 from kigi.kernels.histogram.splits import new_search
 from kigi.kernels.histogram.tasks import State
 from kigi.kernels.histogram.tree import new_tree
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import blocks, helped_by
+from kigi.kernels.runtime.threads import blocks, helped_by
 
 
 class Communicator(Protocol):

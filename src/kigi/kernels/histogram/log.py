@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper
 from kigi.kernels.histogram.layout import BINS
 from kigi.kernels.histogram.splits import Search
 from kigi.kernels.histogram.tree import SPLIT, GrowingTree
-from kigi.kernels.jit import Array
 
 _MOST_LOGGED = 200_000  # Nodes × features. In a larger tree, nodes show only their winner.
 

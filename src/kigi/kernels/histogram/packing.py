@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numba import uint64 as index
 
-from kigi.kernels.hashing import mix, uniform
+from kigi.arrays import Array
 from kigi.kernels.histogram.gradients import (
     BATCH,
     LOGISTIC,
@@ -22,9 +22,10 @@ from kigi.kernels.histogram.gradients import (
 )
 from kigi.kernels.histogram.layout import new_record, record_type
 from kigi.kernels.histogram.tree import GrowingTree
-from kigi.kernels.intrinsics import atomic_add
-from kigi.kernels.jit import Array, aligned_zeros, inlined, int64, pasted
 from kigi.kernels.lanes import EXACT_BITS, where
+from kigi.kernels.runtime.hashing import mix, uniform
+from kigi.kernels.runtime.intrinsics import atomic_add
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
 
 # "counted" has no hessians but the count, "coarse" fits them in too, and "fine" takes two planes.
 Precision = Literal["counted", "coarse", "fine"]

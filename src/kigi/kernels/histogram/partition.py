@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64 as index
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.layout import NONE, READ_AHEAD
 from kigi.kernels.histogram.tree import GrowingTree, sibling_of
-from kigi.kernels.jit import Array, inlined, pasted
-from kigi.kernels.vectors import choose
+from kigi.kernels.runtime.jit import inlined, pasted
+from kigi.kernels.runtime.vectors import choose
 
 TRAINING, OUT_OF_SAMPLE = range(2)
 _BLOCK_ROWS = 32_768

@@ -6,9 +6,10 @@ only for tasks that were claimed, so a helper that has lost its core holds nobod
 
 from typing import Any
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.layout import NONE
-from kigi.kernels.intrinsics import atomic_add, atomic_load, atomic_store, yield_processor
-from kigi.kernels.jit import Array, aligned_zeros, inlined, int64, pasted
+from kigi.kernels.runtime.intrinsics import atomic_add, atomic_load, atomic_store, yield_processor
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
 
 # Positions in the queue, each on a cache line of its own. No helper watches `_UNSHARED`.
 _UNCLAIMED, _UNSHARED, _UNFINISHED, CLOSED, _SIZE = range(0, 80, 16)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.finished import Finished
 from kigi.kernels.histogram.gradients import BATCH, Gradients
@@ -18,8 +19,8 @@ from kigi.kernels.histogram.partition import (
 )
 from kigi.kernels.histogram.splits import Search, scan_categories, scan_numbers
 from kigi.kernels.histogram.tree import GrowingTree, can_split
-from kigi.kernels.jit import Array, int64, pasted, subkernel
 from kigi.kernels.lanes import WIDTH
+from kigi.kernels.runtime.jit import int64, pasted, subkernel
 
 MEASURE, PACK, FILL, SCAN, MOVE, MOVE_OUT_OF_SAMPLE, UPDATE = range(7)
 

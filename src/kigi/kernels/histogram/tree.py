@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.hashing import mix
+from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper
 from kigi.kernels.histogram.layout import BINS, MISSING_BIN, NONE, new_record, record_type
-from kigi.kernels.jit import Array, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.hashing import mix
+from kigi.kernels.runtime.jit import inlined, int64, pasted, subkernel
 
 RULES = record_type(
     "max_leaves max_depth min_rows random_cuts constrained seed",

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.bins import (
     CATEGORIES_PER_FEATURE,
     BinMapper,
@@ -21,10 +22,9 @@ from kigi.kernels.histogram.bins import (
 )
 from kigi.kernels.histogram.edges import Gaps, count_stored, find_gaps
 from kigi.kernels.histogram.splits import CATEGORY_ROWS
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import blocks, run
+from kigi.kernels.runtime.threads import blocks, run
 from kigi.learn.boosting.targets import Targets
-from kigi.learn.team import ALONE, SAMPLE_ROWS, Team
+from kigi.learn.distributed.team import ALONE, SAMPLE_ROWS, Team
 from kigi.learn.thresholds import thresholds_between
 from kigi.table.schema import Schema
 from kigi.table.table import Table, matrix_of

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.gradients import GIVEN
 from kigi.kernels.histogram.grower import Grower, Problem
 from kigi.kernels.histogram.layout import new_record
 from kigi.kernels.histogram.log import TreeLog
 from kigi.kernels.histogram.tree import RULES
-from kigi.kernels.jit import Array
 from kigi.learn.boosting.binning import BinnedData
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.precision import precision_for

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.histogram import gradients as kernels
-from kigi.kernels.jit import Array
 from kigi.learn.boosting.targets import Targets
 from kigi.model.model import Link
 

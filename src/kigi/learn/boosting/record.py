@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.kernels.histogram.log import LoggedSplit, TreeLog
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
 from kigi.model.records import Candidate, Group, NodeRecord, Stop, TreeRecord
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema

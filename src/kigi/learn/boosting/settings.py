@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 
 MAX_LEAVES = 131_072
 

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from kigi.kernels.jit import Array
-from kigi.learn.team import ALONE, SAMPLE_ROWS, Team
+from kigi.arrays import Array
+from kigi.learn.distributed.team import ALONE, SAMPLE_ROWS, Team
 
 Result = TypeVar("Result")
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper
 from kigi.kernels.histogram.finished import Grown
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF, LEFT, RIGHT
+from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.model.tree import Tree, cut_into_trees
 
 

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.c45.grow import OTHERS, C45Growth
 from kigi.kernels.c45.layout import add_up_nodes, lay_out
-from kigi.kernels.jit import Array
-from kigi.kernels.route import BOTH, LEAF, LEFT
+from kigi.kernels.predict.route import BOTH, LEAF, LEFT
 from kigi.learn.thresholds import thresholds_between
 from kigi.model.tree import Tree
 from kigi.table.table import Table

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from kigi.arrays import Array
 from kigi.kernels.exact.presort import cells_of_rows
 from kigi.kernels.exact.scheduler import CartGrower
 from kigi.kernels.exact.state import CartGrowth
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import run
+from kigi.kernels.runtime.threads import run
 from kigi.learn.cart.grow import CartSettings, start_growth
 from kigi.learn.cart.prune import (
     HeldOutLoss,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.grow import make_roots
 from kigi.kernels.exact.state import NODE, CartGrowth, SplitRules
-from kigi.kernels.jit import Array
 from kigi.learn.cart.rows import DistinctRows
 from kigi.model.model import Criterion
 

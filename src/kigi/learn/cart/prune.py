@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.prune import add_path_losses, renumber, weakest_links
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF
+from kigi.kernels.predict.route import LEAF
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Curve
-from kigi.model.predict import leaves_of
+from kigi.model.serving.predict import leaves_of
 from kigi.model.tree import Tree
 
 _CURVE_POINTS = 200

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.exact.cross_fit import FOLDS, CrossFitting
 from kigi.kernels.exact.merging import merge_rows
 from kigi.kernels.exact.presort import presort
 from kigi.kernels.exact.sweep import Targets
-from kigi.kernels.jit import Array
 from kigi.learn.folds import deal_folds
 from kigi.learn.targets import targets_of
 from kigi.learn.training import TrainingSet

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.kernels.exact.finish import Finished, collect_labels, copy_nodes
 from kigi.kernels.exact.state import CartGrowth
-from kigi.kernels.jit import Array
 from kigi.learn.cart.prune import reachable
 from kigi.learn.thresholds import thresholds_between
 from kigi.model.tree import ARRAY_TYPES, Tree, cut_into_trees

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from kigi.kernels.jit import Array
-from kigi.kernels.route import LEAF
+from kigi.arrays import Array
+from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import Targets
+from kigi.learn.distributed.team import SAMPLE_ROWS
 from kigi.learn.ensemble.intervals import error_quantiles
 from kigi.learn.ensemble.members import Fitted
 from kigi.learn.linear.start import blended
-from kigi.learn.team import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder

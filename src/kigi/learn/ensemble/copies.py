@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.learn.training import TrainingSet
 
 _GLANCE_ROWS = 256

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.distributed.team import SAMPLE_ROWS
 from kigi.learn.ensemble.average import averaged, held_out_errors, record_members
 from kigi.learn.ensemble.copies import copied_columns
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
 from kigi.learn.folds import validation_folds
 from kigi.learn.linear.start import LinearStarts
-from kigi.learn.team import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.records import Recorder

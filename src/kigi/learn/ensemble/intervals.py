@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.model.model import ErrorQuantiles
 
 _TAIL = np.concatenate([np.geomspace(1e-6, 0.004, 17), np.arange(1, 20) / 200])

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import run
+from kigi.arrays import Array
+from kigi.kernels.runtime.threads import run
 from kigi.learn.boosting.binning import BinnedData
 from kigi.learn.boosting.booster import Boosted, Booster
 from kigi.learn.boosting.losses import Loss

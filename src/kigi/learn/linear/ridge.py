@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.kernels.lanes import WIDTH
 from kigi.kernels.ridge import add_gram, solve
 from kigi.learn.boosting.losses import Loss, SquaredError

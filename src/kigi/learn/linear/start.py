@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.kernels.jit import Array
-from kigi.kernels.link import add_linear
+from kigi.arrays import Array
+from kigi.kernels.predict.link import add_linear
 from kigi.learn.boosting.losses import LogLoss, Loss
 from kigi.learn.boosting.stopping import chance_gain
 from kigi.learn.boosting.targets import Targets

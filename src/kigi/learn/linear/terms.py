@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.learn.boosting.losses import Loss, SquaredError
 from kigi.learn.linear.ridge import Ridge, scores
 from kigi.learn.training import TrainingSet

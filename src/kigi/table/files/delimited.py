@@ -13,8 +13,8 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from kigi.kernels.jit import Array
-from kigi.kernels.threads import in_background
+from kigi.arrays import Array
+from kigi.kernels.runtime.threads import in_background
 from kigi.table.files.decoding import as_utf8, encoding_of
 from kigi.table.files.grid import NO_TYPES, Types, head_rows, keys
 from kigi.table.files.request import Request

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from kigi.errors import InputError
-from kigi.kernels.threads import blocks
+from kigi.kernels.runtime.threads import blocks
 from kigi.table.files.columnar import Columnar
 from kigi.table.files.grid import NO_TYPES, Types, keys
 from kigi.table.files.margins import ROW

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.files.cleaning import value_text
 from kigi.table.files.dates import serial_dates, simplest
 from kigi.table.files.grid import keys

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.table.files.cleaning import SPACES, trimmed
 from kigi.table.files.header import is_value
 from kigi.table.files.request import Request

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.files.cleaning import may_be_blank, trimmed, value_text
 from kigi.table.files.numbers import shows_point
 from kigi.table.files.spelling import Conventions

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.table.files.cleaning import value_text
 from kigi.table.files.dates import clock_readings
 from kigi.table.files.numbers import number_readings, shows_point

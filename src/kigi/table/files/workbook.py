@@ -11,7 +11,7 @@ from xml.etree.ElementTree import ParseError
 import fastexcel
 import polars as pl
 
-from kigi.kernels.threads import run, thread_count
+from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.files.columnar import damaged
 from kigi.table.files.grid import NO_TYPES, Types, head_rows, keys
 from kigi.table.files.merged import Merges, Spans, first_rows, merges_in

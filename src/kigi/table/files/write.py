@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 
 from kigi.errors import InputError
-from kigi.kernels.threads import in_background
+from kigi.kernels.runtime.threads import in_background
 from kigi.table.atomic import PathLike, replacing
 from kigi.table.files.cleaning import FORMULA_SIGN
 from kigi.table.files.grid import keys

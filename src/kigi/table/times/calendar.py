@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import bdtr
 
-from kigi.kernels.jit import Array
+from kigi.arrays import Array
 from kigi.table.schema import DAY
 
 MAX_SEASON = 2016  # A week of five-minute steps.

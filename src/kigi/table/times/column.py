@@ -9,8 +9,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
 from kigi.table.cells import Factors, cells_of
 from kigi.table.files.cleaning import value_text
 from kigi.table.files.dates import date_readings

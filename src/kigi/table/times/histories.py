@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.kernels.jit import Array
 from kigi.table.cells import cells_of
 from kigi.table.columns import encode_cells
 from kigi.table.encode import named_columns

@@ -1,0 +1,133 @@
+"""What the report's script needs to fold the tree, and to show a clicked node's rivals."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.report.effects import LARGEST_DRAWN
+from kigi.explain.svg.cards import figure
+from kigi.explain.svg.drawing import Drawing, Placed
+from kigi.explain.text.rules import NodeLines
+from kigi.explain.text.spelling import plain, rounded, value_text
+from kigi.explain.trace.nodes import TracedCandidate, TracedNode
+from kigi.kernels.predict.route import LEAF
+from kigi.model.records import Candidate
+from kigi.table.schema import DAY, Column
+from kigi.words import say
+
+MAX_RIVALS = 5
+_STEPS = 200  # A curve's points are whole steps across and up, which are not the rows' values.
+_NAMED_LABELS = 32  # A column of more labels may hold people's names, so its rivals name none.
+_LONGEST_TEXT = 240
+
+
+def inspected(drawing: Drawing, lines: NodeLines, rivals: Mapping[int, TracedNode]) -> list[Any]:
+    """One entry for each node of the drawing."""
+    return [
+        _geometry(placed) | _story(placed, lines, rivals.get(placed.shown.node))
+        for placed in drawing.nodes
+    ]
+
+
+def _geometry(placed: Placed) -> dict[str, Any]:
+    box, edge = placed.card.box, placed.edge
+    return {
+        "parent": placed.shown.parent,
+        "breadth": placed.breadth,
+        "along": placed.along,
+        "box": [box.width, box.height],
+        "offset": round(edge.offset, 2) if edge else 0,
+        "stops": edge.stops if edge else [],
+        "stripes": [stripe[:2] for stripe in edge.stripes] if edge else [],
+    }
+
+
+def _story(placed: Placed, lines: NodeLines, traced: TracedNode | None) -> dict[str, Any]:
+    shown, lang = placed.shown, lines.lang
+    if len(shown.nodes) > 1:
+        return {"condition": placed.card.description, "facts": [], "size": 0, "rivals": []}
+    condition = shown.condition.text if shown.condition else say("rules.all_rows", lang)
+    facts = [lines.predictions.text(shown.node), *lines.contents([shown.node])]
+    if traced is not None and lines.tree.feature[shown.node] == LEAF:
+        facts.append(say(f"report.stop_{traced.stop or 'pruned'}", lang))
+    return {
+        "condition": _clipped(condition),
+        "facts": list(map(_clipped, facts)),
+        "size": float(lines.tree.weight[shown.node]),
+        "rivals": _rivals(traced, lines, shown.node) if traced else [],
+    }
+
+
+def _rivals(traced: TracedNode, lines: NodeLines, node: int) -> list[dict[str, Any]]:
+    """The best split of each leading column, and always that of the column which the tree used."""
+    tree, best = lines.tree, dict[int, Candidate]()
+    for record in traced.record.candidates:
+        best.setdefault(record.feature, record)
+    used, features = int(tree.feature[node]), list(best)[:MAX_RIVALS]
+    if used in best and used not in features:
+        features[-1] = used
+    curves = {f: traced.record.curves[f] for f in features if f in traced.record.curves}
+    gains = [best[f].gain for f in features] + [g.max(initial=0) for _, g in curves.values()]
+    top, entries = max(gains, default=0) or 1, []
+    # Only these are worded, since a wide table has thousands.
+    leading = replace(traced, record=replace(traced.record, candidates=[best[f] for f in features]))
+    for feature, candidate in zip(features, leading.candidates, strict=True):
+        column = lines.model.schema.columns[feature]
+        entry = {
+            "rule": _rule(candidate, column, lines.lang),
+            "gain": figure(candidate.gain),
+            "share": round(candidate.gain / top, 3),
+            "used": feature == used,
+        }
+        if candidate.gain_ratio is not None:
+            entry["ratio"] = figure(candidate.gain_ratio)
+        if feature in curves:
+            mark = tree.threshold[node] if feature == used else candidate.threshold
+            entry["curve"] = _curve(column, *curves[feature], top, mark, lines.lang)
+        entries.append(entry)
+    return entries
+
+
+def _rule(candidate: TracedCandidate, column: Column, lang: str) -> str:
+    if len(column.labels) > _NAMED_LABELS:
+        count = sum(map(len, candidate.record.labels))
+        return say("report.many_labels", lang, column=_clipped(plain(column.name)), count=count)
+    return _clipped(candidate.rule.replace(" <= ", " ≤ "))
+
+
+def _curve(
+    column: Column, thresholds: Array, gains: Array, top: float, mark: float | None, lang: str
+) -> dict[str, Any] | None:
+    finite = np.abs(thresholds) < LARGEST_DRAWN
+    thresholds, gains = thresholds[finite], gains[finite]
+    marks = [] if mark is None or abs(mark) >= LARGEST_DRAWN else [mark]
+    if len(np.unique(thresholds)) < 2:
+        return None
+    low, high = min([thresholds.min(), *marks]), max([thresholds.max(), *marks])
+
+    def steps(values: Any, low: float, high: float) -> list[int]:
+        parts = np.subtract(values, low) / (high - low)
+        return np.rint(parts * _STEPS).astype(int).tolist()
+
+    return {
+        "column": _clipped(plain(column.name)),
+        "x": steps(thresholds, low, high),
+        "y": steps(gains, 0, top),
+        "marks": steps(marks, low, high),
+        "ends": [_end_text(column, end, high - low, lang) for end in (low, high)],
+        "top": figure(top),
+    }
+
+
+def _end_text(column: Column, value: float, span: float, lang: str) -> str:
+    if column.kind == "number":
+        return rounded(value, min(15, 3 + int(np.log10(max(1, abs(value) / span)))))
+    unit = DAY if span > 10 * DAY else 1e6 if span > 1e7 else 1
+    return value_text(column, value // unit * unit, lang).removesuffix(" 00:00:00")
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"

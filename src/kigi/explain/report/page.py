@@ -1,0 +1,202 @@
+"""One HTML page on a model, which loads nothing from outside and holds no rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kigi import __version__
+from kigi.explain.picture import Picture, render, save_text
+from kigi.explain.report.effects import Dependence, Importances
+from kigi.explain.report.inspector import inspected
+from kigi.explain.report.scores import Outcomes, anomaly_scores, confusion_of, scores_of
+from kigi.explain.svg import charts, colours, shapes
+from kigi.explain.svg.drawing import draw
+from kigi.explain.svg.folding import MAX_LEAVES
+from kigi.explain.svg.layout import GAP
+from kigi.explain.text.conditions import class_names, was_given_weights
+from kigi.explain.text.rules import NodeLines
+from kigi.explain.text.spelling import percent, plain, rows_text
+from kigi.explain.trace.nodes import TracedNode
+from kigi.model.model import Model
+from kigi.table.atomic import PathLike
+from kigi.words import say, topic
+
+_MOST_BYTES = 1_900_000
+_MOST_CURVES = 5  # Classes in one chart of partial dependence.
+
+
+@dataclass(frozen=True)
+class Report:
+    """`str()` is the page. It shows itself in notebooks."""
+
+    html: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.html
+
+    def _repr_html_(self) -> str:
+        return render("notebook_report.html", page=self.html)
+
+    def save(self, path: PathLike) -> None:
+        """Write the HTML file. An existing file is replaced whole."""
+        save_text(self.html, path, "html", ".html", ".htm")
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All that a report says."""
+
+    model: Model
+    estimator: str
+    settings: Mapping[str, Any]
+    outcomes: list[Outcomes]  # The most telling first. The last is that of the rows given.
+    importances: Importances
+    dependences: list[Dependence]
+    rivals: Mapping[int, TracedNode]  # By node of the first tree.
+    is_traced: bool  # Whether the rivals are the grower's own, or measured on the rows given.
+    n_outliers: int = 0  # Rows that the fit left out for their targets.
+
+
+def write_report(findings: Findings, lang: str) -> Report:
+    """A tree with long texts is folded further, until the page is small enough to send."""
+    values, leaves = _page_values(findings, lang), MAX_LEAVES
+    while True:
+        page = render("report.html", tree=_tree(findings, lang, leaves), **values)
+        size = len(page.encode())
+        if size <= _MOST_BYTES or leaves <= 1:
+            return Report(page)
+        leaves = int(leaves * 0.9 * _MOST_BYTES / size)
+
+
+def _page_values(findings: Findings, lang: str) -> dict[str, Any]:
+    model, importances = findings.model, findings.importances
+    has_effects = len(importances.features) > 0
+    key = "report.title" if model.target else "report.title_unnamed"
+    return {
+        "t": partial(_word, lang),
+        "lang": lang,
+        "version": __version__,
+        "percent": percent,
+        "shapes": shapes,
+        "title": say(key, lang, target=plain(model.target)),
+        "summary": _summary(findings, lang),
+        "findings": findings,
+        "is_isolation": model.link == "isolation",
+        "groups": [_group(model, outcomes, lang) for outcomes in findings.outcomes],
+        "confusion": confusion_of(findings.outcomes[0], lang),
+        "spread": _spread_chart(model, findings.outcomes[0], lang),
+        "curve": _curve(model, lang),
+        "importance": charts.importance_chart(importances, model.schema, lang)
+        if has_effects
+        else None,
+        "most_bars": charts.MAX_BARS,
+        "dependence": _dependence(findings, lang) if findings.dependences else None,
+    }
+
+
+def _word(lang: str, name: str, **values: object) -> str:
+    return say(f"report.{name}", lang, **values)
+
+
+def _summary(findings: Findings, lang: str) -> list[str]:
+    model = findings.model
+    facts = [findings.estimator, _word(lang, "columns", count=len(model.schema))]
+    if len(model.trees) != 1:
+        facts.append(_word(lang, "trees", count=len(model.trees)))
+    leaves = sum(int((tree.left < 0).sum()) for tree in model.trees)
+    facts.append(_word(lang, "leaves", count=leaves))
+    if findings.n_outliers:
+        facts.append(_word(lang, "outliers", count=findings.n_outliers))
+    return facts
+
+
+def _group(model: Model, outcomes: Outcomes, lang: str) -> dict[str, Any]:
+    scores = (anomaly_scores if model.link == "isolation" else scores_of)(outcomes, lang)
+    return {
+        "origin": outcomes.origin,
+        "rows": rows_text(len(outcomes.predicted), lang),
+        "scores": scores,
+        "weighted": outcomes.weights is not None,
+    }
+
+
+def _spread_chart(model: Model, outcomes: Outcomes, lang: str) -> Picture | None:
+    if model.link == "isolation" and outcomes.outputs is not None:
+        cutoff = -np.exp2(-(model.cutoff or 0))
+        return charts.histogram_chart(
+            outcomes.outputs[:, 0], cutoff, _word(lang, "anomaly_score"), lang
+        )
+    if outcomes.classes is None and outcomes.actual is not None:
+        return charts.residual_chart(outcomes.predicted, outcomes.actual, lang)
+    return None
+
+
+def _curve(model: Model, lang: str) -> dict[str, Any] | None:
+    if (curve := model.curve) is None:
+        return None
+    name = f"metric_{curve.metric}"
+    metric = _word(lang, name if name in topic("report") else "metric_loss")
+    size = int(curve.size[curve.chosen])
+    has_members = curve.kind == "learning" and size * model.n_outputs < len(model.trees)
+    return {
+        "kind": curve.kind,
+        "note": "members_note" if has_members else f"{curve.kind}_note",
+        "chart": charts.curve_chart(curve, metric, lang),
+        "chosen": _word(lang, f"{curve.kind}_chosen", count=size),
+        "has_training": curve.training is not None,
+        "has_band": curve.standard_error is not None,
+    }
+
+
+def _tree(findings: Findings, lang: str, leaves: int) -> dict[str, Any] | None:
+    model = findings.model
+    if not model.trees:
+        return None
+    lines = NodeLines(model, model.trees[0], lang)
+    drawing = draw(model, lines.tree, lang, {}, max_leaves=leaves)
+    source = "traced" if findings.is_traced else "measured" if findings.rivals else "none"
+    words = ("gain", "gain_ratio", "curve", "mark_used", "mark_best")
+    used = "chosen" if findings.is_traced else "used"
+    return {
+        "drawing": drawing,
+        "heading": lines.heading(),
+        "source": "random" if model.link == "isolation" else source,
+        "data": {
+            "nodes": inspected(drawing, lines, findings.rivals),
+            "sideways": drawing.sideways,
+            "gap": GAP,
+            "words": {name: _word(lang, name) for name in words} | {"used": _word(lang, used)},
+        },
+    }
+
+
+def _dependence(findings: Findings, lang: str) -> dict[str, Any]:
+    """All charts share one scale, so that a weak column looks weak."""
+    model, names = findings.model, class_names(findings.model)
+    outputs = [0]
+    if len(names) == 2:
+        outputs = [1]
+    elif names:
+        swing = sum(np.ptp(item.averages, axis=0) for item in findings.dependences)
+        outputs = sorted(np.argsort(-np.asarray(swing), kind="stable")[:_MOST_CURVES].tolist())
+    # A class keeps its colour from the tree, unless it is among the later, paler ones.
+    keeps_colour = len(names) <= _MOST_CURVES
+    series = {k: colours.CLASSES[k if keeps_colour else i] for i, k in enumerate(outputs)}
+    averages = np.concatenate([item.averages[:, outputs] for item in findings.dependences])
+    limits, spell = charts.padded(averages), charts.percent_tick if names else None
+    kind = "classes" if names else "isolation" if model.link == "isolation" else "quantity"
+    return {
+        "kind": kind,
+        "is_partial": not keeps_colour,
+        "is_weighted": was_given_weights(model),
+        "keys": [(names[k], colour) for k, colour in series.items() if names],
+        "charts": [
+            charts.dependence_chart(
+                item, model.schema.columns[item.feature], series, limits, spell, lang
+            )
+            for item in findings.dependences
+        ],
+    }

@@ -1,0 +1,1 @@
+"""Each column's part in a prediction: SHAP values, their picture, and an anomaly's reasons."""

@@ -1,0 +1,126 @@
+"""How a node's value is coloured and measured out, and the legend that says so."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.svg import colours
+from kigi.explain.text.conditions import Predictions
+from kigi.explain.text.spelling import rounded
+from kigi.words import say
+
+_SCALE_STEPS = 24
+
+
+class Span(NamedTuple):
+    """A coloured stretch of a bar, from 0 to 1."""
+
+    start: float
+    end: float
+    colour: str
+
+
+@dataclass(slots=True)
+class Gauge:
+    colour: str
+    spans: list[Span]
+    stripes: list[Span]  # Of the edge that leads here.
+    dot: float | None = None
+    tick: float | None = None
+
+
+@dataclass(frozen=True)
+class Key:
+    """One entry of the legend: colours side by side, with words before and after.
+
+    With no colours, it stands for the ring that marks where blanks go.
+    """
+
+    colours: list[str]
+    text: str
+    before: str = ""
+
+
+class ClassGauges:
+    """A bar of class shares. With more classes than colours, the rarest are all grey."""
+
+    def __init__(self, predictions: Predictions) -> None:
+        tree, self.lang = predictions.tree, predictions.lang
+        self.value, self.names = tree.value, predictions.classes[tree.output :]
+        commonest = np.argsort(-tree.value[0], kind="stable")
+        self.coloured = np.sort(commonest[: len(colours.CLASSES)]).tolist()
+        self.colours = dict(zip(self.coloured, colours.CLASSES, strict=False))
+        self.note = say("pictures.note_shares", self.lang)
+
+    def of(self, nodes: Sequence[int]) -> Iterator[Gauge]:
+        values, fills = self.value.take(nodes, axis=0), [*self.colours.values(), colours.OTHER]
+        ends = np.minimum(values[:, self.coloured].clip(0).cumsum(axis=1), 1).tolist()
+        for own, best in zip(ends, values.argmax(axis=1).tolist(), strict=True):
+            spans = zip([0.0, *own], [*own, 1.0], fills, strict=True)
+            visible = [Span(start, end, fill) for start, end, fill in spans if end - start > 1e-3]
+            yield Gauge(self.colours.get(best, colours.OTHER), visible, visible)
+
+    def keys(self) -> list[Key]:
+        keys = [Key([colour], self.names[k]) for k, colour in self.colours.items()]
+        if rest := self.value.shape[1] - len(keys):
+            keys.append(Key([colours.OTHER], say("pictures.other_classes", self.lang, count=rest)))
+        return keys
+
+
+class NumberGauges:
+    """A dot on an axis that all nodes share, with the target's spread or the step from zero."""
+
+    def __init__(self, predictions: Predictions, nodes: Sequence[int]) -> None:
+        tree, self.lang, self.digits = predictions.tree, predictions.lang, predictions.digits
+        self.is_step = predictions.kind == "step"
+        # A tree that adds to several scores is coloured by the one that it moves most.
+        values = tree.value[np.arange(len(tree)), np.abs(tree.value).argmax(axis=1)]
+        self.values = values * tree.scale if self.is_step else values
+        self.spreads = spreads_of(predictions)
+        shown, spreads = self.values[nodes], self.spreads[nodes]
+        if self.is_step:
+            self.scale = colours.BELOW_TO_ABOVE
+            self.range = self.axis = (-np.abs(shown).max(), np.abs(shown).max())
+        else:
+            self.scale, self.range = colours.LOW_TO_HIGH, (shown.min(), shown.max())
+            self.axis = (shown - spreads).min(), (shown + spreads).max()
+        has_spread = predictions.kind == "quantity" and spreads.any()
+        kind = predictions.model.criterion if has_spread else predictions.kind
+        low, high = (rounded(end, self.digits) for end in self.axis)
+        self.note = say(f"pictures.note_{kind}", self.lang, low=low, high=high)
+
+    def of(self, nodes: Sequence[int]) -> Iterator[Gauge]:
+        values, spreads = self.values.take(nodes), self.spreads.take(nodes)
+        ends = (
+            np.sort([0 * values, values], axis=0)
+            if self.is_step
+            else (values - spreads, values + spreads)
+        )
+        places = [_positions(points, self.axis) for points in (*ends, values)]
+        for shade, start, end, dot in zip(_positions(values, self.range), *places, strict=True):
+            colour = colours.shade(self.scale, shade)
+            marks = (None, 0.5) if self.is_step else (dot, None)
+            yield Gauge(colour, [Span(start, end, colour)], [Span(0, 1, colour)], *marks)
+
+    def keys(self) -> list[Key]:
+        low, high = (rounded(end, self.digits, self.is_step) for end in self.range)
+        if self.range[0] == self.range[1]:
+            return [Key([colours.shade(self.scale, 0.5)], high)]
+        steps = np.linspace(0, 1, _SCALE_STEPS).tolist()
+        return [Key([colours.shade(self.scale, step) for step in steps], high, low)]
+
+
+def spreads_of(predictions: Predictions) -> Array:
+    """The standard deviation or the mean distance from the median, where the tree knows it."""
+    impurity, criterion = predictions.tree.impurity.clip(0), predictions.model.criterion
+    if predictions.kind != "quantity" or criterion not in ("squared_error", "absolute_error"):
+        return np.zeros(len(impurity))
+    return np.sqrt(impurity) if criterion == "squared_error" else impurity
+
+
+def _positions(values: Array, ends: tuple[float, float]) -> list[float]:
+    low, high = ends
+    return ((values - low) / (high - low)).tolist() if high > low else [0.5] * len(values)

@@ -1,0 +1,329 @@
+"""The one place that words a branch's condition and a node's prediction.
+
+    for child, condition, reach in Conditions(model.schema, lang).branches(tree, node): ...
+    Predictions(model, tree, lang).text(node)
+
+Numbers, names and cells are spelled by `kigi.explain.text.spelling`.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.text.spelling import (
+    digits_for,
+    label_text,
+    once_each,
+    percent,
+    plain,
+    rounded,
+    value_text,
+)
+from kigi.kernels.predict.route import BOTH, LEFT, RIGHT
+from kigi.model.model import Model
+from kigi.model.tree import Tree
+from kigi.table.schema import Schema, label_of
+from kigi.words import say
+
+MAX_LABELS = 12
+_NUMBER = re.compile(r"-?[\d.]+")
+_ALWAYS_LISTED = 4  # Up to this many labels are named even when "not …" would be shorter.
+
+
+@dataclass(slots=True)
+class Condition:
+    """What a row must satisfy to take a branch."""
+
+    column: str  # "age"
+    short: str  # "<= 6.5 or missing", for an edge under the column's name.
+    text: str  # "age <= 6.5 or missing"
+    takes_blanks: bool = False  # Whether or not the words say so.
+
+
+@dataclass(slots=True)
+class Reach:
+    """What the splits above a node have ruled out."""
+
+    labels: Mapping[int, Sequence[int]] = field(default_factory=dict)  # The codes still possible.
+    without_blanks: frozenset[int] = frozenset()
+
+
+@dataclass(slots=True)
+class Split:
+    """A split as a person sees it, whether the tree made it or only tried it."""
+
+    feature: int
+    threshold: float = 0.0
+    labels: Sequence[Sequence[int]] = ()  # For categories: each branch's codes, ascending.
+    blanks: int | None = None  # The branch for blanks; None if they go to all, or nobody knows.
+    unseen: int | None = None
+    usual: int | None = None  # The branch that takes blanks without the words saying so.
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Words the splits of one schema.
+
+    Blanks are mentioned where they are common or leave the heaviest branch, and unseen labels where
+    they part from blanks; `footnote` states those defaults. `always_blanks` mentions every blank.
+    """
+
+    schema: Schema
+    lang: str = "en"
+    max_labels: int | None = MAX_LABELS
+    at_most: str = "<="  # Pictures may prefer "≤", which some consoles cannot print.
+    always_blanks: bool = False
+    # A tree repeats its columns and labels, which are worded once.
+    _frames: dict[tuple[int, str], list[str]] = field(default_factory=dict, compare=False)
+    _labels: dict[tuple[int, int], str] = field(default_factory=dict, compare=False)
+
+    def branches(
+        self, tree: Tree, node: int, reach: Reach | None = None
+    ) -> list[tuple[int, Condition, Reach]]:
+        """Each child of a node, its condition, and the `reach` to pass when asking about it."""
+        children, reach = tree.branches(node), reach or Reach()
+        if not children:
+            return []
+        split = self._split_at(tree, node, children, reach)
+        feature, blanks, below = split.feature, split.blanks, []
+        turned_aside = reach
+        if blanks is not None and feature not in reach.without_blanks:
+            turned_aside = Reach(reach.labels, reach.without_blanks | {feature})
+        for branch, condition in enumerate(self.of(split)):
+            own = reach if branch == blanks else turned_aside
+            if split.labels:
+                own = Reach({**own.labels, feature: split.labels[branch]}, own.without_blanks)
+            below.append((children[branch], condition, own))
+        return below
+
+    def _split_at(self, tree: Tree, node: int, children: list[int], reach: Reach) -> Split:
+        nodes, links = tree.plain, [node]
+        feature, weight, usual = nodes.feature[node], nodes.weight, None
+        if len(children) > 2:
+            links += [child + 1 for child in children[:-2]]
+        blanks = _branch_taken(nodes.missing, links)
+        if feature in reach.without_blanks:
+            usual = blanks
+        elif not (self.always_blanks or feature in self.schema.often_blank):
+            usual = children.index(max(children[::-1], key=weight.__getitem__))
+        column = self.schema.columns[feature]
+        if not column.is_category:
+            return Split(feature, nodes.threshold[node], (), blanks, blanks, usual)
+        sets = [tree.labels(link).tolist() for link in links]
+        labels = _shared_out(reach.labels.get(feature, range(len(column.labels))), sets)
+        return Split(feature, 0.0, labels, blanks, _branch_taken(nodes.unseen, links), usual)
+
+    def of(self, split: Split) -> list[Condition]:
+        """The condition of each branch."""
+        conditions, blanks = [], split.blanks
+        for branch, (key, value) in enumerate(self._tests(split)):
+            frame = self._frames.get((split.feature, key)) or self._frame(split.feature, key)
+            name, short_start, short_end, start, end = frame
+            short, text = f"{short_start}{value}{short_end}", f"{start}{value}{end}"
+            if branch == blanks != split.usual and key != "missing":
+                extra = say("conditions.or_missing", self.lang)
+                short, text = short + extra, text + extra
+            elif branch == split.unseen != blanks and key != "new":
+                extra = say("conditions.or_unseen", self.lang)
+                short, text = short + extra, text + extra
+            conditions.append(Condition(name, short, text, branch == blanks))
+        return conditions
+
+    def _frame(self, feature: int, key: str) -> list[str]:
+        """The column's name, and what stands on either side of the value in both wordings."""
+        name, sign = plain(self.schema.names[feature]), {"<=": self.at_most, ">": ">"}.get(key)
+        frame = self._frames[feature, key] = [name]
+        for form in ("_short", ""):
+            entry = f"conditions.{'compare' if sign else key}{form}"
+            frame += say(entry, self.lang, column=name, sign=sign, value="\0").partition("\0")[::2]
+        return frame
+
+    def footnote(self, tree: Tree) -> str:
+        """Where blanks go when no condition says; empty for a tree of one leaf."""
+        inner = tree.inner
+        if not len(inner):
+            return ""
+        has_labels = (self.schema.unseen_codes[tree.feature[inner]] >= 0).any()
+        what = say(f"conditions.{'blank_or_unseen' if has_labels else 'a_blank'}", self.lang)
+        if (tree.missing[inner] == BOTH).any():
+            return say("conditions.blanks_shared", self.lang, what=what)
+        key = "blanks_by_weight" if is_weighted(tree) else "blanks_by_rows"
+        return say(f"conditions.{key}", self.lang, what=what)
+
+    def _tests(self, split: Split) -> Sequence[tuple[str, str]]:
+        """For each branch, a sign or a key of the catalogue, and the value that fills it in."""
+        column = self.schema.columns[split.feature]
+        if split.labels:
+            return [self._label_test(split, branch) for branch in range(len(split.labels))]
+        if split.threshold == math.inf:
+            return ("present", ""), ("missing", "")
+        if column.kind == "boolean" and 0 <= split.threshold < 1:
+            return [("is", value_text(column, branch, self.lang)) for branch in (0, 1)]
+        value = value_text(column, split.threshold, self.lang)
+        return ("<=", value), (">", value)
+
+    def _label_test(self, split: Split, branch: int) -> tuple[str, str]:
+        own = split.labels[branch]
+        if not own:
+            return "missing" if branch == split.blanks else "new", ""
+        if len(split.labels) == 2 and not split.labels[1 - branch] and split.blanks == 1 - branch:
+            return "present", ""
+        if len(own) > _ALWAYS_LISTED:
+            others = [code for codes in split.labels if codes is not own for code in codes]
+            if 0 < len(others) < len(own):
+                key = "is_not" if len(others) == 1 else "none_of"
+                return key, self._listed(split.feature, sorted(others))
+        return "is" if len(own) == 1 else "one_of", self._listed(split.feature, own)
+
+    def _listed(self, feature: int, codes: Sequence[int]) -> str:
+        # "… and 1 more" is no shorter than the label that it stands for.
+        cut = self.max_labels is not None and len(codes) > self.max_labels + 1
+        shown = codes[: self.max_labels] if cut else codes
+        known = self._labels
+        text = ", ".join([known.get((feature, k)) or self._label(feature, k) for k in shown])
+        if not cut:
+            return text
+        return say("conditions.more_labels", self.lang, labels=text, count=len(codes) - len(shown))
+
+    def _label(self, feature: int, code: int) -> str:
+        text = self._labels[feature, code] = label_text(self.schema.columns[feature].labels[code])
+        return text
+
+
+def _branch_taken(sides: Sequence[int], links: list[int]) -> int | None:
+    """The branch at the end of a chain of two-way splits, or None where a row is shared out."""
+    for branch, link in enumerate(links):
+        if sides[link] != RIGHT:
+            return branch if sides[link] == LEFT else None
+    return len(links)
+
+
+def _shared_out(possible: Sequence[int], sets: Iterable[list[int]]) -> list[Sequence[int]]:
+    """The possible codes that each set is the first to name, and then the rest."""
+    rest, branches = set(possible), list[Sequence[int]]()
+    for codes in sets:
+        branches.append(list(filter(rest.__contains__, codes)))
+        rest.difference_update(codes)
+    return [*branches, sorted(rest)]
+
+
+def is_weighted(tree: Tree) -> bool:
+    """Whether a node's weight says more than its count of rows."""
+    return tree.class_rows is not None or not np.array_equal(tree.weight, tree.rows)
+
+
+def differ(rows: Array, weights: Array) -> Array:
+    return np.abs(rows - weights) > 1e-9 * np.maximum(rows, weights)
+
+
+def was_given_weights(model: Model) -> bool:
+    """Older files and converted models may not say, and then only a lone tree can show it."""
+    if model.weighted is not None:
+        return model.weighted
+    if len(model.trees) != 1 or model.link != "identity":
+        return False
+    tree = model.trees[0]
+    if model.criterion == "gain_ratio":  # Sharing rows out can only lower a weight.
+        return bool((tree.weight > tree.rows * (1 + 1e-9)).any())
+    return is_weighted(tree)
+
+
+def share_text(label: str, share: float, by_weight: bool, lang: str) -> str:
+    key = "conditions.weighted_share" if by_weight else "conditions.class_share"
+    return say(key, lang, label=label, share=percent(share))
+
+
+def class_names(model: Model) -> list[str]:
+    return [] if model.classes is None else [plain(label_of(c)) for c in model.classes.tolist()]
+
+
+def class_phrase(name: str, lang: str) -> str:
+    """Among figures, as in "the probability of 1", a class that is a number says that it is one."""
+    return say("conditions.numbered_class", lang, label=name) if _NUMBER.fullmatch(name) else name
+
+
+class Predictions:
+    """Words what the nodes of one tree predict.
+
+    `kind` is "shares" of classes, a "quantity", a "step" added to a score, or a path "length".
+    """
+
+    def __init__(self, model: Model, tree: Tree, lang: str = "en") -> None:
+        self.model, self.tree, self.lang = model, tree, lang
+        self.classes, self.kind = class_names(model), _kind_of(model, tree)
+        self.digits = digits_for(tree.value)
+        self.by_weight = is_weighted(tree) if model.weighted is None else model.weighted
+        if model.criterion == "gain_ratio":
+            self.by_weight = was_given_weights(model)
+        # A smaller step is zero but for rounding.
+        self._noise = 1e-7 * float(np.abs(tree.value).max())
+
+    @cached_property
+    def counted(self) -> list[str]:
+        return [class_phrase(name, self.lang) for name in self.classes]
+
+    def are_weights(self, rows: Array, weights: Array) -> Array:
+        """Whether, in nodes of these sizes, share × weight is no count of a class's rows."""
+        # Weights may add up to the rows, as a forest's draws do. C4.5's parts of rows cannot.
+        is_drawn = self.model.criterion != "gain_ratio" and is_weighted(self.tree)
+        return differ(rows, weights) | (self.by_weight or is_drawn)
+
+    def shorts(self, values: Array) -> list[str]:
+        """For each row, a class, a quantity, a signed step or a path length, with no more words."""
+        if self.kind == "shares":
+            return [self.classes[k] for k in (self.tree.output + values.argmax(axis=1)).tolist()]
+        if is_step := self.kind == "step":
+            values = np.where(np.abs(values) < self._noise, 0, values) * self.tree.scale
+        columns = [[rounded(v, self.digits, is_step) for v in own] for own in values.T.tolist()]
+        return list(map(", ".join, zip(*columns, strict=True)))
+
+    def texts(self, values: Array) -> list[str]:
+        """As `shorts`, with a class's share or a length's name."""
+        shorts, lang = self.shorts(values), self.lang
+        if self.kind == "shares":
+            pairs = list(zip(shorts, values.max(axis=1).tolist(), strict=True))
+            return once_each(lambda p: share_text(p[0], p[1], self.by_weight, lang), pairs)
+        if self.kind == "length":
+            return [say("conditions.length", lang, value=short) for short in shorts]
+        return shorts
+
+    def text(self, node: int) -> str:
+        return self.text_of_value(self.tree.value[node])
+
+    def text_of_value(self, value: Array) -> str:
+        return self.texts(value[np.newaxis])[0]
+
+    def score_name(self) -> str:
+        """What a tree of steps adds to."""
+        if self.model.link == "isolation":
+            return say("conditions.mean_length", self.lang)
+        own = self.classes[self.tree.output :][: self.tree.value.shape[1]]
+        labels = self.classes[1:] if self.model.link == "logistic" else own
+        return score_name(self.model, labels, self.lang)
+
+
+def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
+    """What the raw score of these classes, or of a quantity, measures."""
+    if labels:
+        key = "log_odds" if model.link == "logistic" else "class_score"
+        return say(
+            f"conditions.{key}", lang, label=", ".join(class_phrase(c, lang) for c in labels)
+        )
+    key = "log_target" if model.link == "exp" else "predicted"
+    return say(f"conditions.{key}", lang, target=plain(model.target or "y"))
+
+
+def _kind_of(model: Model, tree: Tree) -> str:
+    if model.link == "isolation":  # Guard trees hold no paths: they only shorten the others'.
+        return "step" if tree.value.max() <= 0 else "length"
+    if model.link != "identity":
+        return "step"
+    if model.classes is not None:
+        return "shares"
+    alone = model.criterion != "loss" and model.linear is None and not model.base.any()
+    return "quantity" if alone and math.isclose(sum(t.scale for t in model.trees), 1) else "step"

@@ -1,0 +1,125 @@
+"""The table of the splits that were tried at a node."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kigi.explain.text.document import Grid, Row
+from kigi.explain.text.spelling import rounded
+from kigi.explain.trace.arithmetic import Figures, class_weights, fraction, merit
+from kigi.explain.trace.nodes import TracedCandidate, TracedNode
+from kigi.model.records import Group
+from kigi.words import say
+
+_CLASSES_SHOWN = 6
+_BRANCHES_SHOWN = 12
+_WIDEST = 100
+
+
+@dataclass(frozen=True)
+class CandidateTable:
+    """A line for each split or, where that is too wide or any is many-way, for each branch."""
+
+    node: TracedNode
+    criterion: str
+    classes: Sequence[str]  # Empty unless the nodes hold class shares.
+    figures: Figures
+    digits: int  # Of a mean, a median or a step.
+    lang: str
+
+    def grid(self, shown: Sequence[TracedCandidate]) -> Grid:
+        branch, verdict = self._branch_headings(), self._verdict_headings(shown)
+        verdict_align = "".join(">" if heading else "<" for heading in verdict)
+        if all(map(self._is_a_question, shown)):
+            rows = [self._side_by_side(candidate, len(verdict)) for candidate in shown]
+            groups = [("", 1), (self._say("yes"), len(branch)), (self._say("no"), len(branch))]
+            headings = [self._say("candidate"), *branch, *branch, *verdict]
+            grid = Grid(headings, "<" + ">" * 2 * len(branch) + verdict_align, rows, groups)
+            if grid.width <= _WIDEST:
+                return grid
+        rows = [row for candidate in shown for row in self._stacked(candidate, len(verdict))]
+        headings = [self._say("candidate"), *branch, *verdict]
+        return Grid(headings, "<" + ">" * len(branch) + verdict_align, rows)
+
+    def _say(self, key: str, **values: object) -> str:
+        return say(f"trace.{key}", self.lang, **values)
+
+    def _is_a_question(self, candidate: TracedCandidate) -> bool:
+        """Whether it reads well under "yes" and "no", which "x = false" does not."""
+        column = self.node.conditions.schema.columns[candidate.record.feature]
+        return len(candidate.branches) == 2 and column.kind != "boolean"
+
+    def _side_by_side(self, candidate: TracedCandidate, n_verdicts: int) -> Row:
+        branches = [cell for index in (0, 1) for cell in self._branch_cells(candidate, index)]
+        return self._first_row(candidate, [candidate.rule, *branches], n_verdicts)
+
+    def _stacked(self, candidate: TracedCandidate, n_verdicts: int) -> Iterator[Row]:
+        cells = [candidate.branches[0], *self._branch_cells(candidate, 0)]
+        first = self._first_row(candidate, cells, n_verdicts)
+        yield first
+        for index, branch in enumerate(candidate.branches[1:_BRANCHES_SHOWN], 1):
+            cells = [f"  {branch}", *self._branch_cells(candidate, index), *[""] * n_verdicts]
+            yield Row(cells, first.marked, continues=True)
+        if (more := len(candidate.branches) - _BRANCHES_SHOWN) > 0:
+            blanks = [""] * (len(first.cells) - 1)
+            yield Row(
+                [f"  {self._say('more_branches', count=more)}", *blanks],
+                first.marked,
+                continues=True,
+            )
+
+    def _first_row(self, candidate: TracedCandidate, cells: list[str], n_verdicts: int) -> Row:
+        record, winner = candidate.record, self.node.winner
+        won = winner is not None and record is winner.record
+        decided = record.held_out_gain
+        if self.criterion == "loss":
+            decided = record.gain if record.score is None else record.score
+        verdict = [self.figures(record.gain), "" if decided is None else self.figures(decided)]
+        if record.split_information is not None:
+            why = self._say(record.ruled_out) if record.ruled_out else ""
+            ratio = [self.figures(record.split_information), self.figures(record.score or 0), why]
+            return Row([*cells, *verdict[: n_verdicts - len(ratio)], *ratio], won)
+        competing = record.gain if record.score is None else record.score
+        best = self.node.record.candidates[0]
+        most = best.gain if best.score is None else best.score
+        bar = min(1.0, max(0.0, competing / most)) if most > 1e-11 * self.figures.size else 0.0
+        return Row([*cells, *verdict[:n_verdicts]], won, bar)
+
+    def _verdict_headings(self, shown: Sequence[TracedCandidate]) -> list[str]:
+        headings = [self._say("gain")]
+        if any(c.held_out_gain is not None for c in shown):
+            headings.append(self._say("held_out_gain"))
+        elif any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):
+            headings.append(self._say("charged_gain"))
+        if self.criterion == "gain_ratio":
+            headings += [self._say("split_info"), self._say("ratio"), ""]
+        return headings
+
+    def _shown_classes(self) -> list[int]:
+        """Those that the node holds, or none if they are too many for a line."""
+        present = [k for k, share in enumerate(self.node.value) if share > 0]
+        return present if self.classes and len(present) <= _CLASSES_SHOWN else []
+
+    def _branch_headings(self) -> list[str]:
+        if self.criterion == "loss":
+            return [self._say("rows"), self._say("step"), self._say("merit")]
+        if self.classes:
+            contents = [self.classes[k] for k in self._shown_classes()]
+        else:
+            contents = [self._say("mean" if self.criterion == "squared_error" else "median")]
+        return [*contents, self._say("weight"), self._say(self.criterion)]
+
+    def _branch_cells(self, candidate: TracedCandidate, index: int) -> list[str]:
+        children = candidate.record.children
+        child = children[index]
+        if self.criterion == "loss":
+            step = rounded(child.value[0], self.digits, signed=True)
+            return [f"{child.rows:,}", step, self.figures(merit(child))]
+        weight = fraction(child.weight, sum(sibling.weight for sibling in children))
+        return [*self._contents(child), weight, self.figures(child.impurity)]
+
+    def _contents(self, child: Group) -> list[str]:
+        if not self.classes:
+            return [rounded(child.value[0], self.digits)]
+        counts = class_weights(child)
+        counts[counts < 1e-12 * child.weight] = 0
+        return [rounded(counts[k]) for k in self._shown_classes()]

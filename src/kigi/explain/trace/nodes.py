@@ -1,0 +1,177 @@
+"""A grower's records in the user's own terms: what `trace.nodes` holds."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.text.conditions import Conditions, Split
+from kigi.model.records import Candidate, Cut, NodeRecord, TreeRecord
+from kigi.table.table import Table
+from kigi.words import say
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The first training rows, encoded, from which a small table's sums are written out."""
+
+    numbers: Array  # Their positions in the caller's table.
+    values: Array
+    target: Array
+    weights: Array
+    n_rows: int  # Of the whole table.
+    # All the rows and their classes, where weights would hide how many a node holds of each.
+    labelled: tuple[Table, Array] | None = None
+
+
+@dataclass(frozen=True)
+class TracedCandidate:
+    """One split that was tried. The tuples have an entry for each branch."""
+
+    feature: str
+    rule: str  # The first branch's condition, or for a many-way split all its labels.
+    gain: float
+    impurities: tuple[float, ...]
+    weights: tuple[float, ...]  # Each branch's share of the weight; they add up to 1.
+    rows: tuple[int, ...]
+    threshold: float | None
+    branches: tuple[str, ...] = field(repr=False)
+    split_information: float | None = field(repr=False)
+    gain_ratio: float | None = field(repr=False)
+    held_out_gain: float | None = field(repr=False)  # For many labels, in place of the gain.
+    record: Candidate = field(repr=False)
+
+
+@dataclass(eq=False)
+class TracedNode:
+    """One node as it was when the grower reached it."""
+
+    number: int  # Its place in growing order.
+    record: NodeRecord
+    conditions: Conditions
+    parent: "TracedNode | None" = None
+    children: "list[TracedNode]" = field(default_factory=list)
+    cut: Cut | None = None  # What pruning did here.
+    members: Array | None = None  # Positions in the `Sample`, if that is the whole table.
+    class_rows: Array | None = None  # How many rows of each class, if a lone tree had weights.
+
+    def __repr__(self) -> str:
+        return f"<node {self.number}: {self.condition}>"
+
+    @property
+    def rows(self) -> int:
+        return self.record.group.rows
+
+    @property
+    def weight(self) -> float:
+        return self.record.group.weight
+
+    @property
+    def impurity(self) -> float:
+        return self.record.group.impurity
+
+    @property
+    def value(self) -> tuple[float, ...]:
+        """Class shares, or the one quantity that the node would predict."""
+        return self.record.group.value
+
+    @property
+    def depth(self) -> int:
+        return self.record.depth
+
+    @property
+    def stop(self) -> str | None:
+        """Why growing stopped here, or None if the node was split."""
+        return self.record.stop
+
+    @property
+    def node(self) -> int | None:
+        """Its number in the model, as `apply` gives it; None if pruning removed it."""
+        return self.record.node
+
+    @cached_property
+    def candidates(self) -> list[TracedCandidate]:
+        """Best first."""
+        return self.leading(None)
+
+    def leading(self, count: int | None) -> list[TracedCandidate]:
+        """The best few. A wide table has thousands, which take time to word."""
+        return [_traced(candidate, self.conditions) for candidate in self.record.candidates[:count]]
+
+    @cached_property
+    def winner(self) -> TracedCandidate | None:
+        """The split that the grower made, which pruning may have undone."""
+        return None if self.stop else _traced(self.record.candidates[0], self.conditions)
+
+    @property
+    def condition(self) -> str:
+        if self.parent is None or self.parent.winner is None:
+            return say("rules.all_rows", self.conditions.lang)
+        return self.parent.winner.branches[self.record.branch]
+
+
+def traced_nodes(
+    record: TreeRecord, conditions: Conditions, sample: Sample | None = None
+) -> list[TracedNode]:
+    """The records, linked up. With a `sample` of all the tree's rows, each knows its own."""
+    nodes = [TracedNode(number, node, conditions) for number, node in enumerate(record.nodes)]
+    if sample is not None:
+        nodes[0].members = np.arange(sample.n_rows)
+    for node in nodes[1:]:
+        parent = node.parent = nodes[node.record.parent or 0]
+        parent.children.append(node)
+        if sample is not None and parent.members is not None:
+            split = parent.record.candidates[0]
+            values = sample.values[parent.members, split.feature].astype(np.float64)
+            node.members = parent.members[_takes(split, node.record.branch, values)]
+    for cut in record.cuts:
+        nodes[cut.record].cut = cut
+    return nodes
+
+
+def count_classes(root: TracedNode, table: Table, classes: Array) -> None:
+    """Fill in each node's `class_rows`. The model cannot, since it lacks what pruning changed."""
+    pending = [(root, np.arange(table.n_rows))]
+    while pending:
+        node, rows = pending.pop()
+        node.class_rows = np.bincount(classes[rows], minlength=len(node.value))
+        if node.children:
+            split = node.record.candidates[0]
+            cells = table.values[:, split.feature : split.feature + 1][rows]
+            values = (cells.toarray() if table.is_sparse else cells)[:, 0].astype(np.float64)
+            pending += [(c, rows[_takes(split, c.record.branch, values)]) for c in node.children]
+
+
+def _takes(split: Candidate, branch: int, values: Array) -> Array:
+    if split.threshold is None:
+        known = np.isin(values, split.labels[branch])
+    else:
+        known = (values > split.threshold) == branch
+    return np.where(np.isnan(values), split.blanks in (None, branch), known)
+
+
+def _traced(candidate: Candidate, conditions: Conditions) -> TracedCandidate:
+    labels = list(map(sorted, candidate.labels))
+    blanks, children = candidate.blanks, candidate.children
+    worded = conditions.of(
+        Split(candidate.feature, candidate.threshold or 0.0, labels, blanks, unseen=blanks)
+    )
+    rule, total = worded[0].text, sum(child.weight for child in children)
+    if len(worded) > 2:
+        shown = [condition.short for condition in worded[: conditions.max_labels]]
+        rule = f"{worded[0].column}: {' / '.join(shown)}" + " / …" * (len(shown) < len(worded))
+    return TracedCandidate(
+        feature=conditions.schema.names[candidate.feature],
+        rule=rule,
+        gain=candidate.gain,
+        impurities=tuple(child.impurity for child in children),
+        weights=tuple(child.weight / total for child in children),
+        rows=tuple(child.rows for child in children),
+        threshold=candidate.threshold,
+        branches=tuple(condition.text for condition in worded),
+        split_information=candidate.split_information,
+        gain_ratio=None if candidate.split_information is None else candidate.score,
+        held_out_gain=candidate.held_out_gain,
+        record=candidate,
+    )

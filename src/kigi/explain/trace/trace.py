@@ -1,0 +1,139 @@
+"""How a model was grown, as data to inspect and as a text to read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kigi.errors import InputError
+from kigi.explain.text.conditions import Conditions, Predictions, is_weighted
+from kigi.explain.text.document import Block, Heading, Lines, as_html, as_text
+from kigi.explain.text.rules import rules
+from kigi.explain.trace.node_story import Growth
+from kigi.explain.trace.nodes import Sample, TracedNode, count_classes, traced_nodes
+from kigi.explain.trace.pruning import tell_pruning
+from kigi.explain.trace.rounds import Boosting, TracedRound, traced_rounds
+from kigi.model.model import Model
+from kigi.model.records import Recorder, TreeRecord
+from kigi.words import say
+
+_NODES_IN_A_NOTEBOOK = 100
+_MANY_CANDIDATES = 500
+
+
+class Passage:
+    """Part of a trace: `str()` is its text, and a notebook shows it as a page."""
+
+    def __init__(self, blocks: Sequence[Block], lang: str) -> None:
+        self._blocks, self.lang = blocks, lang
+
+    def _tell(self, most_nodes: int | None = None) -> Iterator[Block]:
+        return iter(self._blocks)
+
+    def __str__(self) -> str:
+        return as_text(self._tell())
+
+    def __repr__(self) -> str:
+        return as_text(self._tell(_NODES_IN_A_NOTEBOOK))
+
+    def _repr_html_(self) -> str:
+        return as_html(self._tell(_NODES_IN_A_NOTEBOOK), self.lang)
+
+
+class Trace(Passage):
+    """`nodes` are those of the first tree, in growing order; `rounds` are boosting's."""
+
+    def __init__(
+        self,
+        model: Model,
+        recorder: Recorder,
+        sample: Sample,
+        parameters: Mapping[str, Any],
+        lang: str,
+    ) -> None:
+        super().__init__((), lang)
+        self._model, self._recorder, self._sample = model, recorder, sample
+        self._parameters, self._is_forest = parameters, "bootstrap" in parameters
+
+    @cached_property
+    def _record(self) -> TreeRecord:
+        recorder = self._recorder
+        first_round = recorder.rounds[0].growth if recorder.rounds else []
+        return next(iter(recorder.trees or first_round), TreeRecord())
+
+    @cached_property
+    def _growth(self) -> Growth:
+        predictions = Predictions(self._model, self._model.trees[0], self.lang)
+        return Growth(predictions, self._sample, self._parameters, self._record.every_threshold)
+
+    @cached_property
+    def nodes(self) -> list[TracedNode]:
+        sample, is_alone = self._sample, not (self._is_forest or self._recorder.rounds)
+        is_whole = is_alone and len(sample.target) == sample.n_rows
+        conditions = Conditions(self._model.schema, self.lang)
+        nodes = traced_nodes(self._record, conditions, sample if is_whole else None)
+        if is_alone and sample.labelled is not None:
+            count_classes(nodes[0], *sample.labelled)
+        return nodes
+
+    @cached_property
+    def rounds(self) -> list[TracedRound]:
+        return traced_rounds(self._model, self._recorder, self.lang)
+
+    def node(self, number: int) -> Passage:
+        """The story of one node alone, with every candidate that was recorded."""
+        if not isinstance(number, int | np.integer) or not 0 <= number < len(self.nodes):
+            raise InputError("trace.no_such_node", node=number, count=len(self.nodes))
+        return Passage(list(self._growth.tell(self.nodes[number], in_full=True)), self.lang)
+
+    def round(self, number: int) -> Passage:
+        """One round of boosting, counting from 1: its residuals, its trees and its loss."""
+        if not self.rounds:
+            raise InputError("rounds.not_boosted")
+        if not isinstance(number, int | np.integer) or not 1 <= number <= len(self.rounds):
+            raise InputError("rounds.no_such_round", number=number, count=len(self.rounds))
+        return Passage(list(self._boosting.tell_round(number - 1)), self.lang)
+
+    @cached_property
+    def _boosting(self) -> Boosting:
+        return Boosting(self._model, self._recorder, self.rounds, self._sample, self.lang)
+
+    def _tell(self, most_nodes: int | None = None) -> Iterator[Block]:
+        model, lang = self._model, self.lang
+        if self._recorder.loss_name:
+            yield from self._boosting.tell(self._tell_nodes(most_nodes))
+            return
+        yield Heading(say("trace.title", lang), major=True)
+        yield Lines(self._introduction())
+        yield from self._tell_nodes(most_nodes)
+        if not self._is_forest:
+            yield from tell_pruning(model, self._record, self.nodes, lang)
+        yield Heading(say("trace.result", lang), major=True)
+        depth = None if most_nodes is None or len(self.nodes) <= most_nodes else 5
+        yield Lines(rules(model, model.trees[0], lang, depth).split("\n"), fixed=True)
+
+    def _introduction(self) -> list[str]:
+        model, record = self._model, self._record
+        keys = ["one_of_a_forest"] * self._is_forest + [f"about_{model.criterion}"]
+        keys.append("about_ratio" if model.criterion == "gain_ratio" else "about_gain")
+        if self._parameters.get("splitter") == "median":
+            keys.append("about_median")
+        else:
+            keys.append("every_threshold" if record.every_threshold else "best_of_each")
+        if not record.every_threshold and len(self.nodes) * len(model.schema) > _MANY_CANDIDATES:
+            keys.append("winners_only")
+        if any(not (node.stop or node.children) for node in self.nodes):
+            keys.append("pruned_left_out")
+        if self.nodes[0].members is not None:
+            keys.append("rows_from_zero")
+        lines = [say(f"trace.{key}", self.lang, count=len(model.trees)) for key in keys]
+        if self._parameters.get("bootstrap"):
+            lines.insert(1, say("rules.note_drawn", self.lang))
+        return lines + [say("rules.note_traced", self.lang)] * is_weighted(model.trees[0])
+
+    def _tell_nodes(self, most: int | None) -> Iterator[Block]:
+        for node in self.nodes[:most]:
+            yield from self._growth.tell(node)
+        if most is not None and len(self.nodes) > most:
+            yield Lines([say("trace.more_nodes", self.lang, count=len(self.nodes) - most)])

@@ -1,0 +1,1 @@
+"""The grower of isolation trees."""

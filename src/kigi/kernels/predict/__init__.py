@@ -1,0 +1,1 @@
+"""Sending rows down trees. `route` is the plain rule, which the others follow faster."""

@@ -1,0 +1,1 @@
+"""What every kernel stands on: compiling and caching, threads, and machine operations."""

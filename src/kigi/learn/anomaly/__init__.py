@@ -1,0 +1,1 @@
+"""Models of what is usual, which find the rows that are not."""

@@ -1,0 +1,191 @@
+"""The processes that share one table's rows. On one machine the team is `ALONE`.
+
+Every member of a team runs the same fit on its own rows, and asks the team for whatever depends on
+all of them. So members must make the same calls in the same order, and may branch only on what
+the team has told them all. No answer depends on how the rows are shared out.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import add
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from kigi.arrays import Array, frozen
+from kigi.errors import KigiError
+from kigi.kernels.runtime.exact_sum import CELLS, add_exactly, total_of
+from kigi.kernels.runtime.hashing import mark_sample
+
+Result = TypeVar("Result")
+
+SAMPLE_ROWS = 150_000  # What needs rows in one place makes do with about this many.
+
+
+class Link(Protocol):
+    """One member's line to the others, which `kigi.cluster` supplies."""
+
+    rank: int
+    size: int
+
+    def exchange(self, value: Any, merge: Callable[[Any, Any], Any], finish: Callable) -> Any:
+        """Merge the members' values. One member finishes that, and all get the result."""
+
+    def check(self) -> None:
+        """Raise if the job has been called off."""
+
+    def vouch(self, digest: int) -> None:
+        """Say which rows these are. What was kept from any others is forgotten."""
+
+    def recall(self) -> Any:
+        """The next thing that was kept before a member was lost, or None if there is no more."""
+
+    def keep(self, work: list[Any]) -> None:
+        """Put finished things where they outlive any member: all of them or none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Team:
+    link: Link | None = None
+    # The whole table in order, as runs of rows: how long each is, and whether this member has it.
+    lengths: Array = field(default_factory=partial(np.empty, 0, np.int64))
+    is_own: Array = field(default_factory=partial(np.empty, 0, bool))
+    before: "Team | None" = None  # The team that `keeping` made this one from.
+
+    @property
+    def is_alone(self) -> bool:
+        return self.link is None
+
+    def size_of(self, own_rows: int) -> int:
+        """The rows of the whole table, given how many of them this member has."""
+        return own_rows if self.link is None else int(self.lengths.sum())
+
+    def runs(self) -> tuple[Array, Array]:
+        """Where this member's runs start among its rows, and what to add for the whole table's."""
+        if not self.is_own.any():
+            return np.zeros(1, np.int64), np.zeros(1, np.int64)
+        own = self.lengths * self.is_own
+        return (np.cumsum(own) - own)[self.is_own], np.cumsum(self.lengths - own)[self.is_own]
+
+    def numbers(self, rows: Array) -> Array:
+        """The numbers in the whole table of some of this member's rows."""
+        starts, shifts = self.runs()
+        return rows + shifts[np.searchsorted(starts, rows, "right") - 1]
+
+    def keeping(self, kept: Array) -> "Team":
+        """The team of the table that is left when each member keeps the rows of its mask."""
+        if self.link is None:
+            return self
+        lengths = np.zeros_like(self.lengths)
+        lengths[self.is_own] = [part.sum() for part in np.split(kept, self.runs()[0][1:])]
+        return replace(self, lengths=self.pool(np.add, lengths), before=self)
+
+    @contextmanager
+    def numbering_errors(self) -> Iterator[None]:
+        """Make an error about one of this member's rows name it as the whole table does."""
+        try:
+            yield
+        except KigiError as error:
+            if isinstance(row := error.values.get("row"), int):
+                error.values["row"] = int(self.numbers(np.array([row]))[0])
+            raise
+
+    def pool(self, merge: Callable[[Any, Any], Any], value: Any) -> Any:
+        """The members' values, merged two at a time. Add floats with `sums` instead.
+
+        Arrays for a ufunc must be of one shape and type, and the result must not be written to.
+        """
+        return value if self.link is None else self.link.exchange(value, merge, lambda all_: all_)
+
+    def decide(self, function: Callable[[list[Any]], Result], part: Any) -> Result:
+        """`function` of the list of every member's part. One member works it out for all."""
+        return function([part]) if self.link is None else self.link.exchange([part], add, function)
+
+    def check(self) -> None:
+        """Call this now and then during long work alone, which may no longer be wanted."""
+        if self.link is not None:
+            self.link.check()
+
+    def shared_out(self, total: int) -> range:
+        """This member's share of some jobs."""
+        rank, size = (0, 1) if self.link is None else (self.link.rank, self.link.size)
+        return range(total * rank // size, total * (rank + 1) // size)
+
+    def count(self, own: int | np.integer) -> int:
+        return int(self.pool(add, int(own)))
+
+    def max(self, values: Array) -> float:
+        return float(self.pool(max, values.max() if len(values) else -np.inf))
+
+    def min(self, values: Array) -> float:
+        return float(self.pool(min, values.min() if len(values) else np.inf))
+
+    def sums(self, *arrays: Array) -> list[float]:
+        """Each array's sum over all members."""
+        cells = np.zeros((len(arrays), CELLS), np.int64)
+        for values, own in zip(arrays, cells, strict=True):
+            add_exactly(frozen(np.ascontiguousarray(values, np.float64)), own)
+        return [total_of(own) for own in self.pool(np.add, cells)]
+
+    def mean(self, values: Array, weights: Array | None = None) -> float:
+        return self.means(values[np.newaxis], weights)[0]
+
+    def means(self, values: Array, weights: Array | None = None) -> list[float]:
+        """The mean of each row of a matrix, whose columns are this member's rows."""
+        if weights is None:
+            *totals, weight = self.sums(*values, np.array([values.shape[1]]))
+        else:
+            *totals, weight = self.sums(*(values * weights), weights)
+        return [total / weight for total in totals]
+
+    def class_totals(self, codes: Array, weights: Array | None, n_classes: int) -> Array:
+        """The rows or the weight of each class."""
+        counts = np.bincount(codes, minlength=n_classes)
+        if weights is None:
+            return self.pool(np.add, counts)
+        ordered = weights[np.argsort(codes.astype(np.int16), kind="stable")]
+        return np.array(self.sums(*np.split(ordered, np.cumsum(counts)[:-1])))
+
+    def sample(self, own_rows: int, most: int = SAMPLE_ROWS) -> Array | slice:
+        """This member's part of a sample of about `most` rows. Only their numbers decide."""
+        total = self.size_of(own_rows)
+        return slice(None) if total <= most else np.flatnonzero(self.drawn(own_rows, most / total))
+
+    def drawn(self, own_rows: int, share: float) -> Array:
+        """A mask of about `share` of the rows."""
+        chosen, (starts, shifts) = np.empty(own_rows, bool), self.runs()
+        for part, first in zip(np.split(chosen, starts[1:]), starts + shifts, strict=True):
+            mark_sample(0, int(first), float(share), part)
+        return chosen
+
+    def on_rows(self, function: Callable[..., Result], rows: Array | slice, *arrays: Any) -> Result:
+        """`function` of some rows of each array or None, brought to one member in table order."""
+        chosen = [None if array is None else array[rows] for array in arrays]
+        if self.link is None:
+            return function(*chosen)
+        own = np.arange(arrays[0].shape[0])[rows] if isinstance(rows, slice) else rows
+
+        def of_parts(parts: list[list[Any]]) -> Result:
+            numbers, *joined = map(stacked, zip(*parts, strict=True))
+            order = np.argsort(numbers, kind="stable")
+            return function(*(None if array is None else array[order] for array in joined))
+
+        return self.decide(of_parts, [self.numbers(own), *chosen])
+
+
+def stacked(parts: Any) -> Any:
+    """Arrays one below another. Those without rows have no say in the type."""
+    if parts[0] is None:
+        return None
+    parts = [part for part in parts if part.shape[0]] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack(list(map(sparse.csr_array, parts)), "csr")
+    return np.concatenate(parts)
+
+
+ALONE = Team()

@@ -1,0 +1,137 @@
+"""Draw each tree's rows, grow the trees in batches, and predict the rows that each left out."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.kernels.exact.memory import new_buckets
+from kigi.kernels.exact.presort import MIN_CELLS_PER_THREAD, cells_of_rows, ranks_by_row
+from kigi.kernels.exact.scheduler import CartGrower
+from kigi.kernels.runtime.threads import run
+from kigi.learn.cart.grow import CartSettings, start_growth
+from kigi.learn.cart.record import record_growth
+from kigi.learn.cart.rows import rows_of
+from kigi.learn.cart.tree import finished_trees
+from kigi.learn.training import TrainingSet, model_of
+from kigi.model.model import Model
+from kigi.model.records import Recorder
+from kigi.model.serving.predict import leaves_of
+from kigi.model.tree import Tree
+
+# Keeping every column sorted wins until there are this many for each one that a node tries.
+_COLUMNS_TO_KEEP_SORTED = 2
+_CELLS_PER_BATCH, _ROWS_PER_BATCH = 1 << 19, 1 << 14
+
+
+@dataclass(frozen=True)
+class ForestSettings:
+    tree: CartSettings
+    n_trees: int
+    n_draws: int | None  # Rows drawn with replacement for each tree; None for all, once each.
+    seed: int
+
+    def draw(self, numbers: range, data: TrainingSet) -> Array:
+        """Trees × rows: each row's weight in each of these trees.
+
+        Weights set the chance of being drawn. Multiplied in, they would do little, since an
+        unpruned tree gives even the lightest row a leaf of its own.
+        """
+        n_trees, n_rows, weights = len(numbers), data.n_rows, data.weights
+        if self.n_draws is None:
+            return np.tile(np.ones(n_rows) if weights is None else weights, (n_trees, 1))
+        stream = np.random.PCG64(self.seed).advance(numbers.start * self.n_draws)
+        chances = np.random.Generator(stream).random((n_trees, self.n_draws))
+        if weights is None:
+            rows = (chances * n_rows).astype(np.intp)
+        else:
+            below = np.cumsum(weights)  # Sorted chances make the search a single pass.
+            rows = below[:-1].searchsorted(np.sort(chances) * below[-1], "right")
+        rows += np.arange(n_trees)[:, np.newaxis] * n_rows
+        return np.bincount(rows.ravel(), minlength=n_trees * n_rows).reshape(n_trees, -1) * 1.0
+
+
+def grow_trees(
+    data: TrainingSet, settings: ForestSettings, numbers: range, threads: int,
+    on_trees: Callable[[int], None] = lambda _: None, recorder: Recorder | None = None,
+) -> list[Tree]:  # fmt: skip
+    """The forest's trees with these numbers. Each depends on its number alone, not on the rest.
+
+    Small trees cost less to grow than to set up, so they grow in batches. A batch is one growth
+    with many roots, over a table that is repeated once for each.
+    """
+    rows = rows_of(data, settings.tree.criterion)
+    rows = replace(rows, cross_fitting=rows.cross_fitting.for_a_forest())
+    cells, n_rows = rows.sorted_cells(threads), rows.table.n_rows
+    columns, ranks = _first_of_identical(cells[:-1]), None
+    # Leaves are counted by growth, so a limit on them leaves each tree to itself.
+    most = min(_CELLS_PER_BATCH // cells.size, _ROWS_PER_BATCH // data.n_rows)
+    if cells.size * len(numbers) < MIN_CELLS_PER_THREAD // 2:
+        threads = 1
+    batches = _even_batches(numbers, 1 if settings.tree.max_leaf_nodes else max(1, most), threads)
+    batch = max(map(len, batches), default=1)
+    if len(columns) > _COLUMNS_TO_KEEP_SORTED * (settings.tree.max_features or len(columns)):
+        ranks, cells = ranks_by_row(cells, threads), cells[-2:].copy()
+    if batch > 1:
+        rows, offsets = rows.repeated(batch), np.arange(batch)[:, np.newaxis] * n_rows
+        cells = (cells[:, np.newaxis] + offsets).reshape(len(cells), -1)
+        ranks = ranks and (np.tile(ranks[0], batch), np.tile(ranks[1], (batch, 1)))
+    seed = (settings.seed + 1) * 0x9E3779B97F4A7C15 % 2**62  # Neighbouring seeds lie far apart.
+
+    def start(trees: range) -> CartGrower:
+        counts = settings.draw(trees, data).ravel()
+        own, is_own = rows.among(np.flatnonzero(counts > 0), counts)
+        own_cells = cells_of_rows(cells, is_own, threads=1)
+        bounds = own_cells[-1].searchsorted(np.arange(len(trees) + 1) * n_rows)
+        growth = start_growth(own, own_cells, settings.tree, seed + trees.start * n_rows, bounds)
+        return CartGrower(growth, 1, columns, None if ranks is None else new_buckets(growth, ranks))
+
+    def grow(own: range) -> list[Tree]:
+        grower = start(own)
+        grower.grow()
+        trees = finished_trees(grower.growth, rows.table, len(own), 1 / settings.n_trees)
+        if recorder is not None and own.start == 0:
+            most = recorder.most_rivals
+            record = record_growth(data, rows, start(range(1)), trees[0], most_rivals=most)
+            recorder.trees.append(record)
+        on_trees(len(own))
+        return trees
+
+    return [tree for trees in run(grow, batches, threads) for tree in trees]
+
+
+def _even_batches(numbers: range, most: int, threads: int) -> list[range]:
+    """As many for each thread, where there are enough trees."""
+    total = len(numbers)
+    count = min(total, math.ceil(total / most / threads) * threads)
+    return [numbers[total * k // count : total * (k + 1) // count] for k in range(count)]
+
+
+def forest_model(
+    data: TrainingSet, settings: ForestSettings, trees: Sequence[Tree], threads: int
+) -> Model:
+    return model_of(data, trees, settings.tree.criterion, threads=threads)
+
+
+def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, threads: int) -> Array:
+    """Each row's mean prediction by the trees that never saw it; NaN where every tree did."""
+    sums, votes = np.zeros((data.n_rows, model.n_outputs)), np.zeros((data.n_rows, 1))
+    for number, tree in enumerate(model.trees):
+        rows = np.flatnonzero(settings.draw(range(number, number + 1), data)[0] == 0)
+        sums[rows] += tree.value[leaves_of(tree, data.table.take(rows), threads)]
+        votes[rows] += 1
+    return sums / np.where(votes, votes, np.nan)
+
+
+def _first_of_identical(cells: Array) -> Array:
+    """Ties in a forest go to the column drawn first, so a copy is drawn as the one it copies."""
+    columns = np.arange(len(cells))
+    alike: dict[int, int] = {}
+    checksums = cells[:, ::16] @ np.arange(1, cells.shape[1] + 1, 16)
+    for column, checksum in enumerate(checksums.tolist()):
+        first = alike.setdefault(checksum, column)
+        if first != column and np.array_equal(cells[first], cells[column]):
+            columns[column] = first
+    return columns

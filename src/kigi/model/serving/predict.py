@@ -1,0 +1,160 @@
+"""Raw scores, and the answers that they stand for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.kernels.predict.link import logistic, softmax
+from kigi.kernels.predict.route import find_leaves
+from kigi.kernels.runtime.threads import blocks, run, thread_count
+from kigi.kernels.runtime.vectors import BLOCK
+from kigi.model.model import Model
+from kigi.model.serving.engine import SMALLEST_BATCH, Engine, engine_of
+from kigi.model.serving.walker import FIRST_NODE
+from kigi.model.tree import Tree
+from kigi.table.encode import encode, row_parts
+from kigi.table.table import DENSE_CELLS_AT_ONCE, Matrix, Table, matrix_of
+
+Finish: TypeAlias = Callable[[Model, Array], Array]
+
+_MOST_ROWS_AT_ONCE = 1 << 15
+_FRAME_ROWS_AT_ONCE = 60_000
+_MOST_STEPS_AT_ONCE = 1 << 26  # About a tenth of a second, after which Ctrl-C is heard.
+_STEPS_WORTH_A_THREAD = 1 << 17
+
+
+def unchanged(model: Model, raw: Array) -> Array:
+    return raw
+
+
+def linked(model: Model, raw: Array) -> Array:
+    """Class probabilities, or one column of quantities or isolation scores."""
+    match model.link:
+        case "logistic" | "softmax":
+            is_logistic = model.link == "logistic"
+            shares = np.empty((len(raw), 2) if is_logistic else raw.shape)
+            (logistic if is_logistic else softmax)(np.ascontiguousarray(raw, np.float64), shares)
+            return shares
+        case "exp":
+            return np.exp(raw)
+        case "isolation":
+            return -np.exp2(-raw)
+    return raw
+
+
+def answers(model: Model, raw: Array) -> Array:
+    """What `predict` returns: a class, a quantity, or -1 for an anomaly and 1 otherwise."""
+    if model.link == "isolation":
+        return np.where(raw[:, 0] < model.cutoff, -1, 1)
+    if model.classes is None:
+        return linked(model, raw)[:, 0]
+    return model.classes.take(raw[:, 0] > 0 if model.link == "logistic" else raw.argmax(axis=1))
+
+
+def answer(model: Model, raw: Array) -> Any:
+    """`answers` for one row, as a plain Python value and without arrays where it can."""
+    if model.classes is not None:
+        return model.classes.item(int(raw.item() > 0 if model.link == "logistic" else raw.argmax()))
+    return raw.item() if model.link == "identity" else answers(model, raw).item()
+
+
+def raw_scores(model: Model, table: Table, threads: int = 1) -> Array:
+    """Rows × outputs, before the link."""
+    return finished_scores(model, table, unchanged, threads)
+
+
+def predict_input(model: Model, X: Any, finish: Finish, threads: int, owner: str) -> Array:
+    """`finished_scores` of whatever the user calls X. `owner` names the estimator in errors."""
+    engine = engine_of(model)
+    is_quick = engine.steps_a_row * _FRAME_ROWS_AT_ONCE <= 4 * _MOST_STEPS_AT_ONCE
+    parts = row_parts(X, model.schema, _FRAME_ROWS_AT_ONCE) if is_quick else [X]
+
+    def predict(part: Any) -> Array:
+        table = encode(part, model.schema, owner, engine.unused_text, threads)
+        return finished_scores(model, table, finish, threads)
+
+    return predict(X) if len(parts) == 1 else np.concatenate(run(predict, parts, threads))
+
+
+def finished_scores(model: Model, table: Table, finish: Finish, threads: int = 1) -> Array:
+    """`finish(model, raw_scores(...))`, done block by block, or once a leaf for a lone tree."""
+
+    def score(engine: Engine, matrix: Matrix, first_row: int, count: int) -> Array:
+        if engine.is_one_tree:
+            return engine.at_nodes(finish).take(engine.walker.leaves(matrix, first_row, count), 0)
+        return finish(model, engine.scores(matrix, first_row, count))
+
+    return _by_block(score, engine_of(model), table, threads)
+
+
+def score_row(model: Model, encoded: Array) -> Array:
+    """The raw scores of one encoded row, as 1 × outputs."""
+    encoded.setflags(write=False)
+    return engine_of(model).scores(Matrix(encoded, 0, 1), 0, 1)
+
+
+def first_tree_leaves(model: Model, table: Table, threads: int = 1) -> Array:
+    """`leaves_of` the model's first tree, by the fast engine where that can tell."""
+    if not engine_of(model).is_one_tree:
+        return leaves_of(model.trees[0], table, threads)
+
+    def find(engine: Engine, matrix: Matrix, first_row: int, count: int) -> Array:
+        return engine.walker.leaves(matrix, first_row, count) - FIRST_NODE
+
+    return _by_block(find, engine_of(model), table, threads)
+
+
+def leaves_of(tree: Tree, table: Table, threads: int = 1) -> Array:
+    """The node that each row ends at. One that would go both ways follows the heavier child."""
+    leaves = np.empty(table.n_rows, np.int32)
+
+    def walk(matrix: Matrix, found: Array, span: tuple[int, int]) -> None:
+        start, stop = span
+        find_leaves(tree.splits, table.schema.unseen_codes, *matrix, start, found[start:stop])
+
+    for first, values in table.dense_parts():
+        spans = blocks(len(values), _MOST_ROWS_AT_ONCE)
+        run(partial(walk, matrix_of(values), leaves[first:]), spans, threads)
+    return leaves
+
+
+def _by_block(
+    work: Callable[[Engine, Matrix, int, int], Array], engine: Engine, table: Table, threads: int
+) -> Array:
+    """Join the results of `work(engine, matrix, first_row, count)` over blocks of rows."""
+    n_rows = table.n_rows
+    size = _block_rows(n_rows, engine.steps_a_row, thread_count(threads))
+    if table.is_sparse:
+        columns, engine = engine.narrowed
+        size = min(size, max(SMALLEST_BATCH, DENSE_CELLS_AT_ONCE // len(columns)))
+    else:
+        whole = matrix_of(table.values)
+
+    def block(start: int, stop: int) -> Array:
+        if table.is_sparse:
+            part = Table(engine.model.schema, table.values[start:stop][:, columns])
+            return work(engine, matrix_of(part.dense()), 0, stop - start)
+        return work(engine, whole, start, stop - start)
+
+    if n_rows <= size:
+        return block(0, n_rows)
+    head = block(0, SMALLEST_BATCH)  # Lays the model out once, and shows what a result is like.
+    result = np.empty((n_rows, *head.shape[1:]), head.dtype)
+    result[: len(head)] = head
+
+    def fill(start: int) -> None:
+        result[start : start + size] = block(start, min(start + size, n_rows))
+
+    run(fill, range(len(head), n_rows, size), threads)
+    return result
+
+
+def _block_rows(n_rows: int, steps_a_row: int, threads: int) -> int:
+    """Blocks of equal size, as many for each thread, and none too long to interrupt."""
+    most = min(_MOST_ROWS_AT_ONCE, max(BLOCK, _MOST_STEPS_AT_ONCE // steps_a_row))
+    threads = max(1, min(threads, n_rows * steps_a_row // _STEPS_WORTH_A_THREAD))
+    count = threads * (n_rows // (threads * most) + 1)
+    return (n_rows // (count * BLOCK) + 1) * BLOCK
