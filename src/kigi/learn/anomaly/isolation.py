@@ -1,7 +1,7 @@
 """Isolation forests: an odd row is parted from the rest by few random cuts.
 
 A row's raw score is its mean path length, in units of what is usual for the sample's size. Guard
-trees (`kigi.learn.anomaly.range_trees`) then shorten it for a value that lies far outside its column.
+trees (`range_trees`) then shorten it for a value that lies far outside its column.
 """
 
 import math

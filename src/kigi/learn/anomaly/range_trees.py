@@ -3,7 +3,7 @@
 Random cuts fall inside the range of a small sample, so to them an age of 290 is only as odd as
 the oldest person sampled. A guard knows the whole column. A number that lies `gap` outside the
 column's `range` gets a strength of about gap / (gap + range), and a new label gets `_NEW_LABEL`.
-Wild rows (`kigi.learn.anomaly.profiles`) are left out of the range, and wild labels count as nearly new.
+Wild rows (`profiles`) are left out of the range, and wild labels count as nearly new.
 """
 
 import numpy as np

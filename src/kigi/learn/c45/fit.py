@@ -10,8 +10,8 @@ from kigi.kernels.c45.scheduler import C45Grower
 from kigi.learn.c45.record import C45Watcher
 from kigi.learn.c45.tree import Thresholds, finished_tree, name_branches
 from kigi.learn.cart.rows import DistinctRows, rows_of
-from kigi.learn.inputs import TrainingSet, model_of
 from kigi.learn.progress import progress_listener
+from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.table.table import Table, matrix_of

@@ -16,8 +16,8 @@ from kigi.kernels.exact.sweep import ENTROPY, Targets
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.c45.tree import Thresholds
 from kigi.learn.impurity import entropy
-from kigi.learn.inputs import TrainingSet
 from kigi.learn.recording import curve_points, group_of, is_small_table
+from kigi.learn.training import TrainingSet
 from kigi.model.records import Candidate, Cut, Group, NodeRecord, TreeRecord
 
 _RIVAL_BUDGET = 2_000  # A node under (columns ÷ this) of the rows shows only its winner.
