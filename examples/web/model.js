@@ -79,6 +79,14 @@ function rawScores(row) {
 
 const BLANK = NaN; // No comparison is true of it.
 const isBlank = Number.isNaN;
+// Among numbers and dates these are blanks too.
+const BLANK_WORDS = [
+  "","#calc!","#div/0!","#error!","#n/a","#name?","#null!","#num!","#nv","#ref!","#spill!",
+  "#value!","#wert!","(blank)","(null)","(空白)","*","***","-","--","---",".","..","...",
+  "0000-00-00","0000-00-00 00:00:00","0000/00/00","<na>","?","\\n","missing","n.a","n.a.","n/a",
+  "na","nan","nat","nil","none","null","unknown","‐","–","—","―","…","−","なし","ー","不明","未入力",
+  "未回答","未記入","欠損","欠測","無し","無回答","空欄","空白","該当なし","－","？",
+];
 
 function read(row) {
   const listed = Array.isArray(row) || ArrayBuffer.isView(row);
@@ -90,8 +98,9 @@ function read(row) {
     const given = row[listed ? i : name];
     if (given === null || given === undefined || given === "" || isBlank(given)) return BLANK;
     const value = READERS[i](given);
-    if (value === undefined) throw new TypeError("This value does not suit the kind of column " + `${name}: ${String(given)}`);
-    return value;
+    if (value !== undefined) return value;
+    if (typeof given === "string" && BLANK_WORDS.includes(given.trim().toLowerCase())) return BLANK;
+    throw new TypeError("This value does not suit the kind of column " + `${name}: ${String(given)}`);
   });
 }
 

@@ -28,7 +28,7 @@ BAD_DATES = [
 ]  # fmt: skip
 BAD_TYPED = [*(("予約日", text) for text in BAD_DATES), ("Is member?", 2.0)]
 BAD = [
-    *BAD_TYPED, *(("年齢", value) for value in ("forty", " ", "0x10", [1], {})),
+    *BAD_TYPED, *(("年齢", value) for value in ("forty", "0x10", [1], {})),
     ("性別", 1), ("性別", True), ("性別", ["女性"]), ("prediction", "seven"),
     ("Is member?", "yes"), ("予約日", 20240105), ("wait", "an hour"),
 ]  # fmt: skip
@@ -150,7 +150,7 @@ JSON_VALUES = [
     None, 0, -0.0, 1, 7, 7.0, 12, 1000, 2.5, 0.1, -0.5, 1e300, np.inf, np.nan, True, False, [7], {},
     "", " ", "a", "7", "007", " 7\u3000", "+7.", ".5", "1e0", "１", "７．", "1_0", "_1", "1,000",
     "0x1", "²", "inf", "-Infinity", "NaN", "true", "FALSE", "yes", *BAD_DATES, "2024-01-05",
-    "1970-01-01T00:00:00.000001", "1970-01-01 09:00+09", "0000-01-01",
+    "1970-01-01T00:00:00.000001", "1970-01-01 09:00+09", "0000-01-01", "?", " N/A ", "不明",
 ]  # fmt: skip
 PYTHON_VALUES = [
     np.int8(7), np.float32(7), np.float32(0.1), np.True_, np.str_("007"), Decimal("7.00"), 10**400,

@@ -14,6 +14,7 @@ from kigi.export.branches import INDENTED, Branches, Statements, braced, is_smal
 from kigi.export.languages import JAVASCRIPT, PYTHON, C, Syntax
 from kigi.export.program import Input, Program
 from kigi.export.tables import tables_of
+from kigi.table.blanks import BLANKS
 from kigi.words import say
 
 LAYOUTS = ("auto", "tables")
@@ -88,6 +89,7 @@ def _render(
         model=model,
         readers={item.reader for item in program.inputs},
         stand_ins=[*map(syntax.number, model.schema.blanks.stand_ins or ())],
+        blank_words=sorted(BLANKS),
         tables=tables,
         branches=Branches(program, syntax, statements, value_of).lines() if readable else None,
         value_of=(lambda item: f"x[{slots[item.index]}]") if tables else value_of,
