@@ -98,6 +98,7 @@ def test_values(read, cells, expected):
         [*(f"537{n}" for n in NUMBERS), "C537893"],
         [*NUMBERS, "120a", "120b"],
         ["1:5", "6:10", "11:15", "16:20", "21:25"],
+        [*NUMBERS * 2, *"ABCD"],
         ["1:75", "9:305"],
         ["なし", "-"],
         ["あり", "なし"],

@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from kigi.cli.choosing import features_of, with_task
-from kigi.cli.data import DataFile, NewColumns, labelled_rows, write_frames
+from kigi.cli.data import DataFile, NewColumns, as_categories, labelled_rows, write_frames
 from kigi.cli.outliers import numbered_targets
 from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
@@ -137,7 +137,7 @@ def _X_and_y(
     names: list[str], target: str, as_text: set[str], task: str, piece: Piece
 ) -> tuple[pl.DataFrame, pl.Series]:
     table = _labelled(piece, [*names, target], as_text)
-    return table[:, :-1], with_task(table.to_series(-1), task)[0]
+    return as_categories(table[:, :-1], as_text), with_task(table.to_series(-1), task)[0]
 
 
 def _joined(

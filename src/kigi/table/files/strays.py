@@ -32,4 +32,5 @@ def are_labels(text: pl.Series, strays: pl.Series, n_rows: Callable[[pl.Series],
     if has_few_values(values):
         are_sizes = values.str.contains(r"^\d[A-Z]+$").all()  # L, 2L, 3L
         return n_words > 1 or n_filled < 4 or are_sizes
-    return n_words > n_filled / 10 and len(words) > 3
+    are_letters = words.str.contains("^[A-Z]$").all()  # Sections of a code, as in A, 01, 01.1
+    return len(words) > 3 and (n_words > n_filled / 10 or are_letters)
