@@ -113,6 +113,7 @@ def test_percentages_in_typed_files(fit):
     fit(percent)
     save_workbook("new.xlsx", {"s": [["x", "noise"], [0.03, 0], [0.3, 0]]})
     assert [row[-1] for row in lines("predict", "m", "new.xlsx")] == ["low", "high"]
+    assert "is read as 30%" in run("predict", "m", "new.xlsx").err
     pl.DataFrame({"x": [3, 30], "noise": 0}).write_parquet("new.parquet")
     assert "was in %" in run("predict", "m", "new.parquet").err
 

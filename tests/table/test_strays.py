@@ -74,6 +74,7 @@ def test_declared_categories_stay_labels(word):
     "cells",
     [
         [1, 2, "a", 3, 1],
+        [True, "?", False],
         ["1", "2", "3", "missing"],
         [str(n) for n in range(100)],
         [*(f"{n:03}" for n in range(100)), "?"],

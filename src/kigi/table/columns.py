@@ -110,6 +110,8 @@ def _despite_strays(name: str, cells: Factors, distinct: list[Any]) -> Column | 
     else:
         return None
     filled = [value for value in distinct if not is_blank_word(value)]
+    if all(isinstance(value, bool | np.bool_) for value in filled):
+        return None
     values = list(map(read, filled))
     has_words = len(filled) < len(distinct) or None in values
     if not has_words and not any(value is not None and value % 1 for value in values):

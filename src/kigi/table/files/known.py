@@ -105,7 +105,8 @@ class KnownReader:
             key = "other_times" if column.family == "duration" else key
             raise request.error(key, unit=str(fitted), **place)
         self._warned.add(name)
-        request.note("files.read_as", number=f"{values[sizes.arg_max() or 0]:,.12g}", **place)
+        number = values[sizes.arg_max() or 0] / 10.0**fitted.power
+        request.note("files.read_as", number=f"{number:,.12g}{fitted}", **place)
 
     def _labels_of(self, known: KnownLabels, cells: Cells) -> pl.Series:
         labels = known_labels(cells, known)
