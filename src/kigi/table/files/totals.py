@@ -77,7 +77,7 @@ def summarise(
         terms = np.where(counted, values, 0)
         expected = added(terms) / added(counted).clip(1) if mean else added(terms)
         agrees = np.isclose(figures, expected, _MEAN_ROUNDING if mean else _ROUNDING)
-        is_sum = agrees.any(axis=0)
+        is_sum = np.asarray(agrees.any(axis=0))
         adds_up = (
             is_sum[~np.isnan(figures)].mean() >= 0.8 and (agrees & (added(terms != 0) > 1)).any()
         )
