@@ -67,9 +67,9 @@ def test_the_same_tree_as_the_textbook(blanks, prune):
 def test_threads_and_running_out_of_room_change_nothing(blanks, monkeypatch):
     X, y = table(0, 6000, blanks)
     alone = fitted(X, y, n_jobs=1)
-    for name, value in {"_CELLS_A_CALL": 2000, "_SPARE_CELLS": 0, "_MOST_TASKS": 3}.items():
+    for name, value in {"_CELLS_PER_CALL": 2000, "_SPARE_CELLS": 0, "_MOST_TASKS": 3}.items():
         monkeypatch.setattr(f"kigi.kernels.c45.scheduler.{name}", value)
-    monkeypatch.setattr("kigi.learn.c45.fit._ROWS_A_CALL", 50)
+    monkeypatch.setattr("kigi.kernels.c45.prune._ROWS_PER_CALL", 50)
     assert_same_tree(alone, fitted(X, y, n_jobs=3))
 
 
