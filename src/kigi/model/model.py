@@ -11,6 +11,7 @@ from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 
 Link: TypeAlias = Literal["identity", "logistic", "softmax", "exp", "isolation"]
+Task: TypeAlias = Literal["regression", "classification", "anomaly"]
 # What the nodes' impurity measures. "loss" is boosting's, and "none" means that it is all zero.
 Criterion: TypeAlias = Literal[
     "gini", "entropy", "gain_ratio", "squared_error", "absolute_error", "loss", "none"
@@ -88,6 +89,12 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, item.name) for item in fields(self))
+
+    @property
+    def task(self) -> Task:
+        if self.link == "isolation":
+            return "anomaly"
+        return "regression" if self.classes is None else "classification"
 
     @property
     def n_outputs(self) -> int:
