@@ -2,6 +2,7 @@
 
 import itertools
 import tracemalloc
+from collections import defaultdict
 
 import numpy as np
 import sklearn.tree
@@ -9,7 +10,7 @@ import sklearn.tree
 import kigi
 from benchmarks.data import flights, generated
 from benchmarks.harness import THREADS, case, fastest, race
-from benchmarks.tasks import TASKS, as_codes
+from benchmarks.tasks import FURTHER_TASKS, TASKS, as_codes
 
 TARGETS = {"2 classes": 2, "10 classes": 10, "regression": 0}
 
@@ -125,3 +126,42 @@ def accuracy():
     print(
         f"  lowest on {wins} of {len(TASKS)}, with a median {np.median(shares):.1%} of the leaves"
     )
+
+
+def added_labels(y, n_labels, noise):
+    """Labels that band the target under so much noise, or without `noise` are drawn at random."""
+    rng, n_rows = np.random.default_rng(1), len(y)
+    keys = rng.normal(size=n_rows) if noise is None else y / y.std() + rng.normal(0, noise, n_rows)
+    bands = keys.argsort().argsort() * n_labels // n_rows
+    return [f"k{code}" for code in rng.permutation(n_labels)[bands]]
+
+
+@case("tree/labels")
+def many_labels():
+    """Points of accuracy or R² gained by an added text column, on up to 2,500 rows of a table."""
+    from sklearn.model_selection import KFold, cross_val_score
+
+    def score(model, X, y):
+        return 100 * cross_val_score(model, X, y, cv=KFold(4, shuffle=True, random_state=0)).mean()
+
+    gains = defaultdict(list)
+    for task in TASKS + FURTHER_TASKS:
+        X, y = task.load()
+        if X.shape[1] > 35:
+            continue
+        X = X.sample(min(len(X), 2500), random_state=0)
+        y, kind = y[X.index], "Regressor" if task.is_regression else "Classifier"
+        models = {
+            "tree": getattr(kigi, f"DecisionTree{kind}")(),
+            "forest": getattr(kigi, f"RandomForest{kind}")(25),
+        } | ({} if task.is_regression else {"C4.5": kigi.C45Classifier()})
+        for name, model in models.items():
+            without = score(model, X, y)
+            for n_labels, noise in itertools.product((100, 1000, None), (None, 1)):
+                with_it = X.assign(added=added_labels(y, n_labels or len(y), noise))
+                gains[name, n_labels, noise].append(score(model, with_it, y) - without)
+    for (name, n_labels, noise), own in gains.items():
+        print(
+            f"  {name}, {n_labels or 'distinct'} labels, {'signal' if noise else 'noise'}:",
+            f"{np.mean(own):+.1f} on {len(own)} tables, at worst {min(own):+.1f}",
+        )
