@@ -5,18 +5,20 @@ from kigi.cluster import fit
 
 
 @pytest.fixture(autouse=True)
-def pooled(request, monkeypatch):
+def spread_out(request, monkeypatch):
     """Tables this small would all go to one worker, unless a test asks for that."""
     if "gathered" not in request.fixturenames:
-        monkeypatch.setattr(fit, "_CELLS_A_POOLING", 0)
+        monkeypatch.setattr(fit, "_CELLS_PER_ALLREDUCE", 0)
 
 
 @pytest.fixture
 def gathered(monkeypatch):
     """The workers of each attempt at a fit."""
-    seated, seat = [], fit._seat
-    monkeypatch.setattr(fit, "_seat", lambda *args: seated.append(seat(*args)) or seated[-1])
-    return seated
+    attempts, start = [], fit._start_actors
+    monkeypatch.setattr(
+        fit, "_start_actors", lambda *args: attempts.append(start(*args)) or attempts[-1]
+    )
+    return attempts
 
 
 @pytest.fixture(scope="package")

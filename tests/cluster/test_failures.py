@@ -16,7 +16,7 @@ from sklearn.base import clone
 
 import kigi
 from kigi.cluster import fit
-from kigi.cluster.watch import ClusterError, WorkerLostError
+from kigi.cluster.monitor import ClusterError, WorkerLostError
 from kigi.learn.progress import progress_listener
 
 BOUNDS = [0, 500, 1100, 1500, 2000, 2600, 3000]
@@ -25,7 +25,7 @@ BOUNDS = [0, 500, 1100, 1500, 2000, 2600, 3000]
 @contextmanager
 def once_under_way(action):
     """Call `action` when the client first hears of a finished round. Yields what was replayed."""
-    replayed, seat, done = [], fit._seat, []
+    replayed, start, done = [], fit._start_actors, []
 
     def listen(rounds, total):
         if rounds > 1 and not done:
@@ -34,12 +34,12 @@ def once_under_way(action):
 
     def watched(*args):
         replayed.append(len(args[4].kept))
-        return seat(*args)
+        return start(*args)
 
     token = progress_listener.set(listen)
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(fit, "_seat", watched)
+            patch.setattr(fit, "_start_actors", watched)
             yield replayed
     finally:
         progress_listener.reset(token)
@@ -121,20 +121,20 @@ def test_a_lone_worker_that_is_killed_is_replaced(client, gathered):
 
 
 def test_after_two_deaths_the_rows_stay_spread(client, gathered, monkeypatch):
-    reports = fit._reports
+    statuses = fit._statuses
 
-    def dying(watch, futures, workers):
-        return reports(watch, futures, workers) if workers[1:] else raising(WorkerLostError)()
+    def dying(monitor, futures, workers):
+        return statuses(monitor, futures, workers) if workers[1:] else raising(WorkerLostError)()
 
-    monkeypatch.setattr(fit, "_reports", dying)
+    monkeypatch.setattr(fit, "_statuses", dying)
     X, y = table(3000)
     kigi.GradientBoostingRegressor(1).fit(cut(X, BOUNDS), y)
     assert list(map(len, gathered)) == [1, 1, 3]
 
 
-@pytest.mark.parametrize("cells", [0, 10**9], ids=["pooled", "alone"])
+@pytest.mark.parametrize("cells", [0, 10**9], ids=["spread out", "gathered"])
 def test_an_interrupted_fit_leaves_nothing_running(client, cells, monkeypatch):
-    monkeypatch.setattr(fit, "_CELLS_A_POOLING", cells)
+    monkeypatch.setattr(fit, "_CELLS_PER_ALLREDUCE", cells)
     X, y = table(3000)
     with once_under_way(raising(KeyboardInterrupt)), pytest.raises(KeyboardInterrupt):
         kigi.GradientBoostingRegressor(10**6).fit(cut(X, BOUNDS), cut(y, BOUNDS))
@@ -149,7 +149,7 @@ def test_an_interrupted_fit_leaves_nothing_running(client, cells, monkeypatch):
     pytest.fail("A worker is still fitting.")
 
 
-def test_nine_workers_pool_through_two_levels():
+def test_nine_workers_reduce_through_two_levels():
     X, y = table(3000)
     estimator = kigi.GradientBoostingRegressor(2, loss="huber", max_leaf_nodes=4)
     with cluster_of(9, processes=False):

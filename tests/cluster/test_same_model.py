@@ -28,11 +28,13 @@ def check(estimator, X, y, bounds=UNEVEN, **columns):
 def test_one_two_and_three_workers(bounds, monkeypatch):
     from kigi.cluster import fit
 
-    seated, seat = [], fit._seat
-    monkeypatch.setattr(fit, "_seat", lambda *args: seated.append(seat(*args)) or seated[-1])
+    attempts, start = [], fit._start_actors
+    monkeypatch.setattr(
+        fit, "_start_actors", lambda *args: attempts.append(start(*args)) or attempts[-1]
+    )
     X, y = mixed_table(4000)
     check(kigi.GradientBoostingClassifier(4, subsample=0.7, max_features=0.6), X, y > 0, bounds)
-    assert len(seated[-1]) == min(3, np.count_nonzero(np.diff(bounds)))
+    assert len(attempts[-1]) == min(3, np.count_nonzero(np.diff(bounds)))
 
 
 def test_a_small_table_is_fitted_on_one_worker(gathered):
@@ -50,7 +52,7 @@ def test_a_small_table_is_fitted_on_one_worker(gathered):
 
 
 def test_a_table_that_one_worker_has_no_room_for_stays_spread(gathered, monkeypatch):
-    monkeypatch.setattr("kigi.cluster.fit._BYTES_A_CELL", 10**12)
+    monkeypatch.setattr("kigi.cluster.fit._BYTES_PER_CELL", 10**12)
     check(kigi.GradientBoostingRegressor(1), *table(4000))
     assert len(gathered[-1]) == 3
 

@@ -1,8 +1,8 @@
 """Fitting and predicting on Dask. No other package imports it.
 
-The client finds out where the partitions lie (`layout`), puts a `member` on each worker and keeps
-`watch`. The members all run the estimator's ordinary `fit` as one `Team`, talking
-to each other over a `line`. `fit` starts them, and starts them again if one is lost.
+The client finds out where the partitions lie (`placement`), puts an `actor` on each worker and
+`monitor`s the cluster. Each actor runs the estimator's ordinary `fit`, with a `Communicator` whose
+`connection` reaches the others. `fit` starts them, and starts them again if one is lost.
 """
 
 from kigi.errors import InputError

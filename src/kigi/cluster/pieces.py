@@ -6,8 +6,8 @@ from typing import Any
 
 import dask
 
-from kigi.cluster.layout import Delayeds
-from kigi.cluster.watch import Watch, current_client
+from kigi.cluster.monitor import Monitor, current_client
+from kigi.cluster.placement import Delayeds
 
 _AHEAD = 2  # Pieces a worker may finish before the client has taken the first.
 
@@ -21,15 +21,15 @@ class _Sealed:
 
 def in_order(function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
     """`function` of each piece. It travels to each worker once, and few results wait at a time."""
-    watch, running = Watch(current_client()), deque[Any]()
-    most = _AHEAD * len(watch.workers())
-    shared = watch.client.submit(_same, _Sealed(function), pure=False)
+    monitor, running = Monitor(current_client()), deque[Any]()
+    most = _AHEAD * len(monitor.workers())
+    shared = monitor.client.submit(_same, _Sealed(function), pure=False)
     for piece in pieces:
-        running.append(watch.client.submit(_call, shared, _Sealed(piece), pure=False))
+        running.append(monitor.client.submit(_call, shared, _Sealed(piece), pure=False))
         if len(running) > most:
-            yield from watch.results([running.popleft()])
+            yield from monitor.results([running.popleft()])
     while running:
-        yield from watch.results([running.popleft()])
+        yield from monitor.results([running.popleft()])
 
 
 def lazy_pairs(function: Callable[[Any], Any], pieces: Sequence[Any]) -> tuple[Delayeds, Delayeds]:

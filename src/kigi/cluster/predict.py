@@ -8,7 +8,7 @@ from typing import Any
 import dask
 import numpy as np
 
-from kigi.cluster.layout import in_row_blocks
+from kigi.cluster.placement import in_row_blocks
 
 _INTERVAL = "predict_interval"  # The one method that answers with a pair.
 

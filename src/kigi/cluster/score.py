@@ -5,30 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from kigi.cluster.layout import Holding, Layout
-from kigi.cluster.watch import Watch, current_client
+from kigi.cluster.monitor import Monitor, current_client
+from kigi.cluster.placement import Placement, Shard
 from kigi.table.target import encode_quantities, encode_weights, one_column
 
 
 def score(estimator: Any, inputs: dict[str, Any]) -> float:
-    watch, frozen = Watch(current_client()), copy.copy(estimator)
+    monitor, frozen = Monitor(current_client()), copy.copy(estimator)
     frozen.n_jobs, classes = 1, estimator._model.classes
-    layout, tasks = Layout(watch, inputs), []
-    shared = watch.client.submit(copy.copy, frozen, pure=False)
-    for index in np.flatnonzero(layout.lengths):
+    placement, tasks = Placement(monitor, inputs), []
+    shared = monitor.client.submit(copy.copy, frozen, pure=False)
+    for index in np.flatnonzero(placement.lengths):
         partitions: list[Any] = []
-        holding = layout.holding([index], partitions)
-        tasks.append(watch.client.submit(_sums, shared, holding, partitions, pure=False))
-    weight, misses, mean, spread = np.array(watch.results(tasks)).T
+        shard = placement.shard([index], partitions)
+        tasks.append(monitor.client.submit(_sums, shared, shard, partitions, pure=False))
+    weight, misses, mean, spread = np.array(monitor.results(tasks)).T
     if classes is not None:
         return float(1 - misses.sum() / weight.sum())
     total = spread.sum() + weight @ np.square(mean - np.average(mean, weights=weight))
     return float(1 - misses.sum() / total) if total else float(not misses.any())
 
 
-def _sums(estimator: Any, holding: Holding, partitions: list[Any]) -> tuple[Any, ...]:
+def _sums(estimator: Any, shard: Shard, partitions: list[Any]) -> tuple[Any, ...]:
     """The weight, the errors, the target's mean and its squared distances from that."""
-    (X,), given = holding.opened(partitions)
+    (X,), given = shard.opened(partitions)
     predicted = estimator.predict(X)
     y, weights = one_column(given["y"], "y", len(predicted)), given["sample_weight"]
     weights = encode_weights(1 if weights is None else weights, len(predicted))

@@ -16,8 +16,8 @@ from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
 from kigi.estimators.spread import by_partition, fit_on_cluster
+from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
-from kigi.learn.distributed.team import ALONE, Team
 from kigi.learn.screening import Screened, screen
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
@@ -155,29 +155,29 @@ class SupervisedEstimator(TreeEstimator):
     def _learn(self, data: TrainingSet) -> Model:
         raise NotImplementedError
 
-    def _targets(self, y: Any, weights: Array | None, team: Team = ALONE) -> Targets:
+    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
         raise NotImplementedError
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
         self._check_parameters()
         if isinstance(X, Partitions):
-            table, team = X.encode_new(self.categorical_features), X.team
+            table, comm = X.encode_new(self.categorical_features), X.comm
         else:
-            table, team = encode_new(X, self.categorical_features, self._threads), ALONE
-        with team.numbering_errors():
+            table, comm = encode_new(X, self.categorical_features, self._threads), LOCAL
+        with comm.numbering_errors():
             y = one_column(y, "y", table.n_rows)
             given = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
-            target, weights, classes = self._targets(y, given, team)
+            target, weights, classes = self._targets(y, given, comm)
         group_codes = None if groups is None else encode_groups(groups, table.n_rows)
-        data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), team=team)
+        data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), comm=comm)
         if weights is None:
             return data
         kept = weights > 0
-        if not (n_kept := team.count(np.count_nonzero(kept))):
+        if not (n_kept := comm.count(np.count_nonzero(kept))):
             raise InputError("table.no_weight")
         if n_kept < data.total_rows:
             data = data.keeping(kept).without_unused_labels()
-        is_even = team.count(np.count_nonzero(weights == 1)) == n_kept
+        is_even = comm.count(np.count_nonzero(weights == 1)) == n_kept
         return replace(data, weights=None) if is_even else data
 
     def _score_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> float:
@@ -238,12 +238,12 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
         """The share of rows whose class is predicted."""
         return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
 
-    def _targets(self, y: Any, weights: Array | None, team: Team = ALONE) -> Targets:
-        classes, codes = shared_classes(*encode_classes(y), team)
+    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
+        classes, codes = shared_classes(*encode_classes(y), comm)
         if self.class_weight is None:
             return codes, weights, classes
         if self.class_weight == "balanced":
-            totals = team.class_totals(codes, weights, len(classes))
+            totals = comm.class_totals(codes, weights, len(classes))
             n_present = max(1, int(np.count_nonzero(totals)))
             by_class = totals.sum() / n_present / np.where(totals, totals, 1)
         else:
@@ -257,5 +257,5 @@ class Regressor(RegressorMixin, SupervisedEstimator):
         """R²: the share of the target's variance that the predictions account for."""
         return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
 
-    def _targets(self, y: Any, weights: Array | None, team: Team = ALONE) -> Targets:
+    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
         return encode_quantities(y, "y"), weights, None

@@ -33,8 +33,8 @@ from kigi.learn.boosting.losses import (
     regression_loss,
 )
 from kigi.learn.boosting.settings import MAX_LEAVES, BoostSettings
+from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
-from kigi.learn.distributed.team import ALONE
 from kigi.learn.ensemble.fit import Validation, fit_boosted
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
 from kigi.learn.progress import progress_bar
@@ -192,19 +192,19 @@ class _Boosting(SupervisedEstimator):
     def _held_out_set(self, eval_set: Any, data: TrainingSet) -> TrainingSet:
         X, y, given = (*eval_set, None)[:3]
         if isinstance(X, Partitions):
-            table, team = X.encode(data.table.schema, type(self).__name__), X.team
+            table, comm = X.encode(data.table.schema, type(self).__name__), X.comm
         else:
-            table, team = encode(X, data.table.schema, type(self).__name__), ALONE
-        if not team.size_of(table.n_rows):
+            table, comm = encode(X, data.table.schema, type(self).__name__), LOCAL
+        if not comm.total_rows(table.n_rows):
             raise InputError("boost.eval_set")
-        with team.numbering_errors():
+        with comm.numbering_errors():
             y = one_column(y, "y", table.n_rows)
             weights = None if given is None else encode_weights(given, table.n_rows)
-            if weights is not None and not team.max(weights):
+            if weights is not None and not comm.max(weights):
                 raise InputError("table.no_weight")
             target, weights = self._held_out_targets(y, weights, data)
-        rows = TrainingSet(table, target, weights, data.classes, team=team)
-        return rows if weights is None or team.min(weights) else rows.keeping(weights > 0)
+        rows = TrainingSet(table, target, weights, data.classes, comm=comm)
+        return rows if weights is None or comm.min(weights) else rows.keeping(weights > 0)
 
     def _held_out_targets(
         self, y: Any, weights: Array | None, data: TrainingSet
@@ -357,7 +357,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         if isinstance(self.class_weight, Mapping):
             by_row = np.array([self.class_weight.get(label, 1.0) for label in position])[target]
             return target, by_row * (1.0 if weights is None else weights)
-        return target, self._targets(y, weights, data.team)[1]
+        return target, self._targets(y, weights, data.comm)[1]
 
 
 class GradientBoostingRegressor(Regressor, _Boosting):

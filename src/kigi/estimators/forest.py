@@ -12,7 +12,7 @@ from kigi.errors import InputError
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator
 from kigi.estimators.parameters import NONE, SHARE, Allowed, one_of, part_of, seed_of, whole
 from kigi.estimators.tree import SIZE_LIMITS, cart_settings
-from kigi.learn.distributed.team import Team
+from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.forest.fit import ForestSettings, forest_model, grow_trees, out_of_bag
 from kigi.learn.progress import progress_bar, progress_listener
 from kigi.learn.targets import in_order_of_target
@@ -59,13 +59,13 @@ class _Forest(SupervisedEstimator):
         )
 
     def _learn(self, data: TrainingSet) -> Model:
-        team, data = data.team, data.gathered()
+        comm, data = data.comm, data.gathered()
         settings, position = self._settings(*data.table.values.shape), np.arange(data.n_rows)
         kept = np.ones(data.n_rows, bool) if data.kept is None else data.kept
         if self.criterion == "absolute_error":
             data, position = in_order_of_target(data)
         with progress_bar(say("model.growing")) if self.verbose else nullcontext():
-            model = forest_model(data, settings, self._grow(data, settings, team), self._threads)
+            model = forest_model(data, settings, self._grow(data, settings, comm), self._threads)
         for name in ("oob_score_", self._out_of_bag_name):
             self.__dict__.pop(name, None)
         if self.oob_score:
@@ -76,17 +76,17 @@ class _Forest(SupervisedEstimator):
             setattr(self, self._out_of_bag_name, by_row[:, 0] if data.classes is None else by_row)
         return model
 
-    def _grow(self, data: TrainingSet, settings: ForestSettings, team: Team) -> list[Tree]:
-        report, numbers = progress_listener.get(), team.shared_out(settings.n_trees)
+    def _grow(self, data: TrainingSet, settings: ForestSettings, comm: Communicator) -> list[Tree]:
+        report, numbers = progress_listener.get(), comm.own_jobs(settings.n_trees)
         done: list[int] = []
 
         def on_trees(n_trees: int) -> None:
-            team.check()
+            comm.check_cancelled()
             done.append(n_trees)
             report(sum(done), len(numbers))
 
         own = grow_trees(data, settings, numbers, self._threads, on_trees, self._recorder)
-        trees = team.pool(or_, dict(zip(numbers, own, strict=True)))
+        trees = comm.allreduce(or_, dict(zip(numbers, own, strict=True)))
         return [trees[number] for number in range(settings.n_trees)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.row_hash import hash_rows
-from kigi.learn.distributed.team import SAMPLE_ROWS
+from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table, matrix_of
 
@@ -26,13 +26,15 @@ def validation_folds(
     A number of folds is shuffled and keeps the classes' shares, and only the first `most` are
     listed. A splitter, or a list of (train, test) rows, is followed as it is.
     """
-    team = data.team
+    comm = data.comm
     if not isinstance(cv, Integral):
-        if not team.is_alone:
+        if not comm.is_local:
             raise InputError("cluster.splitter")
         return _given_folds(data, cv)
     fold_of_row = deal_folds(data, int(cv), seed)
-    sizes = team.pool(np.add, np.bincount(fold_of_row, minlength=min(int(cv), data.total_rows)))
+    sizes = comm.allreduce(
+        np.add, np.bincount(fold_of_row, minlength=min(int(cv), data.total_rows))
+    )
     held_out = (fold_of_row == fold for fold in np.flatnonzero(sizes % data.total_rows)[:most])
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
 
@@ -59,8 +61,8 @@ def _deal_together(data: TrainingSet, n_folds: int, seed: int) -> Array:
         classes = None if classes is None else classes[rows]
         return _deal(len(rows), sizes, classes, n_folds, seed)[unit_of_row]
 
-    whole = data.team.on_rows(deal, slice(None), data.table.values, data.target, data.groups)
-    return whole[data.team.numbers(np.arange(data.n_rows))]
+    whole = data.comm.on_rows(deal, slice(None), data.table.values, data.target, data.groups)
+    return whole[data.comm.global_rows(np.arange(data.n_rows))]
 
 
 def _deal(count: int, sizes: Array | None, classes: Array | None, n_folds: int, seed: int) -> Array:
@@ -76,12 +78,12 @@ def _deal(count: int, sizes: Array | None, classes: Array | None, n_folds: int, 
 
 
 def _deal_in_place(data: TrainingSet, n_folds: int, seed: int) -> Array:
-    """Each row's fold in a large table, whose rows may be spread over a team and stay there."""
-    team, n_folds = data.team, min(n_folds, data.total_rows)
+    """Each row's fold in a large table, whose rows may be spread over workers and stay there."""
+    comm, n_folds = data.comm, min(n_folds, data.total_rows)
     if data.groups is not None:
         own = np.unique(data.groups, return_counts=True)
-        if team.pool(max, len(own[0])) <= SAMPLE_ROWS:
-            dealt = team.decide(partial(_deal_groups, n_folds, seed), own)
+        if comm.allreduce(max, len(own[0])) <= SAMPLE_ROWS:
+            dealt = comm.on_root(partial(_deal_groups, n_folds, seed), own)
             if dealt is not None:
                 return dealt[1][np.searchsorted(dealt[0], data.groups)]
         return _stirred(data.groups, seed) % n_folds
@@ -93,9 +95,9 @@ def _deal_in_place(data: TrainingSet, n_folds: int, seed: int) -> Array:
     return (place + _stirred(hand, seed)) % n_folds
 
 
-def _deal_groups(n_folds: int, seed: int, members: list[Any]) -> tuple[Array, Array] | None:
+def _deal_groups(n_folds: int, seed: int, parts: list[Any]) -> tuple[Array, Array] | None:
     """The groups and their folds, unless they are so many that chance shares them out evenly."""
-    groups, sizes = map(np.concatenate, zip(*members, strict=True))
+    groups, sizes = map(np.concatenate, zip(*parts, strict=True))
     groups, position = np.unique(groups, return_inverse=True)
     if len(groups) > SAMPLE_ROWS:
         return None
@@ -104,14 +106,14 @@ def _deal_groups(n_folds: int, seed: int, members: list[Any]) -> tuple[Array, Ar
 
 def _places_in_class(data: TrainingSet) -> Array:
     """Each row's position in the whole table, if that were put in order of class."""
-    team = data.team
+    comm = data.comm
     if data.classes is None:
-        return team.numbers(np.arange(data.n_rows))
-    runs, n_classes = np.split(data.target, team.runs()[0][1:]), len(data.classes)
-    is_own = np.ones(1, bool) if team.is_alone else team.is_own
+        return comm.global_rows(np.arange(data.n_rows))
+    runs, n_classes = np.split(data.target, comm.runs()[0][1:]), len(data.classes)
+    is_own = np.ones(1, bool) if comm.is_local else comm.is_own
     counts = np.zeros((n_classes, len(is_own)), np.int64)
     counts[:, is_own] = np.transpose([np.bincount(run, minlength=n_classes) for run in runs])
-    elsewhere = (team.pool(np.add, counts) - counts).cumsum().reshape(counts.shape)
+    elsewhere = (comm.allreduce(np.add, counts) - counts).cumsum().reshape(counts.shape)
     places = np.repeat(elsewhere[:, is_own].ravel(), counts[:, is_own].ravel())
     order = np.argsort(data.target.astype(np.int16), kind="stable")
     places[order] = places + np.arange(data.n_rows)
@@ -131,13 +133,13 @@ def _has_copies(data: TrainingSet, hashes: Array) -> bool:
     """Judged on a sample by hash, which holds all the copies of a row or none."""
     share = SAMPLE_ROWS / data.total_rows
     sample = np.flatnonzero(hashes < np.uint64(share * 2**64))
-    if not 0 < data.team.count(len(sample)) < _MOST_COPIES * SAMPLE_ROWS:
+    if not 0 < data.comm.count(len(sample)) < _MOST_COPIES * SAMPLE_ROWS:
         return False
 
     def judge(values: Any, target: Array, hashes: Array) -> bool:
         return _copied_rows(Table(data.table.schema, values), target, hashes, share) is not None
 
-    return data.team.on_rows(judge, sample, data.table.values, data.target, hashes)
+    return data.comm.on_rows(judge, sample, data.table.values, data.target, hashes)
 
 
 def _given_folds(data: TrainingSet, cv: Any) -> list[tuple[Array, Array]]:

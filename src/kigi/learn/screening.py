@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.learn.distributed.team import Team
+from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.outlier_causes import explained_rows, unexplained_share
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
@@ -33,18 +33,18 @@ class Screened(NamedTuple):
 
 
 def screen(data: TrainingSet) -> Screened:
-    """The same for any sharing of the rows among a team."""
+    """The same for any sharing of the rows among workers."""
     data, _, heavy_rows = screen_weights(data)
     is_outlier, is_extreme = np.zeros((2, data.n_rows), bool)
     is_judged = False
     for median, is_far in _far_rows(data) if data.classes is None else ():
         is_judged, is_far = True, is_far & ~is_outlier
-        if data.team.count(np.count_nonzero(is_far)):
+        if data.comm.count(np.count_nonzero(is_far)):
             outliers, extremes = _judged(data, median, is_far, is_outlier)
             is_outlier, is_extreme = is_outlier | outliers, is_extreme | extremes
     if not is_judged:
         return Screened(data, [], heavy_rows)
-    if data.team.count(np.count_nonzero(is_extreme & ~is_outlier)):
+    if data.comm.count(np.count_nonzero(is_extreme & ~is_outlier)):
         data = replace(data, is_extreme=is_extreme)
     outlier_rows = data.caller_rows(is_outlier)
     return Screened(data.keeping(~is_outlier) if outlier_rows else data, outlier_rows, heavy_rows)
@@ -59,10 +59,10 @@ def screen_weights(data: TrainingSet, least_gap: float = _WIDE_GAP) -> Screened:
 
 def _weight_limit(data: TrainingSet, weights: Array, least_gap: float) -> float | None:
     """The largest ordinary weight, if a few are far above it."""
-    team = data.team
-    for limit in _below_gaps(_ends(weights, team), data.total_rows, least_gap):
-        is_heavy, squares = weights > limit, np.square(weights / team.max(weights))
-        heavy, rest = team.sums(squares[is_heavy], squares[~is_heavy])
+    comm = data.comm
+    for limit in _below_gaps(_ends(weights, comm), data.total_rows, least_gap):
+        is_heavy, squares = weights > limit, np.square(weights / comm.max(weights))
+        heavy, rest = comm.sums(squares[is_heavy], squares[~is_heavy])
         if heavy > _DOMINANCE * rest and not _lifts_a_class(data, is_heavy):
             return limit
     return None
@@ -73,7 +73,7 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
     if data.classes is None:
         return False
     heavy, rest = (
-        data.team.class_totals(data.target[rows], None, len(data.classes))
+        data.comm.class_totals(data.target[rows], None, len(data.classes))
         for rows in (is_heavy, ~is_heavy)
     )
     return bool(((heavy > 0) & (rest == 0)).any())
@@ -81,11 +81,11 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
 
 def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
     """The target's median, with a mask of the rows beyond each gap."""
-    team, target = data.team, data.target
-    sample = team.sample(data.n_rows, _SAMPLE_ROWS)
-    median = team.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
+    comm, target = data.comm, data.target
+    sample = comm.sample(data.n_rows, _SAMPLE_ROWS)
+    median = comm.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
     # Rows at the median, such as those without a claim, say nothing about the tail.
-    ends, n_rows = _ends(target, team), team.count(np.count_nonzero(target != median))
+    ends, n_rows = _ends(target, comm), comm.count(np.count_nonzero(target != median))
     # Where those are most rows, the large values are what the table is about.
     least_gap = _GAP if 2 * n_rows > data.total_rows else _WIDE_GAP
     seen: list[list[float]] = []
@@ -105,7 +105,7 @@ def _are_large_amounts(far: Array, lowest: float) -> bool:
     return lowest >= 0 and len(np.unique(far)) == len(far) > _MOST_LONE_ROWS
 
 
-def _ends(values: Array, team: Team) -> Array:
+def _ends(values: Array, comm: Communicator) -> Array:
     """Enough of the whole table's lowest and highest values to find a gap and judge it."""
     count = _MOST_OUTLIERS + _TAIL_ROWS + 1
 
@@ -113,7 +113,7 @@ def _ends(values: Array, team: Team) -> Array:
         ordered = np.sort(np.concatenate(parts))
         return np.concatenate([ordered[:count], ordered[count:][-count:]])
 
-    return team.pool(ends, ends(values))
+    return comm.allreduce(ends, ends(values))
 
 
 def _below_gaps(
@@ -144,11 +144,11 @@ def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> 
 
     Either is empty unless its rows would own nearly all of the loss.
     """
-    team, distances = data.team, np.where(is_gone, 0, data.target - median)
-    losses = np.square(distances / team.max(np.abs(distances)))
+    comm, distances = data.comm, np.where(is_gone, 0, data.target - median)
+    losses = np.square(distances / comm.max(np.abs(distances)))
     if data.weights is not None:
-        losses *= data.weights / team.max(data.weights)
-    [rest] = team.sums(losses[~is_far])
+        losses *= data.weights / comm.max(data.weights)
+    [rest] = comm.sums(losses[~is_far])
 
     def judge(
         values: Any, target: Array, weights: Array | None, losses: Array, is_far: Array,
@@ -162,8 +162,8 @@ def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> 
         return [numbers[rows] if losses[rows].sum() > needed else numbers[:0] for rows in kinds]
 
     is_read = is_far.copy()
-    is_read[team.sample(data.n_rows, _SAMPLE_ROWS)] = True
-    numbers = team.numbers(np.arange(data.n_rows))
+    is_read[comm.sample(data.n_rows, _SAMPLE_ROWS)] = True
+    numbers = comm.global_rows(np.arange(data.n_rows))
     arrays = data.table.values, data.target, data.weights, losses, is_far, numbers
-    found = team.on_rows(judge, np.flatnonzero(is_read & ~is_gone), *arrays)
+    found = comm.on_rows(judge, np.flatnonzero(is_read & ~is_gone), *arrays)
     return [np.isin(numbers, rows) for rows in found]

@@ -10,7 +10,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.learn.class_rows import with_class_rows
-from kigi.learn.distributed.team import ALONE, Team
+from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.model.model import Criterion, Curve, Model
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
@@ -28,50 +28,50 @@ class TrainingSet:
     groups: Array | None = None
     target_name: str | None = None
     kept: Array | None = None  # If rows were left out, a mask of the caller's.
-    team: Team = ALONE  # On a cluster, these rows are only one member's.
+    comm: Communicator = LOCAL  # On a cluster, these rows are only one worker's.
     # If screening found any: the few rows whose targets dwarf the rest, but that a column explains.
     is_extreme: Array | None = None
 
     @property
     def total_rows(self) -> int:
-        """The whole team's rows. Whatever a fit decides from the size must come from this."""
-        return self.team.size_of(self.n_rows)
+        """All workers' rows. Whatever a fit decides from the size must come from this."""
+        return self.comm.total_rows(self.n_rows)
 
     @property
     def n_rows(self) -> int:
         return len(self.target)
 
     def gathered(self) -> "TrainingSet":
-        """All the team's rows, for every member."""
-        if self.team.is_alone:
+        """All workers' rows, for every worker."""
+        if self.comm.is_local:
             return self
         own, kept = (self.table.values, self.target, self.weights, self.groups), self.kept
-        values, target, weights, groups = self.team.on_rows(lambda *whole: whole, slice(None), *own)
-        if self.team.before is not None:
-            kept = self.team.before.on_rows(np.asarray, slice(None), kept)
-        name = self.team.decide(lambda names: names[0], self.target_name)
+        values, target, weights, groups = self.comm.on_rows(lambda *whole: whole, slice(None), *own)
+        if self.comm.parent is not None:
+            kept = self.comm.parent.on_rows(np.asarray, slice(None), kept)
+        name = self.comm.on_root(lambda names: names[0], self.target_name)
         table = Table(self.table.schema, values)
         return TrainingSet(table, target, weights, self.classes, groups, name, kept)
 
     def keeping(self, is_kept: Array) -> "TrainingSet":
-        """The rows of a mask, which remember where they stood. A team's members all call this."""
+        """The rows of a mask, which remember where they stood. All workers call this."""
         kept = self._among_callers(is_kept)
-        team = self._callers_team.keeping(kept)
-        return replace(self.take(np.flatnonzero(is_kept)), kept=kept, team=team)
+        comm = self._callers_comm.subset(kept)
+        return replace(self.take(np.flatnonzero(is_kept)), kept=kept, comm=comm)
 
     def without_unused_labels(self) -> "TrainingSet":
         """Under the schema that these rows alone would have given."""
-        table = self.table.without_unused_labels(partial(self.team.pool, np.add))
-        return replace(self, table=with_shared_blanks(table, self.team))
+        table = self.table.without_unused_labels(partial(self.comm.allreduce, np.add))
+        return replace(self, table=with_shared_blanks(table, self.comm))
 
     def caller_rows(self, mask: Array) -> list[int]:
-        """Where the team's rows of a mask stand in the table that the caller gave."""
-        own = self._callers_team.numbers(np.flatnonzero(self._among_callers(mask)))
-        return sorted(self.team.pool(add, own.tolist()))
+        """Where all workers' rows of a mask stand in the table that the caller gave."""
+        own = self._callers_comm.global_rows(np.flatnonzero(self._among_callers(mask)))
+        return sorted(self.comm.allreduce(add, own.tolist()))
 
     @property
-    def _callers_team(self) -> Team:
-        return self.team.before or self.team
+    def _callers_comm(self) -> Communicator:
+        return self.comm.parent or self.comm
 
     def _among_callers(self, mask: Array) -> Array:
         if self.kept is None:
@@ -92,17 +92,17 @@ class TrainingSet:
         )
 
 
-def with_shared_blanks(table: Table, team: Team) -> Table:
-    """Under a schema that knows which columns are often blank in all the members' rows."""
-    if team.is_alone:
+def with_shared_blanks(table: Table, comm: Communicator) -> Table:
+    """Under a schema that knows which columns are often blank in all the workers' rows."""
+    if comm.is_local:
         return table
-    step = survey_step(team.size_of(table.n_rows))
-    rows = np.flatnonzero(team.numbers(np.arange(table.n_rows)) % step == 0)
+    step = survey_step(comm.total_rows(table.n_rows))
+    rows = np.flatnonzero(comm.global_rows(np.arange(table.n_rows)) % step == 0)
 
     def noted(values: Any) -> Schema:
         return Table(table.schema, values).noting_blanks(1).schema
 
-    return Table(team.on_rows(noted, rows, table.values), table.values)
+    return Table(comm.on_rows(noted, rows, table.values), table.values)
 
 
 def model_of(

@@ -93,7 +93,7 @@ def _fit_on(
     from kigi.cli.outliers import name_outliers
     from kigi.cli.scheduled import training
     from kigi.cli.summary import curve_text, model_text
-    from kigi.cluster.watch import connected
+    from kigi.cluster.monitor import connected
 
     with connected(scheduler):
         with working("fit.reading"):

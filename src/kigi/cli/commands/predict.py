@@ -36,7 +36,7 @@ def command(
             data.write_with(estimator, answers, out, predicting=True)
             return
         from kigi.cli.scheduled import write_with
-        from kigi.cluster.watch import connected
+        from kigi.cluster.monitor import connected
 
         with connected(scheduler):
             write_with(data, estimator, answers, out)

@@ -23,14 +23,14 @@ from kigi.kernels.histogram.tree import new_tree
 from kigi.kernels.runtime.threads import blocks, helped_by
 
 
-class Communicator(Protocol):
+class Collectives(Protocol):
     """The processes that share the table's rows."""
 
     @property
-    def is_alone(self) -> bool: ...
+    def is_local(self) -> bool: ...
     def runs(self) -> tuple[Array, Array]: ...
-    def pool(self, merge: Callable[[Any, Any], Any], value: Any) -> Any: ...
-    def decide(self, function: Callable[[list[Any]], Any], part: Any) -> Any: ...
+    def allreduce(self, merge: Callable[[Any, Any], Any], value: Any) -> Any: ...
+    def on_root(self, function: Callable[[list[Any]], Any], part: Any) -> Any: ...
 
 
 class Problem(NamedTuple):
@@ -52,7 +52,7 @@ class Grower:
 
     def __init__(
         self, mapper: BinMapper, bins: Bins, problem: Problem, rules: Any, monotone: Array | None,
-        team: Communicator, threads: int,
+        comm: Collectives, threads: int,
     ) -> None:  # fmt: skip
         loss, precision, raw, target, weights, trains, held_out, n_training, heaviest = problem
         packing = new_packing(precision, n_training, heaviest, threads)
@@ -63,17 +63,17 @@ class Grower:
             bins,
             new_gradients(loss, raw, target, weights, trains, n_planes, threads),
             packing,
-            new_partition(bins, n_nodes, team.runs(), has_out_of_sample, threads),
-            new_histograms(mapper, bins, n_planes, n_leaves, threads, may_rank=team.is_alone),
+            new_partition(bins, n_nodes, comm.runs(), has_out_of_sample, threads),
+            new_histograms(mapper, bins, n_planes, n_leaves, threads, may_rank=comm.is_local),
             new_search(mapper, rules["column_share"], loss in (LOGISTIC, SOFTMAX), threads),
             tree,
             new_finished(bins.n_rows, mapper.tile_lines, n_nodes, held_out),
             new_queue(),
-            new_record(grow.CALLER, is_distributed=not team.is_alone),
+            new_record(grow.CALLER, is_distributed=not comm.is_local),
         )
-        self._mapper, self._team, self._threads = mapper, team, threads
+        self._mapper, self._comm, self._threads = mapper, comm, threads
         self._scores: list[Array] = []
-        self.trees_per_call = len(self.state.finished.scores) if team.is_alone else 1
+        self.trees_per_call = len(self.state.finished.scores) if comm.is_local else 1
         self.weight_unit = 1.0 if weights is None else 1 / packing.units["weight_scale"]
         self.grown: list[Grown] = []
         self.logs: list[TreeLog] = []
@@ -116,10 +116,10 @@ class Grower:
             quantiles.set_quantiles(tree, quantiles.joined(samples), quantile, huber_delta)
             return values.copy()
 
-        if self._team.is_alone:
+        if self._comm.is_local:
             quantiles.set_quantiles(tree, sample, quantile, huber_delta)
         else:
-            values[:] = self._team.decide(of_all, quantiles.trimmed(sample))
+            values[:] = self._comm.on_root(of_all, quantiles.trimmed(sample))
 
     def update_scores(self) -> None:
         """Add the tree, times the learning rate, to every row's score."""
@@ -173,11 +173,11 @@ class Grower:
         """Any call gives Python the chance to raise `KeyboardInterrupt`."""
         packing, histograms = self.state.packing, self.state.histograms
         if reason == grow.REDUCE_LARGEST:
-            packing.largest[0] = self._team.pool(np.maximum, packing.largest.max(axis=0))
+            packing.largest[0] = self._comm.allreduce(np.maximum, packing.largest.max(axis=0))
         elif reason == grow.REDUCE_TOTALS:
-            packing.totals[:] = self._team.pool(np.add, packing.totals)
+            packing.totals[:] = self._comm.allreduce(np.add, packing.totals)
         elif reason == grow.REDUCE_HISTOGRAM:
             sums = histograms.sums[int(histograms.job["slot"])]
             for part in range(1, histograms.job["parts"]):
                 sums += histograms.sums[-part]
-            sums[:], histograms.job["parts"] = self._team.pool(np.add, sums), 1
+            sums[:], histograms.job["parts"] = self._comm.allreduce(np.add, sums), 1

@@ -24,7 +24,7 @@ from kigi.kernels.histogram.edges import Gaps, count_stored, find_gaps
 from kigi.kernels.histogram.splits import CATEGORY_ROWS
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.learn.boosting.targets import Targets
-from kigi.learn.distributed.team import ALONE, SAMPLE_ROWS, Team
+from kigi.learn.distributed.communicator import LOCAL, SAMPLE_ROWS, Communicator
 from kigi.learn.thresholds import thresholds_between
 from kigi.table.schema import Schema
 from kigi.table.table import Table, matrix_of
@@ -41,31 +41,31 @@ class BinnedData:
     bins: Bins
     target: Array
     weights: Array | None = None
-    team: Team = ALONE
+    comm: Communicator = LOCAL
 
     def targets(self, rows: Array | slice) -> Targets:
-        return Targets(self.target, self.weights, self.team, rows)
+        return Targets(self.target, self.weights, self.comm, rows)
 
 
 def choose_bins(
-    table: Table, max_bins: int, min_rows: int, threads: int, team: Team = ALONE,
+    table: Table, max_bins: int, min_rows: int, threads: int, comm: Communicator = LOCAL,
     ignored: Array | None = None,
 ) -> BinMapper:  # fmt: skip
-    """Choose the bins from a sample of the team's rows. `min_rows` is the smallest leaf."""
-    values, sample = table.values, team.sample(table.n_rows)
-    share = min(1, SAMPLE_ROWS / team.size_of(table.n_rows))
+    """Choose the bins from a sample of all workers' rows. `min_rows` is the smallest leaf."""
+    values, sample = table.values, comm.sample(table.n_rows)
+    share = min(1, SAMPLE_ROWS / comm.total_rows(table.n_rows))
     category_rows = max(1, round(min(CATEGORY_ROWS, min_rows) * share))
     find, is_usable = partial(_dense_gaps, max_bins, threads), np.ones(len(table.schema), bool)
     if table.is_sparse:
-        sizes = team.pool(np.add, count_stored(values.indices, values.shape[1]))
+        sizes = comm.allreduce(np.add, count_stored(values.indices, values.shape[1]))
         is_usable = sizes >= min_rows  # With too few values to fill a leaf, it can never be split.
-        is_one_hot = (low := team.min(values.data)) == team.max(values.data)
+        is_one_hot = (low := comm.min(values.data)) == comm.max(values.data)
         find = partial(_one_hot_gaps, low, sizes) if is_one_hot else partial(_sparse_gaps, max_bins)
     if ignored is not None:
         is_usable &= ~ignored
     choose = partial(_mapper, table.schema, find, is_usable, category_rows, threads)
     # Alone, the sample is read in place, a few columns at a time.
-    return choose(values, sample) if team.is_alone else team.on_rows(choose, sample, values)
+    return choose(values, sample) if comm.is_local else comm.on_rows(choose, sample, values)
 
 
 def _mapper(

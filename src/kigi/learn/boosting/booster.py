@@ -109,9 +109,9 @@ class Booster:
         """Returns rounds × outputs × held-out rows: their scores after each."""
         loss, grower = self.loss, self.grower
         end = min(end, first + max(1, grower.trees_per_call // loss.n_outputs))
-        if is_recorded or not self.data.team.is_alone:
+        if is_recorded or not self.data.comm.is_local:
             for number in range(first, end):
-                (self._record_round if is_recorded else self._boost_with_team)(number)
+                (self._record_round if is_recorded else self._boost_with_checkpoints)(number)
         elif loss.kernel == GIVEN or loss.leaf_quantile is not None:
             for number in range(first, end):
                 self.boost_one_round(number)
@@ -120,13 +120,13 @@ class Booster:
         scores = grower.held_out_scores()
         return scores.reshape(end - first, loss.n_outputs, scores.shape[1])
 
-    def _boost_with_team(self, number: int) -> None:
-        """Rounds are kept safe, so that a team that loses a member need not grow them again."""
-        link, n_outputs = self.data.team.link, self.loss.n_outputs
-        assert link is not None
-        if (trees := link.recall()) is None:
+    def _boost_with_checkpoints(self, number: int) -> None:
+        """Rounds are kept safe, so that a cluster that loses a worker need not grow them again."""
+        connection, n_outputs = self.data.comm.connection, self.loss.n_outputs
+        assert connection is not None
+        if (trees := connection.restore()) is None:
             self.boost_one_round(number)
-            link.keep([self.grower.grown[-n_outputs:]])
+            connection.checkpoint([self.grower.grown[-n_outputs:]])
         for output, tree in enumerate(trees or ()):
             self.grower.replay(tree, output)
 
@@ -158,7 +158,7 @@ class Booster:
             data.weights, training.mask, self.held_out.rows, training.count, training.heaviest(),
         )  # fmt: skip
         rules = self._rules()
-        return Grower(data.mapper, data.bins, problem, rules, settings.monotone, data.team, threads)
+        return Grower(data.mapper, data.bins, problem, rules, settings.monotone, data.comm, threads)
 
     def _rules(self) -> Any:
         settings, n_rows = self.settings, self.training.count

@@ -7,21 +7,21 @@ from typing import TypeVar
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.learn.distributed.team import ALONE, SAMPLE_ROWS, Team
+from kigi.learn.distributed.communicator import LOCAL, SAMPLE_ROWS, Communicator
 
 Result = TypeVar("Result")
 
 
 class Targets:
-    """`values` and `weights` are this process's share of `rows`. All else covers the team's."""
+    """`values` and `weights` are this process's share of `rows`. All else covers all workers'."""
 
     def __init__(
-        self, target: Array, weights: Array | None = None, team: Team = ALONE,
+        self, target: Array, weights: Array | None = None, comm: Communicator = LOCAL,
         rows: Array | slice = slice(None),
     ) -> None:  # fmt: skip
         self.values, self.weights = target[rows], None if weights is None else weights[rows]
-        self.rows, self._team, self._whole = rows, team, (target, weights)
-        self.count = team.count(len(self.values))
+        self.rows, self._comm, self._whole = rows, comm, (target, weights)
+        self.count = comm.count(len(self.values))
 
     @cached_property
     def mask(self) -> Array:
@@ -30,31 +30,31 @@ class Targets:
         return mask
 
     def mean_weight(self) -> float:
-        return 1.0 if self.weights is None else self._team.mean(self.weights)
+        return 1.0 if self.weights is None else self._comm.mean(self.weights)
 
     def heaviest(self) -> float | None:
-        return None if self.weights is None else self._team.max(self.weights)
+        return None if self.weights is None else self._comm.max(self.weights)
 
     def mean(self, of: Array | None = None, is_weighted: bool = True) -> float:
         """The mean target, or the mean of some other number for each row."""
         weights = self.weights if is_weighted else None
-        return self._team.mean(self.values if of is None else of, weights)
+        return self._comm.mean(self.values if of is None else of, weights)
 
     def means(self, of: Array) -> list[float]:
-        return self._team.means(of, self.weights)
+        return self._comm.means(of, self.weights)
 
     def range(self) -> tuple[float, float]:
-        return self._team.min(self.values), self._team.max(self.values)
+        return self._comm.min(self.values), self._comm.max(self.values)
 
     def class_totals(self, n_classes: int, is_weighted: bool = True) -> Array:
         weights = self.weights if is_weighted else None
-        return self._team.class_totals(self.values, weights, n_classes)
+        return self._comm.class_totals(self.values, weights, n_classes)
 
     def on_sample(self, function: Callable[..., Result], *more: Array) -> Result:
         """`function` of a bounded sample's targets, weights, and values in `more` whole columns."""
-        return self._team.on_rows(function, self._sample, *self._whole, *more)
+        return self._comm.on_rows(function, self._sample, *self._whole, *more)
 
     @cached_property
     def _sample(self) -> Array:
-        drawn = self._team.drawn(len(self.mask), SAMPLE_ROWS / self.count)
+        drawn = self._comm.sample_mask(len(self.mask), SAMPLE_ROWS / self.count)
         return np.flatnonzero(self.mask & drawn)

@@ -1,4 +1,4 @@
-"""A member's partitions of X, read as they would have been in one piece with everyone else's."""
+"""A worker's partitions of X, read as they would have been in one piece with everyone else's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.learn.distributed.team import Team, stacked
+from kigi.learn.distributed.communicator import Communicator, stacked
 from kigi.learn.folds import row_hashes
 from kigi.learn.training import with_shared_blanks
 from kigi.table.cells import Factors
@@ -27,24 +27,24 @@ class Partitions:
     """There is at least one part, if only an empty one. They are let go as they are encoded."""
 
     parts: list[Any]
-    team: Team
+    comm: Communicator
 
     def encode_new(self, categorical_features: Any) -> Table:
         own = [part for part in self.parts if _has_rows(part)]
         schemas = [(infer_schema(part, categorical_features), set[int]()) for part in own]
-        schema, mixed = self.team.decide(_merged, _merged(schemas))
+        schema, mixed = self.comm.on_root(_merged, _merged(schemas))
         marked = column_positions(categorical_features, schema.names, "categorical_features")
         columns = list(schema.columns)
         for index in sorted(mixed):  # Such a column's kind depends on all of its values at once.
             name = schema.names[index]
             values = [value for part in own for value in distinct_values(part, index, name)]
-            columns[index] = self.team.decide(partial(_column_of, name, index in marked), values)
+            columns[index] = self.comm.on_root(partial(_column_of, name, index in marked), values)
         del own
         table = self.encode(replace(schema, columns=tuple(columns)))
-        if self.team.link is None:
+        if self.comm.connection is None:
             return table.noting_blanks()
-        self.team.link.vouch(_digest(table, self.team))
-        return with_shared_blanks(table, self.team)
+        self.comm.connection.set_digest(_digest(table, self.comm))
+        return with_shared_blanks(table, self.comm)
 
     def encode(self, schema: Schema, owner: str = "the model") -> Table:
         first = encode(self.parts[0], schema, owner)
@@ -55,7 +55,7 @@ class Partitions:
             ]
             self.parts.clear()
             return Table(schema, stacked(values))
-        n_rows, end = int(self.team.lengths[self.team.is_own].sum()), 0
+        n_rows, end = int(self.comm.lengths[self.comm.is_own].sum()), 0
         order: Any = "C" if first.values.flags.c_contiguous else "F"
         whole, rows = np.empty((n_rows, len(schema)), first.values.dtype, order), first.dense()
         del first
@@ -68,11 +68,11 @@ class Partitions:
             rows = encode(self.parts[0], schema, owner).dense()
 
 
-def shared_classes(classes: Array, codes: Array, team: Team) -> tuple[Array, Array]:
-    """The classes of all the members, and this one's codes as positions among those."""
-    if team.is_alone:
+def shared_classes(classes: Array, codes: Array, comm: Communicator) -> tuple[Array, Array]:
+    """The classes of all the workers, and this one's codes as positions among those."""
+    if comm.is_local:
         return classes, codes
-    everyones = team.decide(lambda parts: np.unique(stacked(parts)), classes)
+    everyones = comm.on_root(lambda parts: np.unique(stacked(parts)), classes)
     if len(everyones) > MAX_CLASSES:
         raise InputError(
             "table.too_many_classes", column="y", found=len(everyones), limit=MAX_CLASSES
@@ -107,14 +107,14 @@ def _merged(found: Sequence[Any]) -> Any:
     return replace(schemas[0], columns=tuple(columns)), mixed
 
 
-def _column_of(name: str, is_marked: bool, members: list[list[Any]]) -> Column:
-    values = [value for own in members for value in own]
+def _column_of(name: str, is_marked: bool, parts: list[list[Any]]) -> Column:
+    values = [value for own in parts for value in own]
     return checked(infer_column(name, Factors([*values, None], np.arange(len(values))), is_marked))
 
 
-def _digest(table: Table, team: Team) -> int:
+def _digest(table: Table, comm: Communicator) -> int:
     """Of the rows that choose the bins, and of where they stand."""
-    sample = team.sample(table.n_rows)
-    places = team.numbers(np.arange(table.n_rows)[sample]).astype(np.uint64)
+    sample = comm.sample(table.n_rows)
+    places = comm.global_rows(np.arange(table.n_rows)[sample]).astype(np.uint64)
     own = row_hashes(table.take(sample)) * (2 * places + 1)
-    return team.pool(add, int(own.sum())) % 2**64
+    return comm.allreduce(add, int(own.sum())) % 2**64

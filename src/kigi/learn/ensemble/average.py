@@ -10,7 +10,7 @@ from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import Targets
-from kigi.learn.distributed.team import SAMPLE_ROWS
+from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.ensemble.intervals import error_quantiles
 from kigi.learn.ensemble.members import Fitted
 from kigi.learn.linear.start import blended
@@ -45,7 +45,7 @@ def _missed_by_folds(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Arr
     """The mean target less the members' own, who hold out some large rows oftener than others."""
 
     def mean(rows: Array | slice) -> Array:
-        return loss.start(Targets(data.target, data.weights, data.team, rows))
+        return loss.start(Targets(data.target, data.weights, data.comm, rows))
 
     return np.mean(mean(slice(None)) - [mean(own.fold.training) for own in fitted], axis=0)
 
@@ -90,10 +90,10 @@ def held_out_errors(
         raw = total / count
         return error_quantiles(np.exp(raw) if loss.link == "exp" else raw, target, weights)
 
-    team = rows.team
-    share = SAMPLE_ROWS / team.count(int(np.count_nonzero(count)))
-    sample = np.flatnonzero((count > 0) & team.drawn(rows.n_rows, share))
-    return team.on_rows(quantiles, sample, total, count, rows.target, rows.weights)
+    comm = rows.comm
+    share = SAMPLE_ROWS / comm.count(int(np.count_nonzero(count)))
+    sample = np.flatnonzero((count > 0) & comm.sample_mask(rows.n_rows, share))
+    return comm.on_rows(quantiles, sample, total, count, rows.target, rows.weights)
 
 
 def record_members(recorder: Recorder, fitted: list[Fitted], model: Model, loss: Loss) -> None:

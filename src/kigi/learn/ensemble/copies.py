@@ -35,7 +35,7 @@ def copied_columns(data: TrainingSet, monotone: Array | None) -> Array:
     for columns in suspects:
         for same in _alike(columns, whole):
             first[same] = same[0]
-    everywhere = data.team.pool(lambda *both: np.vstack(both), first[np.newaxis])
+    everywhere = data.comm.allreduce(lambda *both: np.vstack(both), first[np.newaxis])
     traits = np.vstack([everywhere, kinds, kinds if monotone is None else monotone])
     is_copy = np.ones(len(kinds), bool)
     is_copy[np.unique(traits, axis=1, return_index=True)[1]] = False

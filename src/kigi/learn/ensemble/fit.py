@@ -10,7 +10,7 @@ from kigi.arrays import Array
 from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.distributed.team import SAMPLE_ROWS
+from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.ensemble.average import averaged, held_out_errors, record_members
 from kigi.learn.ensemble.copies import copied_columns
 from kigi.learn.ensemble.members import Fold, Members
@@ -40,7 +40,7 @@ def fit_boosted(
 ) -> Model:  # fmt: skip
     threads = max(1, min(threads, data.table.values.size // _CELLS_PER_THREAD))
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
-    stored = data.team.count(data.table.values.size) if data.table.is_sparse else None
+    stored = data.comm.count(data.table.values.size) if data.table.is_sparse else None
     shape = data.total_rows, len(data.table.schema), loss.n_outputs
     plan = plan_for(*shape, settings, automatic, stored)
     folds, is_in_time_order = [everything], False
@@ -87,16 +87,16 @@ def _most_folds(data: TrainingSet) -> int:
     """Few enough that each has several rows from outside the commonest class."""
     if data.classes is None:
         return data.total_rows
-    counts = data.team.class_totals(data.target, None, len(data.classes))
+    counts = data.comm.class_totals(data.target, None, len(data.classes))
     return max(3, int(counts.sum() - counts.max()) // _LEAST_RARE_ROWS)
 
 
 def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
     """Rows of the commonest class alone would applaud a model that rules out all others."""
     if data.classes is None:
-        return data.team.count(len(data.target[held_out])) > 0
+        return data.comm.count(len(data.target[held_out])) > 0
     everywhere, here = (
-        data.team.class_totals(target, None, len(data.classes))
+        data.comm.class_totals(target, None, len(data.classes))
         for target in (data.target, data.target[held_out])
     )
     return bool(here.sum() > here[everywhere.argmax()])
@@ -107,13 +107,13 @@ def _binned(
     ignored: Array | None, threads: int,
 ) -> BinnedData:  # fmt: skip
     """The training rows and then any `given` ones."""
-    mapper = choose_bins(data.table, max_bins, min_rows, threads, data.team, ignored)
+    mapper = choose_bins(data.table, max_bins, min_rows, threads, data.comm, ignored)
     bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
     if given is None:
-        return BinnedData(mapper, bins, data.target, data.weights, data.team)
+        return BinnedData(mapper, bins, data.target, data.weights, data.comm)
     weights = None
     if data.weights is not None or given.weights is not None:
         weights = np.concatenate(
             [np.ones(own.n_rows) if own.weights is None else own.weights for own in (data, given)]
         )
-    return BinnedData(mapper, bins, np.concatenate([data.target, given.target]), weights, data.team)
+    return BinnedData(mapper, bins, np.concatenate([data.target, given.target]), weights, data.comm)

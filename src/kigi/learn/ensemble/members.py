@@ -82,7 +82,7 @@ class Members:
             return fitted
         assert self.starts is not None
         loss, like = whole[0].boosted.loss, whole[0].start
-        starts, threads = self.starts, self.threads if self.data.team.is_alone else 1
+        starts, threads = self.starts, self.threads if self.data.comm.is_local else 1
         lines = run(
             lambda own: starts.fit(*own.fold, copy(self.loss), 1.0, True, like), rest, threads
         )
@@ -120,8 +120,8 @@ class Members:
         self, jobs: list[tuple[Member, Fold]], earlier: list[Start | None] | None = None
     ) -> list[Fitted]:
         is_small = self.data.n_rows * self.loss.n_outputs <= _MOST_SCORES_SIDE_BY_SIDE
-        # A team's processes must all make their calls in one order.
-        abreast = max(1, min(self.threads, len(jobs)) * is_small * self.data.team.is_alone)
+        # A cluster's workers must all make their calls in one order.
+        abreast = max(1, min(self.threads, len(jobs)) * is_small * self.data.comm.is_local)
 
         def train(number: int) -> Fitted | None:
             try:
@@ -142,7 +142,7 @@ class Members:
     def _train(self, member: Member, fold: Fold, like: Start | None, threads: int) -> Fitted:
         data, settings, start, offsets = self.data, member.settings, None, None
         if member.scales_l2 and data.weights is not None:
-            l2 = settings.l2_regularization * data.team.mean(data.weights)
+            l2 = settings.l2_regularization * data.comm.mean(data.weights)
             settings = replace(settings, l2_regularization=l2)
         if member.linear and self.starts is not None:
             start = self.starts.fit(
@@ -177,17 +177,17 @@ class Members:
         self, loss: Loss, contests: list[tuple[Array | slice, Array, Array]]
     ) -> tuple[float, float, float]:
         """From rows and two sides' scores: each side's loss, and their gap's standard error."""
-        team, parts = self.data.team, []
+        comm, parts = self.data.comm, []
         for rows, *sides in contests:
             own = self.binned.targets(rows)
             weights = np.ones(len(own.values)) if own.weights is None else own.weights
             parts.append([*(loss.value(raw, own.values) for raw in sides), weights])
         first, second, weights = np.hstack(parts)
-        weights /= team.max(weights)
-        ours, theirs = team.mean(first, weights), team.mean(second, weights)
+        weights /= comm.max(weights)
+        ours, theirs = comm.mean(first, weights), comm.mean(second, weights)
         unit = max(ours, theirs) or 1.0  # Squares of losses might overflow.
         strays = weights * (second - first - (theirs - ours)) / unit
-        squares, total = team.sums(np.square(strays), weights)
+        squares, total = comm.sums(np.square(strays), weights)
         return ours, theirs, unit * math.sqrt(squares) / total
 
 

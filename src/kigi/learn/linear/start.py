@@ -191,7 +191,7 @@ def _gain_per_loss(loss: Loss, raw: Array, targets: Targets) -> float:
 
 def _on_sample(function: Callable[..., Any], data: TrainingSet, most: int, *more: Array) -> Any:
     arrays = data.table.values, data.target, data.weights, *more
-    return data.team.on_rows(function, data.team.sample(data.n_rows, most), *arrays)
+    return data.comm.on_rows(function, data.comm.sample(data.n_rows, most), *arrays)
 
 
 def blended(terms: list[tuple[float, LinearTerm]]) -> LinearTerm | None:

@@ -1,4 +1,4 @@
-"""A team's arithmetic, with threads for members, which is quick and runs the kernels in here."""
+"""A communicator's arithmetic, with threads for workers, which is quick."""
 
 import copy
 import math
@@ -17,8 +17,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 import kigi
+from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions
-from kigi.learn.distributed.team import ALONE, Team
 from kigi.learn.folds import validation_folds
 from kigi.learn.training import TrainingSet
 from kigi.table.encode import encode_new
@@ -26,10 +26,10 @@ from kigi.table.encode import encode_new
 pytestmark = pytest.mark.kernels
 
 
-class ThreadLink:
-    def __init__(self, rank, barrier, board, to_recall):
+class ThreadConnection:
+    def __init__(self, rank, barrier, board, to_restore):
         self.rank, self.size, self.barrier, self.board = rank, barrier.parties, barrier, board
-        self.to_recall, self.kept = list(to_recall), []
+        self.to_restore, self.kept = list(to_restore), []
 
     def exchange(self, value, merge, finish):
         self.board[self.rank] = value
@@ -41,56 +41,58 @@ class ThreadLink:
         self.barrier.wait()
         return copy.deepcopy(self.board["result"])
 
-    def vouch(self, digest):
+    def set_digest(self, digest):
         pass
 
-    def recall(self):
-        return self.to_recall.pop(0) if self.to_recall else None
+    def restore(self):
+        return self.to_restore.pop(0) if self.to_restore else None
 
-    def keep(self, work):
+    def checkpoint(self, work):
         self.kept += work
 
 
-def in_a_team(work, bounds, owners, size=3, to_recall=()):
-    """Each member's `work(team, its rows)`."""
+def on_workers(work, bounds, owners, size=3, to_restore=()):
+    """Each worker's `work(comm, its rows)`."""
     barrier, board, runs = Barrier(size, timeout=600), {}, list(pairwise(bounds))
 
-    def member(rank):
+    def worker(rank):
         is_own = np.array(owners) == rank
         rows = [row for run, own in zip(runs, is_own, strict=True) if own for row in range(*run)]
-        team = Team(ThreadLink(rank, barrier, board, to_recall), np.diff(bounds), is_own)
+        comm = Communicator(
+            ThreadConnection(rank, barrier, board, to_restore), np.diff(bounds), is_own
+        )
         try:
-            return work(team, np.array(rows, int))
+            return work(comm, np.array(rows, int))
         except BaseException:
             barrier.abort()
             raise
 
     with ThreadPoolExecutor(size) as pool:
-        return list(pool.map(member, range(size)))
+        return list(pool.map(worker, range(size)))
 
 
 @given(st.lists(st.floats(-1e200, 1e200), max_size=30), st.randoms())
 def test_a_sum_is_accurate_and_the_same_in_any_order(values, random):
-    (total,) = ALONE.sums(np.array(values))
+    (total,) = LOCAL.sums(np.array(values))
     assert abs(total - math.fsum(values)) <= 1e-15 * math.fsum(map(abs, values))
     random.shuffle(values)
-    assert ALONE.sums(np.array(values)) == [total]
+    assert LOCAL.sums(np.array(values)) == [total]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber"])
-def test_members_grow_and_replay_the_whole_tables_trees(loss, form):
+def test_workers_grow_and_replay_the_whole_tables_trees(loss, form):
     X, y = table(40_000, 5)
     X, weights = form(X * (np.abs(X) > 0.5)), np.random.default_rng(0).uniform(1, 2, len(y))
     estimator = kigi.GradientBoostingRegressor(3, loss=loss, max_leaf_nodes=5, subsample=0.9)
 
-    def fit(team, rows):
-        return clone(estimator).fit(Partitions([X[rows]], team), y[rows], weights[rows]), team
+    def fit(comm, rows):
+        return clone(estimator).fit(Partitions([X[rows]], comm), y[rows], weights[rows]), comm
 
     local, bounds = clone(estimator).fit(X, y, weights), [0, 1, 9000, 25_000, 40_000]
-    members = in_a_team(fit, bounds, [0, 1, 0, 1])  # The third member has no rows.
-    kept = members[0][1].link.kept[:2]
-    for fitted, _ in members + in_a_team(fit, bounds, [2, 2, 1, 0], to_recall=kept):
+    workers = on_workers(fit, bounds, [0, 1, 0, 1])  # The third worker has no rows.
+    kept = workers[0][1].connection.kept[:2]
+    for fitted, _ in workers + on_workers(fit, bounds, [2, 2, 1, 0], to_restore=kept):
         assert_same(fitted, local)
 
 
@@ -104,13 +106,13 @@ def test_a_large_tables_folds_are_honest_and_the_same_however_it_is_shared(case)
         groups=unit if "groups" in case else None,
     )  # fmt: skip
 
-    def held_out(team, rows):
-        data = TrainingSet(**vars(whole.take(rows)) | {"team": team})
+    def held_out(comm, rows):
+        data = TrainingSet(**vars(whole.take(rows)) | {"comm": comm})
         return [rows[test] for _, test in validation_folds(data, 5, 0)]
 
-    folds = held_out(ALONE, np.arange(n_rows))
-    members = in_a_team(held_out, [0, 7, 100_000, 250_000, n_rows], [1, 0, 1, 0])
-    for fold, parts in zip(folds, zip(*members, strict=True), strict=True):
+    folds = held_out(LOCAL, np.arange(n_rows))
+    workers = on_workers(held_out, [0, 7, 100_000, 250_000, n_rows], [1, 0, 1, 0])
+    for fold, parts in zip(folds, zip(*workers, strict=True), strict=True):
         assert np.array_equal(np.sort(np.concatenate(parts)), fold)
     assert sum(len(np.unique(unit[fold])) for fold in folds) == unit.max() + 1
     if case != "few groups":

@@ -45,7 +45,7 @@ def connected(address: str) -> Iterator[Client]:
         yield client
 
 
-class Watch:
+class Monitor:
     """Patience is counted in ticks, so that time spent suspended does not use it up."""
 
     def __init__(self, client: Client) -> None:

@@ -11,32 +11,32 @@ from typing import Any
 import numpy as np
 from distributed import get_worker
 
-from kigi.cluster.layout import Holding
-from kigi.cluster.line import Journal, Line
+from kigi.cluster.connection import Checkpoint, DaskConnection
+from kigi.cluster.placement import Shard
+from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.distributed.partitions import Partitions
-from kigi.learn.distributed.team import Team
 from kigi.learn.progress import progress_listener
 
-_SECONDS_BETWEEN_REPORTS = 0.2
+_SECONDS_BETWEEN_STATUSES = 0.2
 
 
 @dataclass
-class Report:
+class Status:
     progress: tuple[int, int] | None
-    news: Journal
-    fitted: dict[str, Any] | None  # The first member's estimator's attributes.
+    new_checkpoint: Checkpoint
+    fitted: dict[str, Any] | None  # The first worker's estimator's attributes.
     error: BaseException | None
 
 
-class Member:
+class FitActor:
     """It fits on a thread of its own. In a task's slot, two fits could each hold the worker that
     the other is waiting for."""
 
     def __init__(self, orders: bytes, partitions: list[Any]) -> None:
-        seats, rank, estimator, holdings, journal, self._is_alone = pickle.loads(orders)
+        peers, rank, estimator, shards, checkpoint, self._is_local = pickle.loads(orders)
         worker = get_worker()
-        self._line = Line(worker, seats, rank, journal)
-        self._estimator, self._holdings, self._partitions = estimator, holdings, [*partitions]
+        self._connection = DaskConnection(worker, peers, rank, checkpoint)
+        self._estimator, self._shards, self._partitions = estimator, shards, [*partitions]
         if estimator.n_jobs is None or estimator.n_jobs < 0:
             estimator.n_jobs = max(1, worker.state.nthreads + 1 + (estimator.n_jobs or -1))
         self._done = asyncio.Event()
@@ -49,12 +49,12 @@ class Member:
         threading.Thread(target=self._run, args=[loop], name="kigi-fit", daemon=True).start()
 
     async def receive(self, child: int, topic: str, packed: Any) -> Any:
-        return await self._line.receive(child, topic, packed)
+        return await self._connection.receive(child, topic, packed)
 
-    async def report(self) -> Report:
+    async def status(self) -> Status:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._done.wait(), _SECONDS_BETWEEN_REPORTS)
-        return Report(self._progress, self._line.news(), self._fitted, self._error)
+            await asyncio.wait_for(self._done.wait(), _SECONDS_BETWEEN_STATUSES)
+        return Status(self._progress, self._connection.new_checkpoint(), self._fitted, self._error)
 
     def _run(self, loop: asyncio.AbstractEventLoop) -> None:
         progress_listener.set(self._note_progress)
@@ -64,28 +64,30 @@ class Member:
             traceback.clear_frames(error.__traceback__)  # They hold the rows.
             self._error = error
         finally:
-            self._line.close()
+            self._connection.close()
             with suppress(RuntimeError):  # The worker has closed its loop.
                 loop.call_soon_threadsafe(self._done.set)
 
     def _note_progress(self, done: int, total: int) -> None:
-        self._line.check()  # Alone, it has no other occasion to learn that it is not wanted.
+        self._connection.check_cancelled()  # A fit on one worker has no other occasion to check.
         self._progress = done, total
 
     def _fit(self) -> None:
-        training, *held_out = map(self._arguments, self._holdings)
+        training, *held_out = map(self._arguments, self._shards)
         self._partitions.clear()
         if held_out:
             training["eval_set"] = tuple(held_out[0].values())
         self._estimator.fit(**training)
-        Team(self._line).decide(len, None)  # Nobody leaves while another may still call.
-        if not self._line.rank:
+        Communicator(self._connection).on_root(
+            len, None
+        )  # Nobody leaves while another may still call.
+        if not self._connection.rank:
             self._fitted = vars(self._estimator)
 
-    def _arguments(self, holding: Holding) -> dict[str, Any]:
-        tables, columns = holding.opened(self._partitions)
-        is_own = np.isin(np.arange(len(holding.lengths)), holding.own)
-        team = Team(self._line, holding.lengths, is_own)
-        if self._is_alone:
-            team = Team(None, holding.lengths.sum(keepdims=True), np.ones(1, bool))
-        return {"X": Partitions(tables, team), **columns}
+    def _arguments(self, shard: Shard) -> dict[str, Any]:
+        tables, columns = shard.opened(self._partitions)
+        is_own = np.isin(np.arange(len(shard.lengths)), shard.own)
+        comm = Communicator(self._connection, shard.lengths, is_own)
+        if self._is_local:
+            comm = Communicator(None, shard.lengths.sum(keepdims=True), np.ones(1, bool))
+        return {"X": Partitions(tables, comm), **columns}

@@ -1,8 +1,8 @@
-"""The processes that share one table's rows. On one machine the team is `ALONE`.
+"""The processes that share one table's rows. On one machine that is `LOCAL`.
 
-Every member of a team runs the same fit on its own rows, and asks the team for whatever depends on
-all of them. So members must make the same calls in the same order, and may branch only on what
-the team has told them all. No answer depends on how the rows are shared out.
+Every worker runs the same fit on its own rows, and asks its communicator (`comm`, as in MPI) for
+whatever depends on all of them. So workers must make the same calls in the same order, and may
+branch only on results that they all have. No result depends on how the rows are shared out.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,116 +25,126 @@ Result = TypeVar("Result")
 SAMPLE_ROWS = 150_000  # What needs rows in one place makes do with about this many.
 
 
-class Link(Protocol):
-    """One member's line to the others, which `kigi.cluster` supplies."""
+class Connection(Protocol):
+    """One worker's connection to the others, which `kigi.cluster` supplies."""
 
     rank: int
     size: int
 
     def exchange(self, value: Any, merge: Callable[[Any, Any], Any], finish: Callable) -> Any:
-        """Merge the members' values. One member finishes that, and all get the result."""
+        """Merge the workers' values. Rank 0 finishes that, and all get the result."""
 
-    def check(self) -> None:
+    def check_cancelled(self) -> None:
         """Raise if the job has been called off."""
 
-    def vouch(self, digest: int) -> None:
+    def set_digest(self, digest: int) -> None:
         """Say which rows these are. What was kept from any others is forgotten."""
 
-    def recall(self) -> Any:
-        """The next thing that was kept before a member was lost, or None if there is no more."""
+    def restore(self) -> Any:
+        """The next thing that was kept before a worker was lost, or None if there is no more."""
 
-    def keep(self, work: list[Any]) -> None:
-        """Put finished things where they outlive any member: all of them or none."""
+    def checkpoint(self, work: list[Any]) -> None:
+        """Put finished things where they outlive any worker: all of them or none."""
 
 
 @dataclass(frozen=True, eq=False)
-class Team:
-    link: Link | None = None
-    # The whole table in order, as runs of rows: how long each is, and whether this member has it.
+class Communicator:
+    connection: Connection | None = None
+    # The whole table in order, as runs of rows: how long each is, and whether this worker has it.
     lengths: Array = field(default_factory=partial(np.empty, 0, np.int64))
     is_own: Array = field(default_factory=partial(np.empty, 0, bool))
-    before: "Team | None" = None  # The team that `keeping` made this one from.
+    parent: "Communicator | None" = None  # The one that `subset` made this one from.
 
     @property
-    def is_alone(self) -> bool:
-        return self.link is None
+    def is_local(self) -> bool:
+        return self.connection is None
 
-    def size_of(self, own_rows: int) -> int:
-        """The rows of the whole table, given how many of them this member has."""
-        return own_rows if self.link is None else int(self.lengths.sum())
+    def total_rows(self, own_rows: int) -> int:
+        """The rows of the whole table, given how many of them this worker has."""
+        return own_rows if self.connection is None else int(self.lengths.sum())
 
     def runs(self) -> tuple[Array, Array]:
-        """Where this member's runs start among its rows, and what to add for the whole table's."""
+        """Where this worker's runs start among its rows, and what to add for the whole table's."""
         if not self.is_own.any():
             return np.zeros(1, np.int64), np.zeros(1, np.int64)
         own = self.lengths * self.is_own
         return (np.cumsum(own) - own)[self.is_own], np.cumsum(self.lengths - own)[self.is_own]
 
-    def numbers(self, rows: Array) -> Array:
-        """The numbers in the whole table of some of this member's rows."""
+    def global_rows(self, rows: Array) -> Array:
+        """The numbers in the whole table of some of this worker's rows."""
         starts, shifts = self.runs()
         return rows + shifts[np.searchsorted(starts, rows, "right") - 1]
 
-    def keeping(self, kept: Array) -> "Team":
-        """The team of the table that is left when each member keeps the rows of its mask."""
-        if self.link is None:
+    def subset(self, kept: Array) -> "Communicator":
+        """The communicator of the table left when each worker keeps the rows of its mask."""
+        if self.connection is None:
             return self
         lengths = np.zeros_like(self.lengths)
         lengths[self.is_own] = [part.sum() for part in np.split(kept, self.runs()[0][1:])]
-        return replace(self, lengths=self.pool(np.add, lengths), before=self)
+        return replace(self, lengths=self.allreduce(np.add, lengths), parent=self)
 
     @contextmanager
     def numbering_errors(self) -> Iterator[None]:
-        """Make an error about one of this member's rows name it as the whole table does."""
+        """Make an error about one of this worker's rows name it as the whole table does."""
         try:
             yield
         except KigiError as error:
             if isinstance(row := error.values.get("row"), int):
-                error.values["row"] = int(self.numbers(np.array([row]))[0])
+                error.values["row"] = int(self.global_rows(np.array([row]))[0])
             raise
 
-    def pool(self, merge: Callable[[Any, Any], Any], value: Any) -> Any:
-        """The members' values, merged two at a time. Add floats with `sums` instead.
+    def allreduce(self, merge: Callable[[Any, Any], Any], value: Any) -> Any:
+        """The workers' values, merged two at a time. Add floats with `sums` instead.
 
         Arrays for a ufunc must be of one shape and type, and the result must not be written to.
         """
-        return value if self.link is None else self.link.exchange(value, merge, lambda all_: all_)
+        return (
+            value
+            if self.connection is None
+            else self.connection.exchange(value, merge, lambda all_: all_)
+        )
 
-    def decide(self, function: Callable[[list[Any]], Result], part: Any) -> Result:
-        """`function` of the list of every member's part. One member works it out for all."""
-        return function([part]) if self.link is None else self.link.exchange([part], add, function)
+    def on_root(self, function: Callable[[list[Any]], Result], part: Any) -> Result:
+        """`function` of the list of every worker's part. Rank 0 works it out for all."""
+        return (
+            function([part])
+            if self.connection is None
+            else self.connection.exchange([part], add, function)
+        )
 
-    def check(self) -> None:
+    def check_cancelled(self) -> None:
         """Call this now and then during long work alone, which may no longer be wanted."""
-        if self.link is not None:
-            self.link.check()
+        if self.connection is not None:
+            self.connection.check_cancelled()
 
-    def shared_out(self, total: int) -> range:
-        """This member's share of some jobs."""
-        rank, size = (0, 1) if self.link is None else (self.link.rank, self.link.size)
+    def own_jobs(self, total: int) -> range:
+        """This worker's share of some jobs."""
+        rank, size = (
+            (0, 1) if self.connection is None else (self.connection.rank, self.connection.size)
+        )
         return range(total * rank // size, total * (rank + 1) // size)
 
     def count(self, own: int | np.integer) -> int:
-        return int(self.pool(add, int(own)))
+        return int(self.allreduce(add, int(own)))
 
     def max(self, values: Array) -> float:
-        return float(self.pool(max, values.max() if len(values) else -np.inf))
+        return float(self.allreduce(max, values.max() if len(values) else -np.inf))
 
     def min(self, values: Array) -> float:
-        return float(self.pool(min, values.min() if len(values) else np.inf))
+        return float(self.allreduce(min, values.min() if len(values) else np.inf))
 
     def sums(self, *arrays: Array) -> list[float]:
-        """Each array's sum over all members."""
+        """Each array's sum over all workers."""
         cells = np.zeros((len(arrays), CELLS), np.int64)
         for values, own in zip(arrays, cells, strict=True):
             add_exactly(frozen(np.ascontiguousarray(values, np.float64)), own)
-        return [total_of(own) for own in self.pool(np.add, cells)]
+        return [total_of(own) for own in self.allreduce(np.add, cells)]
 
     def mean(self, values: Array, weights: Array | None = None) -> float:
         return self.means(values[np.newaxis], weights)[0]
 
     def means(self, values: Array, weights: Array | None = None) -> list[float]:
-        """The mean of each row of a matrix, whose columns are this member's rows."""
+        """The mean of each row of a matrix, whose columns are this worker's rows."""
         if weights is None:
             *totals, weight = self.sums(*values, np.array([values.shape[1]]))
         else:
@@ -145,16 +155,20 @@ class Team:
         """The rows or the weight of each class."""
         counts = np.bincount(codes, minlength=n_classes)
         if weights is None:
-            return self.pool(np.add, counts)
+            return self.allreduce(np.add, counts)
         ordered = weights[np.argsort(codes.astype(np.int16), kind="stable")]
         return np.array(self.sums(*np.split(ordered, np.cumsum(counts)[:-1])))
 
     def sample(self, own_rows: int, most: int = SAMPLE_ROWS) -> Array | slice:
-        """This member's part of a sample of about `most` rows. Only their numbers decide."""
-        total = self.size_of(own_rows)
-        return slice(None) if total <= most else np.flatnonzero(self.drawn(own_rows, most / total))
+        """This worker's part of a sample of about `most` rows. Only their numbers decide."""
+        total = self.total_rows(own_rows)
+        return (
+            slice(None)
+            if total <= most
+            else np.flatnonzero(self.sample_mask(own_rows, most / total))
+        )
 
-    def drawn(self, own_rows: int, share: float) -> Array:
+    def sample_mask(self, own_rows: int, share: float) -> Array:
         """A mask of about `share` of the rows."""
         chosen, (starts, shifts) = np.empty(own_rows, bool), self.runs()
         for part, first in zip(np.split(chosen, starts[1:]), starts + shifts, strict=True):
@@ -162,9 +176,9 @@ class Team:
         return chosen
 
     def on_rows(self, function: Callable[..., Result], rows: Array | slice, *arrays: Any) -> Result:
-        """`function` of some rows of each array or None, brought to one member in table order."""
+        """`function` of some rows of each array or None, brought to one worker in table order."""
         chosen = [None if array is None else array[rows] for array in arrays]
-        if self.link is None:
+        if self.connection is None:
             return function(*chosen)
         own = np.arange(arrays[0].shape[0])[rows] if isinstance(rows, slice) else rows
 
@@ -173,7 +187,7 @@ class Team:
             order = np.argsort(numbers, kind="stable")
             return function(*(None if array is None else array[order] for array in joined))
 
-        return self.decide(of_parts, [self.numbers(own), *chosen])
+        return self.on_root(of_parts, [self.global_rows(own), *chosen])
 
 
 def stacked(parts: Any) -> Any:
@@ -188,4 +202,4 @@ def stacked(parts: Any) -> Any:
     return np.concatenate(parts)
 
 
-ALONE = Team()
+LOCAL = Communicator()

@@ -1,4 +1,4 @@
-"""How members merge their values: up a tree of workers, and the result down again.
+"""How workers merge their values: up a tree of workers, and the result down again.
 
 Each hop is one call to an actor, over the connections that Dask keeps between its workers.
 """
@@ -15,42 +15,44 @@ from distributed import Worker
 from distributed.protocol import to_serialize
 
 from kigi.arrays import Array
-from kigi.cluster.watch import WorkerLostError
+from kigi.cluster.monitor import WorkerLostError
 
 _CHILDREN = 6  # Two levels then reach 43 workers.
 _SECONDS_BETWEEN_CHECKS = 0.5
 
 
-class Seat(NamedTuple):
-    """Where a member's actor is."""
+class ActorAddress(NamedTuple):
+    """Where a worker's actor is."""
 
     address: str
     key: str
 
 
-class Journal(NamedTuple):
+class Checkpoint(NamedTuple):
     """Finished trees, and a digest of the rows that they were grown on."""
 
     kept: list[Any]
     digest: int | None = None
 
 
-class Line:
-    """A team's `Link`. `receive` and `news` run on the worker's event loop."""
+class DaskConnection:
+    """A `Connection`. `receive` and `new_checkpoint` run on the worker's event loop."""
 
-    def __init__(self, worker: Worker, seats: Sequence[Seat], rank: int, journal: Journal) -> None:
-        self.rank, self.size, self._worker, self._seats = rank, len(seats), worker, seats
+    def __init__(
+        self, worker: Worker, peers: Sequence[ActorAddress], rank: int, checkpoint: Checkpoint
+    ) -> None:
+        self.rank, self.size, self._worker, self._peers = rank, len(peers), worker, peers
         children = range(self.size)[rank * _CHILDREN + 1 : (rank + 1) * _CHILDREN + 1]
         self._offers: dict[int, SimpleQueue] = {child: SimpleQueue() for child in children}
         self._from_parent: SimpleQueue = SimpleQueue()
         self._waiting: list[asyncio.Future] = []
         loop: Any = worker.loop  # Tornado's types leave out the asyncio loop inside it.
         self._loop, self._is_closed = loop.asyncio_loop, False
-        self._to_recall, self._digest = journal.kept[::-1], journal.digest
+        self._to_restore, self._digest = checkpoint.kept[::-1], checkpoint.digest
         self._fresh: list[Any] = []
 
     def exchange(self, value: Any, merge: Callable[[Any, Any], Any], finish: Callable) -> Any:
-        self.check()
+        self.check_cancelled()
         codec = _Raw(value) if isinstance(merge, np.ufunc) else _Pickled()
         topic = f"{_name(merge)} {_name(finish)} {codec.size}"
         for offers in self._offers.values():
@@ -69,23 +71,23 @@ class Line:
             self._loop.call_soon_threadsafe(self._answer, packed)
         return result
 
-    def recall(self) -> Any:
-        return self._to_recall.pop() if self._to_recall else None
+    def restore(self) -> Any:
+        return self._to_restore.pop() if self._to_restore else None
 
-    def keep(self, work: list[Any]) -> None:
+    def checkpoint(self, work: list[Any]) -> None:
         if not self.rank:
             self._fresh.extend(work)
 
-    def vouch(self, digest: int) -> None:
+    def set_digest(self, digest: int) -> None:
         if digest != self._digest:
-            self._to_recall.clear()
+            self._to_restore.clear()
         self._digest = digest
 
-    def news(self) -> Journal:
+    def new_checkpoint(self) -> Checkpoint:
         """What has been kept since the last call."""
         fresh = self._fresh[:]
         del self._fresh[: len(fresh)]
-        return Journal(fresh, self._digest)
+        return Checkpoint(fresh, self._digest)
 
     def close(self) -> None:
         self._is_closed = True
@@ -107,7 +109,7 @@ class Line:
 
     async def _offer(self, topic: str, packed: Any) -> None:
         # An `Actor` handle would send just this, but first make each worker a client too.
-        parent, answer = self._seats[(self.rank - 1) // _CHILDREN], None
+        parent, answer = self._peers[(self.rank - 1) // _CHILDREN], None
         try:
             reply = await self._worker.rpc(parent.address).actor_execute(
                 actor=parent.key, function="receive", args=[self.rank, topic, to_serialize(packed)]
@@ -121,15 +123,15 @@ class Line:
             try:
                 packed = queue.get(timeout=_SECONDS_BETWEEN_CHECKS)
             except Empty:
-                self.check()
+                self.check_cancelled()
                 continue
             if packed is None:
                 raise WorkerLostError
             return packed
 
-    def check(self) -> None:
+    def check_cancelled(self) -> None:
         """Dask drops an actor when its client lets go of it or disappears."""
-        if self._seats[self.rank].key not in self._worker.state.actors:
+        if self._peers[self.rank].key not in self._worker.state.actors:
             raise WorkerLostError
 
 

@@ -1,4 +1,4 @@
-"""Where a table's partitions are, and which member is to hold which rows."""
+"""Where a table's partitions are, and which worker is to hold which rows."""
 
 import math
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from distributed import Future, futures_of
 from scipy import sparse
 
 from kigi.arrays import Array
-from kigi.cluster.watch import Watch
+from kigi.cluster.monitor import Monitor
 from kigi.errors import InputError, InputTypeError
-from kigi.learn.distributed.team import stacked
+from kigi.learn.distributed.communicator import stacked
 from kigi.table.inputs import is_dask
 from kigi.table.limits import MAX_CLUSTER_ROWS
 
 _UNEVENNESS = 1.05  # Past this many times an even share, moving rows is quicker than waiting.
-_CELLS_A_ROW = 10
+_CELLS_PER_ROW = 10
 
 
 class Delayeds(NamedTuple):
@@ -41,8 +41,8 @@ def _is_array(collection: Any) -> bool:
     return hasattr(type(collection), "rechunk")
 
 
-class Cut(NamedTuple):
-    """Some rows of the partition at `position` in a member's list."""
+class RowSlice(NamedTuple):
+    """Some rows of the partition at `position` in a worker's list."""
 
     position: int
     start: int
@@ -50,20 +50,20 @@ class Cut(NamedTuple):
 
 
 @dataclass
-class Holding:
-    """One member's rows of X and of the columns beside it."""
+class Shard:
+    """One worker's rows of X and of the columns beside it."""
 
     lengths: Array  # Of all of X's partitions.
     own: list[int]
-    cuts: dict[str, list[Cut]]
+    slices: dict[str, list[RowSlice]]
     constants: dict[str, Any]
-    no_rows: Any  # X without rows, for a member that has none.
+    no_rows: Any  # X without rows, for a worker that has none.
 
     def opened(self, partitions: list[Any]) -> tuple[list[Any], dict[str, Any]]:
         """The parts of X, and each other argument in one piece."""
         parts = {
-            role: [_rows(partitions[position], *span) for position, *span in cuts]
-            for role, cuts in self.cuts.items()
+            role: [_rows(partitions[position], *span) for position, *span in slices]
+            for role, slices in self.slices.items()
         }
         tables = parts.pop("X")
         for role, columns in parts.items():
@@ -73,19 +73,19 @@ class Holding:
         return tables or [self.no_rows], joined | self.constants
 
 
-class Layout:
+class Placement:
     """X and the columns beside it, computed on the cluster. Rows match by position."""
 
-    def __init__(self, watch: Watch, inputs: dict[str, Any]) -> None:
+    def __init__(self, monitor: Monitor, inputs: dict[str, Any]) -> None:
         self._constants = {
             role: value for role, value in inputs.items() if value is None or np.isscalar(value)
         }
         inputs = {role: value for role, value in inputs.items() if role not in self._constants}
-        self._parts = {role: [value] for role, value in inputs.items()} | _computed(watch, inputs)
+        self._parts = {role: [value] for role, value in inputs.items()} | _computed(monitor, inputs)
         self._bounds = {}
         for role, parts in self._parts.items():
             is_remote = isinstance(parts[0], Future)
-            outlines = _outlines(watch, parts) if is_remote else list(map(_outline, parts))
+            outlines = _outlines(monitor, parts) if is_remote else list(map(_outline, parts))
             self._bounds[role] = np.cumsum([0, *(outline.rows for outline in outlines)])
             if role == "X":
                 self._no_rows = outlines[0].no_rows
@@ -93,7 +93,7 @@ class Layout:
         self.lengths = np.diff(self._bounds["X"])
         self._check_lengths()
         futures = [part for part in self._parts["X"] if isinstance(part, Future)]
-        holders = watch.who_has(futures) if futures else {}
+        holders = monitor.who_has(futures) if futures else {}
         self._holders = [holders[part.key] for part in futures] or [[]]
 
     def owners(self, workers: Sequence[str]) -> Array:
@@ -117,26 +117,26 @@ class Layout:
     def rows_on(self, worker: str) -> int:
         return int(self.lengths[[worker in holders for holders in self._holders]].sum())
 
-    def holding(self, own: Any, partitions: list[Any]) -> Holding:
-        """What a member with these partitions of X holds. All that it needs joins `partitions`."""
+    def shard(self, own: Any, partitions: list[Any]) -> Shard:
+        """What a worker with these partitions of X holds. All that it needs joins `partitions`."""
         spans = [self._bounds["X"][index : index + 2] for index in own]
-        cuts = {
-            role: [cut for span in spans for cut in self._cuts(role, span, partitions)]
+        slices = {
+            role: [one for span in spans for one in self._slices(role, span, partitions)]
             for role in self._parts
         }
-        return Holding(self.lengths, list(own), cuts, self._constants, self._no_rows)
+        return Shard(self.lengths, list(own), slices, self._constants, self._no_rows)
 
-    def _cuts(self, role: str, span: Array, partitions: list[Any]) -> list[Cut]:
-        (start, stop), bounds, cuts = span, self._bounds[role], []
+    def _slices(self, role: str, span: Array, partitions: list[Any]) -> list[RowSlice]:
+        (start, stop), bounds, slices = span, self._bounds[role], []
         for index in range(bounds.searchsorted(start, "right") - 1, bounds.searchsorted(stop)):
             part, (first, last) = self._parts[role][index], bounds[index : index + 2]
             low, high = int(max(start, first) - first), int(min(stop, last) - first)
             if not isinstance(part, Future):  # Send the client's own rows only where they belong.
                 part, low, high = _Literal(_rows(part, low, high)), 0, high - low
             if high > low:
-                cuts.append(Cut(len(partitions), low, high))
+                slices.append(RowSlice(len(partitions), low, high))
                 partitions.append(part)
-        return cuts
+        return slices
 
     def _check_lengths(self) -> None:
         total = int(self.lengths.sum())
@@ -156,9 +156,9 @@ class _Literal:
         self.rows = rows
 
 
-def _computed(watch: Watch, inputs: dict[str, Any]) -> dict[str, list[Future]]:
+def _computed(monitor: Monitor, inputs: dict[str, Any]) -> dict[str, list[Future]]:
     """Computed together, so that a shuffle upstream leaves them all in the same order."""
-    client = watch.client
+    client = monitor.client
     lazy = {role: in_row_blocks(value, role) for role, value in inputs.items() if is_dask(value)}
     futures = {}
     arrays = [role for role, value in lazy.items() if _is_array(value)]
@@ -170,26 +170,26 @@ def _computed(watch: Watch, inputs: dict[str, Any]) -> dict[str, list[Future]]:
     return futures | {role: [next(computed) for _ in parts] for role, parts in delayeds.items()}
 
 
-class _Outline(NamedTuple):
+class _PartitionSize(NamedTuple):
     rows: int
     cells: int  # Those that are stored, with an allowance for what a fit keeps of each row.
     no_rows: Any
 
 
-def _outlines(watch: Watch, parts: list[Future]) -> list[_Outline]:
-    head = watch.client.submit(_outline, parts[0], pure=False)
-    return watch.results([head, *watch.client.map(_size, parts[1:], pure=False)])
+def _outlines(monitor: Monitor, parts: list[Future]) -> list[_PartitionSize]:
+    head = monitor.client.submit(_outline, parts[0], pure=False)
+    return monitor.results([head, *monitor.client.map(_size, parts[1:], pure=False)])
 
 
-def _outline(part: Any) -> _Outline:
+def _outline(part: Any) -> _PartitionSize:
     none = _rows(part, 0, 0)
     return _size(part)._replace(no_rows=none.copy() if hasattr(none, "copy") else none)
 
 
-def _size(part: Any) -> _Outline:
+def _size(part: Any) -> _PartitionSize:
     rows = _length(part)
     cells = part.nnz if sparse.issparse(part) else math.prod(getattr(part, "shape", [rows]))
-    return _Outline(rows, max(cells, _CELLS_A_ROW * rows), None)
+    return _PartitionSize(rows, max(cells, _CELLS_PER_ROW * rows), None)
 
 
 def _length(part: Any) -> int:
