@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from kigi.estimators.saving import load as load
     from kigi.estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
     from kigi.estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from kigi.io import read_table as read_table
     from kigi.learn.impurity import entropy as entropy
     from kigi.learn.impurity import gain as gain
     from kigi.learn.impurity import gini as gini
-    from kigi.table.files import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -53,7 +53,7 @@ _HOMES = {
     "gain": "learn.impurity",
     "gini": "learn.impurity",
     "load": "estimators.saving",
-    "read_table": "table.files",
+    "read_table": "io",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,8 @@ from command_line import run
 from table_files import DAY, POSTCODE, TEMP, rows_of, sample, save_workbook
 
 import kigi
-from kigi.table.files import delimited, write
+from kigi.io import write
+from kigi.io.formats import delimited
 
 ROWS = rows_of(sample())
 

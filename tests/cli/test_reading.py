@@ -10,7 +10,7 @@ from command_line import run
 from table_files import save_workbook
 
 import kigi
-from kigi.table.files import delimited
+from kigi.io.formats import delimited
 
 
 def lines(*args):

@@ -24,7 +24,8 @@ from table_files import open_document
 
 import kigi
 from kigi.estimators.fitted import Opened
-from kigi.table.files import unpacking, write
+from kigi.io import write
+from kigi.io.formats import unpacking
 
 TABLE = pl.DataFrame(
     {

@@ -6,7 +6,7 @@ import warnings
 import pytest
 from table_files import as_csv
 
-from kigi.table.files import delimited
+from kigi.io.formats import delimited
 
 
 def operations(n_rows, seed=0):

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 import kigi
-from kigi.table.files import delimited
+from kigi.io.formats import delimited
 
 
 def test_a_very_long_first_name(tmp_path):

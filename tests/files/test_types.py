@@ -7,7 +7,7 @@ import pytest
 from table_files import as_csv
 
 import kigi
-from kigi.table.files import delimited
+from kigi.io.formats import delimited
 
 NUMBERS = [str(n) for n in range(100, 130)]
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from table_files import SALES, TEMP, as_csv, rows_of, sample, save_workbook
 
 import kigi
-from kigi.table.files import delimited
+from kigi.io.formats import delimited
 
 WIDE = str.maketrans("0123456789-.", "０１２３４５６７８９－．")
 SPELLINGS = {

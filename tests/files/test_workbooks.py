@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from table_files import open_document, sample, save_workbook
 
 import kigi
-from kigi.table.files import workbook_size
+from kigi.io.formats import workbook_size
 
 TABLE = sample("ja")
 ROWS = [TABLE.columns, *TABLE.rows()]

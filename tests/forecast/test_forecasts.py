@@ -8,7 +8,7 @@ import kigi
 from kigi.forecast.features import rows_at
 from kigi.forecast.fit import walk_forward
 from kigi.kernels.smoothing import smooth
-from kigi.table.times.calendar import Season
+from kigi.table.dates.calendar import Season
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error")]
 

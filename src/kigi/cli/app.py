@@ -144,7 +144,7 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
         _check_outputs(values)
         if not data:
             return command(**values)
-        from kigi.table.files.source import rereadable
+        from kigi.io.source import rereadable
 
         given = {name: value for name in READING if (value := values.pop(name)) is not None}
         with rereadable(values[data]) as file:

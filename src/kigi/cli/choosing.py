@@ -7,8 +7,8 @@ import polars as pl
 from kigi.cli.data import labelled_rows
 from kigi.cli.output import note
 from kigi.errors import InputError
-from kigi.table.files.labels import loosely
-from kigi.table.files.names import positions_of
+from kigi.io.cells.labels import loosely
+from kigi.io.names import positions_of
 from kigi.table.roles import check_target, counts_rows, holds_classes, is_identifier
 
 

@@ -13,11 +13,11 @@ from kigi.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from kigi.table.files.guess import Guessed
-    from kigi.table.files.known import KnownReader
-    from kigi.table.files.request import Request
-    from kigi.table.files.source import Source
-    from kigi.table.files.write import Style
+    from kigi.io.infer import Guessed
+    from kigi.io.known import KnownReader
+    from kigi.io.request import Request
+    from kigi.io.source import Source
+    from kigi.io.write import Style
     from kigi.table.schema import Column
 
 NewColumns = Callable[["pl.DataFrame"], Mapping[str, Any]]
@@ -36,7 +36,7 @@ class DataFile:
         self, wanted: Sequence[str] = (), ignored: Sequence[str] = (), **known: Any
     ) -> "pl.DataFrame":
         """Each column, of the type that its cells show. `wanted` ones help to find the table."""
-        from kigi.table.files.guess import read_guessing
+        from kigi.io.infer import read_guessing
 
         request = self._request(wanted=wanted, ignored=ignored, **known)
         self.found = read_guessing(request)
@@ -48,7 +48,7 @@ class DataFile:
 
     def declared(self, X: "pl.DataFrame") -> "pl.DataFrame":
         """With the labels that `read` found as categories, so that no fit judges them again."""
-        from kigi.table.files.names import folded
+        from kigi.io.names import folded
 
         names = self.found.table.columns
         if self.sheet_rows is None:  # The text of a typed file has not been judged.
@@ -62,7 +62,7 @@ class DataFile:
 
     def row_for(self, estimator: Any, row: int) -> "pl.DataFrame":
         """The data row of this number, from 0, with a note of where a spreadsheet shows it."""
-        from kigi.table.files.margins import ROW
+        from kigi.io.layout.row_filter import ROW
 
         count = 0
         with self._opened_for(estimator, []) as (source, reader):
@@ -99,9 +99,9 @@ class DataFile:
 
         `predicting` answers empty rows too, and lets pass doubt in columns that no tree reads.
         """
+        from kigi.io.joining import Joined
+        from kigi.io.write import check_room, format_of
         from kigi.model.serving.engine import engine_of
-        from kigi.table.files.joining import Joined
-        from kigi.table.files.write import check_room, format_of
 
         typed = format_of(out) == "parquet"
         unused = set()
@@ -115,7 +115,7 @@ class DataFile:
             write_frames(joined.frames(), out, joined.style)
 
     def _request(self, **known: Any) -> "Request":
-        from kigi.table.files.request import Request
+        from kigi.io.request import Request
 
         return Request(self.path, **self.options, **known, file=self.file, note=note, warn=note)
 
@@ -129,8 +129,8 @@ class DataFile:
     def _opened_for(
         self, estimator: Any, more: "list[Column]", unused: Container[str] = (), **rows: bool
     ) -> Iterator[tuple["Source", "KnownReader"]]:
-        from kigi.table.files.known import KnownReader
-        from kigi.table.files.source import opened
+        from kigi.io.known import KnownReader
+        from kigi.io.source import opened
 
         schema = estimator.model_.schema
         columns = [*schema.columns, *more]
@@ -166,7 +166,7 @@ def labelled_rows(table: "pl.DataFrame", target: str) -> "pl.DataFrame":
 
 def write_table(table: "pl.DataFrame", out: Path | None) -> None:
     """Write to standard output as CSV, or to `out` in the format that its extension names."""
-    from kigi.table.files.write import Style
+    from kigi.io.write import Style
 
     write_frames([table], out, Style)
 
@@ -175,7 +175,7 @@ def write_frames(
     frames: "Iterable[pl.DataFrame]", out: Path | None, style: "Callable[[], Style]"
 ) -> None:
     """`style` is asked once the first rows have been read, as they show the decimal mark."""
-    from kigi.table.files.write import csv_parts, write_file
+    from kigi.io.write import csv_parts, write_file
 
     rest = iter(frames)
     frames = chain([next(rest)], rest)

@@ -30,8 +30,8 @@ def write_forecast(forecaster: Any, out: Path | None) -> None:
     import numpy as np
     import polars as pl
 
+    from kigi.io.write import format_of
     from kigi.model.forecast import COLUMNS
-    from kigi.table.files.write import format_of
 
     forecast = forecaster.forecast_
     table, bands = forecast.table(), []

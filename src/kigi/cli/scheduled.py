@@ -20,12 +20,12 @@ from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
 from kigi.errors import InputError
 from kigi.estimators.spread import fit_on_cluster
-from kigi.table.files.folder import Piece, Pieces, parquet_pieces
-from kigi.table.files.joining import Joined
-from kigi.table.files.known import KnownReader
-from kigi.table.files.names import positions_of
-from kigi.table.files.request import Request
-from kigi.table.files.write import Style, check_room
+from kigi.io.formats.folder import Piece, Pieces, parquet_pieces
+from kigi.io.joining import Joined
+from kigi.io.known import KnownReader
+from kigi.io.names import positions_of
+from kigi.io.request import Request
+from kigi.io.write import Style, check_room
 
 _ROWS_TO_JUDGE_BY = 100_000
 

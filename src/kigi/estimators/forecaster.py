@@ -21,11 +21,11 @@ from kigi.model.forecast import (
     forecast_from,
 )
 from kigi.table.atomic import PathLike
+from kigi.table.dates.calendar import MAX_SEASON
+from kigi.table.dates.histories import read_timetable
 from kigi.table.frames import as_kind, frame_kind
 from kigi.table.limits import MAX_FORECASTS, MAX_HORIZON
 from kigi.table.schema import label_of
-from kigi.table.times.calendar import MAX_SEASON
-from kigi.table.times.histories import read_timetable
 
 if TYPE_CHECKING:
     from kigi.explain.picture import Picture

@@ -9,7 +9,7 @@ from kigi.arrays import Array
 from kigi.forecast.baseline import ERROR_MEMORY, SMOOTHED_WIDTH, Baseline, baseline_of
 from kigi.forecast.seasons import centred_trend, closed_ahead
 from kigi.forecast.windows import Windows, fading, row_means, windows_at, zeroed
-from kigi.table.times.calendar import Season
+from kigi.table.dates.calendar import Season
 
 _LOG_SHARPNESS = 0.25
 _GROWTH = 0.25  # Misses are scaled as if they grew with this power of the steps ahead.

@@ -12,8 +12,8 @@ from kigi.forecast.features import Rows, rows_at
 from kigi.forecast.intervals import half_widths
 from kigi.forecast.seasons import LEAST_CYCLES
 from kigi.model.forecast import Backtest, SeriesForecast
-from kigi.table.times.calendar import Season
-from kigi.table.times.histories import History
+from kigi.table.dates.calendar import Season
+from kigi.table.dates.histories import History
 
 _MOST_ORIGINS, _MOST_ROWS = 160, 200_000
 _FIRST_ORIGIN = 2

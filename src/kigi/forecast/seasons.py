@@ -5,7 +5,7 @@ from scipy.ndimage import uniform_filter1d
 
 from kigi.arrays import Array
 from kigi.forecast.windows import Windows, row_means, tamed, zeroed
-from kigi.table.times.calendar import Season
+from kigi.table.dates.calendar import Season
 
 LEAST_CYCLES = 1.25
 # A cycle's weight beside that of the next. Days and weeks are alike for more cycles than years.

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kigi.arrays import Array
 from kigi.kernels.runtime.threads import blocks
-from kigi.table.times.calendar import Season
+from kigi.table.dates.calendar import Season
 
 _LEAST_WIDTH, _CELLS_AT_ONCE = 120, 25_000
 _OUTLIER, _LEAST_TO_TAME = 3.0, 20

@@ -10,9 +10,9 @@ import polars as pl
 
 from kigi.arrays import Array
 from kigi.model.checks import require
+from kigi.table.dates.column import FIRST, LAST, TimeKind, TimeStyle
+from kigi.table.dates.histories import Key
 from kigi.table.frames import FrameKind
-from kigi.table.times.column import FIRST, LAST, TimeKind, TimeStyle
-from kigi.table.times.histories import Key
 
 COLUMNS = ("forecast", "lower", "upper")
 UNITS = (

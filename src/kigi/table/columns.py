@@ -119,9 +119,9 @@ def _despite_strays(name: str, cells: Factors, distinct: list[Any]) -> Column | 
 
     import polars as pl
 
-    from kigi.table.files.numbers import are_codes
-    from kigi.table.files.strays import are_labels, has_few_values
     from kigi.table.roles import is_identifier
+    from kigi.table.text.mixed import are_labels, has_few_values
+    from kigi.table.text.numbers import are_codes
 
     text = pl.Series(list(map(label_of, filled)))
     strays = pl.Series([value is None for value in values])

@@ -28,7 +28,7 @@ def command(
     ignore: Ignored = None,
     keep: Kept = None,
 ) -> None:
-    from kigi.table.files.write import check_room
+    from kigi.io.write import check_room
 
     X = _features(data, ignore or [], keep or [])
     check_room(out, [len(X)])

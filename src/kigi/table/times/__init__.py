@@ -1,1 +1,1 @@
-"""A column of times: read however it is written (`column`, `labels`), and its `calendar` found."""
+"""A module that pickled forecasters name."""

@@ -1,0 +1,55 @@
+"""Tables in files, as people really save them.
+
+`source` opens a file (`formats`) and finds the table in it (`layout`). Then `infer` takes each
+column's type from its cells, or `known` from a model. Both convert text through `cells`.
+`write` is the way back.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+
+from kigi.io.infer import read_guessing
+from kigi.io.request import Request
+from kigi.table.atomic import PathLike
+from kigi.words import say
+
+
+def read_table(
+    path: PathLike,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    dates: Literal["ymd", "dmy", "mdy"] | None = None,
+    times: Literal["h:mm", "m:ss"] | None = None,
+    blank: Sequence[str] = (),
+    text: Sequence[str] = (),
+    all_rows: bool = False,
+) -> pl.DataFrame:
+    """A table's file, or a folder of Parquet files, as a Polars frame.
+
+    It may be CSV, TSV, xlsx, xls, ods, Parquet, Feather or JSON Lines, compressed or not.
+
+    The encoding, separator, header and types are found from the file. Titles, empty rows and
+    totals are left out, with a warning if any of them holds values. What could be read in two
+    ways raises a `ValueError` that names the cell and the option that settles it.
+
+    `sheet` is a name, or a position from 1. `header_row` counts from 1, and 0 means that there
+    is none. `blank` lists more words for a blank cell, and `text` columns to keep as labels.
+    `all_rows` keeps the rows that look like totals or notes.
+    """
+    left_out: list[str] = []
+    request = Request(
+        path, sheet, encoding, separator, header_row, decimal, dates, blank, text, all_rows, times,
+        warn=lambda key, **values: left_out.append(say(key, **values)),
+    )  # fmt: skip
+    try:
+        return read_guessing(request).table
+    finally:
+        for message in left_out:
+            warnings.warn(f"{path}: {message}", stacklevel=2)

@@ -1,0 +1,91 @@
+"""Columns of text: one spelling for each label, in training and at prediction."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from kigi.io.cells.spelling import Cells
+from kigi.table.blanks import LABEL_BLANKS
+from kigi.table.text.cleaning import cleaned, without
+
+_FEW_LABELS = 5_000  # Python is then quicker than Polars to find which blanks occur.
+_MOST_COMPARED = 100_000  # More labels than this are identifiers, not categories.
+
+
+def new_labels(cells: Cells) -> pl.Series:
+    labels = cleaned(cells.distinct)
+    blanks = set(LABEL_BLANKS)
+    if len(labels) <= _FEW_LABELS:
+        blanks.intersection_update(labels.to_list())
+    if "NA" in blanks and (labels == "NA").any() and _are_region_codes(labels):
+        blanks.remove("NA")
+    labels = without(labels, list(blanks))
+    if len(labels) <= _MOST_COMPARED:
+        labels = _of_one_width(labels, cells)
+    return cells.all if labels.equals(cells.distinct) else cells.spread(labels)
+
+
+def known_labels(cells: Cells, known: "KnownLabels") -> pl.Series:
+    """Each cell as the training label that it spells, or else as it stands."""
+    exact = cells.distinct.is_in(known.series.implode())
+    if exact.all():
+        return cells.all
+    others = cells.distinct.filter(~exact).unique()
+    matched = pl.Series([known.match(label) for label in cleaned(others)], dtype=pl.String)
+    return cells.spread(cells.distinct.replace(others, matched))
+
+
+def _narrow(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).strip()
+
+
+def loosely(label: str) -> str:
+    """The same for labels that differ only in case, width, spacing or a full stop."""
+    return " ".join(_narrow(label).casefold().split()).rstrip(".。")
+
+
+def _unpadded(label: str) -> str:
+    """A spreadsheet drops the zeros of 0600001 on saving."""
+    return (label.lstrip("0") or "0") if label.isdecimal() else loosely(label)
+
+
+class KnownLabels:
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.series = pl.Series(labels, dtype=pl.String)
+        self._indexes: dict[Callable[[str], str], dict[str, str | None]] = {}
+
+    def match(self, label: str) -> str | None:
+        for fold in (str.strip, _narrow, loosely, _unpadded):
+            if found := self._index(fold).get(fold(label)):
+                return found
+            if label in LABEL_BLANKS:
+                return None
+        return label
+
+    def _index(self, fold: Callable[[str], str]) -> dict[str, str | None]:
+        """Labels by their folded spelling, or None for a spelling that several share."""
+        if fold not in self._indexes:
+            index = self._indexes[fold] = {}
+            for label in self.series:
+                index[fold(label)] = None if fold(label) in index else label
+        return self._indexes[fold]
+
+
+def _are_region_codes(labels: pl.Series) -> bool:
+    """Beside AF and OC, or JP and US, NA is North America or Namibia. Beside OK it is not."""
+    others = labels.filter(~labels.is_in(LABEL_BLANKS)).unique()
+    if others.is_in(["EU", "EMEA", "APAC", "LATAM"]).any():
+        return True
+    return others.str.contains("^[A-Z]{2}$").all() and not others.is_in(["OK", "NG", "NO"]).all()
+
+
+def _of_one_width(labels: pl.Series, cells: Cells) -> pl.Series:
+    """Where both ＡＢＣ and ABC occur, or both ｶﾅ and カナ, the commoner stands for both."""
+    narrow = labels.str.normalize("NFKC")
+    if narrow.equals(labels) or narrow.n_unique() == labels.n_unique():
+        return labels
+    counts = cells.spread(labels).alias("label").drop_nulls().value_counts()
+    ranked = counts.sort("count", "label", descending=[True, False])["label"]
+    commonest = ranked.filter(ranked.str.normalize("NFKC").is_first_distinct())
+    return narrow.replace(commonest.str.normalize("NFKC"), commonest)

@@ -1,0 +1,131 @@
+"""Read a file as a model's columns, so that no row's values depend on its neighbours."""
+
+from collections.abc import Container, Sequence
+
+import polars as pl
+
+from kigi.errors import InputError
+from kigi.io.cells.labels import KnownLabels, known_labels
+from kigi.io.cells.plain import PlainNumbers
+from kigi.io.cells.spelling import Cells, Conventions, Spelled, any_of
+from kigi.io.cells.units import Unit
+from kigi.io.layout.row_filter import ROW
+from kigi.io.names import positions_of
+from kigi.io.request import Request
+from kigi.io.source import Source
+from kigi.table.dates.parse import serial_dates
+from kigi.table.schema import Column
+
+_FAMILIES = {"code": "number", "datetime": "date"}
+
+
+class KnownReader:
+    """Turns each batch of `source` into a frame of `columns`."""
+
+    def __init__(
+        self,
+        source: Source,
+        columns: Sequence[Column],
+        request: Request,
+        named: bool = True,
+        unused: Container[str] = (),
+    ) -> None:
+        """The `unused` columns must be there, but are read as blank where they are in doubt."""
+        names = [column.name for column in columns]
+        if named or set(names) <= set(source.names):
+            positions = positions_of(names, source.names)
+        elif len(source.names) == len(names):
+            positions = list(range(len(names)))
+        else:
+            raise request.error("unnamed_model", found=len(source.names), expected=len(names))
+        self.columns = dict(zip(map(str, positions), columns, strict=True))
+        self.conventions = Conventions(request, source.separator)
+        self._is_typed, self._request = source.is_typed, request
+        units = request.habits.get("units", {})
+        self._units = {column.name: Unit(*units.get(column.name, ())) for column in columns}
+        self.conventions.settled |= {
+            name: unit.name for name, unit in self._units.items() if unit.name == "m:ss"
+        }
+        numeric = {key for key, column in self.columns.items() if _family(column) == "number"}
+        # Bare numbers in these may be off by a power of ten, so each cell is looked at.
+        self._scaled = {key for key in numeric if self._units[self.columns[key].name].power}
+        self._plain = PlainNumbers(numeric - self._scaled, self.conventions, source.stored_numbers)
+        self._labels = {
+            key: KnownLabels(column.labels)
+            for key, column in self.columns.items()
+            if column.kind == "text"
+        }
+        self._unused = unused
+        self._warned: set[str] = set()
+
+    def read(self, batch: pl.DataFrame) -> pl.DataFrame:
+        if not self._is_typed:
+            batch = self._plain.read(batch, self.columns)
+        values, spelled = {}, {}
+        for key, column in self.columns.items():
+            series = values[key] = batch[key].cast(pl.String) if key in self._scaled else batch[key]
+            if column.kind == "blank":
+                values[key] = series.clear(len(series))
+            elif series.dtype == pl.String:
+                cells = Cells(column.name, series, batch[ROW])
+                if column.kind == "text":
+                    values[key] = self._labels_of(self._labels[key], cells)
+                else:
+                    spelled[key] = self._spelled(cells, _family(column))
+            elif series.dtype == pl.Int64 and not self._is_typed:
+                values[key] = series.cast(pl.Float64)  # A later batch may hold a fraction.
+        self.conventions.learn_from(spelled.values())
+        values |= {key: self._values_of(column) for key, column in spelled.items()}
+        return pl.DataFrame([values[key].alias(c.name) for key, c in self.columns.items()])
+
+    def _values_of(self, column: Spelled) -> pl.Series:
+        try:
+            values = self.conventions.values_of(column)
+            self._check_unit(column, values)
+        except InputError:
+            if column.cells.name not in self._unused:
+                raise
+            return any_of(column.readings).clear(len(column.cells.all))
+        return column.cells.spread(values)
+
+    def _check_unit(self, column: Spelled, values: pl.Series) -> None:
+        request, name = self._request, column.cells.name
+        is_told = request.times or request.habits.get("times")
+        if column.family not in ("number", "duration") or (column.family == "duration" and is_told):
+            return
+        fitted, given = self._units[name], self.conventions.unit_of(column, values)
+        suits = fitted.suits(given, shows_formats=self.conventions.separator is not None)
+        is_rescaled = fitted.power != given.power and not (fitted.name and given.name)
+        if suits and (name in self._warned or not (is_rescaled and given.largest)):
+            return
+        sizes = values.to_physical().abs()
+        place = column.cells.first(sizes == sizes.max())
+        if not suits:
+            key = "other_unit" if str(fitted) else "no_unit"
+            key = "other_times" if column.family == "duration" else key
+            raise request.error(key, unit=str(fitted), **place)
+        self._warned.add(name)
+        number = values[sizes.arg_max() or 0] / 10.0**fitted.power
+        request.note("files.read_as", number=f"{number:,.12g}{fitted}", **place)
+
+    def _labels_of(self, known: KnownLabels, cells: Cells) -> pl.Series:
+        labels = known_labels(cells, known)
+        if not (cells.name in self._warned or cells.name in self._unused or labels is cells.all):
+            unseen = labels.filter(~labels.is_in(known.series.implode()))
+            if len(unseen):
+                self._warned.add(cells.name)
+                self._request.note("files.unseen_label", column=cells.name, value=unseen[0][:40])
+        return labels
+
+    def _spelled(self, cells: Cells, family: str) -> Spelled:
+        """What the model knows of a column lets more spellings count than a guess could."""
+        column = Spelled(cells, family, self.conventions)
+        if family == "date" and column.strays.any():
+            column.also_read(serial_dates(column.text))
+        elif family == "boolean":
+            column.also_read(column.text.replace_strict({"1": True, "0": False}, default=None))
+        return column
+
+
+def _family(column: Column) -> str:
+    return _FAMILIES.get(column.kind, column.kind)

@@ -1,0 +1,1 @@
+"""Where the table is in a grid of cells: its header, and the rows that are not data."""

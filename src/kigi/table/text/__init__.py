@@ -1,0 +1,1 @@
+"""Values in text, which files and tables in memory share: its cleaning, and its numbers."""
