@@ -148,6 +148,7 @@ def model_document(model: Model) -> dict[str, Any]:
         "trees": {name: getattr(flat, name) for name in _TREE_INDEX},
         "nodes": flat.arrays,
         "weighted": model.weighted,
+        "fingerprint": model.fingerprint,
         "class_rows": flat.class_rows,
     }
 
@@ -178,6 +179,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
         curve=None if curve is None else Curve(**curve),
         error_quantiles=errors,
         weighted=document.get("weighted"),
+        fingerprint=document.get("fingerprint"),
     )
     check_model(model)
     flat = _flat_from(document["trees"], document["nodes"], document.get("class_rows"))

@@ -86,6 +86,7 @@ class Model:
     curve: Curve | None = None
     error_quantiles: ErrorQuantiles | None = None
     weighted: bool | None = None  # Whether the fit had class or sample weights; None if unknown.
+    fingerprint: str | None = None  # A digest of the training rows; None if unknown.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, item.name) for item in fields(self))
