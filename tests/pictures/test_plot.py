@@ -9,7 +9,7 @@ from picture_checks import MARKUP, long_japanese, marked_up, penguins
 
 import kigi
 from kigi.explain.svg.layout import GAP, spread
-from kigi.explain.svg.lettering import width_of, wrapped
+from kigi.explain.svg.text_width import width_of, wrapped
 
 
 def parts(picture, kind):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import kigi
+from kigi.explain.text.formatting import percent, rounded, value_text
 from kigi.explain.text.path import path
 from kigi.explain.text.rules import rules
-from kigi.explain.text.spelling import percent, rounded, value_text
 from kigi.kernels.predict.route import LEFT, RIGHT
 from kigi.model.model import Model
 from kigi.model.tree import Node, build_tree

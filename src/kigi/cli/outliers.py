@@ -6,7 +6,7 @@ import polars as pl
 
 from kigi.cli.data import labelled_rows
 from kigi.cli.output import note
-from kigi.explain.text.spelling import exact
+from kigi.explain.text.formatting import exact
 
 
 def numbered_targets(column: pl.Series, first_row: int = 0) -> pl.DataFrame:

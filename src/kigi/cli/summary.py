@@ -8,7 +8,7 @@ import polars as pl
 from rich.cells import cell_len
 
 from kigi.cli.output import language, tell
-from kigi.explain.text.spelling import exact, label_text, percent, plain, rounded
+from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
 from kigi.inspection.held_out import N_FOLDS, HeldOut
 from kigi.model.model import Curve
 from kigi.model.tree import Tree

@@ -13,9 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from kigi.arrays import Array
 from kigi.errors import InputError, OutlierWarning
+from kigi.estimators.dask_support import by_partition, fit_on_cluster
 from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
-from kigi.estimators.spread import by_partition, fit_on_cluster
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
 from kigi.learn.screening import Screened, screen

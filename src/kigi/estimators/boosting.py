@@ -11,6 +11,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, outlier_messages
+from kigi.estimators.dask_support import by_partition, fit_on_cluster
 from kigi.estimators.parameters import (
     FOLDS,
     NONE,
@@ -24,7 +25,6 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
-from kigi.estimators.spread import by_partition, fit_on_cluster
 from kigi.learn.boosting.losses import (
     REGRESSION_LOSSES,
     Loss,

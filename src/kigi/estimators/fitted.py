@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from kigi.arrays import Array
+from kigi.estimators.dask_support import by_partition
 from kigi.estimators.saving import estimator_from, habits_from, saved_model
-from kigi.estimators.spread import by_partition
 from kigi.kernels.runtime.threads import thread_count
 from kigi.model.checks import require
 from kigi.model.file import read_file

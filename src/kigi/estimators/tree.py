@@ -6,6 +6,7 @@ from sklearn.utils import Bunch
 
 from kigi.arrays import Array
 from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, TreeEstimator
+from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
     FOLDS,
     NONE,
@@ -17,7 +18,6 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
-from kigi.estimators.spread import by_partition
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.cart.prune import pruning_path

@@ -11,8 +11,8 @@ from kigi.explain.shap.values import shap_values
 from kigi.explain.shap.waterfall import MAX_BARS, largest_parts, waterfall
 from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
 from kigi.explain.text.document import Block, Grid, Lines, Row, as_html, as_text
+from kigi.explain.text.formatting import cell_text, digits_for, plain, rounded, value_text
 from kigi.explain.text.path import whole_prediction
-from kigi.explain.text.spelling import cell_text, digits_for, plain, rounded, value_text
 from kigi.model.model import Model
 from kigi.model.serving.predict import raw_scores
 from kigi.table.encode import encode, unseen_labels

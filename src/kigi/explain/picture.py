@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kigi.errors import InputError
-from kigi.explain.svg.lettering import FONTS
+from kigi.explain.svg.text_width import FONTS
 from kigi.table.atomic import PathLike, replacing
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from kigi.errors import InputError, InputTypeError
 from kigi.explain.report.effects import Probe, used_features
 from kigi.explain.report.page import Findings, Report, write_report
 from kigi.explain.report.scores import Origin, Outcomes
-from kigi.explain.text.spelling import plain
+from kigi.explain.text.formatting import plain
 from kigi.inspection.provenance import origin_of
-from kigi.inspection.rivals import measured_rivals, traced_rivals
+from kigi.inspection.rival_splits import measured_rivals, traced_rivals
 from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model

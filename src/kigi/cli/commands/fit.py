@@ -90,8 +90,8 @@ def command(
 def _fit_on(
     scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any, choices: Any
 ) -> None:
+    from kigi.cli.on_cluster import training
     from kigi.cli.outliers import name_outliers
-    from kigi.cli.scheduled import training
     from kigi.cli.summary import curve_text, model_text
     from kigi.cluster.monitor import connected
 

@@ -35,7 +35,7 @@ def command(
         if scheduler is None:
             data.write_with(estimator, answers, out, predicting=True)
             return
-        from kigi.cli.scheduled import write_with
+        from kigi.cli.on_cluster import write_with
         from kigi.cluster.monitor import connected
 
         with connected(scheduler):

@@ -10,8 +10,8 @@ from kigi.arrays import Array
 from kigi.explain.report.effects import LARGEST_DRAWN
 from kigi.explain.svg.cards import figure
 from kigi.explain.svg.drawing import Drawing, Placed
+from kigi.explain.text.formatting import plain, rounded, value_text
 from kigi.explain.text.rules import NodeLines
-from kigi.explain.text.spelling import plain, rounded, value_text
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode
 from kigi.kernels.predict.route import LEAF
 from kigi.model.records import Candidate

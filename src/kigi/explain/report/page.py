@@ -17,8 +17,8 @@ from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.folding import MAX_LEAVES
 from kigi.explain.svg.layout import GAP
 from kigi.explain.text.conditions import class_names, was_given_weights
+from kigi.explain.text.formatting import percent, plain, rows_text
 from kigi.explain.text.rules import NodeLines
-from kigi.explain.text.spelling import percent, plain, rows_text
 from kigi.explain.trace.nodes import TracedNode
 from kigi.model.model import Model
 from kigi.table.atomic import PathLike

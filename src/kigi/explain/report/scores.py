@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from sklearn import metrics
 
 from kigi.arrays import Array
-from kigi.explain.text.spelling import percent, rounded
+from kigi.explain.text.formatting import percent, rounded
 from kigi.words import say
 
 # What is known of the rows: held out by the caller's validation, or on the caller's word; the

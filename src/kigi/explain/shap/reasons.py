@@ -7,7 +7,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.attribution import Explanation
-from kigi.explain.text.spelling import digits_for, plain, value_text
+from kigi.explain.text.formatting import digits_for, plain, value_text
 from kigi.table.schema import Column, Schema
 from kigi.words import say
 

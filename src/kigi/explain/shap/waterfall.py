@@ -8,8 +8,8 @@ import numpy as np
 
 from kigi.explain.picture import Picture
 from kigi.explain.svg.colours import BLUE, FAINT, INK, MUTED, ORANGE
-from kigi.explain.svg.lettering import width_of, wrapped
-from kigi.explain.text.spelling import plain, rounded
+from kigi.explain.svg.text_width import width_of, wrapped
+from kigi.explain.text.formatting import plain, rounded
 from kigi.words import say
 
 if TYPE_CHECKING:

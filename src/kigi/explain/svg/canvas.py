@@ -21,8 +21,8 @@ from matplotlib.figure import Figure
 
 from kigi.explain.picture import Picture, render
 from kigi.explain.svg.colours import FAINT, INK, LINE, MUTED
-from kigi.explain.svg.lettering import width_of, wrapped
-from kigi.explain.text.spelling import plain
+from kigi.explain.svg.text_width import width_of, wrapped
+from kigi.explain.text.formatting import plain
 
 SIZE = 12  # Of text, in pixels.
 _POINTS_IN_AN_INCH = 72

@@ -8,11 +8,11 @@ import numpy as np
 
 from kigi.explain.svg import colours
 from kigi.explain.svg.folding import Shown, sizes_of
-from kigi.explain.svg.gauges import ClassGauges, Gauge, NumberGauges, Span, spreads_of
-from kigi.explain.svg.lettering import shortened, width_of, wrapped
+from kigi.explain.svg.text_width import shortened, width_of, wrapped
+from kigi.explain.svg.value_bars import ClassGauges, Gauge, NumberGauges, Span, spreads_of
 from kigi.explain.text.conditions import Predictions
+from kigi.explain.text.formatting import percent, plain, rounded, rows_text
 from kigi.explain.text.rules import NodeLines, counts_texts
-from kigi.explain.text.spelling import percent, plain, rounded, rows_text
 from kigi.kernels.predict.route import LEAF
 from kigi.words import say
 

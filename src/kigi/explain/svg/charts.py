@@ -14,8 +14,8 @@ from kigi.explain.picture import Picture
 from kigi.explain.report.effects import Dependence, Importances
 from kigi.explain.svg.canvas import SIZE, Canvas
 from kigi.explain.svg.colours import BLUE, INK, LINE, MUTED, ORANGE, tint
-from kigi.explain.svg.lettering import shortened, width_of, wrapped
-from kigi.explain.text.spelling import plain, rounded, value_text
+from kigi.explain.svg.text_width import shortened, width_of, wrapped
+from kigi.explain.text.formatting import plain, rounded, value_text
 from kigi.model.model import Curve
 from kigi.table.schema import DAY, Column, Schema
 from kigi.words import say

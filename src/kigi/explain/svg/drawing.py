@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from kigi.explain.svg import colours
 from kigi.explain.svg.cards import Card, Cards, impurity_name
 from kigi.explain.svg.folding import MAX_LEAVES, Shown, shown_nodes, sizes_of
-from kigi.explain.svg.gauges import Key, Span
 from kigi.explain.svg.layout import Extent, Layout, lay_out, ribbon
+from kigi.explain.svg.value_bars import Key, Span
 from kigi.explain.text.conditions import Conditions
+from kigi.explain.text.formatting import plain
 from kigi.explain.text.rules import NodeLines
-from kigi.explain.text.spelling import plain
 from kigi.kernels.predict.route import BOTH
 from kigi.model.model import Model
 from kigi.model.tree import Tree

@@ -9,9 +9,9 @@ from kigi.explain.picture import Picture, render
 from kigi.explain.svg.canvas import SIZE, Canvas
 from kigi.explain.svg.charts import number_axis, padded
 from kigi.explain.svg.colours import BLUE, INK, LINE, tint
-from kigi.explain.svg.lettering import width_of
+from kigi.explain.svg.text_width import width_of
 from kigi.explain.text.forecast import series_title
-from kigi.explain.text.spelling import percent, plain
+from kigi.explain.text.formatting import percent, plain
 from kigi.model.forecast import Forecast, SeriesForecast
 from kigi.words import say
 

@@ -10,11 +10,11 @@ from kigi.explain.picture import Picture, render
 from kigi.explain.svg import shapes
 from kigi.explain.svg.cards import Text
 from kigi.explain.svg.drawing import draw
-from kigi.explain.svg.gauges import Key
-from kigi.explain.svg.lettering import shortened, width_of, wrapped
+from kigi.explain.svg.text_width import shortened, width_of, wrapped
+from kigi.explain.svg.value_bars import Key
 from kigi.explain.text.conditions import Conditions
+from kigi.explain.text.formatting import cell_text
 from kigi.explain.text.path import walk
-from kigi.explain.text.spelling import cell_text
 from kigi.model.model import Model
 from kigi.model.tree import Tree
 from kigi.table.rows import encode_row, row_values

@@ -3,7 +3,7 @@
     for child, condition, reach in Conditions(model.schema, lang).branches(tree, node): ...
     Predictions(model, tree, lang).text(node)
 
-Numbers, names and cells are spelled by `kigi.explain.text.spelling`.
+Numbers, names and cells are spelled by `kigi.explain.text.formatting`.
 """
 
 import math
@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.spelling import (
+from kigi.explain.text.formatting import (
     digits_for,
     label_text,
     once_each,

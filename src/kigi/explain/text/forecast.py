@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.explain.text.document import Grid, Row, as_text
-from kigi.explain.text.spelling import exact, label_text, percent, plain, rounded
+from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
 from kigi.model.forecast import Forecast, SeriesForecast
 from kigi.table.dates.histories import series_name
 from kigi.words import say

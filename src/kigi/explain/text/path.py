@@ -16,8 +16,8 @@ from kigi.explain.text.conditions import (
     was_given_weights,
 )
 from kigi.explain.text.document import Block, Grid, Lines, Row, as_text
+from kigi.explain.text.formatting import cell_text, percent, plain, rounded
 from kigi.explain.text.rules import NodeLines
-from kigi.explain.text.spelling import cell_text, percent, plain, rounded
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, side_at
 from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores

@@ -14,7 +14,7 @@ from kigi.explain.text.conditions import (
     differ,
     is_weighted,
 )
-from kigi.explain.text.spelling import once_each, rounded, rows_text
+from kigi.explain.text.formatting import once_each, rounded, rows_text
 from kigi.kernels.predict.route import LEAF
 from kigi.model.model import Model
 from kigi.model.tree import Tree

@@ -8,7 +8,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from kigi.arrays import Array
-from kigi.explain.text.spelling import rounded
+from kigi.explain.text.formatting import rounded
 from kigi.model.records import Candidate, Group
 from kigi.words import say
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kigi.explain.text.document import Grid, Row
-from kigi.explain.text.spelling import rounded
+from kigi.explain.text.formatting import rounded
 from kigi.explain.trace.arithmetic import Figures, class_weights, fraction, merit
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode
 from kigi.model.records import Group

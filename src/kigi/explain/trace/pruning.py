@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kigi.explain.text.document import Block, Grid, Heading, Lines, Row
-from kigi.explain.text.spelling import rounded
+from kigi.explain.text.formatting import rounded
 from kigi.explain.trace.arithmetic import Figures
 from kigi.explain.trace.nodes import TracedNode
 from kigi.kernels.predict.route import LEAF

@@ -9,8 +9,8 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.explain.text.conditions import Conditions, class_names, class_phrase
 from kigi.explain.text.document import Block, Grid, Heading, Lines, Row
+from kigi.explain.text.formatting import percent, rounded
 from kigi.explain.text.rules import NodeLines, outline
-from kigi.explain.text.spelling import percent, rounded
 from kigi.explain.trace.arithmetic import Figures
 from kigi.explain.trace.nodes import Sample, TracedNode, traced_nodes
 from kigi.model.model import Model

@@ -10,7 +10,7 @@ from kigi.errors import InputError
 from kigi.explain.text.conditions import Conditions, Predictions, is_weighted
 from kigi.explain.text.document import Block, Heading, Lines, as_html, as_text
 from kigi.explain.text.rules import rules
-from kigi.explain.trace.node_story import Growth
+from kigi.explain.trace.node_text import Growth
 from kigi.explain.trace.nodes import Sample, TracedNode, count_classes, traced_nodes
 from kigi.explain.trace.pruning import tell_pruning
 from kigi.explain.trace.rounds import Boosting, TracedRound, traced_rounds

@@ -9,7 +9,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.explain.svg import colours
 from kigi.explain.text.conditions import Predictions
-from kigi.explain.text.spelling import rounded
+from kigi.explain.text.formatting import rounded
 from kigi.words import say
 
 _SCALE_STEPS = 24

@@ -19,7 +19,7 @@ from kigi.cli.outliers import numbered_targets
 from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
 from kigi.errors import InputError
-from kigi.estimators.spread import fit_on_cluster
+from kigi.estimators.dask_support import fit_on_cluster
 from kigi.io.formats.folder import Piece, Pieces, parquet_pieces
 from kigi.io.joining import Joined
 from kigi.io.known import KnownReader
