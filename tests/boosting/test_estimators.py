@@ -161,24 +161,24 @@ def test_a_sparse_matrix_too_large_to_be_dense_is_learnt():
     assert tree.feature.tolist() == [7, -1, -1]
 
 
-def labelled(n_rows, n_labels, seed=0):
+def with_categories(n_rows, n_categories, seed=0):
     rng = np.random.default_rng(seed)
-    codes = rng.integers(n_labels, size=n_rows)
+    codes = rng.integers(n_categories, size=n_rows)
     frame = pl.DataFrame({"shop": [f"s{code}" for code in codes], "x": rng.standard_normal(n_rows)})
-    return frame, np.random.default_rng(1).standard_normal(n_labels)[codes]
+    return frame, np.random.default_rng(1).standard_normal(n_categories)[codes]
 
 
-@pytest.mark.parametrize("n_labels", [3, 40, 1000])
-def test_any_number_of_labels_is_learnt(n_labels):
-    frame, effect = labelled(40_000, n_labels)
+@pytest.mark.parametrize("n_categories", [3, 40, 1000])
+def test_any_number_of_categories_is_learnt(n_categories):
+    frame, effect = with_categories(40_000, n_categories)
     model = Regressor(100).fit(frame, effect + frame["x"].to_numpy())
     check_model(model.model_)
     assert model.score(frame, effect + frame["x"].to_numpy()) > 0.98
 
 
-@pytest.mark.parametrize("n_labels", [100, 300, 5000])
-def test_a_column_of_noise_labels_loses_the_root_to_a_weak_signal(n_labels):
-    frame, _ = labelled(6000, n_labels)
+@pytest.mark.parametrize("n_categories", [100, 300, 5000])
+def test_a_column_of_noise_categories_loses_the_root_to_a_weak_signal(n_categories):
+    frame, _ = with_categories(6000, n_categories)
     y = np.digitize(
         frame["x"].to_numpy() / 5 + np.random.default_rng(5).normal(size=6000), [-0.5, 0.5]
     )
@@ -186,10 +186,10 @@ def test_a_column_of_noise_labels_loses_the_root_to_a_weak_signal(n_labels):
 
 
 def test_held_out_rows_are_routed_as_the_model_routes_them():
-    """Blanks and labels that training never saw, with weights that decide where they go."""
-    frame, effect = labelled(3000, 300)
+    """Missing values and unseen categories, with weights that decide where they go."""
+    frame, effect = with_categories(3000, 300)
     y, weights = effect + frame["x"].to_numpy() > 0, np.exp(frame["x"].to_numpy())
-    other, _ = labelled(1000, 400, seed=2)
+    other, _ = with_categories(1000, 400, seed=2)
     other = other.with_columns(x=pl.when(pl.col("x") > -1).then("x"))
     model = Classifier(15, min_samples_leaf=5, n_iter_no_change=None)
     model.fit(frame, y, weights, eval_set=[(other, y[:1000], weights[:1000])])

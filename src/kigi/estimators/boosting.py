@@ -281,7 +281,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
             booster tries all.
         subsample: The share of the rows that each round trains on.
         l2_regularization: Added to a leaf's hessian, which shrinks its value; 0 in a plain booster.
-        max_bins: The most bins for a column of numbers, besides the one for blanks.
+        max_bins: The most bins for a column of numbers, besides the one for missing values.
         monotonic_cst: 1, -1 or 0 for each column, as a list or as a dict by name.
         loss: "log_loss".
         n_iter_no_change: Rounds without a better held-out loss before stopping; None never stops.

@@ -9,7 +9,6 @@ import numpy as np
 from numba import uint64 as index
 
 from kigi.arrays import Array, frozen
-from kigi.kernels.histogram.edges import count_stored
 from kigi.kernels.histogram.layout import (
     BINS,
     FIRST_CATEGORY_BIN,
@@ -207,7 +206,7 @@ def sparse_bins(mapper: BinMapper, values: Any) -> Bins:
     (n_rows, n_columns), features = values.shape, np.arange(len(mapper))
     feature_of = np.full(n_columns, NONE)
     feature_of[mapper.column_of] = features
-    sizes = count_stored(values.indices, n_columns)[mapper.column_of]
+    sizes = np.bincount(values.indices, minlength=n_columns)[mapper.column_of]
     negatives, (first, count) = np.cumsum(np.append(0, mapper.edges < 0)), mapper.edge_spans.T
     bins = Bins(
         n_rows,

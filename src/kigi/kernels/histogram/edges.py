@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64 as index
 
-from kigi.arrays import Array, frozen
+from kigi.arrays import Array
 from kigi.kernels.runtime.jit import inlined, kernel
 
 _BINS_FOR_SIGNS = 16  # With fewer, none can be spared.
@@ -77,7 +76,7 @@ def _find_gaps(
             is_common = counts[i] >= common
             filled += 0 if is_common else counts[i]
             is_full = filled * bins >= rows or counts[i + 1] >= common
-            if np.sign(distinct[i]) != np.sign(distinct[i + 1]) and max_bins >= _BINS_FOR_SIGNS:
+            if distinct[i] <= 0 <= distinct[i + 1] and max_bins >= _BINS_FOR_SIGNS:
                 is_full = True
             if (is_common or is_full or size - i <= max_bins - edges) and edges < max_bins - 1:
                 gaps.low[total], gaps.high[total] = distinct[i], distinct[i + 1]
@@ -85,16 +84,3 @@ def _find_gaps(
                 edges, total = edges + 1, total + 1
         gaps.counts[column] = edges
     return total
-
-
-def count_stored(columns: Array, n_columns: int) -> Array:
-    """`np.bincount`, which would first copy a sparse matrix's column numbers to a wider type."""
-    counts = np.zeros(n_columns, np.int64)
-    _count_stored(frozen(np.ascontiguousarray(columns)), counts)
-    return counts
-
-
-@kernel
-def _count_stored(columns: Array, counts: Array) -> None:
-    for entry in range(index(len(columns))):
-        counts[index(columns[entry])] += 1

@@ -13,7 +13,7 @@ from kigi.kernels.runtime.intrinsics import power_of_two
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, subkernel
 
 # Under `GIVEN`, Python works the derivatives out.
-GIVEN, SQUARED, PINBALL, HUBER, POISSON, LOGISTIC, SOFTMAX = range(7)
+GIVEN, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX = range(6)
 BATCH = 512  # Rows whose derivatives are worked out at a time.
 ROUNDER = 1.5 * 2.0**52  # Adding this and taking it away again rounds to a whole number.
 _OBJECTIVE = record_type("loss output", "parameter")
@@ -90,8 +90,6 @@ def differentiate(rows: Gradients, thread: int, start: int, size: int) -> None:
             error = raw[first + i] - quantities[first + i]
             if loss == PINBALL:
                 error = where(error > 0, 1.0 - parameter, where(error < 0, -parameter, 0.0))
-            elif loss == HUBER:
-                error = min(max(error, -parameter), parameter)
             gradients[i], hessians[i] = error, 1.0
     weights = rows.weights
     if len(weights):

@@ -80,7 +80,7 @@ def _most_ranked_rows(spared_lines: Array) -> int:
     return min(BINS - 2, int(spared_lines.sum()) // max(1, len(spared_lines)))
 
 
-@pasted
+@inlined
 def release_all_slots(histograms: Histograms) -> None:
     histograms.job.n_free = count = len(histograms.free_slots)
     for i in range(count):
@@ -205,7 +205,7 @@ def _add_sparse(cells: Array, bins: Bins, rows: Array, count: int, words: Array)
     return total
 
 
-@pasted
+@inlined
 def _add_zeros(cells: Array, at: int, lines: int, zero_bin: Any, total: int) -> None:
     """The rows that a sparse tile does not mention are in each feature's bin for zero."""
     rest = spread(total)
@@ -216,10 +216,10 @@ def _add_zeros(cells: Array, at: int, lines: int, zero_bin: Any, total: int) -> 
         store(cells, cell, load(cells, cell) + where(zero_bin == line, rest, 0))
 
 
-@pasted
+@subkernel
 def _empty_cells(
     histograms: Histograms, bins: Bins, cells: Array, sums: Array, tiles: tuple[int, int],
-    planes: Array, plane: int, total: int, adds: bool,
+    planes: Array, plane: int, total: int, adds: int,
 ) -> None:  # fmt: skip
     """Move a thread's cells to a slot's sums, in place of what it holds unless `adds`."""
     form, size = planes[plane], 1 if bins.is_sparse else len(planes)  # Words in a cell.
@@ -264,9 +264,9 @@ def fill(
     for plane in range(len(words) if is_sparse else 1):
         skip = count * part // job.parts
         wanted = count * (part + 1) // job.parts - skip
-        block, start, adds = 0, spans[0, 0] + skip, plane > 0
+        block, start, adds = 0, spans[0, 0] + skip, plane
         while True:
-            room, total = min(wanted, packing.units.chunk_rows), 0
+            room, total = min(wanted, packing.units.chunk_rows), int64(0)
             wanted -= room
             while room:
                 size = min(room, spans[block, 1] - start)
@@ -280,7 +280,7 @@ def fill(
                     _add_dense(histograms, bins, thread, tiles, rows[start:], size, words)
                 start, room = start + size, room - size
             _empty_cells(histograms, bins, cells, sums, tiles, packing.planes, plane, total, adds)
-            adds = True
+            adds = int64(1)
             if not wanted:
                 break
 

@@ -189,7 +189,7 @@ def add_weight(packing: Packing, weights: Array, rows: Array, start: int, stop: 
         atomic_add(packing.totals, WEIGHT, total)
 
 
-@pasted
+@inlined
 def dispersion(packing: Packing) -> float:
     """The squared gradients for each unit of hessian: what a split of pure noise would gain."""
     units, totals = packing.units, packing.totals

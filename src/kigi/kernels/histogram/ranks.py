@@ -18,7 +18,7 @@ from kigi.arrays import Array
 from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.layout import BINS, MISSING_BIN, PANEL_FEATURES, PANEL_TILES, READ_AHEAD
 from kigi.kernels.lanes import WIDTH
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64
 
 _ROWS_AT_ONCE = 16
 # A thread's panel is followed by room for one tile before it is ranked, and after.
@@ -106,7 +106,7 @@ def list_rows(ranks: Ranks, rows: Array, spans: Array, words: Array) -> None:
     ranks.span[0, 1] = count
 
 
-@pasted
+@inlined
 def rank_tile(ranks: Ranks, bins: Bins, thread: int, tile: int, place: int, kept: int) -> None:
     """Put a tile of the listed rows at `place` in the thread's panel. See `_rank_rows`."""
     room, panel, rows = ranks.panels[thread], bins.panels[tile // PANEL_TILES], ranks.rows

@@ -9,7 +9,7 @@ from typing import Any
 from kigi.arrays import Array
 from kigi.kernels.histogram.layout import NONE
 from kigi.kernels.runtime.intrinsics import atomic_add, atomic_load, atomic_store, yield_processor
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
 
 # Positions in the queue, each on a cache line of its own. No helper watches `_UNSHARED`.
 _UNCLAIMED, _UNSHARED, _UNFINISHED, CLOSED, _SIZE = range(0, 80, 16)
@@ -33,7 +33,7 @@ def _post(queue: Array, kind: int, count: int, is_shared: bool) -> int:
     return counter
 
 
-@inlined
+@subkernel
 def _next_task(queue: Array, counter: int, thread: int) -> int:
     """Wait for a task: as the leader until all are finished, as a helper until the queue closes.
 

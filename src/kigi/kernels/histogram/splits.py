@@ -114,7 +114,7 @@ def _score(gradient: Any, mass: Any, sign: Any, terms: tuple[Any, ...]) -> Any:
     return where(is_allowed & (sign * (second - first) >= 0.0), 0.0 - cost, -np.inf)
 
 
-@pasted
+@inlined
 def _cut_near(
     sums: Array, lines: int, wanted: Any, aside: Any, least: Any, beyond: Any
 ) -> tuple[Any, Any, Any]:
@@ -205,7 +205,7 @@ def _order_categories(
     return count
 
 
-@pasted
+@inlined
 def _freedom(chosen: int, count: int) -> float:
     """The logarithm of the ways to choose the categories: about what noise alone would gain."""
     rest = count - chosen

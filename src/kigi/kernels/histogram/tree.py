@@ -8,7 +8,7 @@ from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper
 from kigi.kernels.histogram.layout import BINS, MISSING_BIN, NONE, new_record, record_type
 from kigi.kernels.runtime.hashing import mix
-from kigi.kernels.runtime.jit import inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.jit import inlined, int64, subkernel
 
 RULES = record_type(
     "max_leaves max_depth min_rows random_cuts constrained seed",
@@ -44,7 +44,7 @@ def new_tree(rules: Any, units: Any, mapper: BinMapper, monotone: Array | None) 
     return GrowingTree(rules, units, new_record(_STATUS), signs, nodes, splits, goes_left, waiting)
 
 
-@pasted
+@inlined
 def draw_keys(tree: GrowingTree, number: int, output: int) -> None:
     tree.status.key = mix(mix(tree.rules.seed, number), 1)
     tree.status.round_key = mix(mix(tree.rules.seed, number - output), 0)
@@ -66,7 +66,7 @@ def _add_node(tree: GrowingTree, parent: int, gradient: int, mass: int) -> None:
     node.score = -node.value * (2.0 * gradient + hessian * node.value)
 
 
-@pasted
+@inlined
 def plant_root(tree: GrowingTree, gradient: int, mass: int, weight: int) -> None:
     status, scale = tree.status, tree.units.hessian_scale
     status.l2, status.min_hessian = tree.rules.l2 * scale, max(1.0, tree.rules.min_hessian * scale)
@@ -121,7 +121,7 @@ def can_split(tree: GrowingTree, node: int) -> bool:
     return (node != NONE) & has_room & (own.rows >= 2 * rules.min_rows)
 
 
-@pasted
+@inlined
 def push_leaf(tree: GrowingTree, node: int, gain: float) -> None:
     """Let a leaf wait its turn. Of equal gains, the earlier goes first."""
     waiting, place = tree.waiting, tree.status.n_waiting

@@ -20,7 +20,7 @@ from kigi.kernels.histogram.bins import (
     dense_bins,
     sparse_bins,
 )
-from kigi.kernels.histogram.edges import Gaps, count_stored, find_gaps
+from kigi.kernels.histogram.edges import Gaps, find_gaps
 from kigi.kernels.histogram.splits import CATEGORY_ROWS
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.learn.boosting.targets import Targets
@@ -57,7 +57,7 @@ def choose_bins(
     category_rows = max(1, round(min(CATEGORY_ROWS, min_rows) * share))
     find, is_usable = partial(_dense_gaps, max_bins, threads), np.ones(len(table.schema), bool)
     if table.is_sparse:
-        sizes = comm.allreduce(np.add, count_stored(values.indices, values.shape[1]))
+        sizes = comm.allreduce(np.add, np.bincount(values.indices, minlength=values.shape[1]))
         is_usable = sizes >= min_rows  # With too few values to fill a leaf, it can never be split.
         is_one_hot = (low := comm.min(values.data)) == comm.max(values.data)
         find = partial(_one_hot_gaps, low, sizes) if is_one_hot else partial(_sparse_gaps, max_bins)

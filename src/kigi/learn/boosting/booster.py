@@ -109,14 +109,14 @@ class Booster:
         """Returns rounds × outputs × held-out rows: their scores after each."""
         loss, grower = self.loss, self.grower
         end = min(end, first + max(1, grower.trees_per_call // loss.n_outputs))
-        if is_recorded or not self.data.comm.is_local:
-            for number in range(first, end):
-                (self._record_round if is_recorded else self._boost_with_checkpoints)(number)
-        elif loss.kernel == GIVEN or loss.leaf_quantile is not None:
-            for number in range(first, end):
-                self.boost_one_round(number)
-        else:  # The same steps in one call, which saves much on a small table.
+        is_local, is_compiled = self.data.comm.is_local, loss.kernel != GIVEN
+        if is_local and is_compiled and loss.leaf_quantile is None and not is_recorded:
+            # The steps of `boost_one_round`, many times in one call: a small table gains a third.
             grower.boost(self._trees_of(first, end), loss.parameter)
+        else:
+            boost = self.boost_one_round if is_alone else self._boost_with_team
+            for number in range(first, end):
+                (self._record_round if is_recorded else boost)(number)
         scores = grower.held_out_scores()
         return scores.reshape(end - first, loss.n_outputs, scores.shape[1])
 

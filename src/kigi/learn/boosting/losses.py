@@ -54,7 +54,7 @@ class UnitHessianLoss(Loss):
     """Counting rows then sums their hessians too."""
 
     def hessian(self, raw: Array, target: Array) -> Array:
-        return np.ones(raw.shape)
+        return np.broadcast_to(1.0, raw.shape)
 
 
 class SquaredError(UnitHessianLoss):
@@ -102,7 +102,7 @@ class AbsoluteError(Quantile):
 class Huber(UnitHessianLoss):
     """Squared error up to the `quantile` of each round's errors, and absolute error beyond."""
 
-    name, kernel, leaf_quantile = "huber", kernels.HUBER, 0.5
+    name, leaf_quantile = "huber", 0.5
 
     def __init__(self, quantile: float = 0.9) -> None:
         self.quantile = quantile
@@ -122,7 +122,7 @@ class Huber(UnitHessianLoss):
         return np.clip(raw - target, -self.delta, self.delta)
 
     def before_round(self, raw: Array, targets: Targets) -> None:
-        self.parameter = self.delta = targets.on_sample(self._delta, raw[0])
+        self.delta = targets.on_sample(self._delta, raw[0])
 
     def _delta(self, target: Array, weights: Array | None, raw: Array | float) -> float:
         errors = np.abs(target - raw)
