@@ -124,7 +124,7 @@ class Grower:
     def update_scores(self) -> None:
         """Add the tree, times the learning rate, to every row's score."""
         self._call(self.state, grow.UPDATE)
-        if self.state.finished.counts["trees"] == self.trees_per_call:
+        if int(self.state.finished.counts["trees"]) == self.trees_per_call:
             self._take_out()
 
     def boost(self, trees: range, parameter: float) -> None:

@@ -33,9 +33,9 @@ class Sample(NamedTuple):
 def sample_nodes(gradients: Gradients, partition: Partition, tree: GrowingTree) -> Sample:
     """A row has one draw for all nodes, so an inner node's sample is a part of its children's."""
     nodes = tree.nodes[: tree.status["n_nodes"]]
-    wanted = np.where(nodes["left"] == NONE, _LEAF_SAMPLE, _INNER_SAMPLE)
+    room = np.where(nodes["left"] == NONE, 2 * _LEAF_SAMPLE, 2 * _INNER_SAMPLE)
     starts = np.zeros(len(nodes) + 1, np.int64)
-    np.minimum(nodes["rows"] + 1, 2 * wanted).cumsum(out=starts[1:])
+    np.add.accumulate(np.minimum(nodes["rows"] + 1, room), out=starts[1:])
     residuals, weights, draws = np.empty((3, starts[-1]))
     sample = Sample(residuals, weights, starts, starts[:-1].copy())
     _sample_nodes(gradients, partition, nodes, int(tree.status["key"]), sample, draws)

@@ -114,7 +114,7 @@ class Booster:
             # The steps of `boost_one_round`, many times in one call: a small table gains a third.
             grower.boost(self._trees_of(first, end), loss.parameter)
         else:
-            boost = self.boost_one_round if is_alone else self._boost_with_team
+            boost = self.boost_one_round if is_local else self._boost_with_checkpoints
             for number in range(first, end):
                 (self._record_round if is_recorded else boost)(number)
         scores = grower.held_out_scores()

@@ -55,6 +55,6 @@ class Targets:
         return self._comm.on_rows(function, self._sample, *self._whole, *more)
 
     @cached_property
-    def _sample(self) -> Array:
-        drawn = self._comm.sample_mask(len(self.mask), SAMPLE_ROWS / self.count)
-        return np.flatnonzero(self.mask & drawn)
+    def _sample(self) -> Array | slice:
+        drawn = self.mask & self._comm.sample_mask(len(self.mask), SAMPLE_ROWS / self.count)
+        return slice(None) if drawn.all() else np.flatnonzero(drawn)
