@@ -3,6 +3,7 @@
 import copy
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 from threading import Barrier
@@ -96,15 +97,18 @@ def test_workers_grow_and_replay_the_whole_tables_trees(loss, form):
         assert_same(fitted, local)
 
 
-@pytest.mark.parametrize("case", ["rare class", "copies", "few groups", "many groups"])
+@pytest.mark.parametrize("case", ["rare class", "copies", "counts", "few groups", "many groups"])
 def test_a_large_tables_folds_are_honest_and_the_same_however_it_is_shared(case):
     n_rows, rng = 320_000, np.random.default_rng(0)
     unit = rng.permutation(n_rows) // {"rare class": 1, "few groups": 50_000}.get(case, 2)
-    values = rng.random((n_rows, 2))[unit if case == "copies" else slice(None)]
+    values = rng.random((n_rows, 2))[unit if case in ("copies", "counts") else slice(None)]
     whole = TrainingSet(
         encode_new(values), (unit < 10).astype(np.int32), classes=np.arange(2),
         groups=unit if "groups" in case else None,
     )  # fmt: skip
+    if case == "counts":  # Each case has one row for each class.
+        is_first = np.isin(np.arange(n_rows), np.unique(unit, return_index=True)[1])
+        whole = replace(whole, target=is_first.astype(np.int32), weights=rng.uniform(1, 9, n_rows))
 
     def held_out(comm, rows):
         data = TrainingSet(**vars(whole.take(rows)) | {"comm": comm})
@@ -117,5 +121,7 @@ def test_a_large_tables_folds_are_honest_and_the_same_however_it_is_shared(case)
     assert sum(len(np.unique(unit[fold])) for fold in folds) == unit.max() + 1
     if case != "few groups":
         assert [len(fold) for fold in folds] == pytest.approx([n_rows / 5] * 5, rel=0.02)
-    if case == "rare class":
-        assert [whole.target[fold].sum() for fold in folds] == [2] * 5
+    if case in ("rare class", "copies", "many groups"):
+        assert [whole.target[fold].sum() for fold in folds] == [
+            2 if case == "rare class" else 4
+        ] * 5

@@ -50,6 +50,12 @@ def test_groups_stay_together():
     assert not straddles(folds, groups)
 
 
+def test_the_groups_that_hold_a_rare_class_reach_every_fold():
+    groups, y = np.arange(500) // 10, np.arange(500) % 100 == 7
+    folds = folds_of(np.arange(500.0)[:, None], y, groups=groups)
+    assert [(len(held_out), y[held_out].sum()) for _, held_out in folds] == [(100, 1)] * 5
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_copied_rows_stay_together(form):
     rng, units = np.random.default_rng(0), np.tile(np.arange(50), 4)

@@ -8,14 +8,14 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.exact.cross_fit import FOLDS, CrossFitting
-from kigi.kernels.exact.merging import merge_rows
 from kigi.kernels.exact.presort import presort
 from kigi.kernels.exact.sweep import Targets
+from kigi.learn.duplicates import distinct_hashes, row_hashes
 from kigi.learn.folds import deal_folds
 from kigi.learn.targets import targets_of
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
-from kigi.table.table import Table, matrix_of
+from kigi.table.table import Table
 
 MAX_SPARSE_CELLS = 500_000_000  # Every cell is sorted, stored or not.
 _LEAST_ROWS_TO_MERGE = 4096
@@ -69,14 +69,14 @@ def rows_of(data: TrainingSet, criterion: Criterion) -> DistinctRows:
         1 if data.classes is None else len(data.classes),
     )
     rows = DistinctRows(data.table, targets, n_outputs, np.empty(0, np.int32), _cross_fitting(data))
-    may_merge = not len(rows.cross_fitting.fold) and _has_many_repeats(data)
-    merged = may_merge and _merged(data, data.n_rows // 2)
-    if not merged:
+    if len(rows.cross_fitting.fold) or not _has_many_repeats(data):
         return rows
-    distinct, merged_into = merged
-    quantity = distinct[:, -1].copy()
-    class_of = targets.class_of if data.classes is None else quantity.astype(np.int32)
-    table = Table(data.table.schema, np.asfortranarray(distinct[:, :-1]))
+    first, merged_into = _distinct_rows(data)
+    if len(first) > data.n_rows // 2:
+        return rows
+    quantity = data.target[first].astype(np.float64)
+    class_of = targets.class_of if data.classes is None else data.target[first]
+    table = Table(data.table.schema, np.asfortranarray(data.table.take(first).dense(), np.float64))
     targets = targets._replace(quantity=quantity, class_of=class_of)
     rows = replace(rows, table=table, targets=targets, merged_into=merged_into)
     return rows.among(np.arange(data.n_rows), data.weights)[0]
@@ -94,19 +94,10 @@ def _has_many_repeats(data: TrainingSet) -> bool:
     if data.n_rows < _LEAST_ROWS_TO_MERGE:
         return False
     sample = data.take(np.arange(0, data.n_rows, math.isqrt(data.n_rows) // 8))
-    return _merged(sample, sample.n_rows - 16) is not None
+    return len(_distinct_rows(sample)[0]) <= sample.n_rows - 16
 
 
-def _merged(data: TrainingSet, most: int) -> tuple[Array, Array] | None:
-    """The distinct rows with their targets, and which of them each row is; None past `most`."""
-    distinct, count = np.empty((most + 1, len(data.table.schema) + 1)), 0
-    slots, merged_into = (
-        np.full(2 << most.bit_length(), -1, np.int32),
-        np.empty(data.n_rows, np.intp),
-    )
-    for first, values in data.table.dense_parts():
-        target = data.target[first : first + len(values)].astype(np.float64)
-        count = merge_rows(*matrix_of(values), target, slots, distinct, count, merged_into[first:])
-        if count > most:
-            return None
-    return distinct[:count], merged_into
+def _distinct_rows(data: TrainingSet) -> tuple[Array, Array]:
+    """The first of each set of rows that are identical, target and all, and each row's set."""
+    target = data.target[:, np.newaxis].astype(np.float64)
+    return distinct_hashes(row_hashes(data.table.values, target))

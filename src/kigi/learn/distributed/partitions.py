@@ -11,7 +11,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.learn.distributed.communicator import Communicator, stacked
-from kigi.learn.folds import row_hashes
+from kigi.learn.duplicates import row_hashes
 from kigi.learn.training import with_shared_blanks
 from kigi.table.cells import Factors
 from kigi.table.columns import infer_column
@@ -116,5 +116,5 @@ def _digest(table: Table, comm: Communicator) -> int:
     """Of the rows that choose the bins, and of where they stand."""
     sample = comm.sample(table.n_rows)
     places = comm.global_rows(np.arange(table.n_rows)[sample]).astype(np.uint64)
-    own = row_hashes(table.take(sample)) * (2 * places + 1)
+    own = row_hashes(table.values[sample]) * (2 * places + 1)
     return comm.allreduce(add, int(own.sum())) % 2**64

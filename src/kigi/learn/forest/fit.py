@@ -15,6 +15,7 @@ from kigi.learn.cart.grow import CartSettings, start_growth
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import rows_of
 from kigi.learn.cart.tree import finished_trees
+from kigi.learn.duplicates import first_identical_rows
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -65,7 +66,8 @@ def grow_trees(
     rows = rows_of(data, settings.tree.criterion)
     rows = replace(rows, cross_fitting=rows.cross_fitting.for_a_forest())
     cells, n_rows = rows.sorted_cells(threads), rows.table.n_rows
-    columns, ranks = _first_of_identical(cells[:-1]), None
+    # Ties go to the column drawn first, so a copy is drawn as the one that it copies.
+    columns, ranks = first_identical_rows(cells[:-1].view(np.int32)), None
     # Leaves are counted by growth, so a limit on them leaves each tree to itself.
     most = min(_CELLS_PER_BATCH // cells.size, _ROWS_PER_BATCH // data.n_rows)
     if cells.size * len(numbers) < MIN_CELLS_PER_THREAD // 2:
@@ -123,15 +125,3 @@ def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, thread
         sums[rows] += tree.value[leaves_of(tree, data.table.take(rows), threads)]
         votes[rows] += 1
     return sums / np.where(votes, votes, np.nan)
-
-
-def _first_of_identical(cells: Array) -> Array:
-    """Ties in a forest go to the column drawn first, so a copy is drawn as the one it copies."""
-    columns = np.arange(len(cells))
-    alike: dict[int, int] = {}
-    checksums = cells[:, ::16] @ np.arange(1, cells.shape[1] + 1, 16)
-    for column, checksum in enumerate(checksums.tolist()):
-        first = alike.setdefault(checksum, column)
-        if first != column and np.array_equal(cells[first], cells[column]):
-            columns[column] = first
-    return columns
