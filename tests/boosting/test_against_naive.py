@@ -8,7 +8,7 @@ from scipy import sparse
 import kigi
 from kigi.kernels.histogram import finished, histograms
 from kigi.kernels.histogram.packing import new_packing
-from kigi.kernels.lanes import WIDTH
+from kigi.kernels.runtime.lanes import WIDTH
 from kigi.learn.boosting import precision
 from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.booster import Booster

@@ -7,7 +7,7 @@ import pytest
 import kigi
 from kigi.forecast.features import rows_at
 from kigi.forecast.fit import walk_forward
-from kigi.kernels.smoothing import smooth
+from kigi.kernels.linear.smoothing import smooth
 from kigi.table.dates.calendar import Season
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error")]

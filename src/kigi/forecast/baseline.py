@@ -8,7 +8,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.forecast.seasons import seasonal_effects
 from kigi.forecast.windows import Windows, fading, row_means, tamed, zeroed
-from kigi.kernels.smoothing import smooth
+from kigi.kernels.linear.smoothing import smooth
 
 SMOOTHED_WIDTH = 200
 ERROR_MEMORY = 0.985

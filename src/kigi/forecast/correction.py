@@ -4,6 +4,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.forecast.features import Rows
+from kigi.kernels.linear.ridge import gram_matrix, solve_ridge
 
 _LEAST_ORIGINS, _MOST_ROWS = 8, 4000
 _HALF_TRUST = 20  # With so many origins to learn from, half of the correction is made.
@@ -48,8 +49,7 @@ def _ridge(X: Array, y: Array, weights: Array, n_origins: int, new: Array) -> Ar
     usual = np.average(np.abs(y), weights=weights) + 1e-9
     weights = weights / np.maximum(1, np.abs(y) / (1.5 * usual))
     X, new = (np.clip(features / usual, -9, 9) for features in (X, new))
-    weighted = X.T * (weights / weights.sum())
-    penalty = _PENALTY / n_origins * np.eye(X.shape[1])
-    # At this size, waking BLAS's threads for `@` can take ten times as long as the sums.
-    gram, moments = np.einsum("in,nj->ij", weighted, X), np.einsum("in,n->i", weighted, y)
-    return np.einsum("ohi,i->oh", new, np.linalg.solve(gram + penalty, moments))
+    design, shares = np.ascontiguousarray(X.T), weights / weights.sum()
+    penalty = np.full(len(design), _PENALTY / n_origins)
+    moments = np.einsum("in,n->i", design * shares, y)
+    return np.einsum("ohi,i->oh", new, solve_ridge(gram_matrix(design, shares), penalty, moments))

@@ -17,8 +17,8 @@ from kigi.kernels.histogram.layout import (
     OTHER_BIN,
     PANEL_FEATURES,
 )
-from kigi.kernels.lanes import WIDTH, where
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, kernel
+from kigi.kernels.runtime.lanes import WIDTH, where
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.kernels.runtime.vectors import FAN, count_below
 

@@ -8,9 +8,9 @@ from numba import uint64 as index
 
 from kigi.arrays import Array
 from kigi.kernels.histogram.layout import new_record, record_type
-from kigi.kernels.lanes import where
 from kigi.kernels.runtime.intrinsics import power_of_two
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, subkernel
+from kigi.kernels.runtime.lanes import where
 
 # Under `GIVEN`, Python works the derivatives out.
 GIVEN, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX = range(6)

@@ -32,9 +32,9 @@ from kigi.kernels.histogram.tree import (
     sibling_of,
     weigh_children,
 )
-from kigi.kernels.reference import by_reference
 from kigi.kernels.runtime.intrinsics import call_python
 from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.reference import by_reference
 
 GROW, UPDATE = 1, 2  # The steps of `boost`.
 # `callback` is the `id` of a Python function, which is called with one of the reasons below.

@@ -24,9 +24,9 @@ from kigi.kernels.histogram.layout import (
 )
 from kigi.kernels.histogram.packing import Packing
 from kigi.kernels.histogram.ranks import Ranks, new_ranks, rank_tile
-from kigi.kernels.lanes import WIDTH, add_pair, load, spread, store, unzipped, where
 from kigi.kernels.runtime.intrinsics import prefetch
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.lanes import WIDTH, add_pair, load, spread, store, unzipped, where
 
 _MOST_BYTES = 1 << 29  # Past this, leaves give up their histograms and are summed again.
 _AHEAD = 24  # Rows between asking for memory and needing it.

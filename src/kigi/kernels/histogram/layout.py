@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from kigi.kernels.lanes import WIDTH
 from kigi.kernels.runtime.jit import aligned_zeros
+from kigi.kernels.runtime.lanes import WIDTH
 
 BINS = 256
 MISSING_BIN, OTHER_BIN, FIRST_CATEGORY_BIN = range(3)  # Rare categories share the other bin.

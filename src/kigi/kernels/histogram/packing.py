@@ -22,10 +22,10 @@ from kigi.kernels.histogram.gradients import (
 )
 from kigi.kernels.histogram.layout import new_record, record_type
 from kigi.kernels.histogram.tree import GrowingTree
-from kigi.kernels.lanes import EXACT_BITS, where
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.intrinsics import atomic_add
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
+from kigi.kernels.runtime.lanes import EXACT_BITS, where
 
 # "counted" has no hessians but the count, "coarse" fits them in too, and "fine" takes two planes.
 Precision = Literal["counted", "coarse", "fine"]

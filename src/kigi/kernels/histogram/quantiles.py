@@ -11,9 +11,9 @@ from kigi.kernels.histogram.gradients import Gradients
 from kigi.kernels.histogram.layout import NONE
 from kigi.kernels.histogram.partition import TRAINING, Partition
 from kigi.kernels.histogram.tree import GrowingTree, divide_range
-from kigi.kernels.reference import by_reference
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.reference import by_reference
 
 _LEAF_SAMPLE = 16_384  # A larger leaf's quantile is that of about this many of its rows.
 _INNER_SAMPLE = 1024  # An inner node's value is only ever shown.

@@ -17,8 +17,8 @@ from numba.extending import intrinsic
 from kigi.arrays import Array
 from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.layout import BINS, MISSING_BIN, PANEL_FEATURES, PANEL_TILES, READ_AHEAD
-from kigi.kernels.lanes import WIDTH
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64
+from kigi.kernels.runtime.lanes import WIDTH
 
 _ROWS_AT_ONCE = 16
 # A thread's panel is followed by room for one tile before it is ranked, and after.

@@ -15,9 +15,9 @@ from kigi.kernels.histogram.histograms import Histograms, is_ranked, lines_in_us
 from kigi.kernels.histogram.layout import BINS, LINE, MISSING_BIN, NONE, OTHER_BIN
 from kigi.kernels.histogram.ranks import bin_of_rank
 from kigi.kernels.histogram.tree import SPLIT, GrowingTree
-from kigi.kernels.lanes import WIDTH, any_lane, load, spread, store, to_float, where
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.lanes import WIDTH, any_lane, load, spread, store, to_float, where
 
 CATEGORY_ROWS = 10  # A category with fewer rows in a node stays with the others.
 _FEW_CATEGORIES = 4  # Up to this many, each category is tried against the rest.

@@ -19,8 +19,8 @@ from kigi.kernels.histogram.partition import (
 )
 from kigi.kernels.histogram.splits import Search, scan_categories, scan_numbers
 from kigi.kernels.histogram.tree import GrowingTree, can_split
-from kigi.kernels.lanes import WIDTH
 from kigi.kernels.runtime.jit import int64, pasted, subkernel
+from kigi.kernels.runtime.lanes import WIDTH
 
 MEASURE, PACK, FILL, SCAN, MOVE, MOVE_OUT_OF_SAMPLE, UPDATE = range(7)
 

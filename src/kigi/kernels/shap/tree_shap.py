@@ -21,9 +21,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.lanes import WIDTH, load, store
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, Splits, left_share, side_of
 from kigi.kernels.runtime.jit import inlined, kernel, subkernel
+from kigi.kernels.runtime.lanes import WIDTH, load, store
 
 # A node's values are the `width` from `values[values_at + (node - root) * width]`.
 SHAP_TREE = np.dtype(

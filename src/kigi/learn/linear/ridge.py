@@ -3,8 +3,7 @@
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.lanes import WIDTH
-from kigi.kernels.ridge import add_gram, solve
+from kigi.kernels.linear.ridge import gram_matrix, solve_ridge
 from kigi.learn.boosting.losses import Loss, SquaredError
 
 _MOST_STEPS = 8
@@ -53,19 +52,14 @@ class Ridge:
 
     def _gram_matrices(self) -> Array:
         weighted = hessians(self.loss, self._raw, self.target) * self._weights
-        grams = np.zeros((len(weighted), len(self.design), len(self.design)))
-        for gram, weights in zip(grams, weighted, strict=True):
-            add_gram(self.design, weights, gram, np.empty(len(weights)), np.empty(WIDTH))
-        return grams
+        return np.array([gram_matrix(self.design, weights) for weights in weighted])
 
     def _newton_step(self, penalty: Array) -> Array:
         """Each output's step, as if the others stood still."""
         residuals = -self.loss.gradient(self._raw, self.target) * self._weights
-        steps = np.einsum("or,tr->ot", residuals, self.design) - penalty * self.coefficients
-        steps = np.ascontiguousarray(steps)
-        for gram, step in zip(self._grams, steps, strict=True):
-            solve(gram + np.diag(penalty), step, np.empty(WIDTH))
-        return steps
+        slopes = np.einsum("or,tr->ot", residuals, self.design) - penalty * self.coefficients
+        pairs = zip(self._grams, slopes, strict=True)
+        return np.array([solve_ridge(gram, penalty, slope) for gram, slope in pairs])
 
     def _descend(self, step: Array, penalty: Array, cost: float) -> float:
         """Take as much of the step as helps, and return the new cost."""

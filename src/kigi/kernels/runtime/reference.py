@@ -4,11 +4,13 @@ Numba passes a tuple of arrays as hundreds of separate words, which is slow to r
 """
 
 from typing import Any
+from zlib import crc32
 
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
+
+from kigi.kernels.runtime.numba_internals import AttributeTemplate
 
 
 class _Reference(types.Type):
@@ -18,7 +20,7 @@ class _Reference(types.Type):
 
     @property
     def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        return f"Reference{self.target.instance_class.__name__}{self._code}", ()
+        return f"Reference{crc32(self.name.encode())}", ()  # The whole name runs to kilobytes.
 
 
 @register_model(_Reference)

@@ -5,13 +5,28 @@
 
 import math
 
+import numpy as np
 from numba import uint64 as index
 
 from kigi.arrays import Array
-from kigi.kernels.lanes import WIDTH, load, spread, store
 from kigi.kernels.runtime.jit import inlined, kernel
+from kigi.kernels.runtime.lanes import WIDTH, load, spread, store
 
 _ROWS_AT_ONCE = 512  # So that every term's stretch stays in the cache.
+
+
+def gram_matrix(design: Array, weights: Array) -> Array:
+    """The lower half of `design × weights × designᵀ`."""
+    gram = np.zeros((len(design), len(design)))
+    _add_gram(design, weights, gram, np.empty(len(weights)), np.empty(WIDTH))
+    return gram
+
+
+def solve_ridge(gram: Array, penalty: Array, moments: Array) -> Array:
+    """The coefficients for which `(gram + diag(penalty)) × coefficients = moments`."""
+    coefficients = moments.copy()
+    _solve(gram + np.diag(penalty), coefficients, np.empty(WIDTH))
+    return coefficients
 
 
 @inlined
@@ -30,8 +45,7 @@ def _dot(first: Array, second: Array, start: int, stop: int, spare: Array) -> fl
 
 
 @kernel
-def add_gram(design: Array, weights: Array, gram: Array, weighted: Array, spare: Array) -> None:
-    """Add `design × weights × designᵀ` to the lower half of `gram`."""
+def _add_gram(design: Array, weights: Array, gram: Array, weighted: Array, spare: Array) -> None:
     for start in range(0, len(weights), _ROWS_AT_ONCE):
         stop = min(start + _ROWS_AT_ONCE, len(weights))
         for i in range(len(design)):
@@ -42,7 +56,7 @@ def add_gram(design: Array, weights: Array, gram: Array, weighted: Array, spare:
 
 
 @kernel
-def solve(matrix: Array, vector: Array, spare: Array) -> None:
+def _solve(matrix: Array, vector: Array, spare: Array) -> None:
     """Cholesky's method on the lower half of `matrix`. The answer replaces `vector`."""
     size = len(vector)
     for i in range(size):

@@ -1,0 +1,1 @@
+"""Linear models: the algebra of a ridge fit, and exponential smoothing."""
