@@ -50,8 +50,9 @@ def test_vector_instructions_do_not_change_the_model():
 
 def test_python_is_heard_in_the_middle_of_a_large_tree(monkeypatch):
     def interrupt(grower, reason):
-        sizes.append(grower.state.tree.status["n_nodes"])
-        raise KeyboardInterrupt
+        if threading.current_thread() is threading.main_thread():  # As with a real signal.
+            sizes.append(int(grower.state.tree.status["n_nodes"]))
+            raise KeyboardInterrupt
 
     sizes, (X, y) = [], table(60_000, 40)
     monkeypatch.setattr(Grower, "_on_callback", interrupt)
