@@ -17,8 +17,9 @@ from kigi.model.model import LinearTerm, Model
 from kigi.model.serving.predict import answers, leaves_of, linked, raw_scores
 from kigi.model.tree import Node, build_tree
 from kigi.table.blanks import Blanks
+from kigi.table.dates.instants import DAY, EPOCH
 from kigi.table.rows import encode_row
-from kigi.table.schema import DAY, EPOCH, Column, Schema
+from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
 AWKWARD = [

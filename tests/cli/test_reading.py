@@ -130,7 +130,7 @@ def test_the_model_keeps_the_meaning_of_a_time(fit, save):
     assert [row[-1] for row in lines("predict", "m", path)] == ["low", "high"]
 
 
-def test_doubt_in_a_column_that_no_tree_reads(fit, save):
+def test_bad_cells_in_a_column_that_no_tree_reads(fit, save):
     fit()
     path = save([["x", "noise", "memo", "memo"], [30, "loud", "a", "b"]])
     assert lines("predict", "m", path) == [["30", "loud", "a", "b", "high"]]
@@ -145,7 +145,7 @@ def test_doubt_in_a_column_that_no_tree_reads(fit, save):
     ],
     ids=lambda command: command[0],
 )
-def test_doubt_in_columns_that_go_unused(save, command):
+def test_bad_cells_in_columns_that_go_unused(save, command):
     rows = [[f"2024-01-{n:02}", 9 + n % 7, n, "01/02/03", n, 1, 2] for n in range(1, 31)]
     rows[4][2] = rows[9][4] = "ask Ann"
     path = save([["day", "sales", "order id", "due", "cost", "memo", "memo"], *rows])
@@ -157,3 +157,19 @@ def test_labels_stay_labels_in_every_fit(fit):
     fit(lambda n: "about 5" if n == 5 else n / 2, (), "--text", "x", "--keep", "x")
     assert kigi.load("m").model_.schema.columns[0].kind == "text"
     assert run("trace", "m", "train.csv").status == 0
+
+
+def test_times_with_an_offset_are_marked_as_utc(fit):
+    fit(lambda n: f"2024-01-05T09:{n:02}:00+09:00", (), "--keep", "x")
+    assert "2024-01-05 00:2" in (rules := str(kigi.load("m").rules()))
+    assert "UTC" in rules
+    assert run("trace", "m", "train.csv").status == 0
+    run("predict", "m", "train.csv", "-o", "out.parquet")
+    written = pl.read_parquet("out.parquet")
+    assert written["x"].dtype == pl.Datetime("us", "UTC")
+    assert written["prediction"].equals(written["y"])
+
+
+def test_many_words_stop_a_command_that_uses_their_column(save):
+    path = save([["x", "y"], *([n / 4 if n % 20 else "T", n % 2] for n in range(400))])
+    assert "--blank 'T'" in run("fit", path, "-t", "y").err

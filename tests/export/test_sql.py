@@ -14,7 +14,8 @@ from kigi.export import export
 from kigi.export.sql_dialects import DIALECTS
 from kigi.model.model import Model
 from kigi.model.tree import Node, build_tree
-from kigi.table.schema import Column, Schema, instant_of
+from kigi.table.dates.instants import instant_of
+from kigi.table.schema import Column, Schema
 
 NOON = instant_of("2024-01-05T12:00")
 LEFT, RIGHT, BLANK = 1, 2, 3

@@ -1,4 +1,4 @@
-"""Headers, quotes and limits; and rows that only look like margins."""
+"""Headers, quotes and limits; and rows that only look like totals or notes."""
 
 import gzip
 

@@ -1,4 +1,4 @@
-"""Types come from the whole column, and real doubt is an error that says how to settle it."""
+"""Types come from the whole column, and real ambiguity is an error that says how to settle it."""
 
 import datetime as dt
 
@@ -50,7 +50,9 @@ def column(cells, separator=","):
          [dt.time(9, 30), dt.time(13, 5), dt.time(23, 0, 1)]),
         (["36:00:00", "0:00:01"], [dt.timedelta(hours=36), dt.timedelta(seconds=1)]),
         (["2024-01-05T09:00:00+09:00", "2024-01-05 1:30"],
-         [dt.datetime(2024, 1, 5), dt.datetime(2024, 1, 5, 1, 30)]),
+         [dt.datetime(2024, 1, 5, tzinfo=dt.UTC), dt.datetime(2024, 1, 5, 1, 30, tzinfo=dt.UTC)]),
+        (["2024-01-05T01:30:00Z"], [dt.datetime(2024, 1, 5, 1, 30, tzinfo=dt.UTC)]),
+        (["31 Dec 29", "1 Jan 30"], [dt.date(2029, 12, 31), dt.date(1930, 1, 1)]),
         (["2024年1月5日9時30分"], [dt.datetime(2024, 1, 5, 9, 30)]),
         (["令和元年5月1日", "H31.4.30", "昭和64年1月7日"],
          [dt.date(2019, 5, 1), dt.date(2019, 4, 30), dt.date(1989, 1, 7)]),
@@ -118,7 +120,7 @@ def test_the_last_row_counts_however_far_down(read, last, monkeypatch):
     assert (cells[0], cells[-1], len(cells)) == (*expected, 3001)
 
 
-def test_a_stray_word_is_named_with_its_remedies(read):
+def test_an_invalid_cell_is_named_with_its_remedies(read):
     text = "Title\n\n" + column([*NUMBERS, "about 5", *NUMBERS])
     with pytest.raises(ValueError, match=r"(?s)row 34: column 'x'.*--blank 'about 5'.*--text 'x'"):
         read(text)
@@ -130,7 +132,7 @@ def test_a_number_can_stand_for_a_blank(read):
     assert read(column(["1", "-999", ""]), blank=[-999])["x"].to_list() == [1, None, None]
 
 
-def test_dates_in_doubt(read):
+def test_ambiguous_dates(read):
     text = column(["01/02/03", "04/05/06"])
     with pytest.raises(ValueError, match=r"(?s)row 2: '01/02/03' in column 'x'.*--dates dmy"):
         read(text)
@@ -138,7 +140,7 @@ def test_dates_in_doubt(read):
     assert firsts == [dt.date(2001, 2, 3), dt.date(2003, 2, 1), dt.date(2003, 1, 2)]
 
 
-def test_times_in_doubt(read):
+def test_ambiguous_times(read):
     text = column(["58:30", "59:59", "1:00:05"])
     with pytest.raises(ValueError, match=r"(?s)row 2: '58:30' in column 'x'.*--times m:ss"):
         read(text)
@@ -146,10 +148,52 @@ def test_times_in_doubt(read):
     assert read(text, times="h:mm")["x"][0] == dt.timedelta(hours=58.5)
 
 
-@pytest.mark.parametrize("slip", ["12O", "105a", "100K", "<5", "X"])
-def test_a_slip_does_not_make_labels(read, slip):
-    with pytest.raises(ValueError, match=f"holds numbers, but this cell is '{slip}'"):
-        read(column([*NUMBERS, slip]))
+@pytest.mark.parametrize("typo", ["12O", "105a", "100K", "<5", "X"])
+def test_a_typo_does_not_make_labels(read, typo):
+    with pytest.raises(ValueError, match=f"holds numbers, but this cell is '{typo}'"):
+        read(column([*NUMBERS, typo]))
+
+
+@pytest.mark.parametrize(
+    "cells", [[*"3468" * 10, "rotary"], [*map(str, range(1, 17)), "C", "D"]], ids=["scale", "boats"]
+)
+def test_a_rare_word_among_few_numbers_is_a_label(read, cells):
+    with pytest.warns(UserWarning, match=r"'x' is read as labels.* row \d+ has '(rotary|C)'"):
+        table = read(column(cells))
+    assert table["x"].to_list() == cells
+    tree = kigi.DecisionTreeRegressor(ccp_alpha=0).fit(table, range(len(cells)))
+    assert tree.model_.schema.columns[0].kind == "text"
+
+
+@pytest.mark.parametrize("words", [["X"], ["X", "Y", "Z"], ["about 5"] * 30])
+def test_typos_among_thousands_of_numbers_are_refused(read, words):
+    with pytest.raises(ValueError, match="holds numbers"):
+        read(column([*map(str, range(3000)), *words]))
+
+
+@pytest.mark.parametrize(
+    ("written", "plain", "word"),
+    [
+        ([f"{n / 4:g}" for n in range(100)], [f"{n / 4:g}" for n in range(100)], "T"),
+        ([f"¥{n},000" for n in range(1, 101)], [f"{n}000" for n in range(1, 101)], "ask"),
+        (
+            [f"1/{n}/1953" for n in range(1, 32)] * 4,
+            [f"1953-01-{n:02}" for n in range(1, 32)] * 4,
+            "1/-9/1953",
+        ),
+    ],
+)
+def test_many_words_leave_text_that_fit_refuses(read, written, plain, word):
+    with pytest.warns(UserWarning, match=f"'x' is left as text: 10 .* '{word}'"):
+        table = read(column([*written, *[word] * 10]))
+    assert table["x"].to_list() == [*plain, *[word] * 10]
+    with pytest.raises(ValueError, match=f"but this cell is '{word}'"):
+        kigi.DecisionTreeRegressor().fit(table, range(len(table)))
+
+
+def test_many_words_do_not_hide_mixed_units(read):
+    with pytest.raises(ValueError, match="one unit"):
+        read(column([*(f"{n} kg" for n in NUMBERS * 4), "300 g", *["ask"] * 10]))
 
 
 def test_a_comma_is_decimal_where_the_file_shows_it(read):
@@ -164,7 +208,7 @@ def test_one_column_settles_another(read):
     assert read("a;b\n1.234;5.5\n")["a"][0] == 1.234
 
 
-def test_a_mark_in_doubt(read):
+def test_an_ambiguous_decimal_mark(read):
     text = column(["1.234", "567"], ";")
     with pytest.raises(ValueError, match=r"--decimal point / --decimal comma"):
         read(text)

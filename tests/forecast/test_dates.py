@@ -58,6 +58,8 @@ def test_a_frequency_goes_on(frequency, count, name, seasons):
         ([2021, 2022, 2023], [2024, 2025]),
         ([2005, 2010, 2015], [2020, 2025]),
         ([1, 2, 3], [4, 5]),
+        (["28年度", "29年度", "30年度"], ["31年度", "32年度"]),
+        (["Nov-99", "Dec-99", "Jan-00"], ["Feb-00", "Mar-00"]),
         ([202309, 202310, 202311], [202312, 202401]),
         ([20240226, 20240227, 20240228], [20240229, 20240301]),
         ([2023.25, 2023.5], [2023.75, 2024.0]),
@@ -141,7 +143,7 @@ def test_gaps_and_order_do_not_hide_the_frequency():
 
 
 @pytest.mark.parametrize(
-    ("frequency", "count", "strays"),
+    ("frequency", "count", "odd_times"),
     [
         ("B", 20, ["2024-01-13"]),
         ("B", 60, ["2024-03-23"]),  # After the last weekday.
@@ -149,10 +151,10 @@ def test_gaps_and_order_do_not_hide_the_frequency():
         ("bh", 160, ["2024-01-09 21:00", "2024-01-13 10:00"]),
     ],
 )
-def test_a_stray_row_opens_no_day_and_no_hour(frequency, count, strays, tmp_path):
+def test_an_odd_row_opens_no_day_and_no_hour(frequency, count, odd_times, tmp_path):
     times = pd.date_range("2024-01-01", periods=count + 50, freq=frequency)
     usual = pd.DataFrame({"t": times[:count], "y": np.arange(count) + 10.0})
-    table = pd.concat([usual, pd.DataFrame({"t": pd.to_datetime(strays), "y": 999.0})])
+    table = pd.concat([usual, pd.DataFrame({"t": pd.to_datetime(odd_times), "y": 999.0})])
     kigi.Forecaster(50).fit(table, "t", "y").save(tmp_path / "saved.kigi")
     forecaster = kigi.load(tmp_path / "saved.kigi")
     pd.testing.assert_frame_equal(forecaster.predict(), fitted(times[:count], 50).predict())
@@ -165,13 +167,13 @@ def test_a_day_that_is_rare_by_chance_stays_open():
     assert sorted(fitted(times, 7).predict()["t"].dt.day_of_week) == list(range(7))
 
 
-def test_a_new_habit_of_saturdays_goes_on():
+def test_newly_open_saturdays_go_on():
     times = pd.date_range("2023-01-02", "2024-03-22", freq="B")
     got = fitted(times.union(pd.to_datetime(["2024-03-16", "2024-03-23"])), 7).predict()
     assert got["t"].dt.day_of_week.tolist() == [0, 1, 2, 3, 4, 5, 0]
 
 
-def test_a_series_of_one_stray_day_is_still_forecast():
+def test_a_series_of_one_odd_day_is_still_forecast():
     times = [*pd.date_range("2024-01-01", periods=60, freq="B"), pd.Timestamp("2024-02-03")]
     table = pd.DataFrame({"t": times, "y": 5.0, "shop": ["office"] * 60 + ["stall"]})
     got = kigi.Forecaster(1).fit(table, "t", "y", by="shop").predict()

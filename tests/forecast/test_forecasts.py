@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import kigi
-from kigi.forecast.features import rows_at
+from kigi.forecast.calendar import Season
+from kigi.forecast.features import features_at
 from kigi.forecast.fit import walk_forward
 from kigi.kernels.linear.smoothing import smooth
-from kigi.table.dates.calendar import Season
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("error")]
 
@@ -139,7 +139,7 @@ def test_no_future_value_reaches_a_feature_or_a_backtest(now, future):
     changed[origins[origins > now]] = -5.0
     results = []
     for series in (values, changed):
-        rows = rows_at(series, origins, seasons, np.empty((132, 0)), 6)
+        rows = features_at(series, origins, seasons, np.empty((132, 0)), 6)
         forecasts, _ = walk_forward(rows, series, series[rows.targets], seasons, 0)
         results.append([rows.linear, rows.calendar, rows.baseline, rows.scale, forecasts])
     past = origins <= now

@@ -14,7 +14,8 @@ from kigi.explain.text.rules import rules
 from kigi.kernels.predict.route import LEFT, RIGHT
 from kigi.model.model import Model
 from kigi.model.tree import Node, build_tree
-from kigi.table.schema import DAY, Column, Schema
+from kigi.table.dates.instants import DAY
+from kigi.table.schema import Column, Schema
 
 
 def unpruned(X, y, **parameters):

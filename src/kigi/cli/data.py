@@ -13,7 +13,7 @@ from kigi.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-    from kigi.io.infer import Guessed
+    from kigi.io.infer import Inferred
     from kigi.io.known import KnownReader
     from kigi.io.request import Request
     from kigi.io.source import Source
@@ -30,16 +30,16 @@ class DataFile:
     path: Path
     options: dict[str, Any]
     file: IO[bytes] | None = None  # Held open, so that a pipe can be read twice.
-    found: "Guessed" = field(init=False)  # What `read` last found.
+    found: "Inferred" = field(init=False)  # What `read` last found.
 
     def read(
         self, wanted: Sequence[str] = (), ignored: Sequence[str] = (), **known: Any
     ) -> "pl.DataFrame":
         """Each column, of the type that its cells show. `wanted` ones help to find the table."""
-        from kigi.io.infer import read_guessing
+        from kigi.io.infer import infer_table
 
         request = self._request(wanted=wanted, ignored=ignored, **known)
-        self.found = read_guessing(request)
+        self.found = infer_table(request)
         return self.found.table
 
     @property
@@ -97,9 +97,9 @@ class DataFile:
     ) -> None:
         """Write the file's rows with `new_columns(X)` beside them. X comes a batch at a time.
 
-        `predicting` answers empty rows too, and lets pass doubt in columns that no tree reads.
+        `predicting` answers empty rows too, and lets pass bad cells in columns that no tree reads.
         """
-        from kigi.io.joining import Joined
+        from kigi.io.joining import AppendedTable
         from kigi.io.write import check_room, format_of
         from kigi.model.serving.engine import engine_of
 
@@ -111,7 +111,7 @@ class DataFile:
         rows = {"every_row": True, "empty_rows": predicting}
         with self._opened_for(estimator, [], unused, **rows) as (source, reader):
             check_room(out, map(len, source.batches()))
-            joined = Joined(source, reader, new_columns, typed, note)
+            joined = AppendedTable(source, reader, new_columns, typed, note)
             write_frames(joined.frames(), out, joined.style)
 
     def _request(self, **known: Any) -> "Request":
@@ -134,9 +134,9 @@ class DataFile:
 
         schema = estimator.model_.schema
         columns = [*schema.columns, *more]
-        habits = getattr(estimator, "file_habits_", {})
+        dialect = getattr(estimator, "file_habits_", {})
         wanted = [column.name for column in columns]
-        request = self._request(wanted=wanted, only_wanted=True, habits=habits, **rows)
+        request = self._request(wanted=wanted, only_wanted=True, dialect=dialect, **rows)
         with opened(request) as source:
             yield source, KnownReader(source, columns, request, schema.named, unused)
 

@@ -10,7 +10,9 @@ from sklearn.exceptions import NotFittedError
 
 from kigi.errors import InputError
 from kigi.estimators.parameters import COMMON, Allowed, check, number, one_of, seed_of, whole
+from kigi.forecast.calendar import MAX_SEASON
 from kigi.forecast.fit import ForecastSettings, forecast_series
+from kigi.forecast.histories import read_panel
 from kigi.learn.progress import progress_listener
 from kigi.model.forecast import (
     COLUMNS,
@@ -21,8 +23,6 @@ from kigi.model.forecast import (
     forecast_from,
 )
 from kigi.table.atomic import PathLike
-from kigi.table.dates.calendar import MAX_SEASON
-from kigi.table.dates.histories import read_timetable
 from kigi.table.frames import as_kind, frame_kind
 from kigi.table.limits import MAX_FORECASTS, MAX_HORIZON
 from kigi.table.schema import label_of
@@ -78,16 +78,18 @@ class Forecaster(BaseEstimator):
         table, time, target = _with_index_as_columns(table, time, target)
         keys = () if by is None else by if isinstance(by, list | tuple) else [by]
         time, target, *keys = _distinct_names(time, target, keys)
-        rows, horizon = read_timetable(table, time, target, keys), int(self.horizon)
-        if len(rows.keys) * horizon > MAX_FORECASTS:
-            raise InputError("forecast.too_many", count=len(rows.keys), limit=MAX_FORECASTS)
+        panel, horizon = read_panel(table, time, target, keys), int(self.horizon)
+        if len(panel.keys) * horizon > MAX_FORECASTS:
+            raise InputError("forecast.too_many", count=len(panel.keys), limit=MAX_FORECASTS)
         coverage, series = float(self.coverage), []
         settings = ForecastSettings(horizon, coverage, self.season, seed_of(self.random_state))
-        for history in list(rows.histories(horizon)):  # Bad dates are refused before any work.
+        for history in list(panel.histories(horizon)):  # Bad dates are refused before any work.
             series.append(forecast_series(history, settings))
-            progress_listener.get()(len(series), len(rows.keys))
+            progress_listener.get()(len(series), len(panel.keys))
         kind = frame_kind(table)
-        self.forecast_ = Forecast(time, target, tuple(keys), rows.style, kind, coverage, (*series,))
+        self.forecast_ = Forecast(
+            time, target, tuple(keys), panel.style, kind, coverage, (*series,)
+        )
         return self
 
     def predict(self) -> Any:

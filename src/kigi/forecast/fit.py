@@ -7,20 +7,20 @@ from itertools import pairwise
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.forecast.calendar import Season
 from kigi.forecast.correction import corrections, recency
-from kigi.forecast.features import Rows, rows_at
+from kigi.forecast.features import Features, features_at
+from kigi.forecast.histories import History
 from kigi.forecast.intervals import half_widths
 from kigi.forecast.seasons import LEAST_CYCLES
 from kigi.model.forecast import Backtest, SeriesForecast
-from kigi.table.dates.calendar import Season
-from kigi.table.dates.histories import History
 
 _MOST_ORIGINS, _MOST_ROWS = 160, 200_000
 _FIRST_ORIGIN = 2
 _FOLDS, _TESTED_SHARE = 2, 0.3
 _LONG_SEASON = 100
-_EXACT = 1e-9  # A usual miss below this share of the values is only rounding.
-_WILDEST_MISS = 30
+_EXACT = 1e-9  # A usual error below this share of the values is only rounding.
+_LARGEST_ERROR = 30
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ def forecast_series(history: History, settings: ForecastSettings) -> SeriesForec
     values, horizon = history.values / unit, settings.horizon
     seasons = _learnable_seasons(history, settings.season)
     origins = _origins(values, seasons, settings)
-    rows = rows_at(values, origins, seasons, history.trading_days, horizon)
-    actual = np.append(values, np.full(horizon, np.nan))[rows.targets]
-    forecasts, tested = walk_forward(rows, values, actual, seasons, settings.seed)
-    misses = _scaled(actual - forecasts, rows)
-    spread = half_widths(misses, recency(rows, origins[-1]), settings.coverage)
-    spread *= _usual_miss(rows, values)
+    features = features_at(values, origins, seasons, history.trading_days, horizon)
+    actual = np.append(values, np.full(horizon, np.nan))[features.targets]
+    forecasts, tested = walk_forward(features, values, actual, seasons, settings.seed)
+    errors = _scaled(actual - forecasts, features)
+    spread = half_widths(errors, recency(features, origins[-1]), settings.coverage)
+    spread *= _usual_error(features, values)
     bands = np.stack([forecasts[-1], forecasts[-1] - spread, forecasts[-1] + spread])
-    naive = _repeating(values, origins[tested], seasons[0].length if seasons else 1, horizon)
+    naive = _seasonal_naive(values, origins[tested], seasons[0].length if seasons else 1, horizon)
     backtest = _backtest(actual[tested] * unit, forecasts[tested] * unit, naive * unit)
     lengths = tuple(season.length for season in seasons)
     shown = min(len(values), max(4 * horizon, 3 * min(lengths, default=0), 36))
@@ -52,30 +52,30 @@ def forecast_series(history: History, settings: ForecastSettings) -> SeriesForec
     return SeriesForecast(
         history.key, history.frequency, lengths, observed, len(values) - observed, backtest,
         history.values[-shown:].copy(), history.times[-shown - horizon :].copy(),
-        _signed_like(bands, values) * unit, history.strays,
+        _signed_like(bands, values) * unit, history.n_closed,
     )  # fmt: skip
 
 
 def walk_forward(
-    rows: Rows, values: Array, actual: Array, seasons: list[Season], seed: int
+    features: Features, values: Array, actual: Array, seasons: list[Season], seed: int
 ) -> tuple[Array, slice]:
     """Every origin's forecasts, and which origins make up the backtest.
 
     Those are corrected in folds, by what was known when each fold began. The last origin, whose
     forecast is the one asked for, is a fold of its own.
     """
-    last, forecasts = len(rows.origins) - 1, rows.baseline.copy()
-    misses = _scaled(actual - rows.baseline, rows)
-    misses[rows.origins < 2 * (seasons[0].length if seasons else 2)] = np.nan
+    last, forecasts = len(features.origins) - 1, features.baseline.copy()
+    errors = _scaled(actual - features.baseline, features)
+    errors[features.origins < 2 * (seasons[0].length if seasons else 2)] = np.nan
     start = last - math.ceil(_TESTED_SHARE * last)
     for begin, end in pairwise(
         np.unique([*np.linspace(start, last, _FOLDS + 1, dtype=int), last + 1])
     ):
-        now, fold = int(rows.origins[begin]), slice(begin, end)
+        now, fold = int(features.origins[begin]), slice(begin, end)
         past = values[: now + 1]
         # The median of mostly zeros is zero, and a forecast of it would add up to far too little.
         if np.mean(past[-200:] == 0) < 0.4:
-            forecasts[fold] += corrections(rows, misses, now, fold, seed)
+            forecasts[fold] += corrections(features, errors, now, fold, seed)
         forecasts[fold] = _signed_like(forecasts[fold], past)
     return forecasts, slice(start, last)
 
@@ -107,19 +107,21 @@ def _origins(values: Array, seasons: list[Season], settings: ForecastSettings) -
     return np.append(earlier, known[-1])
 
 
-def _scaled(misses: Array, rows: Rows) -> Array:
-    """A window without any noise gives no scale, and its misses are left out."""
-    has_scale = rows.scale > _EXACT * np.maximum(np.abs(rows.baseline), 0.01)
-    return np.clip(misses / np.where(has_scale, rows.scale, np.nan), -_WILDEST_MISS, _WILDEST_MISS)
+def _scaled(errors: Array, features: Features) -> Array:
+    """A window without any noise gives no scale, and its errors are left out."""
+    has_scale = features.scale > _EXACT * np.maximum(np.abs(features.baseline), 0.01)
+    return np.clip(
+        errors / np.where(has_scale, features.scale, np.nan), -_LARGEST_ERROR, _LARGEST_ERROR
+    )
 
 
-def _usual_miss(rows: Rows, values: Array) -> Array:
-    """A line fits up to three recent values too well, so their own steps are the least miss."""
+def _usual_error(features: Features, values: Array) -> Array:
+    """A line fits up to three recent values too well, so their own steps are the least error."""
     if np.count_nonzero(~np.isnan(values[-100:])) > 3:
-        return rows.scale[-1]
+        return features.scale[-1]
     known = values[~np.isnan(values)][-10:]
     step = np.abs(np.diff(known)).mean() if len(known) > 1 else abs(known[0]) / 8
-    return np.maximum(rows.scale[-1], step / 2)
+    return np.maximum(features.scale[-1], step / 2)
 
 
 def _signed_like(forecasts: Array, values: Array) -> Array:
@@ -127,7 +129,7 @@ def _signed_like(forecasts: Array, values: Array) -> Array:
     return forecasts if (values < 0).any() else np.maximum(forecasts, 0)
 
 
-def _repeating(values: Array, origins: Array, length: int, horizon: int) -> Array:
+def _seasonal_naive(values: Array, origins: Array, length: int, horizon: int) -> Array:
     """The seasonal-naive forecast: the latest value at the same point of the cycle."""
     cycles = np.append(values, np.full(-len(values) % length, np.nan)).reshape(-1, length)
     latest = np.maximum.accumulate(~np.isnan(cycles) * np.arange(len(cycles))[:, None])
@@ -139,7 +141,5 @@ def _repeating(values: Array, origins: Array, length: int, horizon: int) -> Arra
 
 def _backtest(actual: Array, *forecasts: Array) -> Backtest:
     known = ~np.isnan(actual)
-    errors = [
-        float(np.abs(actual - f)[known].mean()) if known.any() else math.nan for f in forecasts
-    ]
-    return Backtest(int(known.sum()), *errors)
+    maes = [float(np.abs(actual - f)[known].mean()) if known.any() else math.nan for f in forecasts]
+    return Backtest(int(known.sum()), *maes)

@@ -1,4 +1,4 @@
-"""How far the truth may be from the forecast, judged by the misses from earlier dates."""
+"""How far the truth may be from the forecast, judged by the errors from earlier dates."""
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -6,27 +6,27 @@ from scipy.special import ndtri, stdtrit
 from kigi.arrays import Array
 
 _PRIOR_GROWTH, _PRIOR_ORIGINS = 0.2, 15
-_LEAST_GROWTH, _MOST_GROWTH = -0.25, 1.0  # Beyond the growth that the misses were scaled by.
+_LEAST_GROWTH, _MOST_GROWTH = -0.25, 1.0  # Beyond the growth that the errors were scaled by.
 
 
-def half_widths(misses: Array, weights: Array, coverage: float) -> Array:
-    """For each step ahead, from scaled misses: origins × steps, with NaN where there is none."""
-    steps, known = np.arange(1, misses.shape[1] + 1), ~np.isnan(misses)
+def half_widths(errors: Array, weights: Array, coverage: float) -> Array:
+    """For each step ahead, from scaled errors: origins × steps, with NaN where there is none."""
+    steps, known = np.arange(1, errors.shape[1] + 1), ~np.isnan(errors)
     n_origins, tail = int(known.any(axis=1).sum()), (1 + coverage) / 2
-    sizes, weights = np.where(known, np.abs(misses), 0), np.where(known, weights, 0)
+    sizes, weights = np.where(known, np.abs(errors), 0), np.where(known, weights, 0)
     shape = steps ** _growth(sizes, weights, n_origins)
     # Forecasts from neighbouring dates share their luck, so they are worth fewer than they are.
-    freedom = 2 + n_origins / np.sqrt(len(steps))
-    reach = 1.6 * ndtri(tail)  # Of normal misses, a little larger than those fitted.
+    degrees_of_freedom = 2 + n_origins / np.sqrt(len(steps))
+    reach = 1.6 * ndtri(tail)  # Of normal errors, a little larger than those fitted.
     if n_origins:
         sizes, weights = (sizes / shape)[known], weights[known]
         seen = np.quantile(sizes, coverage, weights=weights, method="inverted_cdf")
         reach += (seen - reach) * n_origins / (n_origins + 4)
-    return reach * shape * stdtrit(freedom, tail) / ndtri(tail)
+    return reach * shape * stdtrit(degrees_of_freedom, tail) / ndtri(tail)
 
 
 def _growth(sizes: Array, weights: Array, n_origins: int) -> float:
-    """The power of the steps ahead with which the mean miss grows."""
+    """The power of the steps ahead with which the mean error grows."""
     totals, sums = weights.sum(axis=0), (weights * sizes).sum(axis=0)
     if len(seen := np.flatnonzero(sums > 0)) < 2:
         return _PRIOR_GROWTH

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from kigi.arrays import Array
-from kigi.forecast.windows import Windows, row_means, tamed, zeroed
-from kigi.table.dates.calendar import Season
+from kigi.forecast.calendar import Season
+from kigi.forecast.windows import Windows, row_means, winsorized, zeroed
 
 LEAST_CYCLES = 1.25
 # A cycle's weight beside that of the next. Days and weeks are alike for more cycles than years.
@@ -18,7 +18,7 @@ def centred_trend(windows: Windows, length: int) -> Array:
     """The moving average of one cycle, carried on in a straight line where it cannot be centred."""
     n_rows, width = windows.values.shape
     sums = np.zeros((n_rows, width + 1))
-    np.cumsum(zeroed(windows.bridged), axis=1, out=sums[:, 1:])
+    np.cumsum(zeroed(windows.interpolated), axis=1, out=sums[:, 1:])
     means = (sums[:, length:] - sums[:, :-length]) / length
     if length % 2 == 0:
         means = (means[:, 1:] + means[:, :-1]) / 2
@@ -40,15 +40,17 @@ def seasonal_effects(windows: Windows, season: Season) -> Array:
     count = is_known.sum(axis=1, keepdims=True)
     median = np.take_along_axis(np.sort(cycles, axis=1), count // 2, axis=1)
     # Of two cycles that disagree, nothing says which is the odd one.
-    cycles = zeroed(np.where(count > 2, median + tamed(cycles - median, windows.is_sparse), cycles))
+    cycles = zeroed(
+        np.where(count > 2, median + winsorized(cycles - median, windows.is_sparse), cycles)
+    )
     weights = is_known * (memory ** np.arange(cycles.shape[1]))[:, None]
     total = np.maximum(weights.sum(axis=1), 1e-12)
     profile = (weights * cycles).sum(axis=1) / total
     # A weighted mean keeps this share of the variance of one value.
     kept = (weights**2).sum(axis=1) / total**2
-    freedom = np.maximum((total * (1 - kept)).mean(axis=1, keepdims=True), 1e-9)
+    degrees_of_freedom = np.maximum((total * (1 - kept)).mean(axis=1, keepdims=True), 1e-9)
     scatter = np.fft.rfft((cycles - profile[:, None]) * np.sqrt(weights))
-    noise = _power(scatter).sum(axis=1) / freedom * kept.mean(axis=1, keepdims=True)
+    noise = _power(scatter).sum(axis=1) / degrees_of_freedom * kept.mean(axis=1, keepdims=True)
     profile = _without_noise(profile, noise)
     profile *= (windows.width - windows.first >= LEAST_CYCLES * length)[:, None]
     return np.take_along_axis(profile, slots % length, axis=1)

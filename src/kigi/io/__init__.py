@@ -11,7 +11,7 @@ from typing import Literal
 
 import polars as pl
 
-from kigi.io.infer import read_guessing
+from kigi.io.infer import infer_table
 from kigi.io.request import Request
 from kigi.table.atomic import PathLike
 from kigi.words import say
@@ -37,19 +37,20 @@ def read_table(
 
     The encoding, separator, header and types are found from the file. Titles, empty rows and
     totals are left out, with a warning if any of them holds values. What could be read in two
-    ways raises a `ValueError` that names the cell and the option that settles it.
+    ways raises a `ValueError` that names the cell and the option that settles it. Numbers
+    or dates with many words among them are left as text, with a warning, and `fit` refuses them.
 
     `sheet` is a name, or a position from 1. `header_row` counts from 1, and 0 means that there
     is none. `blank` lists more words for a blank cell, and `text` columns to keep as labels.
     `all_rows` keeps the rows that look like totals or notes.
     """
-    left_out: list[str] = []
+    messages: list[str] = []
     request = Request(
         path, sheet, encoding, separator, header_row, decimal, dates, blank, text, all_rows, times,
-        warn=lambda key, **values: left_out.append(say(key, **values)),
+        defers_errors=True, warn=lambda key, **values: messages.append(say(key, **values)),
     )  # fmt: skip
     try:
-        return read_guessing(request).table
+        return infer_table(request).table
     finally:
-        for message in left_out:
+        for message in messages:
             warnings.warn(f"{path}: {message}", stacklevel=2)

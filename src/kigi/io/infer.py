@@ -1,13 +1,14 @@
 """Read a whole file, taking each column's type from all of its cells."""
 
 import datetime as dt
+from itertools import compress
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from kigi.io.cells.labels import new_labels
+from kigi.io.cells.parsing import FAMILIES, Conventions, Parsed, TextColumn, any_of
 from kigi.io.cells.plain import ROWS_WORTH_THREADS, PlainNumbers
-from kigi.io.cells.spelling import FAMILIES, Cells, Conventions, Spelled, any_of
 from kigi.io.cells.units import Unit, unit_of
 from kigi.io.formats.grid import keys
 from kigi.io.layout.row_filter import ROW
@@ -15,7 +16,8 @@ from kigi.io.names import positions_of
 from kigi.io.request import Request
 from kigi.io.source import Source, opened
 from kigi.kernels.runtime.threads import run, thread_count
-from kigi.table.dates.parse import serial_dates, simplest
+from kigi.table.dates.parse import zone_of
+from kigi.table.dates.readings import serial_dates, simplest
 from kigi.table.roles import is_identifier
 from kigi.table.text.cleaning import value_text
 from kigi.table.text.mixed import FEW_VALUES, are_labels
@@ -25,22 +27,22 @@ _VALUE_SIGN, _MOST_SCANNED = r"(?i)\d|true|false|[ｔｆ]", 20_000  # Most label
 _YEAR = dt.timedelta(days=366)
 
 
-class Guessed(NamedTuple):
+class Inferred(NamedTuple):
     table: pl.DataFrame
-    habits: dict[str, Any]  # The file's conventions, for a model to keep.
+    dialect: dict[str, Any]  # The file's conventions, for a model to keep.
     sheet_rows: pl.Series | None  # Where a spreadsheet shows each row; None for Parquet.
     units: dict[str, Unit]  # Of the columns that were not plain numbers.
 
-    def habits_for(self, names: list[str]) -> dict[str, Any]:
+    def dialect_for(self, names: list[str]) -> dict[str, Any]:
         """What a model of these columns keeps."""
         columns = map(self.table.get_column, names)
         units = {c.name: self.units.get(c.name) or unit_of(c) for c in columns}
         kept = {name: list(unit) for name, unit in units.items() if any(unit)}
-        header = {name: own for name, own in self.habits["header_units"].items() if name in units}
-        return {**self.habits, "units": kept, "header_units": header}
+        header = {name: own for name, own in self.dialect["header_units"].items() if name in units}
+        return {**self.dialect, "units": kept, "header_units": header}
 
 
-def read_guessing(request: Request) -> Guessed:
+def infer_table(request: Request) -> Inferred:
     """The columns that the request uses."""
     with opened(request) as source:
         names, conventions = source.names, Conventions(request, source.separator)
@@ -62,7 +64,7 @@ def read_guessing(request: Request) -> Guessed:
     kept = [column for column in columns if column.count() or column.name not in source.unnamed]
     named = (column.alias(names[int(column.name)]) for column in kept)
     table = pl.DataFrame([column for column in named if request.uses(column.name)])
-    return Guessed(table, conventions.habits(), None if source.is_typed else frame[ROW], units)
+    return Inferred(table, conventions.dialect(), None if source.is_typed else frame[ROW], units)
 
 
 def _gather(
@@ -86,39 +88,74 @@ def _typed(
 ) -> tuple[list[pl.Series], dict[str, Unit]]:
     """Columns that go unused are asked for nothing but how the file writes numbers and dates."""
 
-    def read(column: pl.Series) -> pl.Series | Spelled:
+    def read(column: pl.Series) -> pl.Series | Parsed:
         if column.dtype != pl.String:
             return whole_if_possible(column)
-        cells = Cells(names[int(column.name)], column, rows)
+        cells = TextColumn(names[int(column.name)], column, rows)
         return (column.name not in as_text and _as_values(cells, conventions)) or new_labels(cells)
 
     rows = frame[ROW]
     order = sorted((c for c in frame.get_columns() if c.name != ROW), key=lambda c: int(c.name))
     threads = thread_count(None) if frame.height >= ROWS_WORTH_THREADS else 1
     columns = run(read, order, threads)
-    spelled = [column for column in columns if isinstance(column, Spelled)]
-    unsure = [column for column in spelled if _may_be_lists(column, conventions)]
-    conventions.learn_from(column for column in spelled if column not in unsure)
-    lists = [] if "comma" in conventions.shown["decimal"] else unsure
-    typed, units = [], {}
+    parsed = [column for column in columns if isinstance(column, Parsed)]
+    labels = set(compress(parsed, run(_are_labels, parsed, threads)))
+    lists = {column for column in set(parsed) - labels if _may_be_lists(column, conventions)}
+    conventions.learn_from(set(parsed) - labels - lists)
+    labels |= set() if "comma" in conventions.shown["decimal"] else lists
+    request, typed, units = conventions.request, [], {}
     for own, column in zip(order, columns, strict=True):
-        if not isinstance(column, Spelled):
-            typed.append(column.alias(own.name))
-        elif column in lists or not conventions.request.uses(column.cells.name):
-            typed.append(new_labels(column.cells).alias(own.name))
+        if not isinstance(column, Parsed):
+            values = column
+        elif not request.uses(column.cells.name):
+            values = new_labels(column.cells)
+        elif column in labels:
+            _warn_if_typo(column, request)
+            values = new_labels(column.cells)
+        elif request.defers_errors and _has_many_words(column):
+            values = _as_plain_text(column, conventions)
         else:
-            values = conventions.values_of(column)
-            units[column.cells.name] = conventions.unit_of(column, values)
-            typed.append(column.cells.spread(_narrowed(values)).alias(own.name))
+            distinct = conventions.values_of(column)
+            units[column.cells.name] = conventions.unit_of(column, distinct)
+            values = column.cells.per_row(_narrowed(distinct, column.text))
+        typed.append(values.alias(own.name))
     return typed, units
 
 
-def _narrowed(values: pl.Series) -> pl.Series:
+def _warn_if_typo(column: Parsed, request: Request) -> None:
+    """A short scale with a rare word works as labels, but the word may still be a mistake."""
+    cells = column.cells
+    if len(cells.sample) < 30 and 0 < cells.count(column.unreadable) <= min(3, len(cells.all) / 8):
+        request.warn("files.read_as_labels", **cells.first(column.unreadable))
+
+
+def _has_many_words(column: Parsed) -> bool:
+    """Too many to correct by hand, as with "T" for a trace of rain."""
+    if column.family not in ("number", "date") or not column.unreadable.any():
+        return False
+    return column.cells.count(column.unreadable) >= max(10, len(column.cells.all) / 50)
+
+
+def _as_plain_text(column: Parsed, conventions: Conventions) -> pl.Series:
+    """Plain numbers or ISO dates beside the words, which `fit` knows and refuses if given them."""
+    cells, text, is_word = column.cells, column.text, column.unreadable
+    column.blank_unreadable()
+    values = _narrowed(conventions.values_of(column), column.text)
+    is_plain = text.cast(pl.Float64, strict=False).eq_missing(values.to_physical())
+    conventions.request.warn(
+        "files.left_as_text", rows=cells.count(is_word), **cells.first(is_word)
+    )
+    return cells.per_row(text.zip_with(is_plain | is_word, values.cast(pl.String)))
+
+
+def _narrowed(values: pl.Series, text: pl.Series) -> pl.Series:
+    if values.dtype == pl.Datetime and zone_of(str(text.max())):
+        return values.dt.replace_time_zone("UTC")
     return simplest(values) if values.dtype.is_temporal() else whole_if_possible(values)
 
 
-def _as_values(cells: Cells, conventions: Conventions) -> Spelled | None:
-    """The column as numbers, dates or truth values, or None if it holds labels."""
+def _as_values(cells: TextColumn, conventions: Conventions) -> Parsed | None:
+    """The column as numbers, dates or truth values, or None if most cells are none of these."""
     if len(cells.distinct) <= _MOST_SCANNED and not cells.distinct.str.contains(_VALUE_SIGN).any():
         return None
     sample = value_text(cells.sample).drop_nulls()
@@ -129,14 +166,14 @@ def _as_values(cells: Cells, conventions: Conventions) -> Spelled | None:
         return None
     for family, (read, _) in FAMILIES.items():
         if any_of(read(sample)).count() * 2 >= len(sample):
-            column = Spelled(cells, family, conventions)
+            column = Parsed(cells, family, conventions)
             if family == "date" and column.unreadable.any():
                 _read_serial_dates(column)
-            return None if _are_labels(column) else column
+            return column
     return None
 
 
-def _read_serial_dates(column: Spelled) -> None:
+def _read_serial_dates(column: Parsed) -> None:
     """A cell that lost its format shows a number, which is that date if it is near the others."""
     dates: Any = any_of(column.readings)
     serial = serial_dates(column.text)
@@ -146,25 +183,26 @@ def _read_serial_dates(column: Spelled) -> None:
     column.unreadable &= near.is_null()
 
 
-def _may_be_lists(column: Spelled, conventions: Conventions) -> bool:
+def _may_be_lists(column: Parsed, conventions: Conventions) -> bool:
     """Unless the file shows that its comma is decimal, "1,3" is two answers to a question."""
     if conventions.separator == ";" or conventions.request.decimal:
         return False
     return list(column.readings) == ["comma"] and may_be_lists(column.text.drop_nulls())
 
 
-def _are_labels(column: Spelled) -> bool:
-    """Otherwise the cells that do not fit are slips, which the user is asked about."""
+def _are_labels(column: Parsed) -> bool:
+    """Otherwise the cells that do not fit are mistakes, which the user is asked about."""
     cells, text, is_number = column.cells, column.text, column.family == "number"
     if is_number and are_codes(text.drop_nulls()):
         return True
-    if not column.slip:
+    if not column.error:
         return False
     if is_number and not text.str.contains(r"^-?\d*\.\d+$").any():
         # As whole numbers, it would be known for an identifier by its name, and never be used.
         numbered = cells.all.rank("dense").alias(cells.name)
         if is_identifier(numbered) or may_be_lists(text.drop_nulls()):
             return True
-    return column.unreadable.any() and are_labels(
-        text, column.unreadable, lambda marks: cells.spread(marks).sum()
-    )
+    if not column.unreadable.any():
+        return False
+    n_words, n_filled = cells.count(column.unreadable), cells.count(text.is_not_null())
+    return are_labels(text, column.unreadable, n_words, n_filled)

@@ -10,10 +10,10 @@ from kigi.io.known import KnownReader
 from kigi.io.layout.row_filter import ROW
 from kigi.io.source import Source, unused_name
 from kigi.io.write import Style
-from kigi.table.dates.parse import simplest
+from kigi.table.dates.readings import simplest
 
 
-class Joined:
+class AppendedTable:
     """With `typed`, the numbers and dates that the model reads are given as read, not as text."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Joined:
 
     def style(self) -> Style:
         separator = ";" if self._source.separator == ";" else ","
-        decimal_comma = self._reader.conventions.habits()["decimal"] == "comma"
+        decimal_comma = self._reader.conventions.dialect()["decimal"] == "comma"
         untyped = () if self._source.is_typed else self._source.names
         return Style(separator, decimal_comma, frozenset(untyped))
 

@@ -6,14 +6,14 @@ import polars as pl
 
 from kigi.errors import InputError
 from kigi.io.cells.labels import KnownLabels, known_labels
+from kigi.io.cells.parsing import Conventions, Parsed, TextColumn, any_of
 from kigi.io.cells.plain import PlainNumbers
-from kigi.io.cells.spelling import Cells, Conventions, Spelled, any_of
 from kigi.io.cells.units import Unit
 from kigi.io.layout.row_filter import ROW
 from kigi.io.names import positions_of
 from kigi.io.request import Request
 from kigi.io.source import Source
-from kigi.table.dates.parse import serial_dates
+from kigi.table.dates.readings import serial_dates
 from kigi.table.schema import Column
 
 _FAMILIES = {"code": "number", "datetime": "date"}
@@ -30,7 +30,7 @@ class KnownReader:
         named: bool = True,
         unused: Container[str] = (),
     ) -> None:
-        """The `unused` columns must be there, but are read as blank where they are in doubt."""
+        """The `unused` columns must be there, but are read as blank where unreadable."""
         names = [column.name for column in columns]
         if named or set(names) <= set(source.names):
             positions = positions_of(names, source.names)
@@ -41,7 +41,7 @@ class KnownReader:
         self.columns = dict(zip(map(str, positions), columns, strict=True))
         self.conventions = Conventions(request, source.separator)
         self._is_typed, self._request = source.is_typed, request
-        units = request.habits.get("units", {})
+        units = request.dialect.get("units", {})
         self._units = {column.name: Unit(*units.get(column.name, ())) for column in columns}
         self.conventions.settled |= {
             name: unit.name for name, unit in self._units.items() if unit.name == "m:ss"
@@ -61,24 +61,27 @@ class KnownReader:
     def read(self, batch: pl.DataFrame) -> pl.DataFrame:
         if not self._is_typed:
             batch = self._plain.read(batch, self.columns)
-        values, spelled = {}, {}
+        values, parsed = {}, {}
         for key, column in self.columns.items():
             series = values[key] = batch[key].cast(pl.String) if key in self._scaled else batch[key]
             if column.kind == "blank":
                 values[key] = series.clear(len(series))
             elif series.dtype == pl.String:
-                cells = Cells(column.name, series, batch[ROW])
+                cells = TextColumn(column.name, series, batch[ROW])
                 if column.kind == "text":
                     values[key] = self._labels_of(self._labels[key], cells)
                 else:
-                    spelled[key] = self._spelled(cells, _family(column))
+                    parsed[key] = self._parsed(cells, _family(column))
             elif series.dtype == pl.Int64 and not self._is_typed:
                 values[key] = series.cast(pl.Float64)  # A later batch may hold a fraction.
-        self.conventions.learn_from(spelled.values())
-        values |= {key: self._values_of(column) for key, column in spelled.items()}
+        self.conventions.learn_from(parsed.values())
+        values |= {key: self._values_of(column) for key, column in parsed.items()}
+        for key in parsed:
+            if self.columns[key].zoned:
+                values[key] = values[key].alias("").dt.replace_time_zone("UTC")
         return pl.DataFrame([values[key].alias(c.name) for key, c in self.columns.items()])
 
-    def _values_of(self, column: Spelled) -> pl.Series:
+    def _values_of(self, column: Parsed) -> pl.Series:
         try:
             values = self.conventions.values_of(column)
             self._check_unit(column, values)
@@ -86,21 +89,21 @@ class KnownReader:
             if column.cells.name not in self._unused:
                 raise
             return any_of(column.readings).clear(len(column.cells.all))
-        return column.cells.spread(values)
+        return column.cells.per_row(values)
 
-    def _check_unit(self, column: Spelled, values: pl.Series) -> None:
+    def _check_unit(self, column: Parsed, values: pl.Series) -> None:
         request, name = self._request, column.cells.name
-        is_told = request.times or request.habits.get("times")
+        is_told = request.times or request.dialect.get("times")
         if column.family not in ("number", "duration") or (column.family == "duration" and is_told):
             return
         fitted, given = self._units[name], self.conventions.unit_of(column, values)
-        suits = fitted.suits(given, shows_formats=self.conventions.separator is not None)
+        accepts = fitted.accepts(given, shows_formats=self.conventions.separator is not None)
         is_rescaled = fitted.power != given.power and not (fitted.name and given.name)
-        if suits and (name in self._warned or not (is_rescaled and given.largest)):
+        if accepts and (name in self._warned or not (is_rescaled and given.largest)):
             return
         sizes = values.to_physical().abs()
         place = column.cells.first(sizes == sizes.max())
-        if not suits:
+        if not accepts:
             key = "other_unit" if str(fitted) else "no_unit"
             key = "other_times" if column.family == "duration" else key
             raise request.error(key, unit=str(fitted), **place)
@@ -108,7 +111,7 @@ class KnownReader:
         number = values[sizes.arg_max() or 0] / 10.0**fitted.power
         request.note("files.read_as", number=f"{number:,.12g}{fitted}", **place)
 
-    def _labels_of(self, known: KnownLabels, cells: Cells) -> pl.Series:
+    def _labels_of(self, known: KnownLabels, cells: TextColumn) -> pl.Series:
         labels = known_labels(cells, known)
         if not (cells.name in self._warned or cells.name in self._unused or labels is cells.all):
             unseen = labels.filter(~labels.is_in(known.series.implode()))
@@ -117,10 +120,10 @@ class KnownReader:
                 self._request.note("files.unseen_label", column=cells.name, value=unseen[0][:40])
         return labels
 
-    def _spelled(self, cells: Cells, family: str) -> Spelled:
+    def _parsed(self, cells: TextColumn, family: str) -> Parsed:
         """What the model knows of a column lets more spellings count than a guess could."""
-        column = Spelled(cells, family, self.conventions)
-        if family == "date" and column.strays.any():
+        column = Parsed(cells, family, self.conventions)
+        if family == "date" and column.invalid.any():
             column.also_read(serial_dates(column.text))
         elif family == "boolean":
             column.also_read(column.text.replace_strict({"1": True, "0": False}, default=None))

@@ -9,13 +9,14 @@ from typing import IO, Any
 from kigi.errors import InputError
 from kigi.io.names import folded
 from kigi.table.atomic import PathLike
-from kigi.table.dates.parse import CLOCKS, ORDERS
+from kigi.table.dates.parse import ORDERS
+from kigi.table.dates.readings import CLOCKS
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 CHOICES = {"decimal": ("point", "comma"), "dates": ORDERS, "times": CLOCKS}
 
 
-def unheard(key: str, /, **values: object) -> None:
+def ignore(key: str, /, **values: object) -> None:
     pass
 
 
@@ -37,20 +38,21 @@ class Request:
     file: IO[bytes] | None = None  # The path's content, where that is already open.
     wanted: Sequence[str] = ()  # Columns known to be needed, which point to the header and sheet.
     only_wanted: bool = False  # Whether the other columns go unused.
+    defers_errors: bool = False  # Whether a column of values and many words may be left as text.
     ignored: Sequence[str] = ()
     as_written: Sequence[str] = ()  # Like `text`, unless the file gives them a type.
-    every_row: bool = False  # For output that must line up with the file; see `Margins`.
+    every_row: bool = False  # For output that must line up with the file; see `RowFilter`.
     empty_rows: bool = False  # Whether those between the first row and the last are data.
-    habits: Mapping[str, Any] = field(default_factory=dict)  # How the training file was written.
+    dialect: Mapping[str, Any] = field(default_factory=dict)  # How the training file was written.
     header_units: dict[str, str] = field(default_factory=dict)  # `find_header` fills these in.
     # These hear a catalogue key and its values: of what is assumed, and of rows left out.
-    note: Callable[..., None] = unheard
-    warn: Callable[..., None] = unheard
+    note: Callable[..., None] = ignore
+    warn: Callable[..., None] = ignore
 
     def __post_init__(self) -> None:
         self.blank = [word.strip() for word in _words(self.blank)]
         self.text = _words(self.text)
-        self.all_rows = self.all_rows or bool(self.habits.get("all_rows"))
+        self.all_rows = self.all_rows or bool(self.dialect.get("all_rows"))
         if self.separator is not None:
             self.separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
             is_mark = len(self.separator.encode()) == 1 and self.separator not in '"\r\n'
@@ -67,7 +69,7 @@ class Request:
                 self._require("encoding", False)
 
     def silenced(self) -> "Request":
-        return replace(self, note=unheard, warn=unheard)
+        return replace(self, note=ignore, warn=ignore)
 
     def uses(self, name: str) -> bool:
         if self.only_wanted:

@@ -13,11 +13,11 @@ import polars as pl
 
 from kigi.io.formats.columnar import FEATHER, Columnar
 from kigi.io.formats.folder import parquet_pieces
-from kigi.io.formats.grid import NO_TYPES, Grid, Types, keys
+from kigi.io.formats.grid import NO_TYPES, CellGrid, Types, keys
 from kigi.io.formats.json_rows import JSON_START, JsonRows
 from kigi.io.formats.unpacking import OLD_EXCEL, ZIP, unpacked
 from kigi.io.layout.header import find_header
-from kigi.io.layout.row_filter import ROW, Margins
+from kigi.io.layout.row_filter import ROW, RowFilter
 from kigi.io.request import Request
 from kigi.table.atomic import PathLike
 from kigi.table.forks import check_polars
@@ -35,11 +35,11 @@ class Source(Protocol):
     names: list[str]
     unnamed: set[str]  # The keys of columns whose names were made up.
     separator: str | None
-    stored_numbers: frozenset[str]  # As in `Grid`.
+    stored_numbers: frozenset[str]  # As in `CellGrid`.
     is_typed: bool  # Otherwise every cell is text.
 
     def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        """At least one batch, in the manner of `Grid.frames`."""
+        """At least one batch, in the manner of `CellGrid.frames`."""
 
 
 @contextmanager
@@ -101,7 +101,7 @@ class _Sheet:
 
     is_typed = False
 
-    def __init__(self, grid: Grid, request: Request) -> None:
+    def __init__(self, grid: CellGrid, request: Request) -> None:
         self._grid, self._request, self.separator = grid, request, grid.separator
         self.stored_numbers = grid.stored_numbers
         self._header = find_header(grid.head, request)
@@ -112,7 +112,7 @@ class _Sheet:
     def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
         request = self._request
         self._request = request.silenced()  # Say things once.
-        for batch in Margins(lambda: self._body(plain), self._header.names, request).batches():
+        for batch in RowFilter(lambda: self._body(plain), self._header.names, request).batches():
             yield self._grid.unmerged(batch, batch[ROW], self._header.rows)
 
     def _body(self, plain: Types) -> Iterator[pl.DataFrame]:
@@ -121,9 +121,9 @@ class _Sheet:
             numbered = frame.with_row_index(ROW, done + 1).slice(max(0, self._header.rows - done))
             done += frame.height
             if beyond := frame.columns[len(columns) :]:
-                spilt = numbered.filter(pl.any_horizontal(trimmed(pl.col(beyond)) != ""))
-                if spilt.height:
-                    raise self._request.error("ragged", row=spilt[ROW][0])
+                overflowing = numbered.filter(pl.any_horizontal(trimmed(pl.col(beyond)) != ""))
+                if overflowing.height:
+                    raise self._request.error("ragged", row=overflowing[ROW][0])
             yield numbered[[*columns, ROW]]
 
 

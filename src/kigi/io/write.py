@@ -70,7 +70,7 @@ def write_file(frames: Iterable[pl.DataFrame], path: PathLike, style: Style) -> 
 
 
 def csv_parts(frames: Iterable[pl.DataFrame], style: Style) -> Iterator[bytes]:
-    """Each frame is spelled out while the next is made, which keeps no core idle."""
+    """Each frame is formatted while the next is made, which keeps no core idle."""
     job = None
     for frame in frames:
         part = job.result() if job else _csv(pl.DataFrame([frame.columns], orient="row"), style)
@@ -87,7 +87,7 @@ def _csv(frame: pl.DataFrame, style: Style) -> bytes:
     found = frame.select(
         (~cell.filter(cell.str.contains(_FORMULA_START)).str.contains(_HARMLESS)).any()
     )
-    frame = frame.with_columns(_defused(column.name) for column in found if column[0])
+    frame = frame.with_columns(_escaped(column.name) for column in found if column[0])
     frame.write_csv(
         written := io.BytesIO(),
         include_header=False,
@@ -103,7 +103,7 @@ def _is_formula(cell: pl.Expr) -> pl.Expr:
     return cell.str.contains(_FORMULA_START) & ~cell.str.contains(_HARMLESS)
 
 
-def _defused(key: str) -> pl.Expr:
+def _escaped(key: str) -> pl.Expr:
     """After an apostrophe, a spreadsheet takes a cell as text."""
     cell = pl.col(key)
     return pl.when(_is_formula(cell)).then("'" + cell).otherwise(cell).alias(key)
@@ -177,7 +177,7 @@ def _fill_sheet(book: Any, frames: Iterable[pl.DataFrame], path: PathLike, style
         for cells in zip(*(_flat(column).to_list() for column in frame), strict=True):
             for index, cell in enumerate(cells):
                 if cell is not None:
-                    write(row, index, _revived(cell, style) if untyped[index] else cell)
+                    write(row, index, _typed_cell(cell, style) if untyped[index] else cell)
             row += 1
 
 
@@ -210,7 +210,7 @@ def _fits_a_number_cell(value: Any) -> bool:
     return not isinstance(value, str | dt.date | dt.time) and math.isfinite(value)
 
 
-def _revived(cell: str, style: Style) -> Any:
+def _typed_cell(cell: str, style: Style) -> Any:
     """A plain number or date as itself. Anything else, such as 0600001, stays as it was typed."""
     number = cell.translate({44: 46, 46: 44}) if style.decimal_comma else cell
     if _PLAIN_NUMBER.fullmatch(number):

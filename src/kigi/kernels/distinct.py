@@ -19,7 +19,7 @@ from kigi.kernels.runtime.vectors import choose
 OFFSETS_32, OFFSETS_64, VIEWS = -4, -8, -16
 # `end` is where the cell's copy ends in the store, and `row` is where it was first seen.
 ENTRY = np.dtype([(name, np.uint64) for name in ("head", "tail", "size", "end", "row")])
-PARTING = 0xFF  # Follows each copy in the store. UTF-8 has no such byte.
+SEPARATOR = 0xFF  # Follows each copy in the store. UTF-8 has no such byte.
 FULL = -1
 
 u64 = np.uint64
@@ -28,7 +28,7 @@ _ODD, _OTHER_ODD = u64(0x9E3779B97F4A7C15), u64(0xD6E8FEB86659FD93)
 
 
 @intrinsic
-def _peek(_: Any, address: Any, kind: Any) -> Any:
+def _load(_: Any, address: Any, kind: Any) -> Any:
     """The unsigned integer at an address."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -43,28 +43,28 @@ def _cell(layout: int, validity: Any, rows: Any, buffers: Any, row: Any) -> tupl
     """A cell's address and size. A null is empty, and what is empty has an address safe to read."""
     if layout > 0:
         return rows + row * u64(layout), u64(layout)
-    flags = _peek(validity + (row >> u64(3)), np.uint8) if validity else u64(0xFF)
+    flags = _load(validity + (row >> u64(3)), np.uint8) if validity else u64(0xFF)
     is_valid = flags >> (row & u64(7)) & u64(1) != u64(0)
     place = rows + row * u64(-layout)
     if layout == VIEWS:
-        size = choose(is_valid, _peek(place, np.uint32), 0)
-        holder = choose(size > _IN_VIEW, _peek(place + u64(8), np.uint32), 0)
-        apart = _peek(buffers + u64(16) + holder * u64(8), u64) + _peek(place + u64(12), np.uint32)
+        size = choose(is_valid, _load(place, np.uint32), 0)
+        holder = choose(size > _IN_VIEW, _load(place + u64(8), np.uint32), 0)
+        apart = _load(buffers + u64(16) + holder * u64(8), u64) + _load(place + u64(12), np.uint32)
         return choose(size > _IN_VIEW, apart, place + u64(4)), size
     if layout == OFFSETS_32:
-        start, stop = _peek(place, np.uint32), _peek(place + u64(4), np.uint32)
+        start, stop = _load(place, np.uint32), _load(place + u64(4), np.uint32)
     else:
-        start, stop = _peek(place, u64), _peek(place + u64(8), u64)
+        start, stop = _load(place, u64), _load(place + u64(8), u64)
     size = choose(is_valid, stop - start, 0)
-    return choose(size > u64(0), _peek(buffers + u64(16), u64) + start, place), size
+    return choose(size > u64(0), _load(buffers + u64(16), u64) + start, place), size
 
 
 @inlined
 def _head(address: Any, size: Any) -> Any:
     """Up to eight bytes, from the aligned words that hold them, which cannot cross a page."""
     count, shift = choose(size < _WORD, size, _WORD), (address & u64(7)) << u64(3)
-    low = _peek(address & ~u64(7), u64)
-    high = _peek((address + count - u64(count > u64(0))) & ~u64(7), u64)
+    low = _load(address & ~u64(7), u64)
+    high = _load((address + count - u64(count > u64(0))) & ~u64(7), u64)
     word = low >> shift | high << u64(1) << (u64(63) - shift)
     return word & ((u64(1) << count * u64(4) << count * u64(4)) - u64(1))
 
@@ -80,22 +80,22 @@ def number_cells(
     Entries count from 1, after one of zeros. `slots` is a power of two, and longer than `entries`.
     """
     listed, stored, zero = u64(buffers), u64(store.ctypes.data), u64(entries.ctypes.data)
-    validity, rows, mask = _peek(listed, u64), _peek(listed + u64(8), u64), u64(len(slots) - 1)
+    validity, rows, mask = _load(listed, u64), _load(listed + u64(8), u64), u64(len(slots) - 1)
     for i in range(len(codes)):
         address, size = _cell(layout, validity, rows, listed, u64(offset + i))
         head = _head(address, size)
-        tail = _peek(choose(size > _WORD, address + size - _WORD, zero), u64)
+        tail = _load(choose(size > _WORD, address + size - _WORD, zero), u64)
         mixed = (head + size) * _ODD ^ tail * _OTHER_ODD
         at = _WORD
         while at + _WORD < size:
-            mixed = (mixed ^ mixed >> u64(29) ^ _peek(address + at, u64)) * _ODD
+            mixed = (mixed ^ mixed >> u64(29) ^ _load(address + at, u64)) * _ODD
             at += _WORD
         slot = (mixed >> u64(32)) * u64(len(slots)) >> u64(32)
         while slots[slot]:
             entry = entries[slots[slot]]
             differs, at = entry.head ^ head | entry.tail ^ tail | entry.size ^ size, _WORD
             while at + _WORD < size and not differs:
-                differs = _peek(address + at, u64) ^ _peek(stored + entry.end - size + at, u64)
+                differs = _load(address + at, u64) ^ _load(stored + entry.end - size + at, u64)
                 at += _WORD
             if not differs:
                 break
@@ -106,8 +106,8 @@ def number_cells(
             if count == len(entries) or start + size >= u64(len(store)):
                 return FULL
             for byte in range(size):
-                store[start + byte] = _peek(address + byte, np.uint8)
-            store[start + size], slots[slot], entry = PARTING, count, entries[count]
+                store[start + byte] = _load(address + byte, np.uint8)
+            store[start + size], slots[slot], entry = SEPARATOR, count, entries[count]
             entry.head, entry.tail, entry.size = head, tail, size
             entry.end, entry.row = start + size, first_row + i
         codes[i] = np.int64(slots[slot]) - 1

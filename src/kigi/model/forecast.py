@@ -1,9 +1,9 @@
 """A finished forecast of one or more series, and its form in the model file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,10 @@ import polars as pl
 from kigi.arrays import Array
 from kigi.model.checks import require
 from kigi.table.dates.column import FIRST, LAST, TimeKind, TimeStyle
-from kigi.table.dates.histories import Key
 from kigi.table.frames import FrameKind
+from kigi.table.schema import label_of
 
+Key: TypeAlias = tuple[str | int | float | bool | None, ...]  # A series' values of `by`.
 COLUMNS = ("forecast", "lower", "upper")
 UNITS = (
     "second", "minute", "hour", "day", "weekday", "open_day", "week",
@@ -40,7 +41,7 @@ class SeriesForecast:
     recent: Array  # The last values, which the chart shows.
     times: Array  # Of the recent values, and then of the forecasts.
     bands: Array  # A row for each of `COLUMNS`.
-    strays: int = 0
+    strays: int = 0  # Rows left out as falling on closed days or hours. The model file names it.
 
     @property
     def future(self) -> Array:
@@ -77,6 +78,11 @@ class Forecast:
     def _keys(self) -> dict[str, pl.Series]:
         columns = zip(*(series.key for series in self.series), strict=True)
         return {n: pl.Series(c, strict=False) for n, c in zip(self.by, columns, strict=True)}
+
+
+def series_name(by: Sequence[str], key: Key) -> str:
+    labels = ["" if value is None else label_of(value) for value in key]
+    return ", ".join(f"{name} = {label}" for name, label in zip(by, labels, strict=True))
 
 
 _PERIOD = re.compile(r"\d*([BDMhs]|min|[QWY]-[A-Z]{3}|[mun]s)")

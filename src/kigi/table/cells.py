@@ -19,7 +19,7 @@ from kigi.table.schema import Kind
 _PLAIN_NUMBERS = frozenset({float, int, np.float64, type(None)})
 
 _FEW_ROWS = 500  # So few are quicker to read one by one, and then no kernel need be compiled.
-_ROWS_AN_OBJECT = 16  # With fewer, finding the rows that share an object does not pay.
+_ROWS_PER_OBJECT = 16  # With fewer, finding the rows that share an object does not pay.
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _from_times(values: Array, zoned: bool = False) -> Quantities:
 
 def _from_many_objects(values: Array, name: str) -> Cells:
     """Rows mostly share their objects, which then need be looked at only once."""
-    most = len(values) // _ROWS_AN_OBJECT
+    most = len(values) // _ROWS_PER_OBJECT
     found = distinct_items(values, most)
     if not found and any(type(v) is float and v != v for v in values[:: len(values) // 100]):
         with suppress(TypeError, ValueError):  # Pickling makes each NaN an object of its own.

@@ -9,19 +9,15 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
 from kigi.table.cells import Cells, Factors, Quantities
+from kigi.table.dates.instants import DAY, has_zone, instant_of, instants_of, span_of
 from kigi.table.schema import (
-    DAY,
     NUMBER_TYPES,
     Column,
     Kind,
-    has_zone,
-    instant_of,
-    instants_of,
     is_blank,
     is_blank_word,
     label_of,
     number_of,
-    span_of,
 )
 
 _SAMPLED = 50
@@ -38,7 +34,7 @@ def infer_column(name: str, cells: Cells, categorical: bool = False) -> Column:
         categorical, distinct = categorical or cells.declared, present(cells)
         column = _infer_from_values(name, distinct, categorical)
         if column.kind == "text" and not categorical:
-            return _despite_strays(name, cells, distinct) or column
+            return _among_words(name, cells, distinct) or column
         return column
     values = cells.values
     if np.isnan(values[0]) and np.isnan(values).all():
@@ -101,7 +97,7 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
     return Column(name, "text", tuple(sorted(set(map(label_of, values)))))
 
 
-def _despite_strays(name: str, cells: Factors, distinct: list[Any]) -> Column | None:
+def _among_words(name: str, cells: Factors, distinct: list[Any]) -> Column | None:
     """The column as a file would give it, where a few words stand among numbers or dates."""
     sample = [v for v in distinct[:: 1 + len(distinct) // _SAMPLED] if not is_blank_word(v)]
     for read in (number_of, instant_of):
@@ -124,23 +120,23 @@ def _despite_strays(name: str, cells: Factors, distinct: list[Any]) -> Column | 
     from kigi.table.text.numbers import are_codes
 
     text = pl.Series(list(map(label_of, filled)))
-    strays = pl.Series([value is None for value in values])
+    is_word = pl.Series([value is None for value in values])
     # A short scale works as labels, and a fold of it may hold too few of its words to tell by.
-    is_scale = read is number_of and has_few_values(text.filter(~strays))
-    if are_codes(text) or (is_scale and (strays.any() or isinstance(filled[0], str))):
+    is_scale = read is number_of and has_few_values(text.filter(~is_word))
+    if are_codes(text) or (is_scale and (is_word.any() or isinstance(filled[0], str))):
         return None
-    if strays.any():
+    if is_word.any():
         place = {value: code for code, value in enumerate(cells.distinct)}
         codes = np.array([place[value] for value in filled])
         rows = cells.codes.astype(np.intp) % len(cells.distinct)
-        counts = pl.Series(np.bincount(rows)[codes])
+        in_word_row = np.isin(rows, codes[is_word.to_numpy()])
         is_numbering = all(value is None or value % 1 == 0 for value in values)
-        if are_labels(text, strays, lambda marks: counts.filter(marks).sum()) or (
+        if are_labels(text, is_word, int(in_word_row.sum()), int(np.isin(rows, codes).sum())) or (
             read is number_of and is_numbering and is_identifier(pl.Series(name, rows))
         ):
             return None
-        row = int(np.isin(rows, codes[strays.to_numpy()]).argmax())
-        key = "table.stray_number" if read is number_of else "table.stray_date"
+        row = int(in_word_row.argmax())
+        key = "table.invalid_number" if read is number_of else "table.invalid_date"
         raise InputError(key, column=name, row=row, value=cells.distinct[rows[row]])
     if read is number_of:
         return Column(name)

@@ -14,7 +14,7 @@ from kigi.arrays import Array
 from kigi.kernels.distinct import ENTRY, FULL, OFFSETS_32, OFFSETS_64, VIEWS, number_cells
 
 _LAYOUTS = {b"u": OFFSETS_32, b"U": OFFSETS_64, b"vu": VIEWS}
-_FIRST_ROOM, _GROWTH, _BYTES_AN_ENTRY = 512, 16, 32
+_FIRST_CAPACITY, _GROWTH, _BYTES_PER_ENTRY = 512, 16, 32
 
 _Fetch, _Release = CFUNCTYPE(c_int, c_void_p, c_void_p), CFUNCTYPE(None, c_void_p)
 _in_capsule = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
@@ -75,10 +75,10 @@ def distinct_items(array: Array, most: int) -> tuple[Array, Array] | None:
 
 def _numbered(layout: int, chunks: Sequence[_Chunk], n_rows: int, most: float = np.inf) -> Any:
     """The entries, the store and the codes. A small table is quickest, so one is tried first."""
-    codes, room = np.empty(n_rows, np.intp), _FIRST_ROOM
+    codes, capacity = np.empty(n_rows, np.intp), _FIRST_CAPACITY
     while True:
-        slots, entries = np.zeros(4 * room, np.uint32), np.empty(room, ENTRY)
-        store = np.empty(room * max(layout + 1, _BYTES_AN_ENTRY), np.uint8)
+        slots, entries = np.zeros(4 * capacity, np.uint32), np.empty(capacity, ENTRY)
+        store = np.empty(capacity * max(layout + 1, _BYTES_PER_ENTRY), np.uint8)
         entries[0] = done = count = 0
         for chunk in chunks:
             if chunk.length and count != FULL:
@@ -89,6 +89,6 @@ def _numbered(layout: int, chunks: Sequence[_Chunk], n_rows: int, most: float = 
                 done += chunk.length
         if count != FULL:
             return entries[: count + 1], store, codes
-        if room > most:
+        if capacity > most:
             return None
-        room *= _GROWTH
+        capacity *= _GROWTH

@@ -11,7 +11,7 @@ from kigi.errors import InputError
 from kigi.kernels.runtime.threads import run
 from kigi.table.cells import Factors, is_typed_as_text
 from kigi.table.columns import encode_cells, infer_column, present
-from kigi.table.inputs import Input, float_type, open_input
+from kigi.table.inputs import InputTable, float_type, open_input
 from kigi.table.limits import MAX_COLUMNS, MAX_LABELS
 from kigi.table.names import column_positions, match_columns, missing_column, refuse_repeats
 from kigi.table.schema import Column, Schema
@@ -63,7 +63,7 @@ def checked(column: Column) -> Column:
     return column
 
 
-def _training_columns(source: Input, categorical_features: Any) -> tuple[list[str], set[int]]:
+def _training_columns(source: InputTable, categorical_features: Any) -> tuple[list[str], set[int]]:
     """The columns' names, and the positions of those marked as categories."""
     n_rows, n_columns = source.shape
     if n_rows == 0:

@@ -19,7 +19,7 @@ from kigi.table.records import names_of, record_of, values_of
 
 
 @dataclass(frozen=True)
-class Input:
+class InputTable:
     """An input of any library, opened far enough to count and fetch its columns."""
 
     shape: tuple[int, int]
@@ -54,7 +54,7 @@ def is_arrow_table(X: Any) -> bool:
     return type(X).__module__.startswith("pyarrow") and hasattr(X, "schema")
 
 
-def open_input(X: Any, blanks: Blanks | None = None, needed: Container[str] = ()) -> Input:
+def open_input(X: Any, blanks: Blanks | None = None, needed: Container[str] = ()) -> InputTable:
     """`blanks` says what the absent entries of a sparse matrix are.
 
     An index that pandas stored is no column, unless it is `needed`.
@@ -65,10 +65,12 @@ def open_input(X: Any, blanks: Blanks | None = None, needed: Container[str] = ()
     if len(kept) == len(names):
         return source
     places = np.flatnonzero(np.isin(names, kept)).tolist()
-    return Input((source.shape[0], len(kept)), kept, lambda index: source.column(places[index]))
+    return InputTable(
+        (source.shape[0], len(kept)), kept, lambda index: source.column(places[index])
+    )
 
 
-def _open(X: Any, blanks: Blanks | None) -> Input:
+def _open(X: Any, blanks: Blanks | None) -> InputTable:
     if isinstance(X, np.ndarray):
         if X.dtype.names and X.ndim == 1:
             return _open_columns(list(X.dtype.names), [X[name] for name in X.dtype.names])
@@ -90,7 +92,7 @@ def _open(X: Any, blanks: Blanks | None) -> Input:
     return _open_other(X)
 
 
-def _open_other(X: Any) -> Input:
+def _open_other(X: Any) -> InputTable:
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         if frame.implementation.is_polars():
@@ -107,26 +109,26 @@ def _open_other(X: Any) -> Input:
     raise InputTypeError("table.not_a_table", kind=type(X).__name__)
 
 
-def _open_columns(names: list[str], columns: Sequence[Any]) -> Input:
+def _open_columns(names: list[str], columns: Sequence[Any]) -> InputTable:
     first = columns[0] if columns else ()
     height = len(first) if hasattr(first, "__len__") else 0
-    return Input((height, len(columns)), names, lambda index: _unmasked(columns[index]))
+    return InputTable((height, len(columns)), names, lambda index: _unmasked(columns[index]))
 
 
-def _open_polars(frame: Any) -> Input:
+def _open_polars(frame: Any) -> InputTable:
     is_floats = frame.width and all(dtype.is_float() for dtype in frame.dtypes)
     floats = _open_array(frame.to_numpy()).floats if is_floats and not polars_is_stuck() else None
-    return Input(frame.shape, frame.columns, frame.to_series, floats)
+    return InputTable(frame.shape, frame.columns, frame.to_series, floats)
 
 
-def _open_arrow(table: Any) -> Input:
+def _open_arrow(table: Any) -> InputTable:
     from kigi.table.arrow import holds_codes, series_of
 
     def column(index: int) -> Any:
         own = table.column(index)
         return own if holds_codes(own) else series_of(own)
 
-    return Input(table.shape, table.column_names, column)
+    return InputTable(table.shape, table.column_names, column)
 
 
 def _unmasked(array: Any) -> Any:
@@ -136,7 +138,7 @@ def _unmasked(array: Any) -> Any:
     return np.where(array.mask, blank, array.data)
 
 
-def _open_array(array: Array, names: list[str] | None = None) -> Input:
+def _open_array(array: Array, names: list[str] | None = None) -> InputTable:
     if array.ndim != 2:
         raise InputError("table.not_two_dimensional", shape=array.shape)
     array, floats = np.asarray(_unmasked(array)), None
@@ -151,10 +153,10 @@ def _open_array(array: Array, names: list[str] | None = None) -> Input:
                 return np.where(array[:, index] == "", "nan", array[:, index]).astype(np.float64)
         return array[:, index]
 
-    return Input((array.shape[0], array.shape[1]), names, column, floats)
+    return InputTable((array.shape[0], array.shape[1]), names, column, floats)
 
 
-def _open_sparse(matrix: Any, blanks: Blanks) -> Input:
+def _open_sparse(matrix: Any, blanks: Blanks) -> InputTable:
     if matrix.ndim != 2:
         raise InputError("table.not_two_dimensional", shape=matrix.shape)
     if matrix.dtype.kind == "c":
@@ -165,24 +167,24 @@ def _open_sparse(matrix: Any, blanks: Blanks) -> Input:
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
-    return Input(rows.shape, None, lambda index: blanks.dense(rows[:, [index]]).ravel(), rows)
+    return InputTable(rows.shape, None, lambda index: blanks.dense(rows[:, [index]]).ravel(), rows)
 
 
-def _open_pandas(frame: Any) -> Input:
+def _open_pandas(frame: Any) -> InputTable:
     labels = frame.columns.tolist()
     names = None if labels == list(range(len(labels))) else list(map(str, labels))
     dtypes = set(frame.dtypes.tolist())
     if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
         return _open_array(frame.to_numpy(float_type(*dtypes)), names)
     columns = [column for _, column in frame.items()]
-    return Input(frame.shape, names, columns.__getitem__)
+    return InputTable(frame.shape, names, columns.__getitem__)
 
 
-def _open_rows(rows: Sequence[Any]) -> Input:
+def _open_rows(rows: Sequence[Any]) -> InputTable:
     if all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
         shape = (len(rows), len(keys))
-        return Input(shape, list(map(str, keys)), lambda i: [row.get(keys[i]) for row in rows])
+        return InputTable(shape, list(map(str, keys)), lambda i: [row.get(keys[i]) for row in rows])
     names = None
     if not {list, tuple, np.ndarray}.issuperset(map(type, rows)):
         headings = [names_of(row) for row in rows]
@@ -199,4 +201,4 @@ def _open_rows(rows: Sequence[Any]) -> Input:
         if len(row) != width:
             raise InputError("table.ragged_row", row=index, found=len(row), expected=width)
     columns = list(zip(*rows, strict=True))
-    return Input((len(rows), width), names, columns.__getitem__)
+    return InputTable((len(rows), width), names, columns.__getitem__)

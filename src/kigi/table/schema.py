@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -16,20 +15,12 @@ import numpy as np
 from kigi.arrays import Array, frozen
 from kigi.errors import InputError, InputTypeError
 from kigi.table.blanks import BLANKS, Blanks
+from kigi.table.dates.instants import DAY, EPOCH, MICROSECOND, instant_of, instants_of, span_of
 
 Kind: TypeAlias = Literal[
     "number", "boolean", "date", "datetime", "duration", "text", "code", "blank"
 ]
 
-EPOCH = dt.datetime(1970, 1, 1)
-MICROSECOND = dt.timedelta(microseconds=1)
-DAY = 86_400_000_000
-ISO_DATE = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
-)
-_PLAIN_ISO_LINES = re.compile(
-    r"(?:(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?\n)*+", re.ASCII
-)
 NUMBER_TYPES = (float, int, Real, Decimal, np.bool_)
 TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -49,49 +40,6 @@ def is_blank(value: Any) -> bool:
 def is_blank_word(value: Any) -> bool:
     """Such as "?", which is a blank among numbers and dates."""
     return isinstance(value, str) and value.strip().lower() in BLANKS
-
-
-def instant_of(value: Any) -> float | None:
-    """A date, a time stamp or ISO text as microseconds since 1970. Zoned ones count in UTC."""
-    if isinstance(value, np.datetime64):
-        return float(value.astype("datetime64[us]").astype(np.int64))
-    if isinstance(value, str) and ISO_DATE.fullmatch(value):
-        with suppress(ValueError):
-            value = dt.datetime.fromisoformat(value)
-    if isinstance(value, dt.datetime):
-        offset = value.utcoffset() or dt.timedelta()
-        return float((value.replace(tzinfo=None) - EPOCH - offset) // MICROSECOND)
-    if isinstance(value, dt.date):
-        return float((value - EPOCH.date()).days * DAY)
-    return instant_of(value.start_time) if type(value).__name__ == "Period" else None
-
-
-def has_zone(value: Any) -> bool:
-    if isinstance(value, str):
-        return bool((found := ISO_DATE.fullmatch(value)) and found[4])
-    return getattr(value, "tzinfo", None) is not None
-
-
-def instants_of(values: list[Any]) -> list[float] | None:
-    """`instant_of` each, unless one is no instant. Many ISO texts in UTC or no zone go at once."""
-    if not values or instant_of(values[0]) is None:
-        return None
-    with suppress(TypeError, ValueError):
-        lines = "\n".join([*values, ""])
-        if _PLAIN_ISO_LINES.fullmatch(lines) and lines.count("\n") == len(values):
-            ticks = np.array(lines.replace("Z", "").splitlines(), "datetime64[us]").view(np.int64)
-            return list(ticks.astype(np.float64).tolist())
-    instants = [instant for value in values if (instant := instant_of(value)) is not None]
-    return instants if len(instants) == len(values) else None
-
-
-def span_of(value: Any) -> float | None:
-    """A duration, or a time of day since midnight, in microseconds."""
-    if isinstance(value, np.timedelta64):
-        return float(value.astype("timedelta64[us]").astype(np.int64))
-    if isinstance(value, dt.time):
-        value = dt.datetime.combine(EPOCH, value, tzinfo=None) - EPOCH
-    return float(value // MICROSECOND) if isinstance(value, dt.timedelta) else None
 
 
 def number_of(value: Any) -> float | None:

@@ -10,7 +10,7 @@ from kigi.arrays import Array, frozen
 from kigi.table.schema import Schema
 
 DENSE_CELLS_AT_ONCE = 1 << 21
-_OFTEN, _ROWS_SURVEYED = 0.05, 1000
+_OFTEN, _ROWS_SAMPLED = 0.05, 1000
 
 
 class Matrix(NamedTuple):
@@ -33,7 +33,7 @@ def matrix_of(values: Array) -> Matrix:
 
 def survey_step(n_rows: int) -> int:
     """Blanks are counted in every so many rows."""
-    return n_rows // _ROWS_SURVEYED | 1
+    return n_rows // _ROWS_SAMPLED | 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +85,10 @@ class Table:
         often = tuple(np.flatnonzero(blanks >= _OFTEN * some.shape[0]).tolist())
         return Table(replace(self.schema, often_blank=often), self.values)
 
-    def without_unused_labels(self, pool: Callable[[Array], Array] = np.asarray) -> "Table":
+    def without_unused_labels(self, allreduce: Callable[[Array], Array] = np.asarray) -> "Table":
         """The table as it would have been read from these rows alone.
 
-        `pool` adds in the counts of each label in rows that are kept elsewhere.
+        `allreduce` adds in the counts of each label in rows that are kept elsewhere.
         """
         if not any(column.is_category for column in self.schema.columns):
             return self.noting_blanks()
@@ -97,7 +97,7 @@ class Table:
             if column.is_category:
                 known = ~np.isnan(values[:, index])
                 codes = values[known, index].astype(np.intp)
-                is_used = pool(np.bincount(codes, minlength=len(column.labels))) > 0
+                is_used = allreduce(np.bincount(codes, minlength=len(column.labels))) > 0
                 values[known, index] = (np.cumsum(is_used) - 1)[codes]
                 labels = tuple(column.labels[code] for code in np.flatnonzero(is_used))
                 columns[index] = replace(column, labels=labels)

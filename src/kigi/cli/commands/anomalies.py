@@ -34,7 +34,7 @@ def command(
     check_room(out, [len(X)])
     forest = configured(kigi.IsolationForest(), settings)
     with working("anomalies.working"):
-        forest.fit(X).file_habits_ = data.found.habits_for(X.columns)
+        forest.fit(X).file_habits_ = data.found.dialect_for(X.columns)
         count = int((forest.predict(X) < 0).sum())
         shown = forest.anomalies(X, top or min(count, _MOST_SHOWN) or _SHOWN_WHEN_NONE, language())
         if save is not None:

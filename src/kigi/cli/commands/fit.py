@@ -66,7 +66,7 @@ def command(
 
     with working("fit.fitting"):
         estimator.fit(X, y)
-    estimator.file_habits_ = data.found.habits_for(X.columns)
+    estimator.file_habits_ = data.found.dialect_for(X.columns)
     # Saved before anything is printed, so that a closed pipe or Ctrl-C loses nothing.
     saved = _save(estimator, out, data.path)
     outliers = estimator.outlier_rows_

@@ -15,7 +15,8 @@ from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode
 from kigi.kernels.predict.route import LEAF
 from kigi.model.records import Candidate
-from kigi.table.schema import DAY, Column
+from kigi.table.dates.instants import DAY
+from kigi.table.schema import Column
 from kigi.words import say
 
 MAX_RIVALS = 5

@@ -17,7 +17,8 @@ from kigi.explain.svg.colours import BLUE, INK, LINE, MUTED, ORANGE, tint
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
 from kigi.explain.text.formatting import plain, rounded, value_text
 from kigi.model.model import Curve
-from kigi.table.schema import DAY, Column, Schema
+from kigi.table.dates.instants import DAY
+from kigi.table.schema import Column, Schema
 from kigi.words import say
 
 WIDTH, HEIGHT = 330, 210  # Of the axes.

@@ -4,8 +4,7 @@ import numpy as np
 
 from kigi.explain.text.document import Grid, Row, as_text
 from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
-from kigi.model.forecast import Forecast, SeriesForecast
-from kigi.table.dates.histories import series_name
+from kigi.model.forecast import Forecast, SeriesForecast, series_name
 from kigi.words import say
 
 _MOST_LISTED = 20

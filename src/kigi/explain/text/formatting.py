@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kigi.table.schema import DAY, Column, is_blank, label_of
+from kigi.table.dates.instants import DAY
+from kigi.table.schema import Column, is_blank, label_of
 from kigi.words import say
 
 # Control characters, line separators, direction overrides, surrogates and what XML forbids.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from kigi.io.cells.spelling import Cells
+from kigi.io.cells.parsing import TextColumn
 from kigi.table.blanks import LABEL_BLANKS
 from kigi.table.text.cleaning import cleaned, without
 
@@ -13,7 +13,7 @@ _FEW_LABELS = 5_000  # Python is then quicker than Polars to find which blanks o
 _MOST_COMPARED = 100_000  # More labels than this are identifiers, not categories.
 
 
-def new_labels(cells: Cells) -> pl.Series:
+def new_labels(cells: TextColumn) -> pl.Series:
     labels = cleaned(cells.distinct)
     blanks = set(LABEL_BLANKS)
     if len(labels) <= _FEW_LABELS:
@@ -23,17 +23,17 @@ def new_labels(cells: Cells) -> pl.Series:
     labels = without(labels, list(blanks))
     if len(labels) <= _MOST_COMPARED:
         labels = _of_one_width(labels, cells)
-    return cells.all if labels.equals(cells.distinct) else cells.spread(labels)
+    return cells.all if labels.equals(cells.distinct) else cells.per_row(labels)
 
 
-def known_labels(cells: Cells, known: "KnownLabels") -> pl.Series:
+def known_labels(cells: TextColumn, known: "KnownLabels") -> pl.Series:
     """Each cell as the training label that it spells, or else as it stands."""
     exact = cells.distinct.is_in(known.series.implode())
     if exact.all():
         return cells.all
     others = cells.distinct.filter(~exact).unique()
     matched = pl.Series([known.match(label) for label in cleaned(others)], dtype=pl.String)
-    return cells.spread(cells.distinct.replace(others, matched))
+    return cells.per_row(cells.distinct.replace(others, matched))
 
 
 def _narrow(label: str) -> str:
@@ -80,12 +80,12 @@ def _are_region_codes(labels: pl.Series) -> bool:
     return others.str.contains("^[A-Z]{2}$").all() and not others.is_in(["OK", "NG", "NO"]).all()
 
 
-def _of_one_width(labels: pl.Series, cells: Cells) -> pl.Series:
+def _of_one_width(labels: pl.Series, cells: TextColumn) -> pl.Series:
     """Where both ＡＢＣ and ABC occur, or both ｶﾅ and カナ, the commoner stands for both."""
     narrow = labels.str.normalize("NFKC")
     if narrow.equals(labels) or narrow.n_unique() == labels.n_unique():
         return labels
-    counts = cells.spread(labels).alias("label").drop_nulls().value_counts()
+    counts = cells.per_row(labels).alias("label").drop_nulls().value_counts()
     ranked = counts.sort("count", "label", descending=[True, False])["label"]
     commonest = ranked.filter(ranked.str.normalize("NFKC").is_first_distinct())
     return narrow.replace(commonest.str.normalize("NFKC"), commonest)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from kigi.io.cells.spelling import Conventions
+from kigi.io.cells.parsing import Conventions
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.text.cleaning import may_be_blank, trimmed, value_text
 from kigi.table.text.numbers import shows_point

@@ -4,10 +4,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from kigi.table.dates.parse import has_seconds
+from kigi.table.dates.readings import CLOCKS, has_seconds
 from kigi.table.text.numbers import POWERS, units_in
-
-_CLOCKS = ("h:mm", "m:ss", "h:mm:ss")
 
 
 class Unit(NamedTuple):
@@ -19,12 +17,12 @@ class Unit(NamedTuple):
         prefix = next((word for word, power in POWERS.items() if power == self.power), "")
         return prefix + ("円" if prefix and self.name == "¥" else self.name)
 
-    def suits(self, given: "Unit", shows_formats: bool) -> bool:
+    def accepts(self, given: "Unit", shows_formats: bool) -> bool:
         """Whether values given in another way mean the same as this column's did.
 
         A bare 0.12 may be 12%, and 5000 may be 5千円. Their size tells them from 12 and 5.
         """
-        if self.name in _CLOCKS:
+        if self.name in (*CLOCKS, "h:mm:ss"):
             return {self.name, given.name} not in ({"h:mm", "m:ss"}, {"h:mm", "h:mm:ss"})
         if self.name and given.name:
             return self.name == given.name

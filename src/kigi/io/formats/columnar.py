@@ -34,15 +34,15 @@ class Columnar:
             raise damaged(path, error) from error
         # In Feather, Polars would print a panic over such a type before it gave up.
         self._whole = self._by_pyarrow() if self._is_feather and find_spec("pyarrow") else None
-        self.names: list[str] = self._ask(_types_of).names()
+        self.names: list[str] = self._query(_types_of).names()
 
     def height(self) -> int:
-        return int(self._ask(lambda scan: scan.select(pl.len()).collect().item()))
+        return int(self._query(lambda scan: scan.select(pl.len()).collect().item()))
 
     def read(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
         positions = {name: index for index, name in enumerate(self.names)}
         wanted = pl.all() if names == self.names else pl.nth([positions[name] for name in names])
-        frame = self._ask(lambda scan: scan.slice(start, length).select(wanted).collect())
+        frame = self._query(lambda scan: scan.slice(start, length).select(wanted).collect())
         return [
             _in_a_known_zone(without_extension(column))
             if isinstance(dtype, pl.BaseExtension | pl.Datetime)
@@ -50,16 +50,16 @@ class Columnar:
             for column, dtype in zip(frame.get_columns(), frame.dtypes, strict=True)
         ]
 
-    def _ask(self, question: Callable[[pl.LazyFrame], Any]) -> Any:
+    def _query(self, query: Callable[[pl.LazyFrame], Any]) -> Any:
         if self._whole is None:
             scan: Any = pl.scan_ipc if self._is_feather else pl.scan_parquet
             try:
-                return question(scan(_rewound(self._file)))
+                return query(scan(_rewound(self._file)))
             except POLARS_ERRORS as error:
                 if not find_spec("pyarrow"):
                     raise damaged(self._path, error, "files.needs_pyarrow") from error
             self._whole = self._by_pyarrow()
-        return question(self._whole)
+        return query(self._whole)
 
     def _by_pyarrow(self) -> pl.LazyFrame:
         import pyarrow as pa

@@ -17,14 +17,14 @@ _BARE_RETURN = re.compile(rb"\r[^\r\n]")
 
 
 def encoding_of(file: IO[bytes], request: Request) -> str:
-    telling = _telling_bytes(file)
+    sample = _non_ascii_cells(file)
     encoding = chardet.detect(
-        telling,
+        sample,
         prefer_superset=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=["shift_jis_2004"],  # Windows writes cp932, where 髙 has its place.
     )["encoding"]
-    if _is_narrow_kana(telling):
+    if _is_narrow_kana(sample):
         encoding = "CP932"
     if encoding is None:
         raise request.error("not_a_table")
@@ -33,18 +33,18 @@ def encoding_of(file: IO[bytes], request: Request) -> str:
     return encoding
 
 
-def _is_narrow_kana(telling: bytes) -> bool:
+def _is_narrow_kana(sample: bytes) -> bool:
     """Banks and tills write names in half-width katakana, which chardet takes for Korean.
 
     A two-byte encoding has no word of odd length, and Cyrillic has no letters as low as "ｱ".
     """
-    words = re.findall(rb'[^\s"]+', telling)
+    words = re.findall(rb'[^\s"]+', sample)
     kana = [word for word in words if _NARROW_KANA.fullmatch(word)]
     has_sign = any(len(word) % 2 and len(word) > 1 and min(word) < 0xC0 for word in kana)
     return has_sign and 2 * len(kana) >= len(words)
 
 
-def _telling_bytes(file: IO[bytes]) -> bytes:
+def _non_ascii_cells(file: IO[bytes]) -> bytes:
     """The cells that are not plain ASCII. Among a table's digits, chardet would miss them."""
     file.seek(0)
     start = part = file.read(_SAMPLE_BYTES)
@@ -52,8 +52,8 @@ def _telling_bytes(file: IO[bytes]) -> bytes:
         return start
     while part and part.isascii():
         part = file.read(_SAMPLE_BYTES)
-    sample = part + file.read(_SAMPLE_BYTES) + file.readline(1 << 20)
-    cells = sample.translate(bytes.maketrans(b";\t\r\n", b",,,,")).split(b",")
+    lines = part + file.read(_SAMPLE_BYTES) + file.readline(1 << 20)
+    cells = lines.translate(bytes.maketrans(b";\t\r\n", b",,,,")).split(b",")
     return b" ".join({cell: None for cell in cells if not cell.isascii()})
 
 
@@ -65,7 +65,7 @@ def as_utf8(file: IO[bytes], encoding: str) -> IO[bytes]:
         file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
         return file
     file.seek(0)
-    return io.BufferedReader(_Stream(_recoded(file, encoding)))
+    return io.BufferedReader(_ChunkReader(_recoded(file, encoding)))
 
 
 def _recoded(file: IO[bytes], encoding: str) -> Iterator[bytes]:
@@ -76,7 +76,7 @@ def _recoded(file: IO[bytes], encoding: str) -> Iterator[bytes]:
     yield decoder.decode(b"", True).encode()
 
 
-class _Stream(io.RawIOBase):
+class _ChunkReader(io.RawIOBase):
     """Pieces of bytes as a readable file."""
 
     def __init__(self, pieces: Iterator[bytes]) -> None:

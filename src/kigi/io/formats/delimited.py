@@ -62,7 +62,7 @@ class Delimited:
                 if frame is None:
                     rest = chain([block, following[0]], (block for block, _ in blocks))
                     parts = (io.BytesIO(part[len(self._names) :]) for part in rest)
-                    yield from self._careful_frames(
+                    yield from self._frames_by_csv_module(
                         chain.from_iterable(map(self._lines, parts)), done
                     )
                     return
@@ -149,7 +149,7 @@ class Delimited:
             key = "open_quote" if len(taken) > 1 else "long_cell"
             raise self._request.error(key, row=done + 1, limit=csv.field_size_limit()) from None
 
-    def _careful_frames(self, lines: Iterable[str], done: int) -> Iterator[pl.DataFrame]:
+    def _frames_by_csv_module(self, lines: Iterable[str], done: int) -> Iterator[pl.DataFrame]:
         records, width = self._records(lines, done), self._width
         while rows := list(islice(records, 1 + _CELLS_AT_ONCE // width)):
             for row in rows:

@@ -16,7 +16,7 @@ from kigi.kernels.runtime.threads import blocks
 from kigi.table.limits import MAX_FILE_COLUMNS
 from kigi.table.names import without_index
 
-_CELLS_A_PIECE = 1 << 24
+_CELLS_PER_PIECE = 1 << 24
 _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -84,7 +84,7 @@ def parquet_pieces(path: Path, needed: Sequence[str] = ()) -> Pieces:
     pieces = [
         Piece(file, *span, own, types)
         for file, own, length in zip(files, constants, lengths, strict=True)
-        for span in blocks(length, 1 + _CELLS_A_PIECE // max(1, len(types)))
+        for span in blocks(length, 1 + _CELLS_PER_PIECE // max(1, len(types)))
     ]
     return Pieces(pieces or [Piece(files[0], 0, 0, constants[0], types)])
 

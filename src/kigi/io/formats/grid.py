@@ -11,7 +11,7 @@ Types: TypeAlias = Mapping[str, type[pl.DataType]]
 NO_TYPES: Types = {}
 
 
-class Grid(Protocol):
+class CellGrid(Protocol):
     """Columns go by `keys`, since Polars would read some names, such as "*", as patterns."""
 
     head: list[list[str]]  # The first rows, each as long as it was written.

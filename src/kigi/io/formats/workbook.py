@@ -29,7 +29,7 @@ _DAMAGE = (
 _DAY_ZERO = "1899-12-31 "
 _EARLY = r"^(?:18[6-9]|19[0-3])[0-9]-[0-9]{2}-[0-9]{2} "  # Within 300,000 hours of day zero.
 _FIRST_MONTH = dt.timedelta(days=32)
-_DWARFS = 10  # A sheet with this many times the cells of any other is the table.
+_DOMINANT_SIZE = 10  # A sheet with this many times the cells of any other is the table.
 
 
 class Workbook:
@@ -110,13 +110,13 @@ def _as_written(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _stored_numbers(book: fastexcel.ExcelReader, name: str, cells: pl.DataFrame) -> frozenset[str]:
-    doubtful = [
+    ambiguous = [
         column for column in cells.select(pl.all().str.contains(EITHER_WAY)) if column.any()
     ]
-    if not doubtful:
+    if not ambiguous:
         return frozenset()
     truths = _load(book, name, "boolean")  # Read so, a number gives a value and text gives none.
-    return frozenset(c.name for c in doubtful if not truths[c.name].filter(c).null_count())
+    return frozenset(c.name for c in ambiguous if not truths[c.name].filter(c).null_count())
 
 
 def _with_clocks(book: fastexcel.ExcelReader, name: str, text: pl.DataFrame) -> pl.DataFrame:
@@ -180,7 +180,7 @@ def _choose(book: fastexcel.ExcelReader, request: Request, sheets: dict[str, pl.
         likely = [n for n in likely if book.load_sheet(n, n_rows=0).visible == "visible"] or likely
         likely = [name for name in likely if _has_columns(sheets[name], request)] or likely
         sizes = {name: sum(sheets[name].count().row(0)) for name in likely}
-        likely = [name for name in likely if sizes[name] * _DWARFS >= max(sizes.values())]
+        likely = [name for name in likely if sizes[name] * _DOMINANT_SIZE >= max(sizes.values())]
         likely = [name for name in likely if min(sheets[name].shape) > 1] or likely
         if len(likely) > 1:
             raise request.error("which_sheet", sheets=_listed(likely), first=likely[0])

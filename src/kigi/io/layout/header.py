@@ -135,7 +135,7 @@ class _Top:
 
     def keep_units(self, names: list[str], index: int) -> None:
         """They must be those of the training file, if that had a row of them too."""
-        fitted = self.request.habits.get("header_units", {})
+        fitted = self.request.dialect.get("header_units", {})
         for name, cell in zip(names, self.rows[index], strict=False):
             unit = unicodedata.normalize("NFKC", cell).strip("()[] -:=")
             if unit:

@@ -18,7 +18,7 @@ from kigi.io.request import Request
 from kigi.table.text.cleaning import SPACES, trimmed
 
 ROW = "row"  # The column of row numbers, as a spreadsheet shows them.
-_LABEL_COLUMNS, _HEAD_ROWS, _FOOT_ROWS, _FEWEST_SUMMED = 3, 1_000, 30, 5
+_LABEL_COLUMNS, _HEAD_ROWS, _FOOTER_ROWS, _FEWEST_SUMMED = 3, 1_000, 30, 5
 _TOTAL = (
     r"(?i)(sub[- ]?totals?|grand ?totals?|\btotals?|^(?:sum|summe|gesamt|総数|全国|全体)"
     r"|(?:総\s*)?合\s*計|[小中総]\s*計|(?:^|[\W月])計)\W*$"
@@ -33,7 +33,7 @@ _FOOTNOTE = re.compile(
 )
 
 
-class Margins:
+class RowFilter:
     """Finds them in the batches that `read` gives. These flow on until one speaks of a total."""
 
     def __init__(
@@ -41,47 +41,49 @@ class Margins:
     ) -> None:
         self._read, self._names, self._request = read, names, request
         self._held: list[pl.DataFrame] = []
-        self._handed_on = 0
+        self._n_yielded = 0
         self._kept: list[pl.DataFrame] = []
         self._empty: list[int] = []  # These three are row numbers.
         self._headers: list[int] = []
         self._totals: list[int] = []
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """With `every_row`, only the foot is cut off, and other margins get a null `ROW`."""
+        """With `every_row`, only the footer is cut off, and other such rows get a null `ROW`."""
         has_totals = False
         for frame in self._read():
-            n_empty = self._find_fillers(frame)
-            has_totals = has_totals or self._speaks_of_totals(frame)
-            if not has_totals and frame.height - n_empty > _FOOT_ROWS:  # The foot is yet to come.
-                yield from map(self._cleared, self._held)
+            n_empty = self._find_empty_and_headers(frame)
+            has_totals = has_totals or self._mentions_totals(frame)
+            if not has_totals and frame.height - n_empty > _FOOTER_ROWS:  # No footer yet.
+                yield from map(self._filtered, self._held)
                 if not self._request.only_wanted:  # The caller then holds them all anyway.
                     self._kept += self._held
-                self._handed_on, self._held = self._handed_on + len(self._held), []
+                self._n_yielded, self._held = self._n_yielded + len(self._held), []
             self._held.append(frame)
         words = self._words_for_totals() if has_totals else {}
         if words:
             places = dict(zip(self._rows.searchsorted(list(words)), words.values(), strict=True))
             self._totals = self._rows[true_totals(self._figures, places, self._is_data())].tolist()
-        last, foot = self._find_foot()
+        last, footer = self._find_footer()
         for frame in self._held:
             is_above = not frame.height or frame[ROW][-1] <= last
-            yield self._cleared(frame if is_above else frame.head(max(0, last + 1 - frame[ROW][0])))
-        if left_out := sorted({*self._headers, *self._totals, *foot}):
+            yield self._filtered(
+                frame if is_above else frame.head(max(0, last + 1 - frame[ROW][0]))
+            )
+        if left_out := sorted({*self._headers, *self._totals, *footer}):
             self._request.warn("files.skipped_rows", count=len(left_out), row=left_out[0])
         if last in words:
             self._request.note("files.not_a_total", row=last)
 
-    def _cleared(self, frame: pl.DataFrame) -> pl.DataFrame:
-        aside = [*self._headers, *self._totals]
+    def _filtered(self, frame: pl.DataFrame) -> pl.DataFrame:
+        skipped = [*self._headers, *self._totals]
         # In a single column, an empty line is a blank cell.
         if len(self._names) > 1 and not self._request.empty_rows:
-            aside += self._empty
-        if aside and self._request.every_row:
-            return frame.with_columns(frame[ROW].set(frame[ROW].is_in(aside), None))
-        return frame.filter(~frame[ROW].is_in(aside)) if aside else frame
+            skipped += self._empty
+        if skipped and self._request.every_row:
+            return frame.with_columns(frame[ROW].set(frame[ROW].is_in(skipped), None))
+        return frame.filter(~frame[ROW].is_in(skipped)) if skipped else frame
 
-    def _find_fillers(self, frame: pl.DataFrame) -> int:
+    def _find_empty_and_headers(self, frame: pl.DataFrame) -> int:
         """Empty rows, which are counted, and the header where joined files repeat it."""
         is_suspect = frame["0"].is_null()
         if frame["0"].dtype == pl.String:
@@ -97,7 +99,7 @@ class Margins:
             self._headers += cells.filter(pl.all_horizontal(same))[ROW].to_list()
         return len(empty)
 
-    def _speaks_of_totals(self, frame: pl.DataFrame) -> bool:
+    def _mentions_totals(self, frame: pl.DataFrame) -> bool:
         if self._request.all_rows or len(self._names) == 1:
             return False
         first, *others = (frame.to_series(i) for i in range(min(_LABEL_COLUMNS, frame.width - 1)))
@@ -122,20 +124,22 @@ class Margins:
         headers = set(self._headers)
         return {row: words[row] for row in sorted(words) if row not in headers}
 
-    def _find_foot(self) -> tuple[int, list[int]]:
+    def _find_footer(self) -> tuple[int, list[int]]:
         """The number of the last row of data, and of the totals and notes under it."""
         known = [*self._empty, *self._headers, *self._totals]
-        foot: list[int] = []
+        footer: list[int] = []
         for frame in reversed(self._held):
             rest = frame.filter(~frame[ROW].is_in(known)) if known else frame
             for index in reversed(range(rest.height)):
                 *values, row = rest.row(index)
-                may_go = not self._request.all_rows and len(foot) < _FOOT_ROWS and len(values) > 1
+                may_go = (
+                    not self._request.all_rows and len(footer) < _FOOTER_ROWS and len(values) > 1
+                )
                 cells = _filled(values)
                 if not (may_go and (self._is_note(row, cells) or self._is_summary(row, cells))):
-                    return row, foot
-                foot.append(row)
-        return 0, foot
+                    return row, footer
+                footer.append(row)
+        return 0, footer
 
     def _is_note(self, row: int, cells: dict[int, str]) -> bool:
         """A lone remark, marked as one or set apart from the table by an empty row."""
@@ -174,14 +178,15 @@ class Margins:
     def _above(self, row: int) -> list[dict[int, str]]:
         """The filled cells of the nearest rows."""
         near = (
-            frame.filter(pl.col(ROW).is_between(row - _FOOT_ROWS, row - 1)) for frame in self._held
+            frame.filter(pl.col(ROW).is_between(row - _FOOTER_ROWS, row - 1))
+            for frame in self._held
         )
         return [_filled(other[:-1]) for frame in near for other in frame.rows()]
 
     @cached_property
     def _whole(self) -> list[pl.DataFrame]:
         """Once all has been read. Batches that were handed on and not kept are read again."""
-        return [*(self._kept or islice(self._read(), self._handed_on)), *self._held]
+        return [*(self._kept or islice(self._read(), self._n_yielded)), *self._held]
 
     @cached_property
     def _rows(self) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from kigi.arrays import Array
-from kigi.table.dates.parse import clock_readings
+from kigi.table.dates.readings import clock_readings
 from kigi.table.text.cleaning import value_text
 from kigi.table.text.numbers import number_readings, shows_point
 
@@ -92,8 +92,8 @@ def summarise(
 
 def _differ(point: Array, comma: Array) -> bool:
     """Whether the comma reads as many cells as the point, and reads them in another way."""
-    is_rival = np.isnan(comma).sum() <= np.isnan(point).sum()
-    return bool(is_rival) and not np.array_equal(point, comma, equal_nan=True)
+    reads_as_many = np.isnan(comma).sum() <= np.isnan(point).sum()
+    return bool(reads_as_many) and not np.array_equal(point, comma, equal_nan=True)
 
 
 def _group_starts(rows: Array) -> Array:

@@ -1,7 +1,6 @@
 """A column of times as whole microseconds, and the way back to how the caller writes them."""
 
 import datetime as dt
-import re
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -12,20 +11,20 @@ import polars as pl
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.table.cells import Factors, cells_of
-from kigi.table.dates.parse import date_readings
-from kigi.table.dates.periods import read_labels, write_labels
+from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND, instant_of
+from kigi.table.dates.parse import zone_of
+from kigi.table.dates.periods import read_periods, write_periods
+from kigi.table.dates.readings import date_readings
 from kigi.table.forks import check_polars
-from kigi.table.schema import DAY, NUMBER_TYPES, instant_of, is_blank, label_of, number_of
+from kigi.table.schema import NUMBER_TYPES, is_blank, label_of, number_of
 from kigi.table.text.cleaning import value_text
 
 BLANK = np.iinfo(np.int64).min  # NumPy's NaT.
-HOUR = DAY // 24
 FIRST, LAST = np.array(["0002", "9999"], "M8[us]").view(np.int64).tolist()
 TimeKind: TypeAlias = Literal[
     "date", "datetime", "label", "year", "yyyymm", "yyyymmdd", "decimal_year", "count", "elapsed"
 ]
 _DIGITS = {"year": "%Y", "yyyymm": "%Y%m", "yyyymmdd": "%Y%m%d"}
-_OFFSET = re.compile(r"\d:\d\d(?::[\d.]+)? ?(?:(Z|UTC|GMT)|([-+]\d\d):?(\d\d)?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,21 +49,21 @@ class TimeStyle:
             return None
         return int(instant_of("1970-01-01T00:00") - instant_of(f"1970-01-01T00:00{self.zone}"))  # type: ignore[operator]
 
-    def on_the_wall(self, times: Array) -> Array:
+    def utc_to_local(self, times: Array) -> Array:
         """What the local clock shows."""
         if self.offset is not None:
             return times + self.offset
         check_polars()
-        local = pl.Series(times).cast(pl.Datetime("us", self.zone)).dt.replace_time_zone(None)
-        return local.to_physical().to_numpy()
+        clock = pl.Series(times).cast(pl.Datetime("us", self.zone)).dt.replace_time_zone(None)
+        return clock.to_physical().to_numpy()
 
-    def off_the_wall(self, wall: Array) -> Array:
+    def local_to_utc(self, local: Array) -> Array:
         """The inverse. A time that the clocks skip is taken an hour later."""
         if self.offset is not None:
-            return wall - self.offset
+            return local - self.offset
         check_polars()
         now, later = (
-            pl.Series(wall + shift)
+            pl.Series(local + shift)
             .cast(pl.Datetime("us"))
             .dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
             for shift in (0, HOUR)
@@ -89,16 +88,16 @@ class TimeStyle:
             return moments.dt.to_string(_DIGITS[self.kind]).cast(pl.Int64)
         if self.kind == "decimal_year":
             return moments.dt.year() + (moments.dt.month() - 1) / 12
-        return pl.Series(write_labels(moments.dt.date().to_list(), self.samples), dtype=pl.String)
+        return pl.Series(write_periods(moments.dt.date().to_list(), self.samples), dtype=pl.String)
 
     def texts(self, times: Array) -> list[str]:
         """For people to read: by the local clock, and no longer than need be."""
         if self.kind != "datetime":
             return [f"{t:.2f}" if isinstance(t, float) else str(t) for t in self.column(times)]
-        wall = self.on_the_wall(times)
-        units = {"D": DAY, "m": HOUR // 60, "s": 1_000_000, "us": 1}
-        unit = next(unit for unit, size in units.items() if not (wall % size).any())
-        return [str(time).replace("T", " ") for time in wall.view("M8[us]").astype(f"M8[{unit}]")]
+        local = self.utc_to_local(times)
+        units = {"D": DAY, "m": MINUTE, "s": SECOND, "us": 1}
+        unit = next(unit for unit, size in units.items() if not (local % size).any())
+        return [str(time).replace("T", " ") for time in local.view("M8[us]").astype(f"M8[{unit}]")]
 
     def _named_zone(self) -> str | None:
         """Polars knows fixed offsets only as whole hours, whose names have the sign reversed."""
@@ -192,7 +191,7 @@ def _month_starts(since_year_zero: Array) -> Array:
 
 
 def _from_text(texts: list[str], name: str) -> tuple[Array, TimeStyle]:
-    if labels := read_labels(texts):
+    if labels := read_periods(texts):
         days, samples = labels
         return np.array(days, "M8[us]").view(np.int64), TimeStyle("label", samples=tuple(samples))
     if None not in (numbers := [number_of(text) for text in texts]):
@@ -202,12 +201,12 @@ def _from_text(texts: list[str], name: str) -> tuple[Array, TimeStyle]:
     best = max(readings.values(), key=pl.Series.count)
     if best.has_nulls():
         unread = [texts[index] for index in best.is_null().arg_true()]
-        value = next((text for text in unread if not read_labels([text])), unread[-1])
+        value = next((text for text in unread if not read_periods([text])), unread[-1])
         raise InputError("forecast.not_a_time", column=name, value=value[:60])
     complete = [r.to_physical().to_numpy() for r in readings.values() if not r.has_nulls()]
     times = _most_even(complete, texts, name)
-    if found := _OFFSET.search(texts[times.argmax()].strip()):
-        return times, TimeStyle("datetime", f"{found[2] or '+00'}:{found[3] or '00'}")
+    if zone := zone_of(texts[times.argmax()].strip()):
+        return times, TimeStyle("datetime", zone)
     return times, TimeStyle("datetime" if (times % DAY).any() else "date")
 
 

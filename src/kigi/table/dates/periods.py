@@ -1,58 +1,44 @@
-"""Names of periods, such as "2024-01", "FY2024 Q1" or "令和6年度", and the names that follow them.
-
-A period stands for its first day. A fiscal year is placed as if it began in January, since only
-the order and the spacing of the periods matter.
-"""
+"""A series of periods, such as "2024-01", "FY2024 Q1" or "令和6年度", and those that follow."""
 
 import datetime as dt
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from typing import Any, cast
 
-from kigi.table.dates.parse import ERAS, MONTHS
+from kigi.table.dates.parse import ERAS, PERIODS, first_day, is_past_new_year
 
-_YEAR = rf"(?:fy ?)?(?P<era>{'|'.join(ERAS)})? ?(?P<year>\d{{4}}|\d\d?|元) ?(?:年度?|fy)?"
-_GAP = r"[-/. ]*"
-_QUARTER = r"(?=q\d|第?\d(?:q|四半期))[q第]?(?P<quarter>[1-4])(?:q|四半期)?"
-_NAME = rf"(?P<name>(?:{'|'.join(MONTHS)})[a-z]*)"
-_FORMS = [
-    re.compile(form, re.IGNORECASE)
-    for form in (
-        _YEAR,
-        rf"{_YEAR}[-/–](?P<next_year>\d{{4}}|\d\d)",
-        rf"{_YEAR}(?:(?<=[年度]) ?|[-/.m])(?P<month>\d\d?)(?:月[期度分末]?)?",
-        r"(?P<month>\d\d?)[-/.](?P<year>\d{4})",
-        rf"{_YEAR}{_GAP}{_QUARTER}",
-        rf"{_QUARTER}{_GAP}{_YEAR}",
-        rf"{_YEAR}{_GAP}(?P<month>\d\d?)月?[-~〜–](?P<last_month>\d\d?)月期?",
-        rf"{_YEAR}{_GAP}(?=h\d|[上下])h?(?P<half>[12上下])(?:半?期)?",
-        rf"{_YEAR}{_GAP}{_NAME}",
-        rf"{_NAME}{_GAP}(?P<year>\d{{4}}|\d\d)",
-        rf"(?P<year>\d{{4}}){_GAP}w(?P<week>\d\d?)",
-    )
-]
 _FULL_NAMES = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
 
 
-def read_labels(labels: Sequence[str]) -> tuple[list[dt.date], list[str]] | None:
-    """Each label's first day, and the samples that `write_labels` needs. None if not labels."""
+def read_periods(labels: Sequence[str]) -> tuple[list[dt.date], list[str]] | None:
+    """Each label's first day, and the samples that `write_periods` needs. None if not labels."""
     labels = [unicodedata.normalize("NFKC", label).strip() for label in labels]
-    for form in _FORMS:
-        try:
-            days = [_first_day(form, label) for label in labels]
-        except ValueError:
-            continue
-        # The latest year or so shows the era, and whether January is "1" or "01".
-        return days, [label for _, label in sorted(zip(days, labels, strict=True))[-53:]]
+    for form in PERIODS:
+        days: list[Any] = list(takewhile(bool, (first_day(label, [form]) for label in labels)))
+        if len(days) == len(labels):
+            fields = cast(re.Match[str], form.fullmatch(labels[0])).groupdict()
+            if len(fields["year"]) == 2 and not fields.get("era"):
+                days = _across_the_pivot(days)
+            # The latest year or so shows the era, and whether January is "1" or "01".
+            return days, [label for _, label in sorted(zip(days, labels, strict=True))[-53:]]
     return None
 
 
-def write_labels(days: Sequence[dt.date], samples: Sequence[str]) -> list[str]:
+def _across_the_pivot(days: list[dt.date]) -> list[dt.date]:
+    """In a series, FY30 follows FY29, though alone it would be 1930."""
+    years = pairwise(sorted({day.year for day in days}))
+    resumed = next((later for earlier, later in years if later - earlier > 50), 0)
+    return [day.replace(year=day.year + 100) if day.year < resumed else day for day in days]
+
+
+def write_periods(days: Sequence[dt.date], samples: Sequence[str]) -> list[str]:
     """The latest sample, with its numbers replaced by those of each day."""
-    form = next(form for form in _FORMS if all(_fits(form, sample) for sample in samples))
+    form = next(form for form in PERIODS if all(first_day(text, [form]) for text in samples))
     seen = [match.groupdict() for match in map(form.fullmatch, samples) if match]
     latest = form.fullmatch(samples[-1])
     assert latest is not None
@@ -66,53 +52,10 @@ def write_labels(days: Sequence[dt.date], samples: Sequence[str]) -> list[str]:
     return labels
 
 
-def _fits(form: re.Pattern[str], label: str) -> bool:
-    try:
-        return bool(_first_day(form, label))
-    except ValueError:
-        return False
-
-
-def _first_day(form: re.Pattern[str], label: str) -> dt.date:
-    if not (match := form.fullmatch(label)):
-        raise ValueError(label)
-    fields, year = match.groupdict(), _year(match)
-    if "next_year" in fields and int(fields["next_year"]) % 100 != (year + 1) % 100:
-        raise ValueError(label)
-    if "week" in fields:
-        return dt.date.fromisocalendar(year, int(fields["week"]), 1)
-    month = int(fields.get("month", 1))
-    if "quarter" in fields:
-        month = 3 * int(fields["quarter"]) - 2
-    elif "half" in fields:
-        month = 1 if fields["half"] in "1上" else 7
-    elif "name" in fields:
-        month = MONTHS.index(fields["name"][:3].lower()) + 1
-    return dt.date(year + _is_past_new_year(match, month), month, 1)
-
-
-def _year(match: re.Match[str]) -> int:
-    fields = match.groupdict()
-    year = int(fields["year"].replace("元", "1"))
-    if fields.get("era"):
-        return year + ERAS[fields["era"].lower()]
-    if len(fields["year"]) == 4:
-        return year
-    # Two digits are a year only where something says so: "24-01" could be anything.
-    if len(fields["year"]) < 2 or not re.search("(?i)[a-z]|年度", match.string):
-        raise ValueError(match.string)
-    return year + (2000 if year < 70 else 1900)
-
-
-def _is_past_new_year(match: re.Match[str], month: int) -> bool:
-    """January of 2024年度 is in 2025."""
-    return "month" in match.groupdict() and "年度" in match.string and month <= 3
-
-
 def _fields(day: dt.date, latest: re.Match[str], seen: list[dict[str, str]]) -> dict[str, str]:
     sample, month = seen[-1], day.month
     year = day.isocalendar().year if "week" in sample else day.year
-    year -= _is_past_new_year(latest, month)
+    year -= is_past_new_year(latest, month)
 
     def padded(name: str, number: int) -> str:
         small = [fields[name] for fields in seen if int(fields.get(name, 10)) < 10]

@@ -11,16 +11,16 @@ import numpy as np
 from scipy.special import bdtr
 
 from kigi.arrays import Array
-from kigi.table.schema import DAY
+from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND
 
 MAX_SEASON = 2016  # A week of five-minute steps.
-_SECOND, _MINUTE, _HOUR, _WEEK = 1_000_000, DAY // 1440, DAY // 24, 7 * DAY
+_WEEK = 7 * DAY
 _YEAR = 365.2425 * DAY
 _MONDAY = 4 * DAY  # The first of 1970.
-_UNITS = {"week": _WEEK, "day": DAY, "hour": _HOUR, "minute": _MINUTE, "second": _SECOND}
+_UNITS = {"week": _WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
 _ROUND_STEPS = np.array(
-    [n * unit for unit in (_SECOND, _MINUTE) for n in (1, 2, 5, 10, 15, 20, 30)]
-    + [n * _HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24, 168, 336, 672)]
+    [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 20, 30)]
+    + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24, 168, 336, 672)]
 )
 _WEEKDAYS = "1111100"
 _RARE, _BY_CHANCE = 0.1, 1e-3
@@ -76,19 +76,19 @@ class Steps:
         """Shortest first."""
         if not self.has_dates:
             return []
-        a_week = _WEEK // self.step if self.open_slots is None else len(self.open_slots)
+        per_week = _WEEK // self.step if self.open_slots is None else len(self.open_slots)
         seasons = []
         if DAY % self.step == 0 and self.step < DAY:
             days = 7 if self.open_slots is None else len({*self.open_slots * self.step // DAY})
-            seasons.append(Season(a_week // days, positions))
+            seasons.append(Season(per_week // days, positions))
         if _WEEK % self.step == 0:
-            seasons.append(Season(a_week, positions))
+            seasons.append(Season(per_week, positions))
         if self.step == DAY and self.open_slots is None:
             seasons.append(Season(365, _days_without_leaps(self.times(positions))))
         elif self.step >= DAY:
-            a_year = _YEAR / self.step * (1 if self.open_slots is None else a_week / 7)
-            slots = np.round((positions - positions[0]) * (round(a_year) / a_year))
-            seasons.append(Season(round(a_year), slots.astype(np.int64)))
+            per_year = _YEAR / self.step * (1 if self.open_slots is None else per_week / 7)
+            slots = np.round((positions - positions[0]) * (round(per_year) / per_year))
+            seasons.append(Season(round(per_year), slots.astype(np.int64)))
         return list({s.length: s for s in seasons if 1 < s.length <= MAX_SEASON}.values())
 
     def trading_days(self, positions: Array) -> Array:
@@ -219,41 +219,41 @@ def _nearly_even_steps(times: Array) -> Steps | None:
 
 
 def _is_usual(is_one_step: Array) -> bool:
-    """One stray row must not halve the step of all the others."""
+    """One odd row must not halve the step of all the others."""
     return bool(is_one_step.mean() >= 0.15)
 
 
 def _with_closures(times: Array, step: int) -> Steps:
     """Weekdays and times of day that hardly occur, though the rest mostly do, are closed."""
     always = Steps(step, int(times[0]))
-    if DAY % step or step < _MINUTE:
+    if DAY % step or step < MINUTE:
         return always
-    start, a_day = _MONDAY + int(times[0]) % step, DAY // step
-    days, slots = np.divmod((times - start) // step, a_day)
+    start, per_day = _MONDAY + int(times[0]) % step, DAY // step
+    days, slots = np.divmod((times - start) // step, per_day)
     dates = np.unique(days)
     span, weekdays = days[-1] - days[0], _usual(dates % 7, dates > dates[-1] - 14)
     has_weekend_off = weekdays.tolist() == [0, 1, 2, 3, 4] and span >= 5
     if span < 14 and not has_weekend_off:
         weekdays = np.arange(7)
-    slots = _usual(slots, days >= dates[-2]) if span >= 2 else np.arange(a_day)
-    open_slots = (weekdays[:, None] * a_day + slots).ravel()
-    if len(open_slots) == 7 * a_day:
+    slots = _usual(slots, days >= dates[-2]) if span >= 2 else np.arange(per_day)
+    open_slots = (weekdays[:, None] * per_day + slots).ravel()
+    if len(open_slots) == 7 * per_day:
         return always
     closing = Steps(step, start, open_slots)
     return closing if share_filled(closing, times) >= 0.7 else always
 
 
 def _usual(keys: Array, is_recent: Array) -> Array:
-    """The distinct keys, but for strays: those far rarer than the gaps in the rest can explain.
+    """The distinct keys, but for outliers: those far rarer than the gaps in the rest can explain.
 
-    One that has just come twice may be a new habit, and stays.
+    One that has just come twice may be a new opening time, and stays.
     """
     counts = np.bincount(keys)
     most = counts.max()
     is_rare = (counts <= max(1, _RARE * most)) & (most > 3)
-    is_stray = is_rare & (bdtr(counts, most, counts[~is_rare].mean() / most) < _BY_CHANCE)
+    is_outlier = is_rare & (bdtr(counts, most, counts[~is_rare].mean() / most) < _BY_CHANCE)
     is_new = np.bincount(keys[is_recent], minlength=len(counts)) > 1
-    return np.flatnonzero((counts > 0) & (is_new | ~is_stray))
+    return np.flatnonzero((counts > 0) & (is_new | ~is_outlier))
 
 
 def _months_and_days(times: Array) -> tuple[Array, Array]:
