@@ -21,7 +21,7 @@ from kigi.cluster.pieces import in_order, lazy_pairs
 from kigi.errors import InputError
 from kigi.estimators.dask_support import fit_on_cluster
 from kigi.io.formats.folder import Piece, Pieces, parquet_pieces
-from kigi.io.joining import Joined
+from kigi.io.joining import AppendedTable
 from kigi.io.known import KnownReader
 from kigi.io.names import positions_of
 from kigi.io.request import Request
@@ -88,7 +88,7 @@ def write_with(data: DataFile, estimator: Any, new_columns: NewColumns, out: Pat
     """`DataFile.write_with` by the workers. They write an `out` with no extension as a folder."""
     pieces, estimator.n_jobs = _parquet(data, estimator.model_.schema.names).pieces, 1
     check_room(out, (piece.stop - piece.start for piece in pieces))
-    request = Request(data.path, **data.options, habits=getattr(estimator, "file_habits_", {}))
+    request = Request(data.path, **data.options, dialect=getattr(estimator, "file_habits_", {}))
     joined = partial(_joined, estimator.model_.schema, new_columns, request)
     joined(pieces[0]._replace(stop=pieces[0].start), note)  # Says what there is to say, once.
     if out is None or out.suffix or out.exists():
@@ -146,7 +146,7 @@ def _joined(
 ) -> pl.DataFrame:  # fmt: skip
     source = Pieces([piece])
     reader = KnownReader(source, schema.columns, request, schema.named)
-    return pl.concat(Joined(source, reader, new_columns, True, note).frames())
+    return pl.concat(AppendedTable(source, reader, new_columns, True, note).frames())
 
 
 def _write_piece(joined: Callable[[Piece], pl.DataFrame], job: tuple[Piece, Path]) -> None:
