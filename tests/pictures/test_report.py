@@ -17,7 +17,6 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 import kigi
 from kigi.explain.report.effects import Probe
 from kigi.explain.shap.waterfall import waterfall
-from kigi.inspection.provenance import origin_of
 
 
 def origins(report):
@@ -65,16 +64,36 @@ def test_rows_are_called_held_out_only_on_the_callers_word(birds):
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
-def test_leaf_counts_tell_training_rows_from_fresh_ones(estimator):
-    X, y = noisy(3000)
-    estimator.fit(X, y)
+def test_a_saved_model_knows_its_training_rows_in_any_order(estimator, tmp_path):
+    X, y = noisy(600)
+    estimator.fit(X, y).save(tmp_path / "model.kigi")
+    loaded = kigi.load(tmp_path / "model.kigi")
+    assert origins(loaded.report(np.asfortranarray(X[::-1]), y[::-1], held_out=True)) == [
+        "training"
+    ]
+    assert origins(loaded.report(*noisy(600, 1))) == ["unknown"]
 
-    def origin(rows):
-        return origin_of(estimator.model_, estimator._encode(rows), 1)
 
-    assert origin(X[::-1]) in ("training", "includes_training")
-    fresh = [noisy(size, seed)[0] for size in (500, 3000, 4000, 30_000) for seed in range(1, 6)]
-    assert {origin(rows) for rows in fresh} == {"unknown"}
+@pytest.mark.parametrize("shape", [(40, 3), (20_000, 30)])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_the_fingerprint_follows_the_rows_and_nothing_else(shape, container):
+    random = np.random.default_rng(0)
+    X, y = random.integers(0, 2, shape) * 1.0, np.arange(shape[0]) % 2
+
+    def of(X, y, **options):
+        stump = kigi.DecisionTreeClassifier(max_depth=1, ccp_alpha=0, **options)
+        return stump.fit(container(X), y).model_.fingerprint
+
+    order = random.permutation(len(y))
+    assert of(X, y) == of(X[order].astype(np.float32), y[order], n_jobs=1)
+    fresh = random.integers(0, 2, shape) * 1.0
+    assert len({of(X, y), of(X, y[order]), of(fresh, y), of(X[1:], y[1:])}) == 4
+
+
+def test_a_model_without_a_fingerprint_does_not_say_whose_rows_they_are(birds):
+    tree, X, y = birds
+    older = kigi.DecisionTreeClassifier()._adopt(replace(tree.model_, fingerprint=None))
+    assert origins(older.report(X[::2], y[::2])) == ["unknown"]
 
 
 def test_class_scores_and_the_confusion_matrix_are_scikit_learns(birds):

@@ -1,12 +1,13 @@
 """What every estimator shares: scikit-learn's conventions, and reading the training data."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
@@ -16,15 +17,19 @@ from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.dask_support import by_partition, fit_on_cluster
 from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
+from kigi.inspection.interface import Inspected
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
+from kigi.learn.fingerprint import fingerprint
+from kigi.learn.learner import Learned, Learner
+from kigi.learn.progress import progress_bar
 from kigi.learn.screening import Screened, screen
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import linked
 from kigi.table.atomic import PathLike
-from kigi.table.encode import encode_new
+from kigi.table.encode import encode_new, schema_columns
 from kigi.table.inputs import is_dask
 from kigi.table.target import (
     encode_classes,
@@ -43,15 +48,21 @@ if TYPE_CHECKING:
 Targets = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
+Estimator = TypeVar("Estimator")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def with_parameters(cls: type[Estimator]) -> type[Estimator]:
+    """Write a constructor that stores each annotated name untouched, as scikit-learn requires."""
+    return dataclass(cls, kw_only=True, eq=False, repr=False, match_args=False)
+
+
 class TreeEstimator(Fitted, BaseEstimator):
     """An estimator whose fitted state is one `Model`."""
 
     _allowed: ClassVar[dict[str, Allowed]] = {}  # Beside `COMMON`, what each parameter may be.
     _saved: ClassVar[tuple[str, ...]] = ()  # Fitted attributes that the model file keeps.
     _on_cluster: ClassVar[Literal["rows", "trees"] | None] = None  # What workers can share out.
-    _recorder: Recorder | None = None  # Set on the clone that `trace` refits.
-
-    categorical_features: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -61,17 +72,14 @@ class TreeEstimator(Fitted, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's `locals()` untouched, as scikit-learn's `clone` requires."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _check_parameters(self) -> None:
         for name, allowed in {**COMMON, **self._allowed}.items():
             if name in vars(self):
                 check(name, getattr(self, name), allowed)
 
-    def _adopt(self, model: Model) -> Self:
+    def _adopt(self, model: Model, attributes: Mapping[str, Any] = {}) -> Self:
         """Become fitted. Nothing changes before this, so a failed fit leaves the old model."""
+        self.__dict__.update(attributes)
         self.model_, self.n_features_in_ = model, len(model.schema)
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
@@ -90,18 +98,18 @@ class TreeEstimator(Fitted, BaseEstimator):
         """How the model was grown. Pass exactly what `fit` was given."""
         from kigi.inspection.trace import trace
 
-        return trace(self, X, y, lang, fit_params)
+        return trace(inspected(self), X, y, lang, fit_params)
 
     def report(self, X: Any, y: Any = None, lang: str = "en", **options: Any) -> "Report":
         """One self-contained HTML page on the model and how it does on `X` and `y`.
 
-        Training rows are recognised. `held_out=True` vouches that the model never saw these rows,
-        and `validation=(actual, predicted)` adds the scores of your own cross-validation. If `fit`
-        was given more, such as `sample_weight`, pass that too.
+        The training rows are known by their fingerprint. `held_out=True` vouches that the model
+        never saw these rows, and `validation=(actual, predicted)` adds the scores of your own
+        cross-validation. If `fit` was given more, such as `sample_weight`, pass that too.
         """
         from kigi.inspection.report import report
 
-        return report(self, X, y, lang, **options)
+        return report(inspected(self), X, y, lang, **options)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which `kigi.load` reads. An existing file is replaced whole."""
@@ -110,50 +118,70 @@ class TreeEstimator(Fitted, BaseEstimator):
         save(self, path)
 
 
-class SupervisedEstimator(TreeEstimator):
-    """Subclasses supply `_learn`."""
+@with_parameters
+class LearningEstimator(TreeEstimator):
+    """Subclasses supply `_learner`, and add their own parameters to these."""
+
+    categorical_features: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _learner(self, data: TrainingSet) -> Learner:
+        """The algorithm, with this estimator's parameters as its settings for these rows."""
+        raise NotImplementedError
+
+
+@with_parameters
+class SupervisedEstimator(LearningEstimator):
+    """Learns a target."""
 
     _saved: ClassVar[tuple[str, ...]] = ("outlier_rows_", "heavy_rows_")
-
-    # Older pickles and model files lack these three.
-    screen_outliers: bool | Literal["auto"] = "auto"
-    outlier_rows_: Sequence[int] = ()
-    heavy_rows_: Sequence[int] = ()
+    _optional: ClassVar[tuple[str, ...]] = ()  # Fitted attributes that not every fit sets.
+    _progress: ClassVar[str] = "model.growing"  # The label of `verbose`'s bar.
     # Groups that scikit-learn routes to an outer splitter must hold in the inner folds too.
     __metadata_request__fit: ClassVar = {"groups": True}
+    # Older pickles and model files lack these two.
+    outlier_rows_ = heavy_rows_ = cast(Sequence[int], ())
+
+    screen_outliers: bool | Literal["auto"] = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `y` from `X`. Rows that share a value of `groups` stay in one validation fold."""
-        if is_dask(X):
-            fit_on_cluster(self, {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
+        return self._fit({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
+
+    def _fit(self, inputs: dict[str, Any], **options: Any) -> Self:
+        if is_dask(inputs["X"]):
+            fit_on_cluster(self, inputs, **options)
         else:
-            screened = self._screened(self._training_set(X, y, sample_weight, groups))
-            self._adopt(self._learn(screened.data))
-            self.outlier_rows_, self.heavy_rows_ = screened.outlier_rows, screened.heavy_rows
-        self._warn_of_outliers(X)
+            learned, _ = self._learn(**inputs, **options)
+            for name in self._optional:
+                self.__dict__.pop(name, None)
+            self._adopt(*learned)
+        if not isinstance(inputs["X"], Partitions):  # Only the user's call warns, not a worker's.
+            for message in self._outlier_messages():
+                warnings.warn(message, OutlierWarning, stacklevel=3)
         return self
 
-    def _screened(self, data: TrainingSet) -> Screened:
-        """The rows to learn from."""
-        screened = self._screen(data)
-        if screened.outlier_rows:
-            return screened._replace(data=screened.data.without_unused_labels())
-        return screened
+    def _learn(
+        self, X: Any, y: Any, recorder: Recorder | None = None, **fit_params: Any
+    ) -> tuple[Learned, TrainingSet]:
+        """Encode, screen and learn, leaving the estimator as it is. Also gives the rows used."""
+        weights, groups = fit_params.pop("sample_weight", None), fit_params.pop("groups", None)
+        data, outlier_rows, heavy_rows = self._screen(self._training_set(X, y, weights, groups))
+        if outlier_rows:
+            data = data.without_unused_labels()
+        learner = self._learner(data, **fit_params)
+        with progress_bar(say(self._progress)) if vars(self).get("verbose") else nullcontext():
+            model, attributes = learner(data, threads=self._threads, recorder=recorder)
+        model = replace(model, fingerprint=fingerprint(data.table, data.target, data.comm))
+        screening = {"outlier_rows_": outlier_rows, "heavy_rows_": heavy_rows}
+        return Learned(model, {**attributes, **screening}), data
 
     def _screen(self, data: TrainingSet) -> Screened:
         return screen(data) if self.screen_outliers else Screened(data, [], [])
 
-    def _warn_of_outliers(self, X: Any) -> None:
-        """Only the user's own call warns: not a cluster's workers, nor the refit of a trace."""
-        if self._recorder is None and not isinstance(X, Partitions):
-            for message in self._outlier_messages():
-                warnings.warn(message, OutlierWarning, stacklevel=3)
-
     def _outlier_messages(self) -> list[str]:
         return outlier_messages(self.outlier_rows_, self.heavy_rows_)
-
-    def _learn(self, data: TrainingSet) -> Model:
-        raise NotImplementedError
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
         raise NotImplementedError
@@ -184,6 +212,25 @@ class SupervisedEstimator(TreeEstimator):
         from kigi.cluster.score import score
 
         return score(self, {"X": X, "y": y, "sample_weight": sample_weight})
+
+
+def inspected(estimator: TreeEstimator) -> Inspected:
+    """What `kigi.inspection` may know of a fitted estimator."""
+    known = Inspected(estimator, estimator._model, estimator._threads)
+    if not isinstance(estimator, SupervisedEstimator):
+        return known
+
+    def refit(X: Any, y: Any, recorder: Recorder, **params: Any) -> tuple[Model, TrainingSet]:
+        columns = schema_columns(X, known.model.schema)
+        learned, data = clone(estimator)._learn(columns, y, recorder, **params)
+        return learned.model, data
+
+    return known._replace(
+        outlier_rows=estimator.outlier_rows_,
+        heavy_rows=estimator.heavy_rows_,
+        training_set=lambda X, y: estimator._training_set(X, y, None, None),
+        refit=refit,
+    )
 
 
 def outlier_messages(outlier_rows: Sequence[int], heavy_rows: Sequence[int]) -> list[str]:
@@ -222,7 +269,7 @@ class AnomalyScores(TreeEstimator):
 
     @by_partition
     def score_samples(self, X: Any) -> Array:
-        """The lower, the odder: about -0.45 for an ordinary row, and -1 or less for a wild one."""
+        """The lower, the odder: about -0.45 for an ordinary row, and -1 or less for an outlier."""
         return self._raw(X, linked)[:, 0]
 
     @by_partition
@@ -231,8 +278,11 @@ class AnomalyScores(TreeEstimator):
         return self.score_samples(X) - self.offset_
 
 
+@with_parameters
 class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
-    class_weight: Any
+    """Learns classes."""
+
+    class_weight: Any = None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""

@@ -2,16 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from dataclasses import field
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, outlier_messages
-from kigi.estimators.dask_support import by_partition, fit_on_cluster
+from kigi.estimators.base import (
+    Classifier,
+    Regressor,
+    SupervisedEstimator,
+    outlier_messages,
+    with_parameters,
+)
+from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
     FOLDS,
     NONE,
@@ -37,11 +43,11 @@ from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
 from kigi.learn.ensemble.fit import Validation, fit_boosted
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
-from kigi.learn.progress import progress_bar
+from kigi.learn.learner import Learned, Learner
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
+from kigi.model.records import Recorder
 from kigi.table.encode import encode
-from kigi.table.inputs import is_dask
 from kigi.table.names import column_positions
 from kigi.table.schema import Schema
 from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
@@ -78,28 +84,27 @@ _BOOSTING = {
 }
 
 
+@with_parameters
 class _Boosting(SupervisedEstimator):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
+    _progress = "boost.progress"
+    eval_outlier_rows_ = eval_heavy_rows_ = cast(Sequence[int], ())
 
-    eval_outlier_rows_: Sequence[int] = ()
-    eval_heavy_rows_: Sequence[int] = ()
-
-    n_estimators: int | Auto
-    learning_rate: float | Auto
-    max_leaf_nodes: int | Auto | None
-    max_depth: int | None
-    min_samples_leaf: float | Auto
-    max_features: float | str | None
-    subsample: float
-    l2_regularization: float | Auto
-    max_bins: int
-    monotonic_cst: Any
-    n_iter_no_change: int | Auto | None
-    linear_start: bool | str
-    cv: Any
-    verbose: int
-    random_state: Any
+    n_estimators: int | Auto = field(default="auto", kw_only=False)
+    learning_rate: float | Auto = "auto"
+    max_leaf_nodes: int | Auto | None = "auto"
+    max_depth: int | None = None
+    min_samples_leaf: float | Auto = "auto"
+    max_features: float | str | None = "auto"
+    subsample: float = 1.0
+    l2_regularization: float | Auto = "auto"
+    max_bins: int = 255
+    monotonic_cst: Any = None
+    n_iter_no_change: int | Auto | None = "auto"
+    linear_start: bool | str = "auto"
+    cv: Any = "auto"
+    verbose: int = 0
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None
@@ -110,14 +115,8 @@ class _Boosting(SupervisedEstimator):
         when to stop. Without it, each booster of `n_estimators="auto"` holds out a fold of `cv`, in
         which rows that share a value of `groups` stay together.
         """
-        eval_set = None if eval_set is None else _one_eval_set(eval_set)
-        if is_dask(X):
-            inputs = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-            fit_on_cluster(self, inputs, eval_set)
-        else:
-            self._fit_here(self._training_set(X, y, sample_weight, groups), eval_set)
-        self._warn_of_outliers(X)
-        return self
+        inputs = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        return self._fit(inputs, eval_set=None if eval_set is None else _one_eval_set(eval_set))
 
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.n_estimators != "auto"
@@ -128,20 +127,19 @@ class _Boosting(SupervisedEstimator):
         named = [say("model.in_eval_set", message=message) for message in held_out]
         return super()._outlier_messages() + named
 
-    def _fit_here(self, data: TrainingSet, eval_set: tuple | None) -> None:
-        data, outlier_rows, heavy_rows = self._screened(data)
+    def _learner(self, data: TrainingSet, eval_set: Any = None) -> Learner:
         held = None if eval_set is None else self._screen(self._held_out_set(eval_set, data))
-        given, eval_outlier_rows, eval_heavy_rows = held or (None, [], [])
+        given, outlier_rows, heavy_rows = held or (None, [], [])
         validation = Validation(given, self.cv if self.n_estimators == "auto" else None)
         loss, settings = self._loss(data, given), self._settings(data)
-        with progress_bar(say("boost.progress")) if self.verbose else nullcontext():
-            model = fit_boosted(
-                data, loss, settings, validation, self._threads,
-                self._recorder, self._automatic_parameters(),
-            )  # fmt: skip
-        self._adopt(model)
-        self.outlier_rows_, self.heavy_rows_ = outlier_rows, heavy_rows
-        self.eval_outlier_rows_, self.eval_heavy_rows_ = eval_outlier_rows, eval_heavy_rows
+        automatic = self._automatic_parameters()
+        attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
+
+        def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
+            model = fit_boosted(data, loss, settings, validation, threads, recorder, automatic)
+            return Learned(model, attributes)
+
+        return learn
 
     @property
     def n_estimators_(self) -> int:
@@ -190,7 +188,7 @@ class _Boosting(SupervisedEstimator):
         )
 
     def _held_out_set(self, eval_set: Any, data: TrainingSet) -> TrainingSet:
-        X, y, given = (*eval_set, None)[:3]
+        X, y, given = (*_one_eval_set(eval_set), None)[:3]
         if isinstance(X, Partitions):
             table, comm = X.encode(data.table.schema, type(self).__name__), X.comm
         else:
@@ -266,6 +264,7 @@ def _by_position(constraints: Any, schema: Schema) -> list[tuple[int, Any]]:
     return pairs
 
 
+@with_parameters
 class GradientBoostingClassifier(Classifier, _Boosting):
     """Boosted trees for classes, grown leaf by leaf on binned columns.
 
@@ -309,31 +308,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
 
     _allowed: ClassVar[dict[str, Allowed]] = {**_BOOSTING, "loss": one_of("log_loss")}
 
-    def __init__(
-        self,
-        n_estimators: int | Auto = "auto",
-        *,
-        learning_rate: float | Auto = "auto",
-        max_leaf_nodes: int | Auto | None = "auto",
-        max_depth: int | None = None,
-        min_samples_leaf: float | Auto = "auto",
-        max_features: float | str | None = "auto",
-        subsample: float = 1.0,
-        l2_regularization: float | Auto = "auto",
-        max_bins: int = 255,
-        monotonic_cst: Any = None,
-        loss: str = "log_loss",
-        n_iter_no_change: int | Auto | None = "auto",
-        linear_start: bool | str = "auto",
-        cv: Any = "auto",
-        class_weight: Any = None,
-        categorical_features: Any = None,
-        screen_outliers: bool | Literal["auto"] = "auto",
-        verbose: int = 0,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
+    loss: str = "log_loss"
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes one score each."""
@@ -360,6 +335,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         return target, self._targets(y, weights, data.comm)[1]
 
 
+@with_parameters
 class GradientBoostingRegressor(Regressor, _Boosting):
     """Boosted trees for quantities, grown leaf by leaf on binned columns.
 
@@ -376,34 +352,9 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         "loss": one_of(*REGRESSION_LOSSES),
         "quantile": number(0, 1, "()") | NONE,
     }
-    loss: str
-    quantile: float | None
 
-    def __init__(
-        self,
-        n_estimators: int | Auto = "auto",
-        *,
-        learning_rate: float | Auto = "auto",
-        max_leaf_nodes: int | Auto | None = "auto",
-        max_depth: int | None = None,
-        min_samples_leaf: float | Auto = "auto",
-        max_features: float | str | None = "auto",
-        subsample: float = 1.0,
-        l2_regularization: float | Auto = "auto",
-        max_bins: int = 255,
-        monotonic_cst: Any = None,
-        loss: str = "squared_error",
-        quantile: float | None = None,
-        n_iter_no_change: int | Auto | None = "auto",
-        linear_start: bool | str = "auto",
-        cv: Any = "auto",
-        categorical_features: Any = None,
-        screen_outliers: bool | Literal["auto"] = "auto",
-        verbose: int = 0,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
+    loss: str = "squared_error"
+    quantile: float | None = None
 
     @by_partition
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:

@@ -1,18 +1,20 @@
 """Quinlan's C4.5."""
 
-from typing import Any, ClassVar, Literal
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from kigi.estimators.base import Classifier
+from kigi.estimators.base import Classifier, with_parameters
 from kigi.estimators.parameters import SHARE, Allowed, number, one_of, row_count, whole
 from kigi.estimators.tree import SingleTree
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.c45.fit import C45Settings, fit_c45
+from kigi.learn.learner import Learner
 from kigi.learn.training import TrainingSet
-from kigi.model.model import Model
 
 
+@with_parameters
 class C45Classifier(Classifier, SingleTree):
     """A C4.5 tree, as Weka's J48 grows it: gain ratio, a branch for each label, blanks shared out.
 
@@ -34,28 +36,13 @@ class C45Classifier(Classifier, SingleTree):
         "prune": one_of(True, False),
     }
 
-    confidence: float
-    min_samples_leaf: float
-    prune: bool
+    confidence: float = 0.25
+    min_samples_leaf: float = 2
+    prune: bool = True
 
-    def __init__(
-        self,
-        *,
-        confidence: float = 0.25,
-        min_samples_leaf: float = 2,
-        prune: bool = True,
-        class_weight: Any = None,
-        categorical_features: Any = None,
-        screen_outliers: bool | Literal["auto"] = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
-
-    def _learn(self, data: TrainingSet) -> Model:
+    def _learner(self, data: TrainingSet) -> Learner:
         least = row_count(self.min_samples_leaf, data.n_rows)
-        settings = C45Settings(self.confidence, least, bool(self.prune))
-        return fit_c45(data, settings, self._threads, self._recorder)
+        return partial(fit_c45, settings=C45Settings(self.confidence, least, bool(self.prune)))
 
     def get_n_leaves(self) -> int:
         """The leaves that hold training rows. Labels that never reached a split end in another."""

@@ -54,9 +54,9 @@ def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> 
     from kigi.importers import read_model
 
     source, model = read_model(model_or_path, X, missing)
-    if model.link == "isolation":
+    if model.task == "anomaly":
         return ConvertedIsolationForest(source)._adopt(model)
-    if model.classes is None:
+    if model.task == "regression":
         return ConvertedRegressor(source)._adopt(model)
     classifier = ConvertedClassifier(source)._adopt(model)
     if getattr(model_or_path, "loss", None) == "exponential":  # Its score is half the log-odds.

@@ -27,12 +27,10 @@ def by_partition(method: Method) -> Method:
     return cast(Method, call)
 
 
-def fit_on_cluster(estimator: Any, inputs: dict[str, Any], held_out: tuple | None = None) -> None:
+def fit_on_cluster(estimator: Any, inputs: dict[str, Any], eval_set: tuple | None = None) -> None:
     """Have the workers run `estimator.fit(**inputs)` between them, and take on what they learn."""
     if estimator._on_cluster is None:
         raise InputError("cluster.cannot_fit", owner=type(estimator).__name__)
-    if estimator._recorder is not None:
-        raise InputError("cluster.in_memory_only", kind=type(inputs["X"]).__name__)
     estimator._check_parameters()
     from sklearn.base import clone
 
@@ -40,12 +38,12 @@ def fit_on_cluster(estimator: Any, inputs: dict[str, Any], held_out: tuple | Non
     from kigi.estimators.parameters import seed_of
 
     tables = [inputs]
-    if held_out is not None:
-        tables.append(dict(zip(("X", "y", "sample_weight"), held_out, strict=False)))
+    if eval_set is not None:
+        tables.append(dict(zip(("X", "y", "sample_weight"), eval_set, strict=False)))
     # Every worker, on every attempt, must draw the same numbers.
-    orders = clone(estimator).set_params(random_state=seed_of(estimator.random_state), verbose=0)
+    seeded = clone(estimator).set_params(random_state=seed_of(estimator.random_state), verbose=0)
     with progress_bar(say("cluster.fitting")) if estimator.verbose else nullcontext():
-        state = fitted_state(orders, tables, estimator._on_cluster == "trees")
+        state = fitted_state(seeded, tables, estimator._on_cluster == "trees")
     parameters = estimator.get_params(deep=False)
     for name in [name for name in vars(estimator) if name.endswith("_")]:
         delattr(estimator, name)

@@ -1,12 +1,15 @@
 """Anomaly detection."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Sequence
+from dataclasses import field
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
 from kigi.errors import InputError
-from kigi.estimators.base import AnomalyScores
+from kigi.estimators.base import AnomalyScores, LearningEstimator, with_parameters
 from kigi.estimators.parameters import (
     SHARE,
     Allowed,
@@ -18,7 +21,8 @@ from kigi.estimators.parameters import (
     whole,
 )
 from kigi.learn.anomaly.isolation import IsolationSettings, fit_isolation
-from kigi.learn.anomaly.profiles import profile_columns
+from kigi.learn.learner import Learner
+from kigi.learn.training import TrainingSet
 from kigi.model.serving.predict import linked, raw_scores
 from kigi.table.encode import encode_new
 from kigi.table.inputs import is_dask
@@ -31,7 +35,8 @@ if TYPE_CHECKING:
 _AUTO_SAMPLES = 256
 
 
-class IsolationForest(OutlierMixin, AnomalyScores):
+@with_parameters
+class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
     """Finds odd rows, and says what is odd about them.
 
     Besides its random trees it has a guard tree for each column, so that a number far outside
@@ -57,23 +62,11 @@ class IsolationForest(OutlierMixin, AnomalyScores):
         "contamination": number(0, 0.5, "(]") | one_of("auto"),
     }
     _saved = ("max_samples_", "_usual")
+    _usual = cast(Sequence[Sequence[float]], ())  # Each column's usual values, for the reasons.
 
-    n_estimators: int
-    max_samples: Any
-    contamination: Any
-    random_state: Any
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_samples: float | str = "auto",
-        contamination: float | str = "auto",
-        categorical_features: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
+    n_estimators: int = field(default=100, kw_only=False)
+    max_samples: Any = "auto"
+    contamination: float | str = "auto"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn what is usual in `X`, which may hold anomalies itself. `y` is ignored.
@@ -90,20 +83,18 @@ class IsolationForest(OutlierMixin, AnomalyScores):
                 raise InputError("table.no_weight")
             table = table.take(kept).without_unused_labels()
             weights = weights[kept] if np.ptp(weights[kept]) else None
-        settings, threads = self._settings(table.n_rows), self._threads
-        profiles = profile_columns(table, threads)
-        model = fit_isolation(table, weights, profiles, settings, threads)
-        self.max_samples_, self._usual = settings.n_samples, profiles.usual
-        return self._adopt(model)
+        data = TrainingSet(table, np.broadcast_to(0.0, table.n_rows), weights)
+        return self._adopt(*self._learner(data)(data, threads=self._threads, recorder=None))
 
-    def _settings(self, n_rows: int) -> IsolationSettings:
+    def _learner(self, data: TrainingSet) -> Learner:
         wanted = _AUTO_SAMPLES if self.max_samples == "auto" else self.max_samples
-        return IsolationSettings(
+        settings = IsolationSettings(
             n_trees=int(self.n_estimators),
-            n_samples=part_of(wanted, n_rows),
+            n_samples=part_of(wanted, data.n_rows),
             contamination=None if self.contamination == "auto" else float(self.contamination),
             seed=seed_of(self.random_state),
         )
+        return partial(fit_isolation, settings=settings)
 
     def anomalies(self, X: Any, top: int | None = None, lang: str = "en") -> list["Anomaly"]:
         """The rows that `predict` flags, oddest first, each with its reasons.

@@ -1,11 +1,18 @@
 """Single decision trees."""
 
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from sklearn.utils import Bunch
 
 from kigi.arrays import Array
-from kigi.estimators.base import Classifier, Regressor, SupervisedEstimator, TreeEstimator
+from kigi.estimators.base import (
+    Classifier,
+    Regressor,
+    SupervisedEstimator,
+    TreeEstimator,
+    with_parameters,
+)
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
     FOLDS,
@@ -21,9 +28,10 @@ from kigi.estimators.parameters import (
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.cart.prune import pruning_path
+from kigi.learn.learner import Learner
 from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
-from kigi.model.model import Criterion, Model
+from kigi.model.model import Criterion
 from kigi.model.serving.predict import first_tree_leaves
 
 SIZE_LIMITS = {
@@ -42,17 +50,27 @@ _CART = {
 }
 
 
-def cart_settings(estimator: Any, n_rows: int, **others: Any) -> CartSettings:
-    """The estimator's criterion and `SIZE_LIMITS`, as the grower takes them."""
-    return CartSettings(
-        criterion=estimator.criterion,
-        max_depth=estimator.max_depth and int(estimator.max_depth),
-        max_leaf_nodes=estimator.max_leaf_nodes and int(estimator.max_leaf_nodes),
-        min_samples_split=row_count(estimator.min_samples_split, n_rows),
-        min_samples_leaf=row_count(estimator.min_samples_leaf, n_rows),
-        min_impurity_decrease=estimator.min_impurity_decrease,
-        **others,
-    )
+@with_parameters
+class CartEstimator(SupervisedEstimator):
+    """The parameters that a CART tree and a forest of them share."""
+
+    criterion: Criterion
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_impurity_decrease: float = 0.0
+
+    def _cart_settings(self, n_rows: int, **others: Any) -> CartSettings:
+        return CartSettings(
+            criterion=self.criterion,
+            max_depth=self.max_depth and int(self.max_depth),
+            max_leaf_nodes=self.max_leaf_nodes and int(self.max_leaf_nodes),
+            min_samples_split=row_count(self.min_samples_split, n_rows),
+            min_samples_leaf=row_count(self.min_samples_leaf, n_rows),
+            min_impurity_decrease=self.min_impurity_decrease,
+            **others,
+        )
 
 
 class SingleTree(TreeEstimator):
@@ -71,31 +89,26 @@ class SingleTree(TreeEstimator):
         return first_tree_leaves(self._model, self._encode(X), self._threads)
 
 
-class _Cart(SingleTree, SupervisedEstimator):
+@with_parameters
+class _DecisionTree(SingleTree, CartEstimator):
     _saved = (*SupervisedEstimator._saved, "ccp_alpha_")
 
-    criterion: Criterion
-    splitter: str
-    categorical_split: str
-    ccp_alpha: float | Literal["cv"]
-    cv: Any
-    random_state: Any
+    splitter: str = "best"
+    categorical_split: str = "subset"
+    ccp_alpha: float | Literal["cv"] = "cv"
+    cv: Any = 5
 
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.ccp_alpha != "cv"
         return Screened(data, [], []) if is_plain else super()._screen(data)
 
     def _settings(self, n_rows: int) -> CartSettings:
-        each = self.categorical_split == "each"
-        return cart_settings(
-            self, n_rows, at_median=self.splitter == "median", branch_per_label=each
-        )
+        at_median, each = self.splitter == "median", self.categorical_split == "each"
+        return self._cart_settings(n_rows, at_median=at_median, branch_per_label=each)
 
-    def _learn(self, data: TrainingSet) -> Model:
+    def _learner(self, data: TrainingSet) -> Learner:
         pruning = Pruning(self.ccp_alpha, self.cv, seed_of(self.random_state))
-        settings = self._settings(data.n_rows)
-        model, self.ccp_alpha_ = fit_tree(data, settings, pruning, self._threads, self._recorder)
-        return model
+        return partial(fit_tree, settings=self._settings(data.n_rows), pruning=pruning)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the whole tree shrinks, with `impurities` and `n_leaves`."""
@@ -105,7 +118,8 @@ class _Cart(SingleTree, SupervisedEstimator):
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities, n_leaves=path.leaves)
 
 
-class DecisionTreeClassifier(Classifier, _Cart):
+@with_parameters
+class DecisionTreeClassifier(Classifier, _DecisionTree):
     """A CART tree for classes, which picks its own size by cross-validation.
 
     Args:
@@ -134,29 +148,11 @@ class DecisionTreeClassifier(Classifier, _Cart):
 
     _allowed: ClassVar[dict[str, Allowed]] = {**_CART, "criterion": one_of("gini", "entropy")}
 
-    def __init__(
-        self,
-        *,
-        criterion: Criterion = "gini",
-        splitter: str = "best",
-        categorical_split: str = "subset",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float | Literal["cv"] = "cv",
-        cv: Any = 5,
-        class_weight: Any = None,
-        categorical_features: Any = None,
-        screen_outliers: bool | Literal["auto"] = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
+    criterion: Criterion = "gini"
 
 
-class DecisionTreeRegressor(Regressor, _Cart):
+@with_parameters
+class DecisionTreeRegressor(Regressor, _DecisionTree):
     """A CART tree for quantities, which picks its own size by cross-validation.
 
     `criterion` is "squared_error", whose leaves are means, or "absolute_error", whose leaves are
@@ -168,22 +164,4 @@ class DecisionTreeRegressor(Regressor, _Cart):
         "criterion": one_of("squared_error", "absolute_error"),
     }
 
-    def __init__(
-        self,
-        *,
-        criterion: Criterion = "squared_error",
-        splitter: str = "best",
-        categorical_split: str = "subset",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float | Literal["cv"] = "cv",
-        cv: Any = 5,
-        categorical_features: Any = None,
-        screen_outliers: bool | Literal["auto"] = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep_parameters(locals())
+    criterion: Criterion = "squared_error"

@@ -180,7 +180,7 @@ class Explanation:
         model = self._model
         if output is None:
             return int(raw.argmax()) if model.n_outputs > 2 else _usual_class(model)
-        if model.classes is None:
+        if model.task != "classification":
             raise InputError("explain.no_classes")
         names = class_names(model)
         if (name := plain(label_of(output))) not in names:
@@ -197,11 +197,11 @@ def measure_name(model: Model, lang: str) -> str:
 
 def _usual_class(model: Model) -> int:
     """The second of two classes, whose log-odds a booster's one output is. Otherwise 0."""
-    return int(model.classes is not None and len(model.classes) == 2)
+    return int(len(class_names(model)) == 2)
 
 
 def _score_name(model: Model, position: int, lang: str) -> str:
-    if model.link == "isolation":
+    if model.task == "anomaly":
         return say("explain.path_length", lang)
     labels = class_names(model)[position : position + 1]
     if labels and model.link == "identity":

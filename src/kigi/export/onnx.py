@@ -57,7 +57,7 @@ def _add_trees(graph: Graph, program: Program, rows: str, raw: str) -> str:
     kigi's order.
     """
     model, trees = program.model, program.model.trees
-    may_tie = model.link == "isolation" or (model.link == "identity" and program.classes)
+    may_tie = model.task == "anomaly" or (model.link == "identity" and program.classes)
     values = [tree.value[_leaves(tree)] * tree.scale for tree in trees]
     counts = list(map(len, values))
     if not may_tie and all(part.shape[1] == 1 for part in values):

@@ -1,12 +1,13 @@
 """What copies of an estimator predict for rows that they were not fitted on."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.base import clone
 
 from kigi.arrays import Array
+from kigi.inspection.interface import Inspected
 from kigi.learn.folds import validation_folds
 
 if TYPE_CHECKING:
@@ -26,18 +27,19 @@ class HeldOut:
     folds: int
 
 
-def held_out(estimator: Any, X: "pl.DataFrame", y: "pl.Series") -> HeldOut | None:
+def held_out(fitted: Inspected, X: "pl.DataFrame", y: "pl.Series") -> HeldOut | None:
     """None if the rows are too few. Copies of a row are held out together.
 
-    The outliers that the fitted `estimator` left out are neither trained on nor scored.
+    The outliers that the fit left out are neither trained on nor scored.
     """
-    if estimator.outlier_rows_:
-        rows = np.delete(np.arange(len(y)), estimator.outlier_rows_)
+    if fitted.outlier_rows:
+        rows = np.delete(np.arange(len(y)), fitted.outlier_rows)
         X, y = X[rows], y[rows]
-    data = estimator._training_set(X, y, None, None)
+    assert fitted.training_set is not None
+    data = fitted.training_set(X, y)
     classes, tested, outputs, constants = data.classes, [], [], []
     for train, test in validation_folds(data, N_FOLDS, 0) if len(y) >= _FEWEST_ROWS else ():
-        copy = clone(estimator).fit(X[train], y[train])
+        copy = clone(fitted.estimator).fit(X[train], y[train])
         if classes is None:
             output, constant = copy.predict(X[test]), data.target[train].mean()
         else:  # A rare class may be absent from a fold's training rows.

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from kigi.arrays import Array
@@ -14,13 +15,14 @@ from kigi.explain.report.effects import Probe, used_features
 from kigi.explain.report.page import Findings, Report, write_report
 from kigi.explain.report.scores import Origin, Outcomes
 from kigi.explain.text.formatting import plain
-from kigi.inspection.provenance import origin_of
+from kigi.explain.trace.nodes import TracedNode
+from kigi.inspection.interface import Inspected
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
-from kigi.learn.screening import Screened
+from kigi.learn.fingerprint import fingerprint
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores
-from kigi.table.encode import schema_columns
+from kigi.table.encode import encode
 from kigi.table.schema import label_of
 from kigi.table.table import Table
 from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
@@ -34,23 +36,21 @@ _SAMPLE_CELLS = 1 << 24
 
 
 def report(
-    estimator: Any, X: Any, y: Any = None, lang: str = "en", *, held_out: bool = False,
+    fitted: Inspected, X: Any, y: Any = None, lang: str = "en", *, held_out: bool = False,
     validation: tuple[Any, Any] | None = None, sample_weight: Any = None, **fit_params: Any,
 ) -> Report:  # fmt: skip
     """`held_out` vouches that the model never saw `X`. `validation` is (actual, predicted) from
     copies of the model that never saw those rows. The rest is what `fit` was given."""
     check_language(lang)
+    estimator, model, threads = fitted.estimator, fitted.model, fitted.threads
     _check_options(estimator, held_out, fit_params)
-    model, threads = estimator._model, estimator._threads
-    y = None if model.link == "isolation" else y
+    y = None if model.task == "anomaly" else y
     validated = [] if validation is None else [_validated(model, validation)]
-    screened = _screened_again(estimator, X, y, sample_weight)
-    table, given = _scored(model, estimator._encode(X), y, sample_weight, threads, screened)
-    if sample_weight is not None:
-        fit_params["sample_weight"] = sample_weight
-    rivals = traced_rivals(estimator, X, y, table.n_rows, lang, fit_params)
-    origin: Origin = origin_of(model, table, threads) if rivals is None else "training"
-    given = replace(given, origin="held_out" if held_out and origin == "unknown" else origin)
+    table = encode(X, model.schema, type(estimator).__name__, threads=threads)
+    table, given = _scored(fitted, table, y, sample_weight, "held_out" if held_out else "unknown")
+    rivals = {}
+    if given.origin == "training":
+        rivals = traced_rivals(fitted, X, y, lang, {**fit_params, "sample_weight": sample_weight})
     probe = _probe(model, table, given, threads)
     importances = probe.importances()
     leading = importances.features[: 2 * _DEPENDENCES]
@@ -58,12 +58,12 @@ def report(
     findings = Findings(
         model, type(estimator).__name__, _settings(estimator), [*validated, given], importances,
         dependences, rivals or _measured(model, table, given, lang), bool(rivals),
-        len(getattr(estimator, "outlier_rows_", ())),
+        len(fitted.outlier_rows),
     )  # fmt: skip
     return write_report(findings, lang)
 
 
-def _check_options(estimator: Any, held_out: Any, fit_params: Mapping[str, Any]) -> None:
+def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Mapping[str, Any]) -> None:
     if not isinstance(held_out, bool | np.bool_):
         raise InputTypeError("report.bad_held_out")
     for name in fit_params:
@@ -71,46 +71,33 @@ def _check_options(estimator: Any, held_out: Any, fit_params: Mapping[str, Any])
             raise InputTypeError("report.bad_option", name=name)
 
 
-def _screened_again(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Screened | None:
-    """What screening made of these rows, if it acted in the fit and does just the same on them."""
-    in_fit = [getattr(estimator, name, []) for name in ("outlier_rows_", "heavy_rows_")]
-    if y is None or not any(in_fit):
-        return None
-    try:
-        columns = schema_columns(X, estimator._model.schema)
-        screened = estimator._screen(estimator._training_set(columns, y, sample_weight, None))
-    except ValueError:  # Rows that could not be fitted were not the training rows.
-        return None
-    return screened if [screened.outlier_rows, screened.heavy_rows] == in_fit else None
-
-
 def _scored(
-    model: Model, table: Table, y: Any, sample_weight: Any, threads: int, screened: Screened | None
+    fitted: Inspected, table: Table, y: Any, sample_weight: Any, origin: Origin
 ) -> tuple[Table, Outcomes]:
-    """The rows that have any weight, and what the model makes of them."""
+    """The rows that have any weight, and what the model makes of them.
+
+    The training rows are scored as the fit took them: without outliers, and heavy weights lowered.
+    """
     if not table.n_rows:
         raise InputError("report.no_rows")
+    model, rows = fitted.model, np.arange(table.n_rows)
     actual, names = _targets(model, y, table.n_rows)
     weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
-    if screened is not None and weights is None:
-        kept = np.delete(np.arange(table.n_rows), screened.outlier_rows)
-        table, actual = table.take(kept), _taken(actual, kept)
-    elif screened is not None and weights is not None:
-        weights = weights.clip(max=np.delete(weights, screened.heavy_rows).max())
-        weights[screened.outlier_rows] = 0
-    if weights is not None and not weights.all():
-        if not len(kept := np.flatnonzero(weights)):
-            raise InputError("table.no_weight")
-        table, weights, actual = table.take(kept), weights[kept], _taken(actual, kept)
-    raw = raw_scores(model, table, threads)
-    predicted = answers(model, raw) if names is None else _positions(model, raw)
-    return table, Outcomes("unknown", actual, predicted, linked(model, raw), weights, names)
-
-
-def _positions(model: Model, raw: Array) -> Array:
-    """The predicted classes as positions."""
-    assert model.classes is not None
-    return answers(replace(model, classes=np.arange(len(model.classes))), raw)
+    if weights is not None and not len(rows := np.flatnonzero(weights)):
+        raise InputError("table.no_weight")
+    used = rows[~np.isin(rows, fitted.outlier_rows)]  # If these turn out to be the training rows.
+    if actual is not None and fingerprint(_rows_of(table, used), actual[used]) == model.fingerprint:
+        origin, rows = "training", used
+        if weights is not None:
+            weights = weights.clip(max=weights[used[~np.isin(used, fitted.heavy_rows)]].max())
+    table = _rows_of(table, rows)
+    raw = raw_scores(model, table, fitted.threads)
+    if model.classes is not None:  # Classes are scored as their positions.
+        model = replace(model, classes=np.arange(len(model.classes)))
+    predicted, outputs = answers(model, raw), linked(model, raw)
+    return table, Outcomes(
+        origin, _taken(actual, rows), predicted, outputs, _taken(weights, rows), names
+    )
 
 
 def _targets(
@@ -142,7 +129,7 @@ def _class_name(value: Any) -> str:
 
 def _validated(model: Model, validation: Any) -> Outcomes:
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
-    if not is_pair or model.link == "isolation" or not all(map(np.ndim, validation)):
+    if not is_pair or model.task == "anomaly" or not all(map(np.ndim, validation)):
         raise InputError("report.bad_validation")
     y, predicted = validation
     if not len(y):
@@ -164,6 +151,10 @@ def _sample(table: Table, most: int) -> Array:
     return np.random.default_rng(0).choice(table.n_rows, size, replace=False)
 
 
+def _rows_of(table: Table, rows: Array) -> Table:
+    return table.take(rows) if len(rows) < table.n_rows else table
+
+
 def _taken(values: Array | None, rows: Array) -> Array | None:
     return None if values is None else values[rows]
 
@@ -175,7 +166,7 @@ def _probe(model: Model, table: Table, given: Outcomes, threads: int) -> Probe:
     return Probe(model, values, _taken(given.actual, rows), _taken(given.weights, rows), threads)
 
 
-def _measured(model: Model, table: Table, given: Outcomes, lang: str) -> dict[int, Any]:
+def _measured(model: Model, table: Table, given: Outcomes, lang: str) -> dict[int, TracedNode]:
     if given.actual is None or not len(used_features(model)) or not model.trees:
         return {}
     rows = _sample(table, _RIVAL_ROWS)
@@ -190,7 +181,7 @@ def _measured(model: Model, table: Table, given: Outcomes, lang: str) -> dict[in
     return measured_rivals(model, data, lang)
 
 
-def _settings(estimator: Any) -> dict[str, str]:
+def _settings(estimator: BaseEstimator) -> dict[str, str]:
     """Plain values only: a list of folds, say, would name training rows."""
 
     def spelled(value: Any) -> str:

@@ -9,8 +9,9 @@ from kigi.arrays import Array
 from kigi.explain.report.inspector import MAX_RIVALS
 from kigi.explain.svg.folding import shown_nodes
 from kigi.explain.text.conditions import Conditions
-from kigi.explain.trace.nodes import TracedNode
-from kigi.inspection.trace import recorded
+from kigi.explain.trace.nodes import TracedNode, first_tree_record
+from kigi.inspection.interface import Inspected
+from kigi.inspection.trace import refit_recording
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
@@ -26,26 +27,18 @@ _LEAST_ROWS = 5
 
 
 def traced_rivals(
-    estimator: Any, X: Any, y: Any, n_rows: int, lang: str, fit_params: Mapping[str, Any]
-) -> dict[int, TracedNode] | None:
-    """The grower's own records, if these rows give this very model again without a long wait."""
-    model = estimator._model
-    if y is None or not model.trees or model.criterion == "none":
-        return None
-    root_rows, n_trees = model.trees[0].rows[0], len(model.trees)
-    if n_trees == 1 and model.criterion != "loss" and "bootstrap" not in vars(estimator):
-        is_worth_trying = n_rows == root_rows
-    else:
-        is_quick = n_rows * len(model.schema) * n_trees <= _REFIT_BUDGET
-        is_worth_trying = n_rows >= root_rows and is_quick
-    if not is_worth_trying:
-        return None
+    fitted: Inspected, X: Any, y: Any, lang: str, fit_params: Mapping[str, Any]
+) -> dict[int, TracedNode]:
+    """The grower's own records, if the training rows give the model again without a long wait."""
+    model, recorder = fitted.model, Recorder(most_rivals=MAX_RIVALS)
+    n_trees = len(model.trees)
+    if n_trees > 1 and len(y) * len(model.schema) * n_trees > _REFIT_BUDGET:
+        return {}
     try:
-        recorder = recorded(estimator, X, y, fit_params, MAX_RIVALS)
-    except ValueError:  # Other rows, or a model that was converted or has no seed.
-        return None
-    growth = recorder.trees or (recorder.rounds[0].growth if recorder.rounds else [])
-    conditions, records = Conditions(model.schema, lang), growth[0].nodes if growth else []
+        refit_recording(fitted, X, y, recorder, fit_params)
+    except ValueError:  # The rows in another order, other options, or a model without a seed.
+        return {}
+    conditions, records = Conditions(model.schema, lang), first_tree_record(recorder).nodes
     return {r.node: TracedNode(0, r, conditions) for r in records if r.node is not None}
 
 
@@ -67,7 +60,7 @@ def measured_rivals(model: Model, data: TrainingSet, lang: str) -> dict[int, Tra
 
 
 def _criterion(model: Model) -> Criterion:
-    if model.classes is None:
+    if model.task == "regression":
         return "absolute_error" if model.criterion == "absolute_error" else "squared_error"
     return "entropy" if model.criterion in ("entropy", "gain_ratio") else "gini"
 

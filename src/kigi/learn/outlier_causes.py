@@ -79,7 +79,7 @@ def _are_far_out_too(values: Array, distances: Array, is_far: Array) -> Array:
 
 def unexplained_share(data: TrainingSet) -> float:
     """The share of the target's variance that a pruned tree leaves on held-out rows."""
-    curve = fit_tree(data, CartSettings("squared_error"), Pruning("cv"), 1)[0].curve
+    curve = fit_tree(data, CartSettings("squared_error"), Pruning("cv"), 1).model.curve
     if curve is None or not curve.held_out[0]:
         return 1.0
     return float(curve.held_out.min() / curve.held_out[0])

@@ -26,6 +26,7 @@ def check_model(model: Model) -> None:
     require(model.criterion in get_args(Criterion), "unknown criterion")
     require(model.target is None or isinstance(model.target, str), "the target's name is not text")
     require(model.base.ndim == 1 and np.isfinite(model.base).all(), "bad base score")
+    require(isinstance(model.fingerprint, str | None), "bad fingerprint")
     require(isinstance(model.weighted, bool | None), "bad mark of weights")
     _check_outputs(model)
     if model.linear is not None:

@@ -62,6 +62,7 @@ def command(
 
     from kigi.cli.outliers import name_outliers, numbered_targets
     from kigi.cli.summary import model_text, score_text
+    from kigi.estimators.base import inspected
     from kigi.inspection.held_out import held_out
 
     with working("fit.fitting"):
@@ -72,7 +73,7 @@ def command(
     outliers = estimator.outlier_rows_
     name_outliers(numbered_targets(file_targets)[outliers].rows(), y.name, data.sheet_rows)
     with working("fit.scoring"):
-        held = held_out(estimator, X, y)
+        held = held_out(inspected(estimator), X, y)
         if report is not None:
             validation = held and (held.actual, held.shares if classify else held.predicted)
             estimator.report(X, y, language(), validation=validation).save(report)

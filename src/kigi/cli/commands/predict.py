@@ -21,7 +21,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     estimator = load_trees(model)
-    if proba and estimator.classes_ is None:
+    if proba and estimator.model_.task != "classification":
         raise InputError("command.no_proba", path=model)
 
     def answers(X: Any) -> dict[str, Any]:

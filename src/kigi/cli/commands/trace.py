@@ -36,9 +36,10 @@ def command(
 
 
 def _growth(estimator: Any, data: DataFile, node: int | None, round_: int | None) -> str:
+    from kigi.estimators.base import inspected
     from kigi.inspection.trace import require_traceable
 
-    require_traceable(estimator)
+    require_traceable(inspected(estimator))
     trace = estimator.trace(*data.training_rows(estimator), lang=language())
     if round_ is not None:
         return str(trace.round(round_))

@@ -99,7 +99,7 @@ class Probe:
     def _measure(self) -> Literal["brier", "rmse", "movement"]:
         if self.actual is None:
             return "movement"
-        return "rmse" if self.model.classes is None else "brier"
+        return "rmse" if self.model.task == "regression" else "brier"
 
     def _outputs(self, values: Array) -> Array:
         model = self.model

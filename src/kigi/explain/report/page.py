@@ -84,7 +84,7 @@ def _page_values(findings: Findings, lang: str) -> dict[str, Any]:
         "title": say(key, lang, target=plain(model.target)),
         "summary": _summary(findings, lang),
         "findings": findings,
-        "is_isolation": model.link == "isolation",
+        "is_isolation": model.task == "anomaly",
         "groups": [_group(model, outcomes, lang) for outcomes in findings.outcomes],
         "confusion": confusion_of(findings.outcomes[0], lang),
         "spread": _spread_chart(model, findings.outcomes[0], lang),
@@ -114,7 +114,7 @@ def _summary(findings: Findings, lang: str) -> list[str]:
 
 
 def _group(model: Model, outcomes: Outcomes, lang: str) -> dict[str, Any]:
-    scores = (anomaly_scores if model.link == "isolation" else scores_of)(outcomes, lang)
+    scores = (anomaly_scores if model.task == "anomaly" else scores_of)(outcomes, lang)
     return {
         "origin": outcomes.origin,
         "rows": rows_text(len(outcomes.predicted), lang),
@@ -124,7 +124,7 @@ def _group(model: Model, outcomes: Outcomes, lang: str) -> dict[str, Any]:
 
 
 def _spread_chart(model: Model, outcomes: Outcomes, lang: str) -> Picture | None:
-    if model.link == "isolation" and outcomes.outputs is not None:
+    if model.task == "anomaly" and outcomes.outputs is not None:
         cutoff = -np.exp2(-(model.cutoff or 0))
         return charts.histogram_chart(
             outcomes.outputs[:, 0], cutoff, _word(lang, "anomaly_score"), lang
@@ -163,7 +163,7 @@ def _tree(findings: Findings, lang: str, leaves: int) -> dict[str, Any] | None:
     return {
         "drawing": drawing,
         "heading": lines.heading(),
-        "source": "random" if model.link == "isolation" else source,
+        "source": "random" if model.task == "anomaly" else source,
         "data": {
             "nodes": inspected(drawing, lines, findings.rivals),
             "sideways": drawing.sideways,
@@ -187,7 +187,7 @@ def _dependence(findings: Findings, lang: str) -> dict[str, Any]:
     series = {k: colours.CLASSES[k if keeps_colour else i] for i, k in enumerate(outputs)}
     averages = np.concatenate([item.averages[:, outputs] for item in findings.dependences])
     limits, spell = charts.padded(averages), charts.percent_tick if names else None
-    kind = "classes" if names else "isolation" if model.link == "isolation" else "quantity"
+    kind = "classes" if names else "isolation" if model.task == "anomaly" else "quantity"
     return {
         "kind": kind,
         "is_partial": not keeps_colour,

@@ -12,8 +12,8 @@ from kigi.explain.text.formatting import percent, rounded
 from kigi.words import say
 
 # What is known of the rows: held out by the caller's validation, or on the caller's word; the
-# training rows, or a table that includes them; or nothing.
-Origin: TypeAlias = Literal["validation", "held_out", "training", "includes_training", "unknown"]
+# training rows, by the model's fingerprint; or nothing.
+Origin: TypeAlias = Literal["validation", "held_out", "training", "unknown"]
 
 MAX_CLASSES_SHOWN = 16
 

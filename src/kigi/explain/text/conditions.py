@@ -300,7 +300,7 @@ class Predictions:
 
     def score_name(self) -> str:
         """What a tree of steps adds to."""
-        if self.model.link == "isolation":
+        if self.model.task == "anomaly":
             return say("conditions.mean_length", self.lang)
         own = self.classes[self.tree.output :][: self.tree.value.shape[1]]
         labels = self.classes[1:] if self.model.link == "logistic" else own
@@ -319,11 +319,11 @@ def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
 
 
 def _kind_of(model: Model, tree: Tree) -> str:
-    if model.link == "isolation":  # Guard trees hold no paths: they only shorten the others'.
+    if model.task == "anomaly":  # Guard trees hold no paths: they only shorten the others'.
         return "step" if tree.value.max() <= 0 else "length"
     if model.link != "identity":
         return "step"
-    if model.classes is not None:
+    if model.task == "classification":
         return "shares"
     alone = model.criterion != "loss" and model.linear is None and not model.base.any()
     return "quantity" if alone and math.isclose(sum(t.scale for t in model.trees), 1) else "step"

@@ -112,10 +112,10 @@ def _grid(nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: 
 def whole_prediction(model: Model, raw: Array, digits: int, lang: str) -> str:
     """What the model answers for one row, from its 1 × outputs of raw scores."""
     output = linked(model, raw)[0]
-    if model.link == "isolation":
+    if model.task == "anomaly":
         key = "rules.anomaly" if answers(model, raw)[0] < 0 else "rules.ordinary"
         return say(key, lang, score=rounded(output[0]))
-    if model.classes is None:
+    if model.task == "regression":
         return rounded(output[0], max(6, digits))
     label = class_names(model)[int(output.argmax())]
     return share_text(label, output.max(), was_given_weights(model), lang)

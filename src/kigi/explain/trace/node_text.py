@@ -15,7 +15,7 @@ from kigi.explain.text.rules import counts_texts, size_texts
 from kigi.explain.trace import arithmetic
 from kigi.explain.trace.arithmetic import Figures
 from kigi.explain.trace.candidates import CandidateTable
-from kigi.explain.trace.nodes import Sample, TracedCandidate, TracedNode
+from kigi.explain.trace.nodes import TracedCandidate, TracedNode, TrainingRows
 from kigi.words import say
 
 _COLUMNS_SHOWN = 20
@@ -29,7 +29,7 @@ class Growth:
     """Tells the nodes of one tree."""
 
     predictions: Predictions
-    sample: Sample
+    training: TrainingRows
     parameters: Mapping[str, Any]
     every_threshold: bool
 
@@ -81,7 +81,7 @@ class Growth:
             return [text]
         lines = [self._say("under", contents=text, parent=node.parent.number, depth=node.depth)]
         if node.members is not None:
-            numbers = ", ".join(map(str, self.sample.numbers[node.members]))
+            numbers = ", ".join(map(str, self.training.numbers[node.members]))
             lines.append(self._say("members", count=len(node.members), numbers=numbers))
         return lines
 
@@ -93,7 +93,7 @@ class Growth:
         return counts_texts(names, counts[np.newaxis], self.lang, _CLASSES_COUNTED)[0]
 
     def _impurity(self, node: TracedNode, figures: Figures) -> list[str]:
-        group, sample = node.record.group, self.sample
+        group, training = node.record.group, self.training
         if self.criterion == "loss":
             return self._step(node, figures)
         if not group.impurity:
@@ -101,7 +101,10 @@ class Growth:
         if self.predictions.classes:
             return arithmetic.class_impurity(group, self.criterion, figures, self.lang)
         rows, digits = node.members, self.predictions.digits
-        members = None if rows is None else (sample.target[rows], sample.weights[rows])
+        members = None
+        if rows is not None:
+            weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
+            members = training.target[rows], weights
         return arithmetic.spread(group, self.criterion, members, figures, digits, self.lang)
 
     def _step(self, node: TracedNode, figures: Figures) -> list[str]:

@@ -7,22 +7,26 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.text.conditions import Conditions, Split
-from kigi.model.records import Candidate, Cut, NodeRecord, TreeRecord
+from kigi.model.records import Candidate, Cut, NodeRecord, Recorder, TreeRecord
 from kigi.table.table import Table
 from kigi.words import say
 
+_ROWS_NAMED = 60  # The trace names rows and writes out their sums only on a table this small.
+
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """The first training rows, encoded, from which a small table's sums are written out."""
+class TrainingRows:
+    """The rows that a model was grown on, encoded."""
 
-    numbers: Array  # Their positions in the caller's table.
-    values: Array
+    table: Table
     target: Array
-    weights: Array
-    n_rows: int  # Of the whole table.
-    # All the rows and their classes, where weights would hide how many a node holds of each.
-    labelled: tuple[Table, Array] | None = None
+    weights: Array | None
+    kept: Array | None  # If rows were left out, a mask of the caller's.
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Their positions in the caller's table."""
+        return np.arange(len(self.target)) if self.kept is None else np.flatnonzero(self.kept)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class TracedNode:
     parent: "TracedNode | None" = None
     children: "list[TracedNode]" = field(default_factory=list)
     cut: Cut | None = None  # What pruning did here.
-    members: Array | None = None  # Positions in the `Sample`, if that is the whole table.
+    members: Array | None = None  # Its rows, if a lone tree was grown on a small table.
     class_rows: Array | None = None  # How many rows of each class, if a lone tree had weights.
 
     def __repr__(self) -> str:
@@ -111,31 +115,32 @@ class TracedNode:
         return self.parent.winner.branches[self.record.branch]
 
 
-def traced_nodes(
-    record: TreeRecord, conditions: Conditions, sample: Sample | None = None
-) -> list[TracedNode]:
-    """The records, linked up. With a `sample` of all the tree's rows, each knows its own."""
+def first_tree_record(recorder: Recorder) -> TreeRecord:
+    first_round = recorder.rounds[0].growth if recorder.rounds else []
+    return next(iter(recorder.trees or first_round), TreeRecord())
+
+
+def traced_nodes(record: TreeRecord, conditions: Conditions) -> list[TracedNode]:
+    """The records, linked up."""
     nodes = [TracedNode(number, node, conditions) for number, node in enumerate(record.nodes)]
-    if sample is not None:
-        nodes[0].members = np.arange(sample.n_rows)
     for node in nodes[1:]:
-        parent = node.parent = nodes[node.record.parent or 0]
-        parent.children.append(node)
-        if sample is not None and parent.members is not None:
-            split = parent.record.candidates[0]
-            values = sample.values[parent.members, split.feature].astype(np.float64)
-            node.members = parent.members[_takes(split, node.record.branch, values)]
+        node.parent = nodes[node.record.parent or 0]
+        node.parent.children.append(node)
     for cut in record.cuts:
         nodes[cut.record].cut = cut
     return nodes
 
 
-def count_classes(root: TracedNode, table: Table, classes: Array) -> None:
-    """Fill in each node's `class_rows`. The model cannot, since it lacks what pruning changed."""
-    pending = [(root, np.arange(table.n_rows))]
+def route_rows(root: TracedNode, training: TrainingRows, has_classes: bool) -> None:
+    """Fill in `members` and `class_rows`. The model cannot, since it lacks what pruning changed."""
+    table, is_small = training.table, training.table.n_rows <= _ROWS_NAMED
+    hides_counts = has_classes and training.weights is not None
+    pending = [(root, np.arange(table.n_rows))] if is_small or hides_counts else []
     while pending:
         node, rows = pending.pop()
-        node.class_rows = np.bincount(classes[rows], minlength=len(node.value))
+        node.members = rows if is_small else None
+        if hides_counts:
+            node.class_rows = np.bincount(training.target[rows], minlength=len(node.value))
         if node.children:
             split = node.record.candidates[0]
             cells = table.values[:, split.feature : split.feature + 1][rows]

@@ -12,7 +12,7 @@ from kigi.explain.text.document import Block, Grid, Heading, Lines, Row
 from kigi.explain.text.formatting import percent, rounded
 from kigi.explain.text.rules import NodeLines, outline
 from kigi.explain.trace.arithmetic import Figures
-from kigi.explain.trace.nodes import Sample, TracedNode, traced_nodes
+from kigi.explain.trace.nodes import TracedNode, TrainingRows, traced_nodes
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of, linked, raw_scores
@@ -59,7 +59,7 @@ class Boosting:
     model: Model
     recorder: Recorder
     rounds: Sequence[TracedRound]
-    sample: Sample
+    training: TrainingRows
     lang: str
 
     def _say(self, key: str, **values: object) -> str:
@@ -119,8 +119,8 @@ class Boosting:
             lines.append(self._say("about_two_classes", label=label))
         if self._members > 1:
             lines.append(self._say("about_members", count=self._members))
-        if (used := int(self.model.trees[0].rows[0])) < self.sample.n_rows:
-            lines.append(self._say("about_rows", used=used, count=self.sample.n_rows))
+        if (used := int(self.model.trees[0].rows[0])) < self.training.table.n_rows:
+            lines.append(self._say("about_rows", used=used, count=self.training.table.n_rows))
         return lines
 
     def _member_table(self) -> Grid:
@@ -159,11 +159,11 @@ class Boosting:
 
     def _residuals(self, index: int) -> Grid:
         """The first rows: what is predicted so far, what is left, and what this round adds."""
-        model, sample, entry = self.model, self.sample, self.rounds[index]
+        model, training, entry = self.model, self.training, self.rounds[index]
         count, names = min(_ROWS_SHOWN, len(entry.residuals)), class_names(model)
-        table, targets = Table(model.schema, sample.values[:count].copy()), sample.target[:count]
+        table, targets = training.table.take(np.arange(count)), training.target[:count]
         columns = {
-            self._say("row"): [str(number) for number in sample.numbers[:count]],
+            self._say("row"): [str(number) for number in training.numbers[:count]],
             self._say("target"): [names[y] if names else rounded(y, 6) for y in targets.tolist()],
         }
         if model.n_outputs > 1:
@@ -178,7 +178,7 @@ class Boosting:
                 tree.value[leaves_of(tree, table), 0] * tree.scale
             )
         rows = [Row(cells) for cells in zip(*columns.values(), strict=True)]
-        if count < sample.n_rows:
+        if count < training.table.n_rows:
             rows.append(Row(["…", *[""] * (len(columns) - 1)]))
         return Grid(list(columns), ">" * len(columns), rows)
 
@@ -189,7 +189,7 @@ class Boosting:
         if model.link == "identity":
             return {self._say("predicted"): _aligned(predicted)}
         name = self._say("predicted")
-        if model.classes is not None:
+        if model.task == "classification":
             name = self._say("probability", label=class_names(model)[-1])
         return {self._say("score"): _aligned(raw[:, 0]), name: _aligned(predicted)}
 

@@ -11,11 +11,17 @@ from kigi.explain.text.conditions import Conditions, Predictions, is_weighted
 from kigi.explain.text.document import Block, Heading, Lines, as_html, as_text
 from kigi.explain.text.rules import rules
 from kigi.explain.trace.node_text import Growth
-from kigi.explain.trace.nodes import Sample, TracedNode, count_classes, traced_nodes
+from kigi.explain.trace.nodes import (
+    TracedNode,
+    TrainingRows,
+    first_tree_record,
+    route_rows,
+    traced_nodes,
+)
 from kigi.explain.trace.pruning import tell_pruning
 from kigi.explain.trace.rounds import Boosting, TracedRound, traced_rounds
 from kigi.model.model import Model
-from kigi.model.records import Recorder, TreeRecord
+from kigi.model.records import Recorder
 from kigi.words import say
 
 _NODES_IN_A_NOTEBOOK = 100
@@ -48,33 +54,25 @@ class Trace(Passage):
         self,
         model: Model,
         recorder: Recorder,
-        sample: Sample,
+        training: TrainingRows,
         parameters: Mapping[str, Any],
         lang: str,
     ) -> None:
         super().__init__((), lang)
-        self._model, self._recorder, self._sample = model, recorder, sample
+        self._model, self._recorder, self._training = model, recorder, training
         self._parameters, self._is_forest = parameters, "bootstrap" in parameters
-
-    @cached_property
-    def _record(self) -> TreeRecord:
-        recorder = self._recorder
-        first_round = recorder.rounds[0].growth if recorder.rounds else []
-        return next(iter(recorder.trees or first_round), TreeRecord())
+        self._record = first_tree_record(recorder)
 
     @cached_property
     def _growth(self) -> Growth:
         predictions = Predictions(self._model, self._model.trees[0], self.lang)
-        return Growth(predictions, self._sample, self._parameters, self._record.every_threshold)
+        return Growth(predictions, self._training, self._parameters, self._record.every_threshold)
 
     @cached_property
     def nodes(self) -> list[TracedNode]:
-        sample, is_alone = self._sample, not (self._is_forest or self._recorder.rounds)
-        is_whole = is_alone and len(sample.target) == sample.n_rows
-        conditions = Conditions(self._model.schema, self.lang)
-        nodes = traced_nodes(self._record, conditions, sample if is_whole else None)
-        if is_alone and sample.labelled is not None:
-            count_classes(nodes[0], *sample.labelled)
+        nodes = traced_nodes(self._record, Conditions(self._model.schema, self.lang))
+        if not (self._is_forest or self._recorder.loss_name):
+            route_rows(nodes[0], self._training, self._model.task == "classification")
         return nodes
 
     @cached_property
@@ -97,7 +95,7 @@ class Trace(Passage):
 
     @cached_property
     def _boosting(self) -> Boosting:
-        return Boosting(self._model, self._recorder, self.rounds, self._sample, self.lang)
+        return Boosting(self._model, self._recorder, self.rounds, self._training, self.lang)
 
     def _tell(self, most_nodes: int | None = None) -> Iterator[Block]:
         model, lang = self._model, self.lang

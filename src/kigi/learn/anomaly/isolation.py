@@ -14,11 +14,14 @@ from kigi.arrays import Array
 from kigi.kernels.isolation.grow import CUT, Workspace, draw_rows, grow_isolating
 from kigi.kernels.predict.route import LEAF, RIGHT
 from kigi.kernels.runtime.threads import blocks
-from kigi.learn.anomaly.profiles import Profiles
+from kigi.learn.anomaly.profiles import Profiles, profile_columns
 from kigi.learn.anomaly.range_trees import guard_trees
+from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.thresholds import thresholds_between
+from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
+from kigi.model.records import Recorder
 from kigi.model.serving.predict import raw_scores
 from kigi.model.tree import Tree, cut_into_trees
 from kigi.table.schema import Schema
@@ -40,12 +43,10 @@ class IsolationSettings:
 
 
 def fit_isolation(
-    table: Table,
-    weights: Array | None,
-    profiles: Profiles,
-    settings: IsolationSettings,
-    threads: int,
-) -> Model:
+    data: TrainingSet, settings: IsolationSettings, threads: int, recorder: Recorder | None = None
+) -> Learned:
+    """The target is not read, and random cuts leave nothing to record."""
+    table, weights, profiles = data.table, data.weights, profile_columns(data.table, threads)
     rng, report = np.random.default_rng(settings.seed), progress_listener.get()
     keys, trees, chances = rng.integers(2**32, size=settings.n_trees + 1), [], _chances(profiles)
     at_once = 1 if table.is_sparse else max(1, _ROWS_AT_ONCE // settings.n_samples)
@@ -61,12 +62,12 @@ def fit_isolation(
     # At half strength, a guard takes even the most ordinary row down to the cut-off.
     guards = guard_trees(profiles, table.schema, table.n_rows, 2 * (lengths.max() - cutoff))
     model = replace(forest, trees=(*trees, *guards), cutoff=cutoff)
-    if settings.contamination is None:
-        return model
-    lengths = raw_scores(model, table, threads)[:, 0]
-    method: Any = "linear" if weights is None else "inverted_cdf"
-    cutoff = np.quantile(lengths, settings.contamination, method=method, weights=weights)
-    return replace(model, cutoff=float(cutoff))
+    if settings.contamination is not None:
+        lengths = raw_scores(model, table, threads)[:, 0]
+        method: Any = "linear" if weights is None else "inverted_cdf"
+        cutoff = np.quantile(lengths, settings.contamination, method=method, weights=weights)
+        model = replace(model, cutoff=float(cutoff))
+    return Learned(model, {"max_samples_": settings.n_samples, "_usual": profiles.usual})
 
 
 def usual_lengths(most: int) -> Array:

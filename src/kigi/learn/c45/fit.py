@@ -10,9 +10,9 @@ from kigi.kernels.c45.scheduler import C45Grower
 from kigi.learn.c45.record import C45Watcher
 from kigi.learn.c45.tree import Thresholds, finished_tree, name_branches
 from kigi.learn.cart.rows import DistinctRows, rows_of
+from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.training import TrainingSet, model_of
-from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.table.table import Table, matrix_of
 
@@ -26,7 +26,7 @@ class C45Settings:
 
 def fit_c45(
     data: TrainingSet, settings: C45Settings, threads: int, recorder: Recorder | None = None
-) -> Model:
+) -> Learned:
     # C4.5 reads weights as counts, so shares that add up to 1 would stop it at the root.
     if data.weights is not None and data.weights.mean() < 1:
         data = replace(data, weights=data.weights / data.weights.mean())
@@ -50,7 +50,7 @@ def fit_c45(
     report(2, 2)
     if recorder is not None and watcher is not None:
         recorder.trees.append(watcher.finish(origins, cuts, settings.prune))
-    return model_of(data, [tree], "gain_ratio")
+    return Learned(model_of(data, [tree], "gain_ratio"))
 
 
 def _inputs(rows: DistinctRows, settings: C45Settings) -> C45Inputs:

@@ -21,10 +21,10 @@ from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import DistinctRows, rows_of
 from kigi.learn.cart.tree import finished_trees
 from kigi.learn.folds import validation_folds
+from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.targets import in_order_of_target
 from kigi.learn.training import TrainingSet, model_of
-from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.tree import Tree
 
@@ -42,8 +42,7 @@ class Pruning:
 def fit_tree(
     data: TrainingSet, settings: CartSettings, pruning: Pruning, threads: int,
     recorder: Recorder | None = None,
-) -> tuple[Model, float]:  # fmt: skip
-    """The model, and the alpha that it was pruned at."""
+) -> Learned:  # fmt: skip
     folds = []
     if pruning.alpha == "cv" and data.n_rows >= LEAST_ROWS_TO_VALIDATE:
         folds = validation_folds(data, pruning.cv, pruning.seed)
@@ -72,7 +71,7 @@ def fit_tree(
         else:
             record.pruning = "fixed" if alpha else "none"
         recorder.trees.append(record)
-    return model_of(data, [tree], settings.criterion, curve), alpha
+    return Learned(model_of(data, [tree], settings.criterion, curve), {"ccp_alpha_": alpha})
 
 
 def _without(folds: list[tuple[Array, Array]], mask: Array) -> list[tuple[Array, Array]]:

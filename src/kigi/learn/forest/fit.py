@@ -1,8 +1,9 @@
 """Draw each tree's rows, grow the trees in batches, and predict the rows that each left out."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import or_
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import rows_of
 from kigi.learn.cart.tree import finished_trees
 from kigi.learn.duplicates import first_identical_rows
+from kigi.learn.learner import Learned
+from kigi.learn.progress import progress_listener
+from kigi.learn.targets import in_order_of_target
 from kigi.learn.training import TrainingSet, model_of
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -33,6 +37,7 @@ class ForestSettings:
     n_trees: int
     n_draws: int | None  # Rows drawn with replacement for each tree; None for all, once each.
     seed: int
+    oob_score: bool = False
 
     def draw(self, numbers: range, data: TrainingSet) -> Array:
         """Trees × rows: each row's weight in each of these trees.
@@ -54,9 +59,40 @@ class ForestSettings:
         return np.bincount(rows.ravel(), minlength=n_trees * n_rows).reshape(n_trees, -1) * 1.0
 
 
-def grow_trees(
+def fit_forest(
+    data: TrainingSet, settings: ForestSettings, threads: int, recorder: Recorder | None = None
+) -> Learned:
+    """On a cluster, every worker gets all the rows and grows some of the trees."""
+    comm, data = data.comm, data.gathered()
+    position = np.arange(data.n_rows)
+    kept = np.ones(data.n_rows, bool) if data.kept is None else data.kept
+    if settings.tree.criterion == "absolute_error":
+        data, position = in_order_of_target(data)
+    report, numbers, done = progress_listener.get(), comm.own_jobs(settings.n_trees), []
+
+    def on_trees(n_trees: int) -> None:
+        comm.check_cancelled()
+        done.append(n_trees)
+        report(sum(done), len(numbers))
+
+    own = _grow_trees(data, settings, numbers, threads, on_trees, recorder)
+    by_number = comm.allreduce(or_, dict(zip(numbers, own, strict=True)))
+    trees = [by_number[number] for number in range(settings.n_trees)]
+    model = model_of(data, trees, settings.tree.criterion, threads=threads)
+    if not settings.oob_score:
+        return Learned(model)
+    predicted = out_of_bag(model, data, settings, threads)
+    by_row = np.full((len(kept), model.n_outputs), np.nan)
+    by_row[kept] = predicted[position]
+    score = {"oob_score_": _score(predicted, data)}
+    if model.task == "regression":
+        return Learned(model, {**score, "oob_prediction_": by_row[:, 0]})
+    return Learned(model, {**score, "oob_decision_function_": by_row})
+
+
+def _grow_trees(
     data: TrainingSet, settings: ForestSettings, numbers: range, threads: int,
-    on_trees: Callable[[int], None] = lambda _: None, recorder: Recorder | None = None,
+    on_trees: Callable[[int], None], recorder: Recorder | None,
 ) -> list[Tree]:  # fmt: skip
     """The forest's trees with these numbers. Each depends on its number alone, not on the rest.
 
@@ -111,12 +147,6 @@ def _even_batches(numbers: range, most: int, threads: int) -> list[range]:
     return [numbers[total * k // count : total * (k + 1) // count] for k in range(count)]
 
 
-def forest_model(
-    data: TrainingSet, settings: ForestSettings, trees: Sequence[Tree], threads: int
-) -> Model:
-    return model_of(data, trees, settings.tree.criterion, threads=threads)
-
-
 def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, threads: int) -> Array:
     """Each row's mean prediction by the trees that never saw it; NaN where every tree did."""
     sums, votes = np.zeros((data.n_rows, model.n_outputs)), np.zeros((data.n_rows, 1))
@@ -125,3 +155,15 @@ def out_of_bag(model: Model, data: TrainingSet, settings: ForestSettings, thread
         sums[rows] += tree.value[leaves_of(tree, data.table.take(rows), threads)]
         votes[rows] += 1
     return sums / np.where(votes, votes, np.nan)
+
+
+def _score(predicted: Array, data: TrainingSet) -> float:
+    """Accuracy or R² over the rows that some tree left out."""
+    from sklearn.metrics import accuracy_score, r2_score  # A third of a second to import.
+
+    rows = ~np.isnan(predicted[:, 0])
+    if not rows.any():
+        return math.nan
+    if data.classes is None:
+        return float(r2_score(data.target[rows], predicted[rows, 0]))
+    return float(accuracy_score(data.target[rows], predicted[rows].argmax(axis=1)))
