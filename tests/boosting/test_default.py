@@ -120,20 +120,29 @@ def test_a_row_that_outweighs_the_table_spoils_no_other(make, rounds, heavy):
     assert uneven.heavy_rows_ == [0]
 
 
-def test_heavy_rows_keep_their_ratio_in_a_plain_booster():
+def shares_beside_two_heavy_rows(model, unit):
     X = np.append([0, 0], np.ones(198))[:, np.newaxis]
-    y, weights = np.arange(200) % 2, np.append([9e6, 1e6], np.ones(198))
-    model = Classifier(100, min_samples_leaf=1).fit(X, y, weights)
-    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.1, 0.5], abs=1e-3)
+    y, weights = np.arange(200) % 2, np.append([9 * unit, unit], np.ones(198))
+    return model.set_params(min_samples_leaf=1).fit(X, y, weights).predict_proba([[0], [1]])[:, 1]
 
 
-def test_the_default_lowers_heavy_rows_to_one_weight():
-    """So it gives 0.5, not the 0.1 of their ratio: two such weights look like slips of typing."""
-    X = np.append([0, 0], np.ones(198))[:, np.newaxis]
-    y, weights = np.arange(200) % 2, np.append([9e6, 1e6], np.ones(198))
+@pytest.mark.parametrize("unit", [1e6, 1e30])
+def test_heavy_rows_keep_their_ratio_in_a_plain_booster(unit):
+    shares = shares_beside_two_heavy_rows(Classifier(100), unit)
+    assert shares == pytest.approx([0.1, 0.5], abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_heavy_rows_that_are_kept_get_their_ratio_and_spoil_no_other(seed):
+    shares = shares_beside_two_heavy_rows(Classifier(screen_outliers=False, random_state=seed), 1e6)
+    assert shares == pytest.approx([0.1, 0.5], abs=0.05)
+
+
+def test_the_default_takes_two_absurd_weights_for_slips():
+    """Lowered, they are two ordinary rows: too few to move a penalised model to their 0.1."""
     with pytest.warns(kigi.OutlierWarning, match="rows 0, 1"):
-        model = Classifier(min_samples_leaf=1).fit(X, y, weights)
-    assert model.predict_proba([[0], [1]])[:, 1] == pytest.approx([0.5, 0.5], abs=0.005)
+        lowered = shares_beside_two_heavy_rows(Classifier(), 1e6)
+    assert lowered == pytest.approx(shares_beside_two_heavy_rows(Classifier(), 1 / 9))
 
 
 def test_counts_summed_into_rows_give_the_rates_behind_them():

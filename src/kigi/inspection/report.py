@@ -19,6 +19,7 @@ from kigi.explain.trace.nodes import TracedNode
 from kigi.inspection.interface import Inspected
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
 from kigi.learn.fingerprint import fingerprint
+from kigi.learn.screening import lowered_weights
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores
@@ -89,7 +90,8 @@ def _scored(
     if actual is not None and fingerprint(_rows_of(table, used), actual[used]) == model.fingerprint:
         origin, rows = "training", used
         if weights is not None:
-            weights = weights.clip(max=weights[used[~np.isin(used, fitted.heavy_rows)]].max())
+            is_heavy = np.isin(np.arange(len(weights)), fitted.heavy_rows)
+            weights = lowered_weights(weights, is_heavy)
     table = _rows_of(table, rows)
     raw = raw_scores(model, table, fitted.threads)
     if model.classes is not None:  # Classes are scored as their positions.

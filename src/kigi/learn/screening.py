@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.learn.distributed.communicator import Communicator
+from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.outlier_causes import explained_rows, unexplained_share
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
@@ -23,13 +23,14 @@ _TAIL_ROWS, _FEWEST_TAIL_ROWS = 50, 4  # The rows below a gap that show how heav
 _CHANCE = 3e-3  # That such a tail leaves such a gap.
 _GAP, _WIDE_GAP = 3, 100  # The least ratios across a gap, however light the tail.
 _DOMINANCE = 4  # Outliers have this many times the sum of squares of all other rows.
+_LEAST_SHARE = 1e-3  # Of the heaviest weight, so that one slip cannot reduce another to nothing.
 _SAMPLE_ROWS = 10_000
 
 
 class Screened(NamedTuple):
     data: TrainingSet
     outlier_rows: list[int]  # Left out for their targets. Numbered as the caller's rows.
-    heavy_rows: list[int]  # Given the largest weight of the other rows.
+    heavy_rows: list[int]  # Their weights were lowered.
 
 
 def screen(data: TrainingSet) -> Screened:
@@ -51,20 +52,28 @@ def screen(data: TrainingSet) -> Screened:
 
 
 def screen_weights(data: TrainingSet, least_gap: float = _WIDE_GAP) -> Screened:
-    if data.weights is None or (limit := _weight_limit(data, data.weights, least_gap)) is None:
+    if data.weights is None or (is_heavy := heavy_mask(data, least_gap)) is None:
         return Screened(data, [], [])
-    lowered = replace(data, weights=np.minimum(data.weights, limit))
-    return Screened(lowered, [], data.caller_rows(data.weights > limit))
+    lowered = replace(data, weights=lowered_weights(data.weights, is_heavy, data.comm))
+    return Screened(lowered, [], data.caller_rows(is_heavy))
 
 
-def _weight_limit(data: TrainingSet, weights: Array, least_gap: float) -> float | None:
-    """The largest ordinary weight, if a few are far above it."""
-    comm = data.comm
+def lowered_weights(weights: Array, is_heavy: Array, comm: Communicator = LOCAL) -> Array:
+    """The heaviest row gets the largest ordinary weight, and the heavy rows keep their ratios."""
+    shares = np.maximum(weights / comm.max(weights), _LEAST_SHARE)
+    return np.where(is_heavy, shares * comm.max(weights[~is_heavy]), weights)
+
+
+def heavy_mask(data: TrainingSet, least_gap: float = _WIDE_GAP) -> Array | None:
+    """The few rows whose weights are far above all others, if there are any."""
+    comm, weights = data.comm, data.weights
+    if weights is None:
+        return None
     for limit in _below_gaps(_ends(weights, comm), data.total_rows, least_gap):
         is_heavy, squares = weights > limit, np.square(weights / comm.max(weights))
         heavy, rest = comm.sums(squares[is_heavy], squares[~is_heavy])
         if heavy > _DOMINANCE * rest and not _lifts_a_class(data, is_heavy):
-            return limit
+            return is_heavy
     return None
 
 

@@ -17,6 +17,7 @@ from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
 from kigi.learn.folds import validation_folds
 from kigi.learn.linear.start import LinearStarts
+from kigi.learn.screening import heavy_mask
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -80,6 +81,8 @@ def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold
             data, count, seed, plan.size if data.total_rows > SAMPLE_ROWS else None
         )
     folds = [Fold(*pair) for pair in pairs]
+    if (is_heavy := heavy_mask(data)) is not None:  # Held out, such a row would be the only judge.
+        folds = [own for own in folds if not data.comm.count(is_heavy[own.held_out].sum())] or folds
     return [fold for fold in folds if _can_judge(data, fold.held_out)] or folds, False
 
 

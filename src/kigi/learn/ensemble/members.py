@@ -19,6 +19,7 @@ from kigi.learn.ensemble.plan import Member, Plan
 from kigi.learn.ensemble.stopping import MemberStopping
 from kigi.learn.linear.start import LinearStarts, Start
 from kigi.learn.progress import progress_listener
+from kigi.learn.screening import screen_weights
 from kigi.learn.training import TrainingSet
 
 _CLEAR_LEAD = 2.0  # Standard errors.
@@ -54,6 +55,9 @@ class Members:
         self.starts, self.threads, self.is_recorded = starts, threads, is_recorded
         self._report, self._has_failed = progress_listener.get(), threading.Event()
         self._done, self._expected = 0, 0
+        # Heavy rows that the user kept would make the L2 penalty swamp all the others.
+        weights = screen_weights(data).data.weights
+        self._usual_weight = 1.0 if weights is None else data.comm.mean(weights)
 
     def follow(self, plan: Plan, folds: list[Fold]) -> list[Fitted]:
         """Train the pilot models, and then the rest in the light of what they found."""
@@ -140,9 +144,9 @@ class Members:
             raise
 
     def _train(self, member: Member, fold: Fold, like: Start | None, threads: int) -> Fitted:
-        data, settings, start, offsets = self.data, member.settings, None, None
-        if member.scales_l2 and data.weights is not None:
-            l2 = settings.l2_regularization * data.comm.mean(data.weights)
+        settings, start, offsets = member.settings, None, None
+        if member.scales_l2:
+            l2 = settings.l2_regularization * self._usual_weight
             settings = replace(settings, l2_regularization=l2)
         if member.linear and self.starts is not None:
             start = self.starts.fit(
