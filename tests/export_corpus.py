@@ -8,6 +8,7 @@ import foreign_models
 import numpy as np
 import pandas as pd
 from estimators import CLASSIFIERS, REGRESSORS
+from hand_trees import Node, build_tree
 from random_models import random_model, random_schema
 
 import kigi
@@ -15,7 +16,6 @@ from kigi.kernels.predict.route import BOTH, LEFT, RIGHT
 from kigi.model.checks import check_model
 from kigi.model.model import LinearTerm, Model
 from kigi.model.serving.predict import answers, leaves_of, linked, raw_scores
-from kigi.model.tree import Node, build_tree
 from kigi.table.blanks import Blanks
 from kigi.table.dates.instants import DAY, EPOCH
 from kigi.table.rows import encode_row

@@ -1,11 +1,11 @@
 """Models and rows drawn at random, with every awkward thing that a tree may hold."""
 
 import numpy as np
+from hand_trees import Node, build_tree
 
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, RIGHT
 from kigi.model.checks import check_model
 from kigi.model.model import LinearTerm, Model
-from kigi.model.tree import Node, build_tree
 from kigi.table.schema import Column, Schema
 
 EXTREMES = [np.inf, -np.inf, 0.0, -0.0, 1e300, -1e300, 1e-50, 3.4028235e38]

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kigi
-from kigi.model.rounding import float32_bound
+from kigi.kernels.predict.rounding import float32_bound
 
 EVERY_SOURCE = pytest.mark.parametrize("name", SOURCES)
 

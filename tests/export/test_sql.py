@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from export_corpus import chain
 from export_runners import connect
+from hand_trees import Node, build_tree
 
 from kigi.errors import InputError
 from kigi.export import export
 from kigi.export.sql_dialects import DIALECTS
 from kigi.model.model import Model
-from kigi.model.tree import Node, build_tree
 from kigi.table.dates.instants import instant_of
 from kigi.table.schema import Column, Schema
 

@@ -13,8 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from random_models import random_model, random_rows, random_schema
 from scipy import sparse, special
 
-from kigi.kernels.predict import sweep, walk
-from kigi.model.serving.engine import engine_of
+from kigi.kernels.predict import vectorized, walk
 from kigi.model.serving.predict import (
     answers,
     finished_scores,
@@ -24,40 +23,49 @@ from kigi.model.serving.predict import (
     raw_scores,
     score_row,
 )
+from kigi.model.serving.predictor import predictor_of
 from kigi.table.table import Table, matrix_of
 
 MIXED, NUMBERS = random_schema(), random_schema(4, ())
 # Name: the engine that takes its batches, and how to draw it.
 MODELS = {
-    "one leaf": ("Walker", MIXED, {"trees": 1, "leaves": 1}),
-    "no trees": ("Walker", MIXED, {"trees": 0, "leaves": 1, "linear": True}),
-    "one tree": ("Walker", MIXED, {"trees": 1, "leaves": 300, "outputs": 3, "width": 3}),
-    "one deep tree": ("Walker", NUMBERS, {"trees": 1, "leaves": 1500, "deep": True}),
-    "one blending tree": ("Walker", MIXED, {"trees": 1, "leaves": 40, "blends": True}),
+    "one leaf": ("WalkLayout", MIXED, {"trees": 1, "leaves": 1}),
+    "no trees": ("WalkLayout", MIXED, {"trees": 0, "leaves": 1, "linear": True}),
+    "one tree": ("WalkLayout", MIXED, {"trees": 1, "leaves": 300, "outputs": 3, "width": 3}),
+    "one deep tree": ("WalkLayout", NUMBERS, {"trees": 1, "leaves": 1500, "deep": True}),
+    "one blending tree": ("WalkLayout", MIXED, {"trees": 1, "leaves": 40, "blends": True}),
     "blending numbers": (
-        "Walker",
+        "WalkLayout",
         NUMBERS,
         {"trees": 3, "leaves": 9, "blends": True, "empty": 0.2},
     ),
-    "leaves alone": ("Sweeper", MIXED, {"trees": 5, "leaves": 1}),
-    "booster": ("Sweeper", MIXED, {"trees": 23, "leaves": 31, "linear": True}),
-    "labels alone": ("Sweeper", random_schema(0, (2, 700)), {"trees": 9, "leaves": 12}),
-    "many thresholds": ("Sweeper", random_schema(1, ()), {"trees": 30, "leaves": 40}),
-    "widest swept": ("Sweeper", NUMBERS, {"trees": 5, "leaves": 256}),
-    "deepest swept": ("Sweeper", NUMBERS, {"trees": 5, "leaves": 256, "deep": True}),
-    "multiclass": ("Sweeper", MIXED, {"trees": 19, "leaves": 8, "outputs": 3, "linear": True}),
-    "small forest": ("Sweeper", MIXED, {"trees": 6, "leaves": 20, "outputs": 4, "width": 4}),
-    "overlapping": ("KeyedWalker", MIXED, {"trees": 6, "leaves": 20, "outputs": 4, "width": 2}),
-    "deep forest": ("KeyedWalker", MIXED, {"trees": 5, "leaves": 257, "outputs": 2, "width": 2}),
+    "leaves alone": ("VectorizedLayout", MIXED, {"trees": 5, "leaves": 1}),
+    "booster": ("VectorizedLayout", MIXED, {"trees": 23, "leaves": 31, "linear": True}),
+    "labels alone": ("VectorizedLayout", random_schema(0, (2, 700)), {"trees": 9, "leaves": 12}),
+    "many thresholds": ("VectorizedLayout", random_schema(1, ()), {"trees": 30, "leaves": 40}),
+    "widest vectorized": ("VectorizedLayout", NUMBERS, {"trees": 5, "leaves": 256}),
+    "deepest vectorized": ("VectorizedLayout", NUMBERS, {"trees": 5, "leaves": 256, "deep": True}),
+    "multiclass": (
+        "VectorizedLayout",
+        MIXED,
+        {"trees": 19, "leaves": 8, "outputs": 3, "linear": True},
+    ),
+    "small forest": (
+        "VectorizedLayout",
+        MIXED,
+        {"trees": 6, "leaves": 20, "outputs": 4, "width": 4},
+    ),
+    "overlapping": ("KeyedLayout", MIXED, {"trees": 6, "leaves": 20, "outputs": 4, "width": 2}),
+    "deep forest": ("KeyedLayout", MIXED, {"trees": 5, "leaves": 257, "outputs": 2, "width": 2}),
     "forest of numbers": (
-        "KeyedWalker",
+        "KeyedLayout",
         NUMBERS,
         {"trees": 5, "leaves": 300, "outputs": 3, "width": 3},
     ),
-    "forest of one column": ("KeyedWalker", random_schema(1, ()), {"trees": 4, "leaves": 300}),
-    "two deep trees": ("Walker", MIXED, {"trees": 2, "leaves": 257, "outputs": 2, "width": 2}),
-    "forest of labels": ("KeyedWalker", random_schema(0, (2, 900)), {"trees": 4, "leaves": 300}),
-    "huge label sets": ("Walker", random_schema(0, (200_000,)), {"trees": 3, "leaves": 400}),
+    "forest of one column": ("KeyedLayout", random_schema(1, ()), {"trees": 4, "leaves": 300}),
+    "two deep trees": ("WalkLayout", MIXED, {"trees": 2, "leaves": 257, "outputs": 2, "width": 2}),
+    "forest of labels": ("KeyedLayout", random_schema(0, (2, 900)), {"trees": 4, "leaves": 300}),
+    "huge label sets": ("WalkLayout", random_schema(0, (200_000,)), {"trees": 3, "leaves": 400}),
 }
 
 
@@ -68,7 +76,8 @@ def drawn(name):
 
 
 def reference(model, values):
-    return engine_of(model).reference_scores(matrix_of(values), 0, len(values))
+    predictor = predictor_of(model)
+    return predictor.scores(matrix_of(values), len(values), predictor.plain)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -83,8 +92,8 @@ def test_any_batch_layout_and_thread_count_gives_the_reference(name, dtype):
             assert_array_equal(raw_scores(model, table, threads), expected[:count], strict=True)
     for row in range(30):
         assert_array_equal(score_row(model, values[row].astype(float))[0], expected[row])
-    if engine_of(model).is_fast and len(model.trees) > 1:
-        assert type(engine_of(model).for_batches).__name__ == MODELS[name][0]
+    if predictor_of(model).is_fast and len(model.trees) > 1:
+        assert type(predictor_of(model).for_batches).__name__ == MODELS[name][0]
 
 
 @pytest.mark.parametrize("name", ["forest of numbers", "forest of one column"])
@@ -145,7 +154,7 @@ def test_layouts_are_neither_pickled_nor_kept_alive():
     size = len(pickle.dumps(model))
     raw_scores(model, Table(model.schema, random_rows(rng, model, 100)))
     assert len(pickle.dumps(model)) == size
-    engine = weakref.ref(engine_of(model))
+    engine = weakref.ref(predictor_of(model))
     del model
     gc.collect()
     assert engine() is None
@@ -161,5 +170,5 @@ def test_many_callers_share_a_fresh_model():
 
 
 def test_each_kernel_is_compiled_once_for_each_float_type():
-    for compiled in (walk.walk_to_leaves, walk.add_walked, sweep.add_swept):
+    for compiled in (walk.walk_to_leaves, walk.add_walked, vectorized.add_vectorized):
         assert len(compiled.signatures) <= 2

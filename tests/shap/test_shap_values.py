@@ -13,9 +13,9 @@ from random_models import random_model, random_rows, random_schema
 from scipy import sparse
 
 import kigi
-from kigi.explain.shap import values as shapley
 from kigi.explain.shap.values import shap_values
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT
+from kigi.kernels.shap import layout
 from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
 
@@ -122,7 +122,7 @@ def test_equal_to_lightgbm():
 
 
 def test_the_same_bits_in_any_batch_with_any_threads(monkeypatch):
-    monkeypatch.setattr(shapley, "_WORK_AT_ONCE", 1 << 14)  # Several groups of trees.
+    monkeypatch.setattr(layout, "_WORK_AT_ONCE", 1 << 14)  # Several groups of trees.
     rng = np.random.default_rng(0)
     model = random_model(rng, random_schema(), 12, 30, 3, linear=True, blends=True)
     rows = random_rows(rng, model, 300, np.float32)
@@ -155,7 +155,7 @@ def test_few_points_are_enough_for_1500_columns_on_one_path(monkeypatch):
     assert tree.get_depth() == 1500
     explanation = tree.explain(X[-3:])
     assert_adds_up(explanation, tree.predict_raw(X[-3:]))
-    monkeypatch.setattr(shapley, "points_for", lambda columns: (columns + 1) // 2)
+    monkeypatch.setattr(layout, "points_for", lambda columns: (columns + 1) // 2)
     assert_allclose(explanation.values, tree.explain(X[-3:]).values, atol=1e-7)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hand_trees import Node, build_tree
 
 import kigi
 from kigi.explain.text.formatting import percent, rounded, value_text
@@ -13,7 +14,6 @@ from kigi.explain.text.path import path
 from kigi.explain.text.rules import rules
 from kigi.kernels.predict.route import LEFT, RIGHT
 from kigi.model.model import Model
-from kigi.model.tree import Node, build_tree
 from kigi.table.dates.instants import DAY
 from kigi.table.schema import Column, Schema
 

@@ -101,13 +101,12 @@ class DataFile:
         """
         from kigi.io.joining import AppendedTable
         from kigi.io.write import check_room, format_of
-        from kigi.model.serving.engine import engine_of
 
         typed = format_of(out) == "parquet"
         unused = set()
         if predicting and not typed:  # Parquet output holds every column as it was read.
-            names = estimator.model_.schema.names
-            unused = {*names} - {names[index] for index in engine_of(estimator.model_).used}
+            names, uses = estimator.model_.schema.names, estimator.model_.uses()
+            unused = {name for name, count in zip(names, uses, strict=True) if not count}
         rows = {"every_row": True, "empty_rows": predicting}
         with self._opened_for(estimator, [], unused, **rows) as (source, reader):
             check_room(out, map(len, source.batches()))

@@ -11,7 +11,6 @@ from kigi.model.checks import require
 from kigi.model.file import read_file
 from kigi.model.model import Model
 from kigi.model.serving.predict import (
-    Finish,
     answer,
     answers,
     linked,
@@ -19,6 +18,7 @@ from kigi.model.serving.predict import (
     score_row,
     unchanged,
 )
+from kigi.model.serving.predictor import Finish
 from kigi.table.atomic import PathLike
 from kigi.table.encode import encode
 from kigi.table.rows import encode_row

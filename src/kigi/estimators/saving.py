@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kigi.model.checks import require
+from kigi.model.checks import check_model, require
 from kigi.model.file import model_document, model_from, read_file, write_file
 from kigi.model.model import Model
 from kigi.table.atomic import PathLike
@@ -73,7 +73,7 @@ def estimator_from(document: Mapping[str, Any]) -> Any:
 
 def saved_model(document: Mapping[str, Any]) -> Model:
     """Older files do not say whether the fit had weights, but `class_weight` gives it away."""
-    model = model_from(document["model"])
+    check_model(model := model_from(document["model"]))
     if model.weighted is None and document["parameters"].get("class_weight") is not None:
         return replace(model, weighted=True)
     return model

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.kernels.predict.route import LEFT, RIGHT
+from kigi.kernels.predict import plain
+from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.model.model import Model
-from kigi.model.serving.joined import Joined
 from kigi.model.tree import Tree
 from kigi.table.schema import Column
 
@@ -70,7 +70,8 @@ class Program:
 
     @cached_property
     def blends(self) -> bool:
-        return bool(self.model.trees) and Joined(self.model.trees, self.model.schema).blends
+        layout = self.model.trees.layout(self.model.schema.unseen_codes)
+        return plain.blends(layout.splits, layout.unseen_codes)
 
     @cached_property
     def classes(self) -> list[Any]:
@@ -103,14 +104,9 @@ class Program:
 
 
 def lower(model: Model) -> Program:
-    used, told_apart = np.zeros((2, len(model.schema)), bool)
-    if model.trees:
-        joined = Joined(model.trees, model.schema)
-        used[joined.feature[joined.is_inner]] = True
-        parted = joined.is_inner & (joined.field("missing") != joined.field("unseen"))
-        told_apart[joined.feature[parted]] = True
-    if model.linear is not None:
-        used[model.linear.features] = True
+    used, nodes = model.uses() > 0, model.trees.arrays
+    parted = (nodes["feature"] != LEAF) & (nodes["missing"] != nodes["unseen"])
+    told_apart = np.bincount(nodes["feature"][parted], minlength=len(used)) > 0
     merged, stand_ins = (
         (model.schema.unseen_codes >= 0) & ~told_apart,
         model.schema.blanks.stand_ins,
@@ -128,7 +124,7 @@ def lower(model: Model) -> Program:
 
 def blends(tree: Tree, program: Program) -> bool:
     """Whether the tree sends any row down both sides of a split."""
-    return program.blends and Joined([tree], program.model.schema).blends
+    return program.blends and plain.blends(tree.splits, program.model.schema.unseen_codes)
 
 
 def shares_of(tree: Tree, node: int) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """A model as other libraries lay it out, and the one way from there to a kigi model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -11,11 +10,11 @@ from sklearn.base import is_classifier, is_regressor
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.importers.nodes import Coding, ForeignTrees, flattened
+from kigi.importers.nodes import Coding, ForeignTrees, forest_of
 from kigi.kernels.runtime.threads import run, thread_count
-from kigi.model.checks import check_model, checked_trees, require
+from kigi.model.checks import check_model, require
+from kigi.model.forest import Forest
 from kigi.model.model import Model
-from kigi.model.tree import Tree
 from kigi.table.blanks import Blanks
 from kigi.table.limits import MAX_COLUMNS, MAX_LABELS
 from kigi.table.schema import Column, Schema, is_blank, label_of
@@ -60,15 +59,14 @@ def assemble(
     schema = Schema(tuple(columns), named=not isinstance(names, int), blanks=blanks or Blanks())
     if fields.get("link") == "logistic" and len(fields["classes"]) == 1:
         fields["link"] = "softmax"  # Which gives the only class a probability of 1.
-    model = Model(schema, np.array(base, np.float64).ravel(), (), **fields)
-    check_model(model)
 
-    def convert(batch: ForeignTrees) -> tuple[Tree, ...]:
+    def convert(batch: ForeignTrees) -> Forest:
         with np.errstate(all="ignore"):  # What is not finite is caught by the checks.
-            return checked_trees(flattened(batch, codings), model)
+            return forest_of(batch, codings)
 
-    parts = run(convert, batches, thread_count(None))
-    return replace(model, trees=tuple(tree for part in parts for tree in part))
+    trees = Forest.joined(run(convert, batches, thread_count(None)))
+    check_model(model := Model(schema, np.array(base, np.float64).ravel(), trees, **fields))
+    return model
 
 
 def classes_of(values: Any) -> Array:

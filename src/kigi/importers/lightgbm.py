@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from kigi.arrays import Array
+from kigi.arrays import Array, starts_of
 from kigi.errors import InputError, InputTypeError
 from kigi.importers.foreign import assemble, check_task, classes_of, in_batches, unsupported
 from kigi.importers.lightgbm_columns import columns_of
 from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, bits_of, counting
 from kigi.model.checks import require
 from kigi.model.model import Model
-from kigi.model.serving.joined import starts_of
 from kigi.table.blanks import Blanks
 from kigi.table.limits import MAX_CLASSES
 

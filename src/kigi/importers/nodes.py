@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, starts_of
 from kigi.errors import InputError
+from kigi.kernels.predict.rounding import float32_bound
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.model.checks import require
-from kigi.model.flat import Flat
-from kigi.model.rounding import float32_bound
-from kigi.model.serving.joined import starts_of
+from kigi.model.forest import Forest
 from kigi.model.tree import ARRAY_TYPES
 from kigi.table.limits import MAX_COLUMNS
 from kigi.table.schema import Column
@@ -77,7 +76,7 @@ def counting(counts: Array) -> Array:
     return np.arange(counts.sum()) - starts_of(counts).repeat(counts)
 
 
-def flattened(source: ForeignTrees, codings: Mapping[int, Coding]) -> Flat:
+def forest_of(source: ForeignTrees, codings: Mapping[int, Coding]) -> Forest:
     """Breadth first. Nodes that pruning cut off are never reached."""
     order, sizes, levels = _breadth_first(source)
     roots, size = starts_of(sizes), len(order)
@@ -108,12 +107,8 @@ def flattened(source: ForeignTrees, codings: Mapping[int, Coding]) -> Flat:
     }
     if source.gain is not None:
         _fill_in_splits(arrays, inner, lefts, source.gain.take(splits), levels)
-    labels = _add_labels(arrays, source, codings, order, sizes)
-    return Flat(
-        {name: np.asarray(arrays[name], dtype).ravel() for name, dtype in ARRAY_TYPES.items()},
-        sizes, labels, np.full(len(sizes), source.value.shape[1]),
-        np.full(len(sizes), source.output, np.int64), np.full(len(sizes), source.scale, np.float64),
-    )  # fmt: skip
+    labels = _labels(arrays, source, codings, order) if codings else np.empty(0, np.int64)
+    return Forest.of_nodes(arrays, np.append(roots, size), labels, source.scale, source.output)
 
 
 def _breadth_first(source: ForeignTrees) -> tuple[Array, Array, Array]:
@@ -153,15 +148,10 @@ def _fill_in_splits(
     arrays["impurity"] = np.where(weight > 0, cost / weight, 0)
 
 
-def _add_labels(
-    arrays: dict[str, Array], source: ForeignTrees, codings: Mapping[int, Coding], order: Array,
-    sizes: Array,
-) -> Array:  # fmt: skip
-    """Turn the splits of categories into lists of labels, and count each tree's."""
-    if not codings:
-        arrays["label_offsets"] = np.zeros(len(order) + len(sizes), np.int32)
-        arrays["label_codes"] = np.empty(0, np.int32)
-        return np.zeros_like(sizes)
+def _labels(
+    arrays: dict[str, Array], source: ForeignTrees, codings: Mapping[int, Coding], order: Array
+) -> Array:
+    """The labels that go left at the splits of categories, as `Forest.of_nodes` takes them."""
     place = np.full(len(source.left), -1)
     place[order] = np.arange(len(order))
     has_set, reached = np.isin(order, source.sets.nodes), place[source.sets.owners] >= 0
@@ -172,12 +162,7 @@ def _add_labels(
         for index, own in _by_column(arrays["feature"][owners], codings).items()
         if len(nodes[index])
     ]
-    listed = np.sort(np.concatenate([np.empty(0, np.int64), *keys]))
-    before = np.append(0, np.bincount(listed >> 32, minlength=len(order)).cumsum())
-    roots, ends = starts_of(sizes), sizes.cumsum()
-    offsets = np.insert(before[:-1], ends, before[ends]) - before[roots].repeat(sizes + 1)
-    arrays["label_offsets"], arrays["label_codes"] = offsets, listed & 0xFFFFFFFF
-    return before[ends] - before[roots]
+    return np.sort(np.concatenate([np.empty(0, np.int64), *keys]))
 
 
 def _by_column(features: Array, codings: Mapping[int, Coding]) -> dict[int, Array]:

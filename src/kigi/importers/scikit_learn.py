@@ -10,12 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import BaseDecisionTree
 
-from kigi.arrays import Array
+from kigi.arrays import Array, starts_of
 from kigi.errors import InputError, InputTypeError
 from kigi.importers.foreign import assemble, classes_of, in_batches, unsupported
 from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, counting, sets_of
 from kigi.model.model import Model
-from kigi.model.serving.joined import starts_of
 
 LIBRARY = "scikit-learn"
 _FORESTS = (

@@ -9,15 +9,14 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, starts_of
 from kigi.errors import InputError, InputTypeError
 from kigi.importers import ubjson
 from kigi.importers.foreign import assemble, check_task, in_batches, unsupported
 from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, counting
+from kigi.kernels.predict.rounding import float32_bound
 from kigi.model.checks import require
 from kigi.model.model import Model
-from kigi.model.rounding import float32_bound
-from kigi.model.serving.joined import starts_of
 from kigi.table.blanks import Blanks
 from kigi.table.limits import MAX_CLASSES
 from kigi.table.schema import is_blank

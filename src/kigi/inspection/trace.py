@@ -11,7 +11,6 @@ from kigi.explain.trace import Trace
 from kigi.explain.trace.nodes import TrainingRows
 from kigi.inspection.interface import Inspected
 from kigi.learn.training import TrainingSet
-from kigi.model.flat import Flat
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.words import check_language
@@ -50,10 +49,9 @@ def _same(model: Model, other: Model) -> bool:
     """But for rounding in sums, which another version or processor adds in another order."""
 
     def parts(of: Model) -> tuple[list[Any], list[Array]]:
-        flat = Flat.of(of.trees)
-        arrays, linear = dict(flat.arrays), of.linear.coefficients if of.linear else np.empty(0)
+        arrays, linear = dict(of.trees.arrays), of.linear.coefficients if of.linear else np.empty(0)
         sums = [of.base, linear, *map(arrays.pop, ("value", "weight", "impurity"))]
-        return [of.classes, flat.nodes, *arrays.values()], sums
+        return [of.classes, of.trees.nodes, *arrays.values()], sums
 
     def labels(of: Model) -> list[Any]:
         return [column.labels for column in of.schema.columns]

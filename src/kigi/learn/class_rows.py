@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from kigi.arrays import Array, frozen
-from kigi.kernels.predict.class_rows import ROWS_AT_ONCE, add_class_rows
+from kigi.kernels.predict.class_rows import add_class_rows
 from kigi.kernels.runtime.threads import run
 from kigi.model.tree import Tree
 from kigi.table.table import Matrix, Table, matrix_of
@@ -23,10 +23,9 @@ def with_class_rows(
     unseen_codes = table.schema.unseen_codes
 
     def count(matrix: Matrix, own: Array, tree: Tree) -> None:
-        queue = np.empty((ROWS_AT_ONCE * len(tree), 2), np.int32)
         for start in range(0, len(own), _ROWS_PER_CALL):
             block = own[start : start + _ROWS_PER_CALL]
-            add_class_rows(tree.splits, unseen_codes, *matrix, start, block, counts[tree], queue)
+            add_class_rows(tree.splits, unseen_codes, matrix.from_row(start), block, counts[tree])
 
     for first, values in table.dense_parts():
         own = classes[first : first + len(values)].astype(np.int32)

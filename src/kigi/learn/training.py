@@ -11,6 +11,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.learn.class_rows import with_class_rows
 from kigi.learn.distributed.communicator import LOCAL, Communicator
+from kigi.model.forest import Forest
 from kigi.model.model import Criterion, Curve, Model
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
@@ -115,7 +116,7 @@ def model_of(
     return Model(
         schema=data.table.schema,
         base=np.zeros(trees[0].value.shape[1]),
-        trees=tuple(trees),
+        trees=Forest.of(trees),
         criterion=criterion,
         classes=data.classes,
         target=data.target_name,

@@ -8,9 +8,8 @@ from typing import Any, get_args
 import numpy as np
 
 from kigi.kernels.predict.route import BOTH, LEAF
-from kigi.model.flat import Flat
+from kigi.model.forest import Forest
 from kigi.model.model import Criterion, Curve, ErrorQuantiles, LinearTerm, Link, Model
-from kigi.model.tree import Tree
 from kigi.table.limits import MAX_CLASSES, MAX_COLUMNS
 from kigi.table.schema import Kind, Schema
 
@@ -35,14 +34,7 @@ def check_model(model: Model) -> None:
         _check_curve(model.curve)
     if model.error_quantiles is not None:
         _check_error_quantiles(model.error_quantiles)
-    if model.trees:
-        _check_trees(Flat.of(model.trees), model)
-
-
-def checked_trees(flat: Flat, model: Model) -> tuple[Tree, ...]:
-    """Trees for a model whose other parts have passed `check_model`."""
-    _check_trees(flat, model)
-    return flat.trees()
+    _check_trees(model.trees, model)
 
 
 def _check_schema(schema: Schema) -> None:
@@ -115,64 +107,64 @@ def _check_curve(curve: Curve) -> None:
     require(isinstance(curve.chosen, int) and 0 <= curve.chosen < len(curve.size), "bad curve")
 
 
-def _check_trees(flat: Flat, model: Model) -> None:
+def _check_trees(forest: Forest, model: Model) -> None:
     """All trees at once, since there may be many thousands."""
-    index = np.array([flat.nodes, flat.width, flat.labels, flat.output])
-    require(index.ndim == 2 and flat.scale.shape == flat.nodes.shape, "bad list of trees")
+    index = np.array([forest.nodes, forest.width, forest.labels, forest.output])
+    require(index.ndim == 2 and forest.scale.shape == forest.nodes.shape, "bad list of trees")
     require((index[:2] > 0).all() and ((index >= 0) & (index < 2**31)).all(), "bad list of trees")
-    require((flat.output + flat.width <= model.n_outputs).all(), "unknown output")
-    for name, lengths in flat.lengths().items():
-        require(flat.arrays[name].shape == (lengths.sum(),), f"{name} has the wrong length")
-    if (counts := flat.class_rows) is not None:
-        fits = counts.shape == (flat.bounds[-1], model.n_outputs) and (counts >= 0).all()
-        require(fits and (flat.width == model.n_outputs).all(), "bad counts of classes")
-    if len(flat.nodes):
-        _check_shape(flat, len(model.schema))
-        _check_numbers(flat)
-        _check_labels(flat, model.schema)
+    require((forest.output + forest.width <= model.n_outputs).all(), "unknown output")
+    for name, lengths in forest.lengths().items():
+        require(forest.arrays[name].shape == (lengths.sum(),), f"{name} has the wrong length")
+    if (counts := forest.class_rows) is not None:
+        fits = counts.shape == (forest.nodes.sum(), model.n_outputs) and (counts >= 0).all()
+        require(fits and (forest.width == model.n_outputs).all(), "bad counts of classes")
+    if len(forest.nodes):
+        _check_shape(forest, len(model.schema))
+        _check_numbers(forest)
+        _check_labels(forest, model.schema)
 
 
-def _check_shape(flat: Flat, n_columns: int) -> None:
+def _check_shape(forest: Forest, n_columns: int) -> None:
     """Every node but a root has exactly one parent, which comes before it in the same tree."""
-    feature, left = flat.arrays["feature"], flat.arrays["left"]
+    feature, left = forest.arrays["feature"], forest.arrays["left"]
     require(feature.min() >= LEAF and feature.max() < n_columns, "unknown column")
     splits = feature != LEAF
     require((splits == (left != LEAF)).all(), "a leaf has children")
-    inner, counts = splits.nonzero()[0], flat.nodes // 2
-    is_full = inner.searchsorted(flat.bounds[1:]) == counts.cumsum()
-    require((is_full & (flat.nodes % 2 == 1)).all(), "a tree has the wrong number of nodes")
+    inner, counts = splits.nonzero()[0], forest.nodes // 2
+    is_full = inner.searchsorted(forest.nodes.cumsum()) == counts.cumsum()
+    require((is_full & (forest.nodes % 2 == 1)).all(), "a tree has the wrong number of nodes")
     left = left.take(inner)
-    require((left & 1).all() and (left < flat.nodes.repeat(counts)).all(), "an unknown child")
-    left = left + flat.bounds[:-1].repeat(counts)
+    require((left & 1).all() and (left < forest.nodes.repeat(counts)).all(), "an unknown child")
+    left = left + forest.roots.repeat(counts)
     require((left > inner).all(), "a child comes before its parent")
     is_left = np.zeros(len(feature), bool)
     is_left[left] = True
     require(np.count_nonzero(is_left) == len(inner), "nodes do not form a tree")
-    if n_links := np.count_nonzero(chained := flat.arrays["chained"]):
+    if n_links := np.count_nonzero(chained := forest.arrays["chained"]):
         continues = chained[left + 1] & (feature[left + 1] == feature[inner])
         require(np.count_nonzero(continues) == n_links, "a broken many-way split")
 
 
-def _check_numbers(flat: Flat) -> None:
-    arrays = flat.arrays
-    numbers = (arrays["value"], arrays["weight"], arrays["impurity"], flat.scale)
+def _check_numbers(forest: Forest) -> None:
+    arrays = forest.arrays
+    numbers = (arrays["value"], arrays["weight"], arrays["impurity"], forest.scale)
     require(all(np.isfinite(array).all() for array in numbers), "a value is not finite")
     require(not np.isnan(arrays["threshold"]).any(), "a threshold is not a number")
     require(min(arrays["weight"].min(), arrays["rows"].min()) >= 0, "a negative weight")
     require(max(arrays["missing"].max(), arrays["unseen"].max()) <= BOTH, "unknown direction")
 
 
-def _check_labels(flat: Flat, schema: Schema) -> None:
-    offsets, codes = flat.arrays["label_offsets"], flat.arrays["label_codes"]
-    lasts = (flat.nodes + 1).cumsum() - 1  # Each tree has one more offset than nodes.
-    is_whole = (offsets[lasts - flat.nodes] == 0) & (offsets[lasts] == flat.labels)
+def _check_labels(forest: Forest, schema: Schema) -> None:
+    offsets, codes = forest.arrays["label_offsets"], forest.arrays["label_codes"]
+    lasts = (forest.nodes + 1).cumsum() - 1  # Each tree has one more offset than nodes.
+    is_whole = (offsets[lasts - forest.nodes] == 0) & (offsets[lasts] == forest.labels)
     changes = offsets[1:] != offsets[:-1]
     changes[lasts[:-1]] = False
     at = changes.nonzero()[0]
     counts = offsets[at + 1].astype(np.int64) - offsets[at]
     require(is_whole.all() and (counts > 0).all(), "bad label sets")
     if len(codes):
-        feature, ends = flat.arrays["feature"][at - lasts.searchsorted(at)], counts.cumsum() - 1
+        feature, ends = forest.arrays["feature"][at - lasts.searchsorted(at)], counts.cumsum() - 1
         is_known = (feature != LEAF) & (codes[ends] < schema.unseen_codes[feature])
         require(codes.min() >= 0 and is_known.all(), "unknown label")
         rises = codes[1:] > codes[:-1]

@@ -9,13 +9,12 @@ from dataclasses import asdict, replace
 from typing import Any, BinaryIO
 
 import numpy as np
-from isal import isal_zlib
 
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.runtime.threads import run, thread_count
-from kigi.model.checks import check_model, checked_trees, require
-from kigi.model.flat import Flat
+from kigi.model.checks import require
+from kigi.model.forest import INDEX_TYPES, Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.tree import ARRAY_TYPES
 from kigi.table.atomic import PathLike, replacing
@@ -28,10 +27,6 @@ MAX_DOCUMENT_BYTES = 256 << 20
 _DOCUMENT = "model.json"
 _STORED, _DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 _BYTES_WORTH_A_THREAD = 1 << 19
-_TREE_INDEX = {
-    **dict.fromkeys(["nodes", "labels", "width", "output"], np.int64),
-    "scale": np.float64,
-}
 _ARRAY_HEADER = re.compile(
     rb"(?s)\x93NUMPY\x01\x00..\{'descr': '([<>|][fiub]\d)', 'fortran_order': (True|False), "
     rb"'shape': \(([\d, ]*)\), \} *\n"
@@ -61,8 +56,6 @@ def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
             member.write(text)
         for name, array in arrays.items():
             with archive.open(name, "w", force_zip64=array.nbytes > 1 << 30) as member:
-                # zipfile has no setting for this. ISA-L deflates five times as fast as zlib.
-                vars(member)["_compressor"] = isal_zlib.compressobj(1, wbits=-15)
                 np.save(member, array, allow_pickle=False)
 
 
@@ -122,7 +115,7 @@ def _read_array(content: bytes) -> Array:
 
 def model_document(model: Model) -> dict[str, Any]:
     """The model as plain values and a fixed number of arrays, however many trees it has."""
-    flat, classes = Flat.of(model.trees), model.classes
+    forest, classes = model.trees, model.classes
     return {
         "columns": [
             {"name": column.name, "kind": column.kind, "labels": column.labels}
@@ -145,16 +138,16 @@ def model_document(model: Model) -> dict[str, Any]:
         "linear": model.linear and asdict(model.linear),
         "curve": model.curve and asdict(model.curve),
         "error_quantiles": model.error_quantiles and asdict(model.error_quantiles),
-        "trees": {name: getattr(flat, name) for name in _TREE_INDEX},
-        "nodes": flat.arrays,
+        "trees": {name: getattr(forest, name) for name in INDEX_TYPES},
+        "nodes": forest.arrays,
         "weighted": model.weighted,
         "fingerprint": model.fingerprint,
-        "class_rows": flat.class_rows,
+        "class_rows": forest.class_rows,
     }
 
 
 def model_from(document: Mapping[str, Any]) -> Model:
-    """The model that `model_document` described, checked so that no kernel can go astray."""
+    """The model that `model_document` described. One from outside must then pass `check_model`."""
     classes, linear, curve = document["classes"], document["linear"], document["curve"]
     if classes is not None:
         require(np.dtype(document["class_type"]).kind in "Ofiub", "unknown type of class")
@@ -166,10 +159,10 @@ def model_from(document: Mapping[str, Any]) -> Model:
         })  # fmt: skip
     if (errors := document.get("error_quantiles")) is not None:
         errors = ErrorQuantiles(**{name: _as(array, np.float64) for name, array in errors.items()})
-    model = Model(
+    return Model(
         schema=_schema_from(document),
         base=_as(document["base"], np.float64),
-        trees=(),
+        trees=_forest_from(document["trees"], document["nodes"], document.get("class_rows")),
         link=document["link"],
         criterion=document["criterion"],
         classes=classes,
@@ -181,9 +174,6 @@ def model_from(document: Mapping[str, Any]) -> Model:
         weighted=document.get("weighted"),
         fingerprint=document.get("fingerprint"),
     )
-    check_model(model)
-    flat = _flat_from(document["trees"], document["nodes"], document.get("class_rows"))
-    return replace(model, trees=checked_trees(flat, model))
 
 
 def _schema_from(document: Mapping[str, Any]) -> Schema:
@@ -211,15 +201,15 @@ def _blanks_from(absent: bool = False, stand_ins: Any = None) -> Blanks:
     return Blanks(bool(absent), (low, high))
 
 
-def _as(array: Array, dtype: Any, copy: bool = True) -> Array:
-    return array.astype(dtype, order="C", casting="safe", copy=copy or not array.flags.aligned)
+def _as(array: Array, dtype: Any) -> Array:
+    return array.astype(dtype, order="C", casting="safe", copy=not array.flags.aligned)
 
 
-def _flat_from(
+def _forest_from(
     index: Mapping[str, Array], nodes: Mapping[str, Array], class_rows: Array | None
-) -> Flat:
-    return Flat(
-        {name: _as(nodes[name], dtype, copy=False) for name, dtype in ARRAY_TYPES.items()},
-        **{name: _as(index[name], dtype) for name, dtype in _TREE_INDEX.items()},
-        class_rows=None if class_rows is None else _as(class_rows, np.int32, copy=False),
+) -> Forest:
+    return Forest(
+        {name: _as(nodes[name], dtype) for name, dtype in ARRAY_TYPES.items()},
+        **{name: _as(index[name], dtype) for name, dtype in INDEX_TYPES.items()},
+        class_rows=None if class_rows is None else _as(class_rows, np.int32),
     )

@@ -1,12 +1,14 @@
 """The model: output = link(base + linear term + sum of trees)."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.kernels.predict.route import LEAF
+from kigi.model.forest import Forest
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 
@@ -76,7 +78,7 @@ class Model:
 
     schema: Schema
     base: Array
-    trees: tuple[Tree, ...]
+    trees: Forest
     link: Link = "identity"
     criterion: Criterion = "none"
     classes: Array | None = None
@@ -88,8 +90,10 @@ class Model:
     weighted: bool | None = None  # Whether the fit had class or sample weights; None if unknown.
     fingerprint: str | None = None  # A digest of the training rows; None if unknown.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Model, tuple(getattr(self, item.name) for item in fields(self))
+    def __post_init__(self) -> None:
+        """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order
+        of the fields."""
+        object.__setattr__(self, "trees", Forest.of(self.trees))
 
     @property
     def task(self) -> Task:
@@ -106,6 +110,14 @@ class Model:
         if not isinstance(index, int | np.integer) or not -count <= index < count:
             raise InputError("model.no_such_tree", tree=index, count=count)
         return self.trees[index]
+
+    def uses(self) -> Array:
+        """How many splits, and entries of the linear term, read each column."""
+        feature = self.trees.arrays["feature"]
+        read = feature[feature != LEAF]
+        if self.linear is not None:
+            read = np.append(read, self.linear.features)
+        return np.bincount(read, minlength=len(self.schema))
 
     def importances(self) -> Array:
         """Each column's share of the gain of all splits and of the linear term."""

@@ -1,16 +1,15 @@
-"""A tree as flat arrays."""
+"""A tree as flat arrays. Those of a model's tree are views of its `Forest`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array, frozen
-from kigi.kernels.predict.route import LEAF, LEFT, RIGHT, Splits
+from kigi.kernels.predict.route import LEAF, Splits
 
 ARRAY_TYPES = {
     "feature": np.int32,
@@ -56,14 +55,7 @@ class Tree:
 
     def __post_init__(self) -> None:
         for name, dtype in ARRAY_TYPES.items():
-            object.__setattr__(self, name, frozen(np.ascontiguousarray(getattr(self, name), dtype)))
-
-    @classmethod
-    def of_ready(cls, parts: dict[str, Any]) -> "Tree":
-        """For thousands of trees, whose arrays are already read-only, contiguous and well typed."""
-        tree = object.__new__(cls)
-        vars(tree).update(parts)
-        return tree
+            object.__setattr__(self, name, frozen(getattr(self, name), dtype))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, tuple(getattr(self, item.name) for item in fields(self))
@@ -159,56 +151,3 @@ class Tree:
             node = pending.pop()
             yield node
             pending.extend(reversed(self.branches(node)))
-
-
-def cut_into_trees(
-    arrays: dict[str, Array], roots: Array, owners: Array, codes: Array, scale: float,
-    n_outputs: int = 1,
-) -> list[Tree]:  # fmt: skip
-    """Trees whose nodes lie end to end, each from one of `roots` to the next.
-
-    The labels that go left are given as the nodes that own them and their codes, in order of both.
-    """
-    ready = {name: frozen(np.ascontiguousarray(a, ARRAY_TYPES[name])) for name, a in arrays.items()}
-    offsets = np.zeros(roots[-1] + 1, np.int32)
-    if len(owners):
-        offsets[1:] = np.bincount(owners, minlength=roots[-1]).cumsum()
-    offsets, codes, trees = frozen(offsets), frozen(codes.astype(np.int32)), []
-    spans = zip(pairwise(roots.tolist()), pairwise(offsets[roots].tolist()), strict=True)
-    for index, ((start, stop), (first, last)) in enumerate(spans):
-        parts: dict[str, Any] = {name: array[start:stop] for name, array in ready.items()}
-        own = offsets[start : stop + 1]
-        parts["label_offsets"] = frozen(own - first) if first else own
-        parts["label_codes"] = codes[first:last]
-        parts["scale"], parts["output"] = scale, index % n_outputs
-        trees.append(Tree.of_ready(parts))
-    return trees
-
-
-@dataclass
-class Node:
-    """One node for `build_tree`; the fields are those of `Tree`."""
-
-    value: Sequence[float]
-    rows: int
-    weight: float
-    impurity: float = 0.0
-    feature: int = LEAF
-    left: int = LEAF
-    threshold: float = 0.0
-    labels: Sequence[int] = field(default_factory=tuple)
-    missing: int = LEFT
-    unseen: int = RIGHT
-    chained: bool = False
-
-
-def build_tree(nodes: Sequence[Node], scale: float = 1.0, output: int = 0) -> Tree:
-    """A tree from nodes made one by one, already in `Tree`'s order."""
-    arrays: dict[str, Any] = {
-        name: [getattr(node, name) for node in nodes]
-        for name in ARRAY_TYPES
-        if not name.startswith("label_")
-    }
-    arrays["label_offsets"] = np.cumsum([0, *(len(node.labels) for node in nodes)])
-    arrays["label_codes"] = [code for node in nodes for code in sorted(node.labels)]
-    return Tree(**arrays, scale=scale, output=output)

@@ -23,6 +23,9 @@ class Matrix(NamedTuple):
     row_step: int
     column_step: int
 
+    def from_row(self, row: int) -> "Matrix":
+        return Matrix(self.cells[row * self.row_step :], self.row_step, self.column_step)
+
 
 def matrix_of(values: Array) -> Matrix:
     n_rows, n_columns = values.shape

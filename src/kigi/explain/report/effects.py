@@ -40,9 +40,7 @@ class Dependence:
 
 def used_features(model: Model) -> Array:
     """The columns that the model reads, by falling gain and then by number of splits."""
-    features = [tree.feature[tree.inner] for tree in model.trees]
-    features += [] if model.linear is None else [model.linear.features]
-    uses = np.bincount(np.concatenate([*features, []]).astype(int), minlength=len(model.schema))
+    uses = model.uses()
     order = np.lexsort((-uses, -model.importances()))
     return order[uses[order] > 0]
 

@@ -1,1 +1,1 @@
-"""Sending rows down trees. `route` is the plain rule, which the others follow faster."""
+"""Sending rows down trees. `route` is the rule, `plain` follows it, and the rest do so faster."""

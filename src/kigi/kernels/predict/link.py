@@ -1,22 +1,41 @@
 """What comes before and after the trees. Unlike BLAS, it gives the same bits in any batch."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, frozen
 from kigi.kernels.runtime.jit import kernel
+
+
+class LinearLayout(NamedTuple):
+    """`kigi.model.model.LinearTerm` describes the fields."""
+
+    features: Array
+    low: Array
+    high: Array
+    center: Array
+    coefficients: Array
+
+    def add(self, cells: Array, row_step: int, column_step: int, scores: Array) -> None:
+        add_linear(self, cells, row_step, column_step, scores)
+
+
+def linear_layout(term: Any) -> LinearLayout:
+    numbers = (frozen(getattr(term, name), np.float64) for name in LinearLayout._fields[1:])
+    return LinearLayout(frozen(term.features, np.int64), *numbers)
 
 
 @kernel
 def add_linear(
-    features: Array, low: Array, high: Array, center: Array, coefficients: Array,
-    cells: Array, row_step: int, column_step: int, first_row: int, scores: Array,
-) -> None:  # fmt: skip
+    layout: LinearLayout, cells: Array, row_step: int, column_step: int, scores: Array
+) -> None:
     """Add the linear term to `scores`, column by column."""
+    features, low, high, center, coefficients = layout
     for start in range(0, len(scores), 256):
         for j in range(len(features)):
-            origin = first_row * row_step + features[j] * column_step
+            origin = features[j] * column_step
             for k in range(scores.shape[1]):
                 least, most, middle, slope = low[j], high[j], center[j], coefficients[j, k]
                 for i in range(start, min(start + 256, len(scores))):

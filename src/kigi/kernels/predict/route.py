@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from kigi.arrays import Array
 from kigi.kernels.runtime.jit import inlined, int64, kernel
 
@@ -56,46 +54,3 @@ def left_share(splits: Splits, node: int) -> float:
 @kernel
 def side_at(splits: Splits, node: int, value: float, unseen_code: int) -> int:
     return side_of(splits, node, value, unseen_code)
-
-
-@kernel
-def find_leaves(
-    splits: Splits, unseen_codes: Array, cells: Array, row_step: int, column_step: int,
-    first_row: int, leaves: Array,
-) -> None:  # fmt: skip
-    """Walk each row to its leaf. One that would go both ways follows the heavier child."""
-    for i in range(len(leaves)):
-        node = int64(0)
-        while splits.feature[node] != LEAF:
-            feature = splits.feature[node]
-            value = np.float64(cells[(first_row + i) * row_step + feature * column_step])
-            side = side_of(splits, node, value, unseen_codes[feature])
-            if side == BOTH:
-                side = int64(left_share(splits, node) < 0.5)
-            node = splits.left[node] + side
-        leaves[i] = node
-
-
-@kernel
-def add_blended(
-    splits: Splits, unseen_codes: Array, cells: Array, row_step: int, column_step: int,
-    first_row: int, values: Array, scale: float, output: int, scores: Array,
-    pending: Array, shares: Array,
-) -> None:  # fmt: skip
-    """Add a tree's values to `scores`, sharing a row out where it goes both ways."""
-    for i in range(len(scores)):
-        pending[0], shares[0], size = 0, scale, 1
-        while size:
-            size -= 1
-            node, share = pending[size], shares[size]
-            while splits.feature[node] != LEAF:
-                feature = splits.feature[node]
-                value = np.float64(cells[(first_row + i) * row_step + feature * column_step])
-                side = side_of(splits, node, value, unseen_codes[feature])
-                if side == BOTH:
-                    part = left_share(splits, node)
-                    pending[size], shares[size] = splits.left[node] + 1, share * (1 - part)
-                    size, share, side = size + 1, share * part, LEFT
-                node = splits.left[node] + side
-            for k in range(values.shape[1]):
-                scores[i, output + k] += share * values[node, k]

@@ -3,12 +3,13 @@
 A cursor is one row in one tree. Every cursor takes a few steps, and then those at a leaf drop out.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.arrays import Array
-from kigi.kernels.predict.route import BOTH
+from kigi.arrays import Array, records, starts_of
+from kigi.kernels.predict.plain import PlainLayout, blends
+from kigi.kernels.predict.route import BOTH, LEFT
 from kigi.kernels.runtime.intrinsics import prefetch
 from kigi.kernels.runtime.jit import inlined, kernel, subkernel
 from kigi.kernels.runtime.vectors import choose, on_stack
@@ -18,8 +19,9 @@ from kigi.kernels.runtime.vectors import choose, on_stack
 NODE = np.dtype([("threshold", np.float64), ("left", np.uint32), ("test", np.uint32)])
 # `test` is the side of a blank, then one bit for "splits labels", then the column.
 MISSING_BITS, LABELS_BIT, COLUMN_SHIFT = np.uint64(3), np.uint64(4), np.uint64(3)
-# The leaf of a row that would go both ways. Its value is NaN, and the reference takes the row over.
+# The leaf of a row that would go both ways. Its value is NaN, and the plain engine takes over.
 SINK = 0
+FIRST_NODE = SINK + 1
 # A node's values are the `width` from `values[values_at + (node - root) * width]`.
 TREE = np.dtype([(name, np.uint64) for name in ("root", "values_at", "width", "output")])
 
@@ -29,12 +31,67 @@ _WIDEST_STREAMED = 64  # Columns. Of a wider row, one tree reads too little to f
 u64 = np.uint64
 
 
+class WalkLayout(NamedTuple):
+    """It suits any depth and any number of rows. A row that would go both ways gets NaN."""
+
+    nodes: Array
+    sides: Array
+    trees: Array
+    values: Array
+
+    def add(self, cells: Array, row_step: int, column_step: int, scores: Array) -> None:
+        add_walked(self, cells, row_step, column_step, scores)
+
+    def leaves(self, cells: Array, row_step: int, column_step: int, count: int) -> Array:
+        """Where each row ends in the first tree, which must send none both ways."""
+        leaves = np.empty(count, np.intp)
+        walk_to_leaves(self, cells, row_step, column_step, leaves)
+        return leaves
+
+
+def walk_layout(plain: PlainLayout) -> WalkLayout:
+    """The plain layout's nodes and values, after one entry for the sink."""
+    trees = records(
+        TREE,
+        len(plain.sizes),
+        root=FIRST_NODE + plain.roots,
+        values_at=1 + starts_of(plain.sizes * plain.widths),
+        width=plain.widths,
+        output=plain.outputs,
+    )
+    values = np.append(np.nan, plain.scaled_values())
+    return WalkLayout(_nodes(plain), _packed_sides(plain), trees, values)
+
+
+def _nodes(plain: PlainLayout) -> Array:
+    splits, is_inner, size = plain.splits, plain.is_inner, len(plain.splits.feature)
+    nodes = np.empty(FIRST_NODE + size, NODE)
+    nodes[SINK] = np.inf, SINK, LEFT
+    own = nodes[FIRST_NODE:]
+    own["threshold"] = np.where(is_inner, splits.threshold, np.inf)
+    own["left"] = FIRST_NODE + np.where(is_inner, splits.left, np.arange(size))
+    own["test"] = np.where(is_inner, splits.feature << int(COLUMN_SHIFT) | splits.missing, LEFT)
+    own["test"][plain.label_splits] |= int(LABELS_BIT)
+    own["threshold"][plain.label_splits] = starts_of(plain.label_counts)
+    return nodes
+
+
+def _packed_sides(plain: PlainLayout) -> Array:
+    """Four sides to a byte. Empty only where the kernel may take its plainer step."""
+    sides = plain.label_sides()
+    if not (len(sides) or blends(plain.splits, plain.unseen_codes)):
+        return sides
+    fours = np.pad(sides, (0, 4 - len(sides) % 4)).reshape(-1, 4)
+    return fours[:, 0] | fours[:, 1] << 2 | fours[:, 2] << 4 | fours[:, 3] << 6
+
+
 @subkernel
 def _descend(
-    nodes: Array, sides: Array, cells: Array, column_step: int,
-    origins: Array, at: Array, count: Any, leaves: Array,
+    layout: WalkLayout, cells: Array, column_step: int, origins: Array, at: Array, count: Any,
+    leaves: Array,
 ) -> None:  # fmt: skip
     """Take cursor i, whose row begins at `cells[origins[i]]`, from `at[i]` down to `leaves[i]`."""
+    nodes, sides = layout.nodes, layout.sides
     cursors = on_stack(CURSORS, np.uint64)
     for i in range(count):
         cursors[i] = i
@@ -86,31 +143,29 @@ def add_leaf_values(
 
 @kernel
 def walk_to_leaves(
-    nodes: Array, sides: Array, cells: Array, row_step: int, column_step: int,
-    first_row: int, leaves: Array,
-) -> None:  # fmt: skip
-    """Where each row ends in the first tree."""
+    layout: WalkLayout, cells: Array, row_step: int, column_step: int, leaves: Array
+) -> None:
     origins, at = on_stack(CURSORS, np.uint64), on_stack(CURSORS, np.uint64)
     found = on_stack(CURSORS, np.uint64)
     for start in range(0, len(leaves), CURSORS):
         count = len(leaves) - start if len(leaves) - start < CURSORS else CURSORS
         if 1 < row_step <= _WIDEST_STREAMED:  # Memory is far quicker in order than at random.
-            begin = (first_row + start) * row_step
+            begin = start * row_step
             for cell in range(begin, begin + count * row_step, 64 // cells.itemsize):
                 prefetch(cells, cell)
         for i in range(count):
-            origins[i], at[i] = (first_row + start + i) * row_step, SINK + 1
-        _descend(nodes, sides, cells, u64(column_step), origins, at, u64(count), found)
+            origins[i], at[i] = (start + i) * row_step, FIRST_NODE
+        _descend(layout, cells, u64(column_step), origins, at, u64(count), found)
         for i in range(count):
-            leaves[u64(start + i)] = found[i]
+            leaves[u64(start + i)] = found[i] - u64(FIRST_NODE)
 
 
 @kernel
 def add_walked(
-    nodes: Array, sides: Array, trees: Array, values: Array,
-    cells: Array, row_step: int, column_step: int, first_row: int, scores: Array,
-) -> None:  # fmt: skip
+    layout: WalkLayout, cells: Array, row_step: int, column_step: int, scores: Array
+) -> None:
     """Add every tree to `scores`. Where rows are few, several trees are walked together."""
+    trees, values = layout.trees, layout.values
     origins, at = on_stack(CURSORS, np.uint64), on_stack(CURSORS, np.uint64)
     found = on_stack(CURSORS, np.uint64)
     together = CURSORS // len(scores) if 0 < len(scores) < CURSORS else 1
@@ -121,9 +176,9 @@ def add_walked(
             for t in range(group):
                 root = trees[first_tree + t].root
                 for i in range(count):
-                    origins[t * count + i] = (first_row + start + i) * row_step
+                    origins[t * count + i] = (start + i) * row_step
                     at[t * count + i] = root
-            _descend(nodes, sides, cells, u64(column_step), origins, at, u64(group * count), found)
+            _descend(layout, cells, u64(column_step), origins, at, u64(group * count), found)
             for t in range(group):
                 add_leaf_values(
                     trees[first_tree + t], values, found, t * count, scores, start, count

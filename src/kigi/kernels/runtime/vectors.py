@@ -103,19 +103,19 @@ def first_slots(_: Any) -> Any:
 
 @intrinsic
 def moved(
-    _: Any, slots: Any, lanes: Any, start: Any, mask: Any, cut: Any, source: Any, target: Any
+    _: Any, slots: Any, ranks: Any, start: Any, mask: Any, cut: Any, source: Any, target: Any
 ) -> Any:
-    """Move the rows in slot `source` to `target` where `lanes[start + row] & mask > cut`."""
+    """Move the rows in slot `source` to `target` where `ranks[start + row] & mask > cut`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(lanes)(context, builder, args[1]).data
-        lane = builder.load(_vector_at(builder, data, args[2], _BLOCK_OF_BYTES), align=1)
+        data = context.make_array(ranks)(context, builder, args[1]).data
+        rank = builder.load(_vector_at(builder, data, args[2], _BLOCK_OF_BYTES), align=1)
         mask, cut, source, target = (_repeated(builder, byte, BLOCK) for byte in args[3:])
         is_here = builder.icmp_unsigned("==", args[0], source)
-        goes_right = builder.icmp_unsigned(">", builder.and_(lane, mask), cut)
+        goes_right = builder.icmp_unsigned(">", builder.and_(rank, mask), cut)
         return builder.select(builder.and_(is_here, goes_right), target, args[0])
 
-    return _slots(_slots, lanes, types.uint64, *[types.uint8] * 4), emit
+    return _slots(_slots, ranks, types.uint64, *[types.uint8] * 4), emit
 
 
 @intrinsic

@@ -38,13 +38,18 @@ ROWS = 4 * WIDTH
 _TINY = 1e-300  # Where a factor is 0 so is all that its inverse multiplies; this spares a test.
 
 
-class Leaves(NamedTuple):
+class ShapLayout(NamedTuple):
+    splits: Splits  # A split's feature is a position in `columns` and `unseen_codes`.
+    columns: Array
+    unseen_codes: Array
     values: Array
     matter: Array  # For each value: whether some leaf at or below its node has one that is not 0.
+    points: Array  # Each tree's Gauss points, end to end.
+    weights: Array
 
 
-class Scratch(NamedTuple):
-    """All but the first two hold `ROWS` floats an entry."""
+class PathState(NamedTuple):
+    """What is known of the path in hand. All but the first two hold `ROWS` floats an entry."""
 
     levels: Array
     last_level: Array  # By column: the deepest level that a split of it led to, or 0.
@@ -75,8 +80,9 @@ def survey(splits: Splits, parent: Array, reach: Array, depth: Array, columns: A
 
 
 @kernel
-def mark_values(splits: Splits, trees: Array, leaves: Leaves) -> None:
+def mark_values(layout: ShapLayout, trees: Array) -> None:
     """Fill in `matter`. Most branches of a tree of many classes hold only a few of them."""
+    splits, matter = layout.splits, layout.matter
     stop = len(splits.left)
     for t in range(len(trees) - 1, -1, -1):
         root, width = trees[t].root, trees[t].width
@@ -85,28 +91,24 @@ def mark_values(splits: Splits, trees: Array, leaves: Leaves) -> None:
             left = own + (splits.left[node] - node) * width
             for k in range(width):
                 if splits.feature[node] == LEAF:
-                    leaves.matter[own + k] = leaves.values[own + k] != 0
+                    matter[own + k] = layout.values[own + k] != 0
                 else:
-                    leaves.matter[own + k] = (
-                        leaves.matter[left + k] | leaves.matter[left + width + k]
-                    )
+                    matter[own + k] = matter[left + k] | matter[left + width + k]
         stop = root
 
 
 @inlined
 def _enter(
-    scratch: Scratch, level: int, is_left: bool, share: float, points: Array, count: int
+    path: PathState, level: int, is_left: bool, share: float, points: Array, count: int
 ) -> None:
     """Work out a level's factors and products from those of the levels above."""
-    earlier, span = scratch.levels[level].earlier, len(points) * ROWS
-    unknown = scratch.levels[earlier].unknown * (share if is_left else 1 - share)
-    scratch.levels[level].unknown, products, inverses = unknown, scratch.products, scratch.inverses
+    earlier, span = path.levels[level].earlier, len(points) * ROWS
+    unknown = path.levels[earlier].unknown * (share if is_left else 1 - share)
+    path.levels[level].unknown, products, inverses = unknown, path.products, path.inverses
     for row in range(0, count, WIDTH):
-        goes_left = load(scratch.goes_left, (level - 1) * ROWS + row)
-        known = load(scratch.known, earlier * ROWS + row) * (
-            goes_left if is_left else 1.0 - goes_left
-        )
-        store(scratch.known, level * ROWS + row, known)
+        goes_left = load(path.goes_left, (level - 1) * ROWS + row)
+        known = load(path.known, earlier * ROWS + row) * (goes_left if is_left else 1.0 - goes_left)
+        store(path.known, level * ROWS + row, known)
         for q in range(len(points)):
             at, factor = q * ROWS + row, points[q] * known + (1 - points[q]) * unknown
             change = factor * load(inverses, earlier * span + at)
@@ -116,15 +118,15 @@ def _enter(
 
 @inlined
 def _leave(
-    scratch: Scratch, level: int, tree: Any, k: int, is_first: bool, phi_at: int, count: int
+    path: PathState, level: int, tree: Any, k: int, is_first: bool, phi_at: int, count: int
 ) -> None:
     """Credit the edge into a level for one output, and hand its sums to the level above."""
-    earlier, span = scratch.levels[level].earlier, tree.points * ROWS
-    inverses, sums, phi = scratch.inverses, scratch.sums, scratch.phi
+    earlier, span = path.levels[level].earlier, tree.points * ROWS
+    inverses, sums, phi = path.inverses, path.sums, path.phi
     own, above = (level * tree.width + k) * span, ((level - 1) * tree.width + k) * span
     for row in range(0, count, WIDTH):
-        gap = load(scratch.known, level * ROWS + row) - scratch.levels[level].unknown
-        earlier_gap = load(scratch.known, earlier * ROWS + row) - scratch.levels[earlier].unknown
+        gap = load(path.known, level * ROWS + row) - path.levels[level].unknown
+        earlier_gap = load(path.known, earlier * ROWS + row) - path.levels[earlier].unknown
         credit = load(phi, (phi_at + k) * ROWS + row)
         for q in range(tree.points):
             at = q * ROWS + row
@@ -136,58 +138,51 @@ def _leave(
 
 @kernel
 def add_shap(
-    splits: Splits, columns: Array, unseen_codes: Array, trees: Array, leaves: Leaves,
-    points: Array, weights: Array, scratch: Scratch, cells: Array, row_step: int, column_step: int,
-    first_row: int, shap: Array,
+    layout: ShapLayout, trees: Array, path: PathState, cells: Array, row_step: int,
+    column_step: int, shap: Array,
 ) -> None:  # fmt: skip
-    """Add the trees' SHAP values to rows × columns × outputs. `scratch` starts as zeros.
-
-    A split's feature is a position in `columns` and `unseen_codes`.
-    """
+    """Add the trees' SHAP values to rows × columns × outputs. `path` starts as zeros."""
+    columns = layout.columns
     n_rows, _, n_outputs = shap.shape
     for start in range(0, n_rows, ROWS):
-        count, origin = min(ROWS, n_rows - start), (first_row + start) * row_step
+        block, count = cells[start * row_step :], min(ROWS, n_rows - start)
         for t in range(len(trees)):
             tree = trees[t]
             for q in range(tree.points):
                 for i in range(ROWS):
-                    scratch.products[q, i] = weights[tree.points_at + q]
-                    scratch.known[0, i] = scratch.inverses[q, i] = 1.0
-            own_points = points[tree.points_at :][: tree.points]
-            _visit(
-                splits, columns, unseen_codes, tree, leaves, own_points,
-                scratch, cells, origin, row_step, column_step, count, n_outputs,
-            )  # fmt: skip
+                    path.products[q, i] = layout.weights[tree.points_at + q]
+                    path.known[0, i] = path.inverses[q, i] = 1.0
+            _visit(layout, tree, path, block, row_step, column_step, count, n_outputs)
         for column in range(len(columns)):
             for k in range(n_outputs):
                 for i in range(count):
-                    shap[start + i, columns[column], k] += scratch.phi[column * n_outputs + k, i]
-                    scratch.phi[column * n_outputs + k, i] = 0
+                    shap[start + i, columns[column], k] += path.phi[column * n_outputs + k, i]
+                    path.phi[column * n_outputs + k, i] = 0
 
 
 @subkernel
 def _visit(
-    splits: Splits, columns: Array, unseen_codes: Array, tree: Any, leaves: Leaves, points: Array,
-    scratch: Scratch, cells: Array, origin: int, row_step: int, column_step: int, count: int,
-    n_outputs: int,
+    layout: ShapLayout, tree: Any, path: PathState, cells: Array, row_step: int, column_step: int,
+    count: int, n_outputs: int,
 ) -> None:  # fmt: skip
     """Go down and up every edge of one tree."""
-    levels, span, width, level = scratch.levels, tree.points * ROWS, tree.width, np.int64(0)
+    splits, points = layout.splits, layout.points[tree.points_at :][: tree.points]
+    levels, span, width, level = path.levels, tree.points * ROWS, tree.width, np.int64(0)
     levels[0].node, levels[0].visited, levels[0].unknown = tree.root, 0, 1.0
     while True:
         node, visited = levels[level].node, levels[level].visited
         feature = splits.feature[node]
         if feature != LEAF and visited < 2:
-            share, first = left_share(splits, node), origin + columns[feature] * column_step
+            share, first = left_share(splits, node), layout.columns[feature] * column_step
             for i in range(count if visited == 0 else 0):
                 value = np.float64(cells[np.uint64(first + i * row_step)])
-                side = side_of(splits, node, value, unseen_codes[feature])
-                scratch.goes_left[level, i] = (side == LEFT) + (side == BOTH) * share
+                side = side_of(splits, node, value, layout.unseen_codes[feature])
+                path.goes_left[level, i] = (side == LEFT) + (side == BOTH) * share
             levels[level].visited = visited + 1
             level += 1
             levels[level].node, levels[level].visited = splits.left[node] + visited, 0
-            levels[level].earlier, scratch.last_level[feature] = scratch.last_level[feature], level
-            _enter(scratch, level, visited == 0, share, points, count)
+            levels[level].earlier, path.last_level[feature] = path.last_level[feature], level
+            _enter(path, level, visited == 0, share, points, count)
             continue
         if level == 0:
             return
@@ -195,12 +190,12 @@ def _visit(
         feature = splits.feature[levels[level - 1].node]
         own = tree.values_at + (node - tree.root) * width
         for k in range(width):
-            if leaves.matter[own + k]:
+            if layout.matter[own + k]:
                 for q in range(tree.points if is_leaf else 0):
                     for at in range(q * ROWS, q * ROWS + count, WIDTH):
-                        term = load(scratch.products, level * span + at) * leaves.values[own + k]
-                        store(scratch.sums, (level * width + k) * span + at, term)
-                is_first = is_left or not leaves.matter[own - width + k]
-                _leave(scratch, level, tree, k, is_first, feature * n_outputs + tree.output, count)
-        scratch.last_level[feature] = levels[level].earlier
+                        term = load(path.products, level * span + at) * layout.values[own + k]
+                        store(path.sums, (level * width + k) * span + at, term)
+                is_first = is_left or not layout.matter[own - width + k]
+                _leave(path, level, tree, k, is_first, feature * n_outputs + tree.output, count)
+        path.last_level[feature] = levels[level].earlier
         level -= 1

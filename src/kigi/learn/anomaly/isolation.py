@@ -20,10 +20,10 @@ from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.thresholds import thresholds_between
 from kigi.learn.training import TrainingSet
+from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import raw_scores
-from kigi.model.tree import Tree, cut_into_trees
 from kigi.table.schema import Schema
 from kigi.table.table import Table, matrix_of
 
@@ -48,20 +48,21 @@ def fit_isolation(
     """The target is not read, and random cuts leave nothing to record."""
     table, weights, profiles = data.table, data.weights, profile_columns(data.table, threads)
     rng, report = np.random.default_rng(settings.seed), progress_listener.get()
-    keys, trees, chances = rng.integers(2**32, size=settings.n_trees + 1), [], _chances(profiles)
+    keys, parts, chances = rng.integers(2**32, size=settings.n_trees + 1), [], _chances(profiles)
     at_once = 1 if table.is_sparse else max(1, _ROWS_AT_ONCE // settings.n_samples)
     for start, stop in blocks(settings.n_trees, at_once):
         samples = _drawn(keys[start:stop], table.n_rows, settings.n_samples, weights)
-        trees += _random_trees(table, samples, keys[start:stop], chances, 1 / settings.n_trees)
+        parts += [_random_trees(table, samples, keys[start:stop], chances, 1 / settings.n_trees)]
         report(stop, settings.n_trees)
-    forest, some = Model(table.schema, np.zeros(1), tuple(trees), "isolation", cutoff=0.0), table
+    trees = Forest.joined(parts)
+    forest, some = Model(table.schema, np.zeros(1), trees, "isolation", cutoff=0.0), table
     if table.n_rows > _ROWS_FOR_CUTOFF:
         some = table.take(np.sort(_drawn(keys[-1:], table.n_rows, _ROWS_FOR_CUTOFF, weights)[0]))
     lengths = raw_scores(forest, some, threads)[:, 0]
     cutoff = _fence(lengths)
     # At half strength, a guard takes even the most ordinary row down to the cut-off.
     guards = guard_trees(profiles, table.schema, table.n_rows, 2 * (lengths.max() - cutoff))
-    model = replace(forest, trees=(*trees, *guards), cutoff=cutoff)
+    model = replace(forest, trees=Forest.joined([trees, guards]), cutoff=cutoff)
     if settings.contamination is not None:
         lengths = raw_scores(model, table, threads)[:, 0]
         method: Any = "linear" if weights is None else "inverted_cdf"
@@ -104,7 +105,7 @@ def _fence(lengths: Array) -> float:
 
 def _random_trees(
     table: Table, samples: Array, keys: Array, chances: Array, scale: float
-) -> list[Tree]:
+) -> Forest:
     values, held, n_rows = table.values, np.arange(len(chances)), samples.shape[1]
     if table.is_sparse:  # Of its one sample, only the columns that hold something are made dense.
         values, samples = values[samples[0]], np.arange(n_rows)[np.newaxis]
@@ -124,7 +125,7 @@ def _random_trees(
     count = grow_isolating(*matrix_of(values), samples, keys, max_depth, work, nodes, roots, labels)
     labels = np.sort(labels[:count])
     arrays = _arrays_of(nodes[: roots[-1]], np.append(held, LEAF), table.schema)
-    return cut_into_trees(arrays, roots, labels >> 32, labels & 0xFFFFFFFF, scale)
+    return Forest.of_nodes(arrays, roots, labels, scale)
 
 
 def _arrays_of(nodes: Array, features: Array, schema: Schema) -> dict[str, Array]:

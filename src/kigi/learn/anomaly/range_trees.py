@@ -8,12 +8,11 @@ Wild rows (`profiles`) are left out of the range, and wild labels count as nearl
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, records
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.learn.anomaly.profiles import Profiles
 from kigi.learn.thresholds import thresholds_between
-from kigi.model.serving.joined import records
-from kigi.model.tree import Tree, cut_into_trees
+from kigi.model.forest import Forest
 from kigi.table.schema import Schema
 
 _STEPS = np.array([16, 4, 2, 1, 0.5, 0.25])  # Gaps, in ranges, at which the strength rises.
@@ -27,7 +26,7 @@ _EXIT = np.dtype(
 )
 
 
-def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: float) -> list[Tree]:
+def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: float) -> Forest:
     """Each is a ladder of exits. A guard of strength 1 would take `full_length` off a path."""
     by_label, codes = _label_exits(profiles)
     exits = np.concatenate([_quantity_exits(profiles, schema), by_label])
@@ -59,7 +58,7 @@ def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: fl
         "impurity": np.zeros(roots[-1]),
         "value": by_node(0.0, leaf, -exits["strength"] * full_length)[:, np.newaxis],
     }
-    return cut_into_trees(arrays, roots, split.repeat(exits["n_labels"]), codes, 1.0)
+    return Forest.of_nodes(arrays, roots, split.repeat(exits["n_labels"]) << 32 | codes, 1.0)
 
 
 def _quantity_exits(profiles: Profiles, schema: Schema) -> Array:

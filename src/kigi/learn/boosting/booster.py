@@ -19,8 +19,8 @@ from kigi.learn.boosting.precision import precision_for
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.stopping import EarlyStopping
 from kigi.learn.boosting.trees import finished_trees
+from kigi.model.forest import Forest
 from kigi.model.records import RoundRecord
-from kigi.model.tree import Tree
 
 _RECORDED_ROWS, _RECORDED_ROUNDS, _RECORDED_TREES = 60, 3, 30
 
@@ -34,7 +34,7 @@ class Boosted:
     rounds: int  # Those that were kept.
     held_out_losses: Array  # After each round that was run; empty without held-out rows.
     held_out_raw: Array  # Outputs × held-out rows, after the best round.
-    trees: Callable[[float], list[Tree]]
+    trees: Callable[[float], Forest]
     # The rest is for the trace.
     starting_loss: float | None
     records: list[RoundRecord]

@@ -8,13 +8,13 @@ from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper
 from kigi.kernels.histogram.finished import Grown
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
-from kigi.model.tree import Tree, cut_into_trees
+from kigi.model.forest import Forest
 
 
 def finished_trees(
     grown: Sequence[Grown], mapper: BinMapper, weight_unit: float, rounds: int, n_outputs: int,
     scale: float,
-) -> list[Tree]:  # fmt: skip
+) -> Forest:  # fmt: skip
     """Those of the first `rounds`, all converted together, because there may be thousands."""
     nodes = _joined([part.nodes for part in grown])
     starts = np.append(np.flatnonzero(nodes["node"] == 0), len(nodes))[: rounds * n_outputs + 1]
@@ -42,7 +42,8 @@ def finished_trees(
     by_category = splits["cut"] == 0
     goes_left = np.concatenate([part.goes_left for part in grown])[: by_category.sum()]
     owners, codes = mapper.left_categories(splits["feature"][by_category], goes_left)
-    return cut_into_trees(arrays, starts, inner[by_category][owners], codes, scale, n_outputs)
+    outputs = np.arange(len(starts) - 1) % n_outputs
+    return Forest.of_nodes(arrays, starts, inner[by_category][owners] << 32 | codes, scale, outputs)
 
 
 def _joined(records: list[Array]) -> Array:

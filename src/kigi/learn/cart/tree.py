@@ -7,13 +7,14 @@ from kigi.kernels.exact.finish import Finished, collect_labels, copy_nodes
 from kigi.kernels.exact.state import CartGrowth
 from kigi.learn.cart.prune import reachable
 from kigi.learn.thresholds import thresholds_between
-from kigi.model.tree import ARRAY_TYPES, Tree, cut_into_trees
+from kigi.model.forest import Forest
+from kigi.model.tree import ARRAY_TYPES
 from kigi.table.table import Table, matrix_of
 
 
 def finished_trees(
     growth: CartGrowth, table: Table, n_roots: int = 1, scale: float = 1.0
-) -> list[Tree]:
+) -> Forest:
     """The trees, numbered alike for any threads. Several roots have repeated rows."""
     order, left, bounds = reachable(growth.nodes["left"][: growth.n_nodes[0]], n_roots)
     arrays: dict[str, Array] = {
@@ -33,7 +34,7 @@ def finished_trees(
         seen_at = np.full(growth.n_labels.max(), -1)
         collect_labels(growth.nodes, order, rows, *matrix_of(table.values), seen_at, labels)
         labels.sort()
-    return cut_into_trees(arrays, bounds, labels >> 32, labels & 0xFFFFFFFF, scale)
+    return Forest.of_nodes(arrays, bounds, labels, scale)
 
 
 def threshold_between_rows(table: Table, features: Array, low: Array, high: Array) -> Array:

@@ -15,18 +15,20 @@ from kigi.learn.ensemble.intervals import error_quantiles
 from kigi.learn.ensemble.members import Fitted
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
+from kigi.model.forest import Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
-from kigi.model.tree import Tree
 
 
 def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
     share, curve = 1 / len(fitted), None
-    trees, terms = [], []
+    forests, terms = [], []
     for own in fitted:
-        trees += own.boosted.trees(share)
+        forests.append(trees := own.boosted.trees(share))
         if own.start is not None:
-            terms.append((share, _with_whole_gain(own.start.term, own, trees[-1].weight[0])))
+            weight = trees.arrays["weight"][trees.roots[-1]]
+            terms.append((share, _with_whole_gain(own.start.term, own, weight)))
+    trees = Forest.joined(forests)
     bases = np.array([own.boosted.base if own.start is None else own.start.base for own in fitted])
     if len(losses := fitted[0].held_out_losses):
         rounds = np.arange(1, len(losses) + 1)
@@ -36,7 +38,7 @@ def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
     if len(fitted) > 1 and loss.name == "squared_error" and data.is_extreme is None:
         base += _missed_by_folds(fitted, data, loss) - _mean_output(trees)
     return Model(
-        data.table.schema, base, tuple(trees), loss.link, "loss", data.classes, data.target_name,
+        data.table.schema, base, trees, loss.link, "loss", data.classes, data.target_name,
         blended(terms), curve=curve, weighted=data.weights is not None,
     )  # fmt: skip
 
@@ -50,18 +52,15 @@ def _missed_by_folds(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Arr
     return np.mean(mean(slice(None)) - [mean(own.fold.training) for own in fitted], axis=0)
 
 
-def _mean_output(trees: list[Tree]) -> float:
+def _mean_output(trees: Forest) -> float:
     """What the trees together add to the average row that they were trained on.
 
     It is not 0, since the L2 penalty shrinks a small leaf of large targets more than its sibling.
     """
-    sizes = [len(tree.left) for tree in trees]
-    weights, values, left = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("weight", "value", "left")
-    )
-    factors = np.repeat([tree.scale / (tree.weight[0] or 1.0) for tree in trees], sizes)
-    return math.fsum((weights * factors * values[:, 0])[left == LEAF])
+    weights, values, left = (trees.arrays[name] for name in ("weight", "value", "left"))
+    totals = weights[trees.roots]
+    factors = (trees.scale / np.where(totals, totals, 1.0)).repeat(trees.nodes)
+    return math.fsum((weights * factors * values)[left == LEAF])
 
 
 def _with_whole_gain(term: LinearTerm, own: Fitted, weight: float) -> LinearTerm:

@@ -21,6 +21,7 @@ from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.targets import in_order_of_target
 from kigi.learn.training import TrainingSet, model_of
+from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of
@@ -126,7 +127,7 @@ def _grow_trees(
         growth = start_growth(own, own_cells, settings.tree, seed + trees.start * n_rows, bounds)
         return CartGrower(growth, 1, columns, None if ranks is None else new_buckets(growth, ranks))
 
-    def grow(own: range) -> list[Tree]:
+    def grow(own: range) -> Forest:
         grower = start(own)
         grower.grow()
         trees = finished_trees(grower.growth, rows.table, len(own), 1 / settings.n_trees)

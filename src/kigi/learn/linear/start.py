@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.predict.link import add_linear
+from kigi.kernels.predict.link import linear_layout
 from kigi.learn.boosting.losses import LogLoss, Loss
 from kigi.learn.boosting.stopping import chance_gain
 from kigi.learn.boosting.targets import Targets
@@ -44,9 +44,8 @@ class Start(NamedTuple):
             columns, features = np.unique(term.features, return_inverse=True)
             narrow = replace(table.schema, columns=tuple(table.schema.columns[c] for c in columns))
             table, term = Table(narrow, table.values[:, columns]), replace(term, features=features)
-        arrays = term.features, term.low, term.high, term.center, term.coefficients
         for first, values in table.dense_parts():
-            add_linear(*arrays, *matrix_of(values), 0, raw[first : first + len(values)])
+            linear_layout(term).add(*matrix_of(values), raw[first : first + len(values)])
         return raw.T
 
 

@@ -1,1 +1,1 @@
-"""Prediction: `predict` is the way in, and `engine` chooses among the layouts of the trees."""
+"""Prediction: `predict` is the way in, and `predictor` chooses among the engines."""

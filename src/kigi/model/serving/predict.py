@@ -2,23 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.predict.link import logistic, softmax
-from kigi.kernels.predict.route import find_leaves
+from kigi.kernels.predict.plain import find_leaves
 from kigi.kernels.runtime.threads import blocks, run, thread_count
 from kigi.kernels.runtime.vectors import BLOCK
 from kigi.model.model import Model
-from kigi.model.serving.engine import SMALLEST_BATCH, Engine, engine_of
-from kigi.model.serving.walker import FIRST_NODE
+from kigi.model.serving.predictor import SMALLEST_BATCH, Finish, Predictor, predictor_of
 from kigi.model.tree import Tree
 from kigi.table.encode import encode, row_parts
 from kigi.table.table import DENSE_CELLS_AT_ONCE, Matrix, Table, matrix_of
-
-Finish: TypeAlias = Callable[[Model, Array], Array]
 
 _MOST_ROWS_AT_ONCE = 1 << 15
 _FRAME_ROWS_AT_ONCE = 60_000
@@ -68,43 +65,34 @@ def raw_scores(model: Model, table: Table, threads: int = 1) -> Array:
 
 def predict_input(model: Model, X: Any, finish: Finish, threads: int, owner: str) -> Array:
     """`finished_scores` of whatever the user calls X. `owner` names the estimator in errors."""
-    engine = engine_of(model)
-    is_quick = engine.steps_a_row * _FRAME_ROWS_AT_ONCE <= 4 * _MOST_STEPS_AT_ONCE
+    predictor = predictor_of(model)
+    is_quick = predictor.steps_per_row * _FRAME_ROWS_AT_ONCE <= 4 * _MOST_STEPS_AT_ONCE
     parts = row_parts(X, model.schema, _FRAME_ROWS_AT_ONCE) if is_quick else [X]
 
     def predict(part: Any) -> Array:
-        table = encode(part, model.schema, owner, engine.unused_text, threads)
+        table = encode(part, model.schema, owner, predictor.unused_text, threads)
         return finished_scores(model, table, finish, threads)
 
     return predict(X) if len(parts) == 1 else np.concatenate(run(predict, parts, threads))
 
 
 def finished_scores(model: Model, table: Table, finish: Finish, threads: int = 1) -> Array:
-    """`finish(model, raw_scores(...))`, done block by block, or once a leaf for a lone tree."""
-
-    def score(engine: Engine, matrix: Matrix, first_row: int, count: int) -> Array:
-        if engine.is_one_tree:
-            return engine.at_nodes(finish).take(engine.walker.leaves(matrix, first_row, count), 0)
-        return finish(model, engine.scores(matrix, first_row, count))
-
-    return _by_block(score, engine_of(model), table, threads)
+    """`finish(model, raw_scores(...))`, done block by block."""
+    return _by_block(lambda own, *rows: own.finished(finish, *rows), model, table, threads)
 
 
 def score_row(model: Model, encoded: Array) -> Array:
     """The raw scores of one encoded row, as 1 × outputs."""
-    encoded.setflags(write=False)
-    return engine_of(model).scores(Matrix(encoded, 0, 1), 0, 1)
+    # Read-only like a batch, to share its compiled kernel. The keyword would cost a few per cent.
+    encoded.setflags(False)  # type: ignore[call-arg]
+    return predictor_of(model).scores((encoded, 0, 1), 1)
 
 
 def first_tree_leaves(model: Model, table: Table, threads: int = 1) -> Array:
     """`leaves_of` the model's first tree, by the fast engine where that can tell."""
-    if not engine_of(model).is_one_tree:
+    if not predictor_of(model).is_one_tree:
         return leaves_of(model.trees[0], table, threads)
-
-    def find(engine: Engine, matrix: Matrix, first_row: int, count: int) -> Array:
-        return engine.walker.leaves(matrix, first_row, count) - FIRST_NODE
-
-    return _by_block(find, engine_of(model), table, threads)
+    return _by_block(lambda own, rows, n: own.walker.leaves(*rows, n), model, table, threads)
 
 
 def leaves_of(tree: Tree, table: Table, threads: int = 1) -> Array:
@@ -112,8 +100,8 @@ def leaves_of(tree: Tree, table: Table, threads: int = 1) -> Array:
     leaves = np.empty(table.n_rows, np.int32)
 
     def walk(matrix: Matrix, found: Array, span: tuple[int, int]) -> None:
-        start, stop = span
-        find_leaves(tree.splits, table.schema.unseen_codes, *matrix, start, found[start:stop])
+        rows = matrix.from_row(span[0])
+        find_leaves(tree.splits, table.schema.unseen_codes, *rows, found[slice(*span)])
 
     for first, values in table.dense_parts():
         spans = blocks(len(values), _MOST_ROWS_AT_ONCE)
@@ -122,22 +110,22 @@ def leaves_of(tree: Tree, table: Table, threads: int = 1) -> Array:
 
 
 def _by_block(
-    work: Callable[[Engine, Matrix, int, int], Array], engine: Engine, table: Table, threads: int
+    work: Callable[[Predictor, Matrix, int], Array], model: Model, table: Table, threads: int
 ) -> Array:
-    """Join the results of `work(engine, matrix, first_row, count)` over blocks of rows."""
-    n_rows = table.n_rows
-    size = _block_rows(n_rows, engine.steps_a_row, thread_count(threads))
+    """Join the results of `work(predictor, matrix, count)` over blocks of rows."""
+    predictor, n_rows = predictor_of(model), table.n_rows
+    size = _block_rows(n_rows, predictor.steps_per_row, thread_count(threads))
     if table.is_sparse:
-        columns, engine = engine.narrowed
+        columns, model = predictor.narrowed
         size = min(size, max(SMALLEST_BATCH, DENSE_CELLS_AT_ONCE // len(columns)))
     else:
         whole = matrix_of(table.values)
 
     def block(start: int, stop: int) -> Array:
         if table.is_sparse:
-            part = Table(engine.model.schema, table.values[start:stop][:, columns])
-            return work(engine, matrix_of(part.dense()), 0, stop - start)
-        return work(engine, whole, start, stop - start)
+            part = Table(model.schema, table.values[start:stop][:, columns])
+            return work(predictor_of(model), matrix_of(part.dense()), stop - start)
+        return work(predictor, whole.from_row(start), stop - start)
 
     if n_rows <= size:
         return block(0, n_rows)
@@ -152,9 +140,9 @@ def _by_block(
     return result
 
 
-def _block_rows(n_rows: int, steps_a_row: int, threads: int) -> int:
+def _block_rows(n_rows: int, steps_per_row: int, threads: int) -> int:
     """Blocks of equal size, as many for each thread, and none too long to interrupt."""
-    most = min(_MOST_ROWS_AT_ONCE, max(BLOCK, _MOST_STEPS_AT_ONCE // steps_a_row))
-    threads = max(1, min(threads, n_rows * steps_a_row // _STEPS_WORTH_A_THREAD))
+    most = min(_MOST_ROWS_AT_ONCE, max(BLOCK, _MOST_STEPS_AT_ONCE // steps_per_row))
+    threads = max(1, min(threads, n_rows * steps_per_row // _STEPS_WORTH_A_THREAD))
     count = threads * (n_rows // (threads * most) + 1)
     return (n_rows // (count * BLOCK) + 1) * BLOCK
