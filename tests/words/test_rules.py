@@ -172,11 +172,13 @@ def test_a_tree_among_many_says_what_it_gives():
         (boosted, "added to the predicted price", "+1", "3"),
         (isolation, "more unusual", "relative path length 2", "an anomaly (score -0.25)"),
     ):
-        text = rules(model, halves[1])
+        text = rules(model, model.trees[1])
         assert text.startswith("Tree 1 of 2")
         assert heading in text
         assert f"→ {own}  [" in text
-        assert path(model, halves[1], [0]).endswith(f"This tree: {own}\nThe whole model: {whole}")
+        assert path(model, model.trees[1], [0]).endswith(
+            f"This tree: {own}\nThe whole model: {whole}"
+        )
 
 
 def test_a_path_that_is_shared_out_ends_at_the_models_probability():
