@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import lzma
+import os
 import sys
 import zipfile
 from decimal import Decimal
@@ -167,9 +168,9 @@ def test_runs_are_read_without_a_panic(read, capfd):
 def test_without_pyarrow(read, monkeypatch, save):
     zoned, wide = (written(save, pa.table({"c": ODD_COLUMNS[k][0]})) for k in ("zone", "wide"))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    monkeypatch.setenv("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "")
-    monkeypatch.delenv("POLARS_IGNORE_TIMEZONE_PARSE_ERROR")
+    environment = dict(os.environ)
     assert read(zoned)["c"].to_list() == [MIDNIGHT, None]
+    assert os.environ == environment
     with pytest.raises(ValueError, match="pip install pyarrow"):
         read(wide)
 

@@ -13,10 +13,10 @@ from kigi.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from kigi.io.formats.grid import Source
     from kigi.io.infer import Inferred
     from kigi.io.known import KnownReader
     from kigi.io.request import Request
-    from kigi.io.source import Source
     from kigi.io.write import Style
     from kigi.table.schema import Column
 
@@ -62,7 +62,7 @@ class DataFile:
 
     def row_for(self, estimator: Any, row: int) -> "pl.DataFrame":
         """The data row of this number, from 0, with a note of where a spreadsheet shows it."""
-        from kigi.io.layout.row_filter import ROW
+        from kigi.io.formats.grid import ROW
 
         count = 0
         with self._opened_for(estimator, []) as (source, reader):

@@ -10,11 +10,10 @@ from kigi.io.cells.labels import new_labels
 from kigi.io.cells.parsing import FAMILIES, Conventions, Parsed, TextColumn, any_of
 from kigi.io.cells.plain import ROWS_WORTH_THREADS, PlainNumbers
 from kigi.io.cells.units import Unit, unit_of
-from kigi.io.formats.grid import keys
-from kigi.io.layout.row_filter import ROW
+from kigi.io.formats.grid import ROW, Source, keys
 from kigi.io.names import positions_of
 from kigi.io.request import Request
-from kigi.io.source import Source, opened
+from kigi.io.source import opened
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.dates.parse import zone_of
 from kigi.table.dates.readings import serial_dates, simplest

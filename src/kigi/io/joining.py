@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kigi.io.formats.grid import ROW, Source
 from kigi.io.known import KnownReader
-from kigi.io.layout.row_filter import ROW
-from kigi.io.source import Source, unused_name
+from kigi.io.source import unused_name
 from kigi.io.write import Style
 from kigi.table.dates.readings import simplest
 

@@ -9,10 +9,9 @@ from kigi.io.cells.labels import KnownLabels, known_labels
 from kigi.io.cells.parsing import Conventions, Parsed, TextColumn, any_of
 from kigi.io.cells.plain import PlainNumbers
 from kigi.io.cells.units import Unit
-from kigi.io.layout.row_filter import ROW
+from kigi.io.formats.grid import ROW, Source
 from kigi.io.names import positions_of
 from kigi.io.request import Request
-from kigi.io.source import Source
 from kigi.table.dates.readings import serial_dates
 from kigi.table.schema import Column
 

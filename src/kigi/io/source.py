@@ -5,19 +5,20 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 import polars as pl
 
 from kigi.io.formats.columnar import FEATHER, Columnar
 from kigi.io.formats.folder import parquet_pieces
-from kigi.io.formats.grid import NO_TYPES, CellGrid, Types, keys
+from kigi.io.formats.grid import NO_TYPES, ROW, CellGrid, Source, Types, keys
 from kigi.io.formats.json_rows import JSON_START, JsonRows
 from kigi.io.formats.unpacking import OLD_EXCEL, ZIP, unpacked
 from kigi.io.layout.header import find_header
-from kigi.io.layout.row_filter import ROW, RowFilter
+from kigi.io.layout.row_filter import RowFilter
 from kigi.io.request import Request
 from kigi.table.atomic import PathLike
 from kigi.table.forks import check_polars
@@ -27,19 +28,6 @@ from kigi.table.text.cleaning import trimmed
 
 _TYPED_CELLS_AT_ONCE = 1 << 22
 _OTHER_FORMATS = (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"FEA1", b"%PDF-")  # zstd is the first.
-
-
-class Source(Protocol):
-    """A batch has the columns "0", "1", … for `names`, and then `ROW`."""
-
-    names: list[str]
-    unnamed: set[str]  # The keys of columns whose names were made up.
-    separator: str | None
-    stored_numbers: frozenset[str]  # As in `CellGrid`.
-    is_typed: bool  # Otherwise every cell is text.
-
-    def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        """At least one batch, in the manner of `CellGrid.frames`."""
 
 
 @contextmanager
@@ -66,11 +54,11 @@ def opened(request: Request) -> Iterator[Source]:
         if file is None:
             yield parquet_pieces(Path(request.path), request.wanted)
         else:
-            with unpacked(file, request) as content:
-                yield _source_of(content, request)
+            with unpacked(file, request) as content, ExitStack() as copies:
+                yield _source_of(content, request, copies)
 
 
-def _source_of(file: IO[bytes], request: Request) -> Source:
+def _source_of(file: IO[bytes], request: Request, copies: ExitStack) -> Source:
     file.seek(0)
     start = file.read(256)
     if start.startswith(_OTHER_FORMATS):
@@ -83,9 +71,10 @@ def _source_of(file: IO[bytes], request: Request) -> Source:
         from kigi.io.formats.workbook import Workbook
 
         return _Sheet(Workbook(file, request), request)
+    from kigi.io.formats.decoding import as_utf8
     from kigi.io.formats.delimited import Delimited
 
-    return _Sheet(Delimited(file, request), request)
+    return _Sheet(Delimited(copies.enter_context(as_utf8(file, request)), request), request)
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -96,7 +85,7 @@ def unused_name(name: str, taken: set[str]) -> str:
     return name
 
 
-class _Sheet:
+class _Sheet(Source):
     """The table within a grid of text."""
 
     is_typed = False
@@ -107,7 +96,7 @@ class _Sheet:
         self._header = find_header(grid.head, request)
         given, taken = self._header.names, set(self._header.names)
         self.names = [name or unused_name(f"column_{i}", taken) for i, name in enumerate(given, 1)]
-        self.unnamed = {str(index) for index, name in enumerate(given) if not name}
+        self.unnamed = frozenset(str(index) for index, name in enumerate(given) if not name)
 
     def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
         request = self._request
@@ -127,28 +116,18 @@ class _Sheet:
             yield numbered[[*columns, ROW]]
 
 
-class _Typed:
-    """A file that names its columns and their types."""
-
-    is_typed = True
-    separator: str | None = None
-    stored_numbers: frozenset[str] = frozenset()
-
+class _Typed(Source):
     def __init__(self, stored: Columnar | JsonRows, request: Request) -> None:
-        self._stored, self.unnamed = stored, set[str]()
+        self._stored = stored
         self.names = without_index(stored.names, request.wanted)
         if not self.names:
             raise request.error("empty")
         if len(self.names) > MAX_FILE_COLUMNS:
             raise request.error("too_wide", found=len(self.names), limit=MAX_FILE_COLUMNS)
 
-    def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        done, size = 0, 1 + _TYPED_CELLS_AT_ONCE // len(self.names)
-        while True:
-            columns = self._stored.read(self.names, done, size)
-            frame = pl.DataFrame(columns)
-            frame.columns = keys(frame.width)
-            yield frame.with_row_index(ROW, done + 1)[[*frame.columns, ROW]]
-            done += size
+    def parts(self) -> Iterator[pl.DataFrame]:
+        size = 1 + _TYPED_CELLS_AT_ONCE // len(self.names)
+        for start in count(0, size):
+            yield (frame := pl.DataFrame(self._stored.read(self.names, start, size)))
             if frame.height < size:
                 return

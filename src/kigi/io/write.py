@@ -99,14 +99,11 @@ def _csv(frame: pl.DataFrame, style: Style) -> bytes:
     return written.getvalue()
 
 
-def _is_formula(cell: pl.Expr) -> pl.Expr:
-    return cell.str.contains(_FORMULA_START) & ~cell.str.contains(_HARMLESS)
-
-
 def _escaped(key: str) -> pl.Expr:
     """After an apostrophe, a spreadsheet takes a cell as text."""
     cell = pl.col(key)
-    return pl.when(_is_formula(cell)).then("'" + cell).otherwise(cell).alias(key)
+    is_formula = cell.str.contains(_FORMULA_START) & ~cell.str.contains(_HARMLESS)
+    return pl.when(is_formula).then("'" + cell).otherwise(cell).alias(key)
 
 
 def _flat(column: pl.Series) -> pl.Series:

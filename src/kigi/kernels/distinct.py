@@ -16,7 +16,7 @@ from kigi.kernels.runtime.jit import inlined, kernel
 from kigi.kernels.runtime.vectors import choose
 
 # Arrow's layouts of text. A layout of 1 or more is instead that many bytes to every cell.
-OFFSETS_32, OFFSETS_64, VIEWS = -4, -8, -16
+OFFSETS, VIEWS = -8, -16
 # `end` is where the cell's copy ends in the store, and `row` is where it was first seen.
 ENTRY = np.dtype([(name, np.uint64) for name in ("head", "tail", "size", "end", "row")])
 SEPARATOR = 0xFF  # Follows each copy in the store. UTF-8 has no such byte.
@@ -51,10 +51,7 @@ def _cell(layout: int, validity: Any, rows: Any, buffers: Any, row: Any) -> tupl
         holder = choose(size > _IN_VIEW, _load(place + u64(8), np.uint32), 0)
         apart = _load(buffers + u64(16) + holder * u64(8), u64) + _load(place + u64(12), np.uint32)
         return choose(size > _IN_VIEW, apart, place + u64(4)), size
-    if layout == OFFSETS_32:
-        start, stop = _load(place, np.uint32), _load(place + u64(4), np.uint32)
-    else:
-        start, stop = _load(place, u64), _load(place + u64(8), u64)
+    start, stop = _load(place, u64), _load(place + u64(8), u64)
     size = choose(is_valid, stop - start, 0)
     return choose(size > u64(0), _load(buffers + u64(16), u64) + start, place), size
 

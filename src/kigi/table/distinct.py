@@ -1,6 +1,7 @@
 """A long column's distinct cells and each row's position among them, with no object made a row.
 
 Polars and PyArrow lend their text through Arrow's C stream interface, so neither needs the other.
+It is read by address, since their own calls make a whole prediction 12% to 90% slower.
 """
 
 import ctypes
@@ -11,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.distinct import ENTRY, FULL, OFFSETS_32, OFFSETS_64, VIEWS, number_cells
+from kigi.kernels.distinct import ENTRY, FULL, OFFSETS, VIEWS, number_cells
 
-_LAYOUTS = {b"u": OFFSETS_32, b"U": OFFSETS_64, b"vu": VIEWS}
+_LAYOUTS = {b"U": OFFSETS, b"vu": VIEWS}
 _FIRST_CAPACITY, _GROWTH, _BYTES_PER_ENTRY = 512, 16, 32
 
 _Fetch, _Release = CFUNCTYPE(c_int, c_void_p, c_void_p), CFUNCTYPE(None, c_void_p)

@@ -7,20 +7,18 @@ import polars as pl
 
 from kigi.io.cells.parsing import TextColumn
 from kigi.table.blanks import LABEL_BLANKS
-from kigi.table.text.cleaning import cleaned, without
+from kigi.table.text.cleaning import cleaned
 
-_FEW_LABELS = 5_000  # Python is then quicker than Polars to find which blanks occur.
 _MOST_COMPARED = 100_000  # More labels than this are identifiers, not categories.
 
 
 def new_labels(cells: TextColumn) -> pl.Series:
     labels = cleaned(cells.distinct)
-    blanks = set(LABEL_BLANKS)
-    if len(labels) <= _FEW_LABELS:
-        blanks.intersection_update(labels.to_list())
-    if "NA" in blanks and (labels == "NA").any() and _are_region_codes(labels):
-        blanks.remove("NA")
-    labels = without(labels, list(blanks))
+    is_blank = labels.is_in(LABEL_BLANKS)
+    if is_blank.any():
+        if (labels == "NA").any() and _are_region_codes(labels.filter(~is_blank).unique()):
+            is_blank &= labels != "NA"
+        labels = labels.set(is_blank, None)
     if len(labels) <= _MOST_COMPARED:
         labels = _of_one_width(labels, cells)
     return cells.all if labels.equals(cells.distinct) else cells.per_row(labels)
@@ -72,9 +70,8 @@ class KnownLabels:
         return self._indexes[fold]
 
 
-def _are_region_codes(labels: pl.Series) -> bool:
+def _are_region_codes(others: pl.Series) -> bool:
     """Beside AF and OC, or JP and US, NA is North America or Namibia. Beside OK it is not."""
-    others = labels.filter(~labels.is_in(LABEL_BLANKS)).unique()
     if others.is_in(["EU", "EMEA", "APAC", "LATAM"]).any():
         return True
     return others.str.contains("^[A-Z]{2}$").all() and not others.is_in(["OK", "NG", "NO"]).all()

@@ -7,11 +7,12 @@ import polars as pl
 
 from kigi.io.cells.parsing import Conventions
 from kigi.kernels.runtime.threads import run, thread_count
-from kigi.table.text.cleaning import may_be_blank, trimmed, value_text
+from kigi.table.schema import is_blank_word
+from kigi.table.text.cleaning import trimmed
 from kigi.table.text.numbers import shows_point
 
 _IS_PADDED = (pl.first().str.starts_with("0") & (pl.first().str.len_bytes() > 1)).any()
-_FIRST_CELLS, ROWS_WORTH_THREADS = 16, 5_000
+ROWS_WORTH_THREADS = 5_000
 
 
 class PlainNumbers:
@@ -65,17 +66,9 @@ class PlainNumbers:
 
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
     """None unless every cell is a number of this type or a blank."""
-    first = cells.head(_FIRST_CELLS)
-    for cell, number in zip(
-        first.to_list(), first.cast(dtype, strict=False).to_list(), strict=True
-    ):
-        if cell and number is None and not may_be_blank(cell):
-            return None
     numbers = cells.cast(dtype, strict=False)
     if numbers.null_count() > cells.null_count():
         unread = cells.filter(numbers.is_null()).drop_nulls()
-        if unread[0][:1].isdigit() or not may_be_blank(unread[0]):
-            return None
-        if value_text(unread.unique()).count():
+        if not (is_blank_word(unread[0]) and all(map(is_blank_word, unread.unique()))):
             return None
     return numbers

@@ -3,7 +3,9 @@
 import base64
 import os
 import re
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import IO, Any
 
@@ -16,6 +18,7 @@ from kigi.table.atomic import PathLike
 FEATHER = b"ARROW1\0\0"
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _SCHEMA_BYTES = 1 << 20
+_SWITCH, _SWITCH_LOCK = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", threading.Lock()
 
 
 def damaged(path: PathLike, error: BaseException, key: str = "files.damaged") -> InputError:
@@ -29,9 +32,10 @@ class Columnar:
         self._file, self._path = file, path
         self._is_feather = _rewound(file).read(len(FEATHER)) == FEATHER
         try:
-            _allow_odd_offsets(file.read(_SCHEMA_BYTES) if self._is_feather else _schema_of(file))
+            schema = file.read(_SCHEMA_BYTES) if self._is_feather else _schema_of(file)
         except (*POLARS_ERRORS, ValueError) as error:
             raise damaged(path, error) from error
+        self._has_odd_offset = re.search(ODD_OFFSET.encode() + b"\0", schema) is not None
         # In Feather, Polars would print a panic over such a type before it gave up.
         self._whole = self._by_pyarrow() if self._is_feather and find_spec("pyarrow") else None
         self.names: list[str] = self._query(_types_of).names()
@@ -42,19 +46,16 @@ class Columnar:
     def read(self, names: Sequence[str], start: int, length: int) -> list[pl.Series]:
         positions = {name: index for index, name in enumerate(self.names)}
         wanted = pl.all() if names == self.names else pl.nth([positions[name] for name in names])
-        frame = self._query(lambda scan: scan.slice(start, length).select(wanted).collect())
-        return [
-            _in_a_known_zone(without_extension(column))
-            if isinstance(dtype, pl.BaseExtension | pl.Datetime)
-            else column
-            for column, dtype in zip(frame.get_columns(), frame.dtypes, strict=True)
-        ]
+        return list(
+            self._query(lambda scan: _plain(scan.slice(start, length).select(wanted).collect()))
+        )
 
     def _query(self, query: Callable[[pl.LazyFrame], Any]) -> Any:
         if self._whole is None:
             scan: Any = pl.scan_ipc if self._is_feather else pl.scan_parquet
             try:
-                return query(scan(_rewound(self._file)))
+                with _any_zone_allowed() if self._has_odd_offset else nullcontext():
+                    return query(scan(_rewound(self._file)))
             except POLARS_ERRORS as error:
                 if not find_spec("pyarrow"):
                     raise damaged(self._path, error, "files.needs_pyarrow") from error
@@ -96,13 +97,21 @@ def _schema_of(parquet: IO[bytes]) -> bytes:
     return base64.b64decode(pl.read_parquet_metadata(_rewound(parquet)).get("ARROW:schema", ""))
 
 
-def _allow_odd_offsets(arrow_schema: bytes) -> None:
-    """Polars' only switch for such a zone is for the whole process, so it waits for the need."""
-    if re.search(ODD_OFFSET.encode() + b"\0", arrow_schema):
-        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+@contextmanager
+def _any_zone_allowed() -> Iterator[None]:
+    """Polars' only switch for a zone such as +05:30 is in the environment, so it is put back."""
+    with _SWITCH_LOCK, ExitStack() as undo:
+        if _SWITCH not in os.environ:
+            os.environ[_SWITCH] = "1"
+            undo.callback(os.environ.pop, _SWITCH)
+        yield
 
 
-def _in_a_known_zone(column: pl.Series) -> pl.Series:
-    if re.fullmatch(ODD_OFFSET, getattr(column.dtype, "time_zone", None) or ""):
-        return column.alias("").dt.convert_time_zone("UTC").alias(column.name)
-    return column
+def _plain(frame: pl.DataFrame) -> list[pl.Series]:
+    columns = [without_extension(column) for column in frame.get_columns()]
+    return [
+        column.alias("").dt.convert_time_zone("UTC").alias(column.name)
+        if re.fullmatch(ODD_OFFSET, getattr(column.dtype, "time_zone", None) or "")
+        else column
+        for column in columns
+    ]

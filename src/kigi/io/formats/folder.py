@@ -10,8 +10,7 @@ import polars as pl
 
 from kigi.errors import InputError
 from kigi.io.formats.columnar import Columnar
-from kigi.io.formats.grid import NO_TYPES, Types, keys
-from kigi.io.layout.row_filter import ROW
+from kigi.io.formats.grid import Source
 from kigi.kernels.runtime.threads import blocks
 from kigi.table.limits import MAX_FILE_COLUMNS
 from kigi.table.names import without_index
@@ -44,23 +43,14 @@ class Piece(NamedTuple):
         return pl.DataFrame({name: own.alias("").cast(self.types[name]) for name, own in pairs})
 
 
-class Pieces:
-    """A `Source`. There is at least one piece, if only an empty one."""
-
-    is_typed = True
-    separator: str | None = None
-    stored_numbers: frozenset[str] = frozenset()
+class Pieces(Source):
+    """There is at least one piece, if only an empty one."""
 
     def __init__(self, pieces: list[Piece]) -> None:
-        self.pieces, self.names, self.unnamed = pieces, list(pieces[0].types), set[str]()
+        self.pieces, self.names = pieces, list(pieces[0].types)
 
-    def batches(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        done = 0
-        for piece in self.pieces:
-            frame = piece.read()
-            frame.columns = keys(frame.width)
-            yield frame.with_row_index(ROW, done + 1)[[*frame.columns, ROW]]
-            done += frame.height
+    def parts(self) -> Iterator[pl.DataFrame]:
+        return map(Piece.read, self.pieces)
 
 
 def parquet_pieces(path: Path, needed: Sequence[str] = ()) -> Pieces:

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from kigi.arrays import Array
+from kigi.io.formats.grid import ROW
 from kigi.io.layout.header import is_value
 from kigi.io.layout.totals import figures_of, summarise, true_totals
 from kigi.io.request import Request
 from kigi.table.text.cleaning import SPACES, trimmed
 
-ROW = "row"  # The column of row numbers, as a spreadsheet shows them.
 _LABEL_COLUMNS, _HEAD_ROWS, _FOOTER_ROWS, _FEWEST_SUMMED = 3, 1_000, 30, 5
 _TOTAL = (
     r"(?i)(sub[- ]?totals?|grand ?totals?|\btotals?|^(?:sum|summe|gesamt|総数|全国|全体)"

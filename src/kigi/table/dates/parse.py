@@ -7,18 +7,13 @@ A fiscal year is placed as if it began in January, since only order and spacing 
 import datetime as dt
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import cache
 
 ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867}
 ERAS |= dict(zip("rhstm", list(ERAS.values()), strict=True))
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 ZONE = r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>[01][0-9]):?(?P<zone_minute>[0-5][0-9])?)"
 PIVOT_YEAR = 1930  # Two-digit years run from here to 2029, as in Excel.
-
-
-def _forms(*patterns: str) -> list[re.Pattern[str]]:
-    return [re.compile(pattern, re.IGNORECASE | re.ASCII) for pattern in patterns]
-
 
 _ERA = f"(?P<era>{'|'.join(ERAS)})"
 _Y, _M, _D = r"(?P<year>[12]\d{3})", r"(?P<month>\d\d?)", r"(?P<day>\d\d?)"
@@ -27,7 +22,7 @@ _NAME = (
     r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_DAYS = _forms(
+_DAYS = (
     rf"(?P<year>[1-9]\d{{3}}) ?[-/.年] ?{_M} ?[-/.月] ?{_D}日?",
     rf"{_ERA} ?(?P<year>\d\d?|元) ?[/.年] ?{_M} ?[/.月] ?(?:{_D}日?)?",
     r"(?P<era>[rhs])(?P<year>\d\d?)-(?P<month>[01]\d)-(?P<day>[0-3]\d)",
@@ -36,12 +31,12 @@ _DAYS = _forms(
     rf"{_Y}年 ?{_M}月",
     rf"{_NAME}[- ]{_Y}",
 )
-_MONTHS_ALONE = _forms(rf"(?P<year>(?:19|20)\d\d)[-/]{_M}")
+_MONTHS_ALONE = [rf"(?P<year>(?:19|20)\d\d)[-/]{_M}"]
 _NO_VERSION = r"(?!(?:\d\.\d+|\d+\.\d)\.\d\d?$|.*\.\d$)"  # 1.2.10 is no date, though 01.02.10 is.
 _DAYS_BY_ORDER = {
-    "ymd": _forms(rf"{_NO_VERSION}(?P<year>\d\d)[-/.]{_M}[-/.]{_D}"),
-    "dmy": _forms(rf"{_NO_VERSION}{_D}[-/.] ?{_M}[-/.] ?{_ANY_YEAR}"),
-    "mdy": _forms(rf"{_NO_VERSION}{_M}[-/.]{_D}[-/.]{_ANY_YEAR}"),
+    "ymd": [rf"{_NO_VERSION}(?P<year>\d\d)[-/.]{_M}[-/.]{_D}"],
+    "dmy": [rf"{_NO_VERSION}{_D}[-/.] ?{_M}[-/.] ?{_ANY_YEAR}"],
+    "mdy": [rf"{_NO_VERSION}{_M}[-/.]{_D}[-/.]{_ANY_YEAR}"],
 }
 ORDERS = tuple(_DAYS_BY_ORDER)
 
@@ -50,7 +45,7 @@ _MARKED = r"(?=.*(?:\d{4}|[a-z]|年度|[和成正治]))"
 _YEAR = rf"{_MARKED}(?:fy ?)?{_ERA}? ?(?P<year>\d{{4}}|\d\d?|元) ?(?:年度?|fy)?"
 _GAP = r"[-/. ]*"
 _QUARTER = r"(?=q\d|第?\d(?:q|四半期))[q第]?(?P<quarter>[1-4])(?:q|四半期)?"
-PERIODS = _forms(
+PERIODS = (
     _YEAR,
     rf"{_YEAR}[-/–](?P<next_year>\d{{4}}|\d\d)",
     rf"{_YEAR}(?:(?<=[年度]) ?|[-/.m]){_M}(?:月[期度分末]?)?",
@@ -79,19 +74,27 @@ def read_days(texts: Sequence[str]) -> dict[str, list[dt.date | None]]:
 
 def zone_of(text: str) -> str | None:
     """The offset that ends a time, as "+09:00"."""
-    found = _ZONED_TIME.search(text)
-    return found and "{sign}{zone_hour}:{zone_minute}".format(
-        **found.groupdict("00") | {"sign": found["sign"] or "+"}
-    )
+    if not (found := _ZONED_TIME.search(text)):
+        return None
+    sign, hours, minutes = found.groups()
+    return f"{sign or '+'}{hours or '00'}:{minutes or '00'}"
 
 
-def first_day(text: str, forms: Sequence[re.Pattern[str]]) -> dt.date | None:
+def first_day(text: str, forms: Sequence[str]) -> dt.date | None:
     """By the first of the forms under which the text is a real day or period."""
     for form in forms:
-        if match := form.fullmatch(text):
-            with suppress(ValueError):
+        if match := compiled(form).fullmatch(text):
+            try:
                 return _first_day(match)
+            except ValueError:  # Such as a 13th month.
+                continue
     return None
+
+
+@cache
+def compiled(form: str) -> re.Pattern[str]:
+    """When first needed, as all of them would slow every command's start."""
+    return re.compile(form, re.IGNORECASE | re.ASCII)
 
 
 def is_past_new_year(match: re.Match[str], month: int) -> bool:

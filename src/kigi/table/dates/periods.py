@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from typing import Any, cast
 
-from kigi.table.dates.parse import ERAS, PERIODS, first_day, is_past_new_year
+from kigi.table.dates.parse import ERAS, PERIODS, compiled, first_day, is_past_new_year
 
 _FULL_NAMES = (
     "january", "february", "march", "april", "may", "june",
@@ -21,7 +21,7 @@ def read_periods(labels: Sequence[str]) -> tuple[list[dt.date], list[str]] | Non
     for form in PERIODS:
         days: list[Any] = list(takewhile(bool, (first_day(label, [form]) for label in labels)))
         if len(days) == len(labels):
-            fields = cast(re.Match[str], form.fullmatch(labels[0])).groupdict()
+            fields = cast(re.Match[str], compiled(form).fullmatch(labels[0])).groupdict()
             if len(fields["year"]) == 2 and not fields.get("era"):
                 days = _across_the_pivot(days)
             # The latest year or so shows the era, and whether January is "1" or "01".
@@ -38,7 +38,9 @@ def _across_the_pivot(days: list[dt.date]) -> list[dt.date]:
 
 def write_periods(days: Sequence[dt.date], samples: Sequence[str]) -> list[str]:
     """The latest sample, with its numbers replaced by those of each day."""
-    form = next(form for form in PERIODS if all(first_day(text, [form]) for text in samples))
+    form = next(
+        compiled(form) for form in PERIODS if all(first_day(text, [form]) for text in samples)
+    )
     seen = [match.groupdict() for match in map(form.fullmatch, samples) if match]
     latest = form.fullmatch(samples[-1])
     assert latest is not None

@@ -31,13 +31,16 @@ def date_readings(text: pl.Series) -> dict[str, pl.Series]:
     text = text.str.to_lowercase().str.replace_all(_WEEKDAY, "")
     parts = text.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
     day = parts["date"].fill_null(text)
-    time = parts.select(pl.when(pl.col("date").is_null()).then(0).otherwise(_time_in_utc()))
     distinct = day.unique().drop_nulls()  # Few, however many times of day there are.
-    codes, readings = day.cast(pl.Enum(distinct)).to_physical(), {}
-    for order, days in read_days(distinct.to_list()).items():
-        midnights = pl.Series(days, dtype=pl.Date).cast(_INSTANT).gather(codes)
-        readings[order] = midnights + time.to_series().cast(_SPAN)
-    return readings
+    days = read_days(distinct.to_list())
+    if not any(map(any, days.values())):
+        return dict.fromkeys(ORDERS, pl.Series(dtype=_INSTANT).clear(len(day)))
+    time = parts.select(pl.when(pl.col("date").is_null()).then(0).otherwise(_time_in_utc()))
+    codes, offsets = day.cast(pl.Enum(distinct)).to_physical(), time.to_series().cast(_SPAN)
+    return {
+        order: pl.Series(own, dtype=pl.Date).cast(_INSTANT).gather(codes) + offsets
+        for order, own in days.items()
+    }
 
 
 def serial_dates(text: pl.Series) -> pl.Series:

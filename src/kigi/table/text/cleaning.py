@@ -1,7 +1,5 @@
 """Spaces, widths and the words that stand for a blank."""
 
-import unicodedata
-
 import polars as pl
 
 from kigi.table.blanks import BLANKS
@@ -17,22 +15,8 @@ _NARROW = {
     "’": "'",
 }
 
-_FEW = 2_000  # Python looks at so many cells in the time that Polars takes to start.
-_LONGEST_BLANK = max(len(word.encode()) for word in BLANKS)
 _MARKS = r"[\p{M}\u1100-\u11ff]"
 _UNTIDY = rf"^[='{SPACES}]|[{SPACES}]$|{_MARKS}"
-
-
-def _skeleton(cell: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", cell).lower()))
-
-
-_BLANK_SKELETONS = frozenset(map(_skeleton, BLANKS))
-
-
-def may_be_blank(cell: str) -> bool:
-    """A quick test of one cell. Where it is false, `value_text` would leave a value."""
-    return _skeleton(cell) in _BLANK_SKELETONS
 
 
 def trimmed(cell: pl.Expr) -> pl.Expr:
@@ -59,16 +43,7 @@ def value_text(cells: pl.Series) -> pl.Series:
     cells = cleaned(cells)
     if not _is_ascii(cells):
         cells = cells.str.replace_many(_NARROW)
-    short = cells
-    if len(short) > _FEW:
-        short = short.filter(short.str.len_bytes() <= _LONGEST_BLANK).unique()
-    if len(short) > _FEW:
-        short = short.filter(short.str.to_lowercase().is_in(BLANKS))
-    return without(cells, [word for word in short.drop_nulls().to_list() if word.lower() in BLANKS])
-
-
-def without(cells: pl.Series, words: list[str]) -> pl.Series:
-    return cells.set(cells.is_in(words).fill_null(False), None) if words else cells
+    return cells.set(cells.str.to_lowercase().is_in(BLANKS), None)
 
 
 def _is_ascii(cells: pl.Series) -> bool:
