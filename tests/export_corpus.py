@@ -118,7 +118,7 @@ def standing_in():
     return replace(boosted("identity", linear=True), schema=schema)
 
 
-def guarded():
+def with_range_trees():
     rng = np.random.default_rng(0)
     X = {"年齢": [*rng.normal(40, 9, 98), 290, None], "店": [*rng.choice(["a", "b"], 99), "c"]}
     X |= {"day": np.datetime64("2024-01-05") + rng.integers(99, size=100), "flag": [False] * 100}
@@ -168,7 +168,7 @@ MODELS = {
     "logistic": lambda: boosted("logistic", size=900, classes=CLASSES[:2]),
     "softmax": lambda: boosted("softmax", 3, leaves=40, linear=True, classes=CLASSES),
     "isolation": isolating,
-    "isolation forest": guarded,
+    "isolation forest": with_range_trees,
     "no trees": lambda: boosted("logistic", trees=0, classes=np.array([0, 1])),
     "linear only": lambda: boosted("softmax", 3, trees=0, linear=True, classes=CLASSES),
     "part of the outputs": lambda: random_model(

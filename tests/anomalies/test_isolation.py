@@ -70,7 +70,7 @@ def test_a_planted_value_is_the_oddest_and_is_named(penguins, forest, column, va
     assert len(found) <= 4
 
 
-def test_one_wild_cell_among_many_columns_and_several_at_once():
+def test_one_outlier_among_many_columns_and_several_at_once():
     X = np.random.default_rng(0).normal(size=(2000, 100))
     X[:5, 7], X[5, 50], X[6, 99] = [30, 31, 32, 300, 3e6], -20, 25
     flagged = kigi.IsolationForest().fit_predict(X) < 0
@@ -164,8 +164,8 @@ def test_contamination_is_the_share_flagged():
 
 
 def test_weights(penguins, forest):
-    wild = pl.DataFrame(planted(penguins, "island", "Skye", 0)).head(1)
-    weighted = kigi.IsolationForest().fit(pl.concat([penguins, wild]), None, [2] * 344 + [0])
+    outlier = pl.DataFrame(planted(penguins, "island", "Skye", 0)).head(1)
+    weighted = kigi.IsolationForest().fit(pl.concat([penguins, outlier]), None, [2] * 344 + [0])
     assert_array_equal(weighted.score_samples(penguins), forest.score_samples(penguins))
     X = np.random.default_rng(0).normal(np.repeat([0, 10], 1000))[:, None]
     near, far = (

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from picture_checks import MARKUP, long_japanese, marked_up, penguins
 
 import kigi
-from kigi.explain.svg.layout import GAP, spread
+from kigi.explain.svg.layout import GAP, place_subtrees
 from kigi.explain.svg.text_width import width_of, wrapped
 
 
@@ -138,7 +138,7 @@ def test_no_two_nodes_of_a_depth_come_close(steps):
         depths.append(len(path))
         path.append(len(parents) - 1)
     breadths = np.array([50, *(breadth for _, breadth in steps)])
-    middles = np.array(spread(parents, breadths))
+    middles = np.array(place_subtrees(parents, breadths))
     for depth in set(depths):
         at, half = middles[np.equal(depths, depth)], breadths[np.equal(depths, depth)] / 2
         assert ((at - half)[1:] - (at + half)[:-1] >= GAP - 1e-9).all()

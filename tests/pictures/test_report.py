@@ -15,7 +15,7 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import kigi
-from kigi.explain.report.effects import Probe
+from kigi.explain.report.effects import ColumnEffects
 from kigi.explain.shap.waterfall import waterfall
 
 
@@ -171,11 +171,11 @@ def test_rivals_on_other_rows_are_those_of_a_stump_on_the_nodes_rows():
 def test_effects_agree_with_scikit_learn():
     X, y = noisy(500)
     tree = kigi.DecisionTreeRegressor(max_depth=5, ccp_alpha=0).fit(X, y)
-    probe = Probe(tree.model_, X, y, None, 1)
-    ours, scoring = probe.importances(), "neg_root_mean_squared_error"
+    effects = ColumnEffects(tree.model_, X, y, None, 1)
+    ours, scoring = effects.importances(), "neg_root_mean_squared_error"
     theirs = inspection.permutation_importance(tree, X, y, scoring=scoring, random_state=0)
     assert ours.means == pytest.approx(theirs.importances_mean[ours.features], abs=0.05)
-    curve = probe.dependence(0)
+    curve = effects.dependence(0)
     expected = inspection.partial_dependence(tree, X, [0], custom_values={0: curve.grid})
     assert curve.averages[:, 0] == pytest.approx(expected["average"][0])
 

@@ -22,8 +22,8 @@ import kigi
 from kigi.cli import commands
 from kigi.cli.data import DataFile
 from kigi.cli.options import READING, DataPath, Language
-from kigi.cli.output import abandon, chosen_language, language, note, remark, result, tell
-from kigi.cli.usage import in_own_words, misuse
+from kigi.cli.output import chosen_language, discard_output, language, note, remark, result, tell
+from kigi.cli.usage import translating_help, usage_error
 from kigi.errors import InputError, KigiError
 from kigi.words import LANGUAGES
 
@@ -56,12 +56,12 @@ def _run(args: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        abandon(sys.stdout)
+        discard_output(sys.stdout)
         return 1
     except BaseException as error:  # A panic in a compiled library is not an Exception.
         if isinstance(error, SystemExit) or os.environ.get("KIGI_TRACEBACK"):
             raise
-        _complain(error)
+        _print_error(error)
         return getattr(error, "exit_code", 1)
 
 
@@ -72,11 +72,11 @@ def _language_in(args: list[str]) -> str | None:
     return given[-1] if given and given[-1] in LANGUAGES else None
 
 
-def _complain(error: BaseException) -> None:
+def _print_error(error: BaseException) -> None:
     try:
         sys.stdout.flush()
     except OSError:
-        abandon(sys.stdout)
+        discard_output(sys.stdout)
     note("command.error", message=_describe(error))
 
 
@@ -87,7 +87,7 @@ def _describe(error: BaseException) -> str:
         case typer.TyperException():
             context = getattr(error, "ctx", None)
             name = context.command_path if context else "kigi"
-            return tell("command.usage", message=misuse(error), command=name)
+            return tell("command.usage", message=usage_error(error), command=name)
         case FileNotFoundError(filename=str(path)):
             return tell("command.not_found", path=path)
         case OSError(strerror=str(reason)):
@@ -114,7 +114,7 @@ def _build() -> Any:
         app.command(name, help=summary, short_help=short)(_with_shared_options(module.command))
     group: Any = typer.main.get_command(app)
     for command in (group, *group.commands.values()):
-        command.get_help = in_own_words(command.get_help)
+        command.get_help = translating_help(command.get_help)
         for parameter in command.params:
             parameter.help = parameter.help and tell(parameter.help)
     return group

@@ -17,9 +17,9 @@ def split_target(table: pl.DataFrame, target: str) -> tuple[pl.DataFrame, pl.Ser
     if table.is_empty():
         raise InputError("table.no_rows")
     y = table.get_column(name).alias("")
-    if y.dtype.is_float() and len(wild := y.is_infinite().arg_true()):
+    if y.dtype.is_float() and len(infinite := y.is_infinite().arg_true()):
         # Found here, before leaving out blank targets renumbers the rows.
-        row = wild[0]
+        row = infinite[0]
         raise InputError("fit.infinite_target", column=name, row=row, value=y[row])
     rows = labelled_rows(table, name).clone()
     if rows.is_empty():

@@ -31,7 +31,7 @@ _ROWS_TO_JUDGE_BY = 100_000
 
 
 @dataclass(frozen=True)
-class Training:
+class ClusterJob:
     """What to learn, judged from the first rows of the columns and a sample of the target."""
 
     pieces: list[Piece]
@@ -56,9 +56,9 @@ class Training:
         fit_on_cluster(estimator, dict(zip("Xy", lazy_pairs(read, self.pieces), strict=True)))
 
 
-def training(
+def cluster_job(
     data: DataFile, target: str, task: str | None, ignored: Sequence[str], kept: Sequence[str]
-) -> Training:
+) -> ClusterJob:
     source = _parquet(data)
 
     def named(wanted: Sequence[str]) -> set[str]:
@@ -81,7 +81,7 @@ def training(
     first_rows = _first_rows(labelled, [*names, target], as_text)[:, :-1]
     starts = list(compress(zip(accumulate(counts, initial=0), firsts, strict=False), counts))
     X = features_of(first_rows, kept)
-    return Training(labelled, X, targets, classify, n_rows, as_text, starts)
+    return ClusterJob(labelled, X, targets, classify, n_rows, as_text, starts)
 
 
 def write_with(data: DataFile, estimator: Any, new_columns: NewColumns, out: Path | None) -> None:

@@ -1,14 +1,19 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+
+def out_option(metavar: str, help: str) -> Any:
+    return Option("--out", "-o", metavar=metavar, help=help)
+
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="command.model")]
 Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="command.target")]
-Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="command.out")]
-TableOut = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="command.table_out")]
+Out = Annotated[Path | None, out_option("FILE", "command.out")]
+TableOut = Annotated[Path | None, out_option("FILE", "command.table_out")]
 TreeNumber = Annotated[int, Option("--tree", metavar="N", help="command.tree")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="command.set")]
 Ignored = Annotated[list[str] | None, Option(metavar="COLUMN", help="fit.ignore_help")]

@@ -6,7 +6,7 @@ import re
 import sys
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from kigi.words import say
 
@@ -48,15 +48,15 @@ def remark(text: str) -> None:
     try:
         print(printable(text), file=sys.stderr)
     except OSError:  # That nobody reads the notes is no reason to stop working.
-        abandon(sys.stderr)
+        discard_output(sys.stderr)
 
 
-def abandon(stream: TextIO) -> None:
+def discard_output(stream: TextIO) -> None:
     """Otherwise Python tries a failed write again on its way out, and prints the error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def deliver(content: str | bytes, out: Path | None) -> None:
+def write_output(content: str | bytes, out: Path | None) -> None:
     """Write a program's input exactly as it is, to `out` or else to standard output."""
     data = content.encode() if isinstance(content, str) else content
     if out is None:
@@ -67,6 +67,11 @@ def deliver(content: str | bytes, out: Path | None) -> None:
     with replacing(out) as file:
         file.write(data)
     note("command.wrote", path=out)
+
+
+def save_and_note(product: Any, path: Path) -> None:
+    product.save(path)
+    note("command.wrote", path=path)
 
 
 def write_bytes(data: bytes) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 from rich.cells import cell_len
 
 from kigi.cli.output import language, tell
+from kigi.explain.text.document import padded
 from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
 from kigi.inspection.held_out import N_FOLDS, HeldOut
 from kigi.model.model import Curve
@@ -65,11 +66,7 @@ def _short(label: str) -> str:
 
 def _aligned(rows: list[tuple[str, str, str]]) -> list[str]:
     widths = [min(32, max(cell_len(row[i]) for row in rows)) for i in (0, 1)] + [0]
-    padded = (
-        [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        for row in rows
-    )
-    return [("  " + "  ".join(cells)).rstrip() for cells in padded]
+    return [("  " + "  ".join(map(padded, row, widths, "<<<"))).rstrip() for row in rows]
 
 
 def shown_depth(tree: Tree) -> int | None:

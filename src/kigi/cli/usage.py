@@ -8,7 +8,7 @@ from kigi.cli.output import tell
 
 _CHOICES = re.compile(r"(?:not one of|Choose from:)\s(.*?)\.?$", re.DOTALL)
 # By catalogue key, what Typer says.
-_SLIPS = {
+_USAGE_ERRORS = {
     "nearest_command": r"No such command (?P<name>'.*')\. Did you mean (?P<nearest>'[^']*')",
     "unknown_command": r"No such command (?P<name>'.*')",
     "no_command": r"Missing command",
@@ -29,7 +29,7 @@ _HELP_WORDS = {
 }
 
 
-def in_own_words(get_help: Callable[[Any], str]) -> Callable[[Any], str]:
+def translating_help(get_help: Callable[[Any], str]) -> Callable[[Any], str]:
     def translated(context: Any) -> str:
         text = get_help(context)
         for key, pattern in _HELP_WORDS.items():
@@ -39,7 +39,7 @@ def in_own_words(get_help: Callable[[Any], str]) -> Callable[[Any], str]:
     return translated
 
 
-def misuse(error: Any) -> str:
+def usage_error(error: Any) -> str:
     """A usage error. One that is not known here keeps Typer's words."""
     kind, parameter = type(error).__name__, getattr(error, "param", None)
     if kind == "NoSuchOption":
@@ -51,7 +51,7 @@ def misuse(error: Any) -> str:
             return tell("command.bad_choice", name=name, choices=" ".join(listed[1].split()))
         if kind == "MissingParameter":
             return tell("command.missing", name=name)
-    for key, pattern in _SLIPS.items():
+    for key, pattern in _USAGE_ERRORS.items():
         if found := re.match(pattern, error.format_message()):
             return tell(f"command.{key}", **found.groupdict())
     return tell("command.misuse", detail=error.format_message())

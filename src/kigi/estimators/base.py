@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, cast, dataclass_transform
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -46,15 +46,6 @@ if TYPE_CHECKING:
     from kigi.explain.trace import Trace
 
 Targets = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
-
-
-Estimator = TypeVar("Estimator")
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def with_parameters(cls: type[Estimator]) -> type[Estimator]:
-    """Write a constructor that stores each annotated name untouched, as scikit-learn requires."""
-    return dataclass(cls, kw_only=True, eq=False, repr=False, match_args=False)
 
 
 class TreeEstimator(Fitted, BaseEstimator):
@@ -118,9 +109,12 @@ class TreeEstimator(Fitted, BaseEstimator):
         save(self, path)
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class LearningEstimator(TreeEstimator):
-    """Subclasses supply `_learner`, and add their own parameters to these."""
+    """Subclasses supply `_learner`, and add their own parameters to these.
+
+    A dataclass's constructor stores its arguments untouched, as scikit-learn's `clone` requires.
+    """
 
     categorical_features: Any = None
     random_state: Any = 0
@@ -131,7 +125,7 @@ class LearningEstimator(TreeEstimator):
         raise NotImplementedError
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class SupervisedEstimator(LearningEstimator):
     """Learns a target."""
 
@@ -198,20 +192,24 @@ class SupervisedEstimator(LearningEstimator):
             target, weights, classes = self._targets(y, given, comm)
         group_codes = None if groups is None else encode_groups(groups, table.n_rows)
         data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), comm=comm)
-        if weights is None:
-            return data
-        kept = weights > 0
-        if not (n_kept := comm.count(np.count_nonzero(kept))):
-            raise InputError("table.no_weight")
-        if n_kept < data.total_rows:
-            data = data.keeping(kept).without_unused_labels()
-        is_even = comm.count(np.count_nonzero(weights == 1)) == n_kept
-        return replace(data, weights=None) if is_even else data
+        return without_weightless_rows(data)
 
     def _score_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> float:
         from kigi.cluster.score import score
 
         return score(self, {"X": X, "y": y, "sample_weight": sample_weight})
+
+
+def without_weightless_rows(data: TrainingSet) -> TrainingSet:
+    """And without weights at all, if the rest are all 1."""
+    if (weights := data.weights) is None:
+        return data
+    if not (n_kept := data.comm.count(np.count_nonzero(weights))):
+        raise InputError("table.no_weight")
+    is_even = data.comm.count(np.count_nonzero(weights == 1)) == n_kept
+    if n_kept < data.total_rows:
+        data = data.keeping(weights > 0).without_unused_labels()
+    return replace(data, weights=None) if is_even else data
 
 
 def inspected(estimator: TreeEstimator) -> Inspected:
@@ -278,7 +276,7 @@ class AnomalyScores(TreeEstimator):
         return self.score_samples(X) - self.offset_
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
     """Learns classes."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, cast
 
@@ -15,7 +15,6 @@ from kigi.estimators.base import (
     Regressor,
     SupervisedEstimator,
     outlier_messages,
-    with_parameters,
 )
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
@@ -84,7 +83,7 @@ _BOOSTING = {
 }
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Boosting(SupervisedEstimator):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
@@ -264,7 +263,7 @@ def _by_position(constraints: Any, schema: Schema) -> list[tuple[int, Any]]:
     return pairs
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class GradientBoostingClassifier(Classifier, _Boosting):
     """Boosted trees for classes, grown leaf by leaf on binned columns.
 
@@ -335,7 +334,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         return target, self._targets(y, weights, data.comm)[1]
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class GradientBoostingRegressor(Regressor, _Boosting):
     """Boosted trees for quantities, grown leaf by leaf on binned columns.
 

@@ -1,11 +1,12 @@
 """Quinlan's C4.5."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from kigi.estimators.base import Classifier, with_parameters
+from kigi.estimators.base import Classifier
 from kigi.estimators.parameters import SHARE, Allowed, number, one_of, row_count, whole
 from kigi.estimators.tree import SingleTree
 from kigi.kernels.predict.route import LEAF
@@ -14,7 +15,7 @@ from kigi.learn.learner import Learner
 from kigi.learn.training import TrainingSet
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class C45Classifier(Classifier, SingleTree):
     """A C4.5 tree, as Weka's J48 grows it: gain ratio, a branch for each label, blanks shared out.
 

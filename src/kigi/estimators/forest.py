@@ -1,12 +1,12 @@
 """Random forests."""
 
 import math
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
 from kigi.errors import InputError
-from kigi.estimators.base import Classifier, Regressor, with_parameters
+from kigi.estimators.base import Classifier, Regressor
 from kigi.estimators.parameters import NONE, SHARE, Allowed, one_of, part_of, seed_of, whole
 from kigi.estimators.tree import SIZE_LIMITS, CartEstimator
 from kigi.learn.forest.fit import ForestSettings, fit_forest
@@ -25,7 +25,7 @@ _FOREST = {
 }
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Forest(CartEstimator):
     _saved = (*CartEstimator._saved, "oob_score_")
     _optional = ("oob_score_", "oob_prediction_", "oob_decision_function_")
@@ -55,7 +55,7 @@ class _Forest(CartEstimator):
         return partial(fit_forest, settings=self._settings(data.total_rows, len(data.table.schema)))
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class RandomForestClassifier(Classifier, _Forest):
     """The mean of many unpruned trees, each grown on resampled rows and random columns.
 
@@ -81,7 +81,7 @@ class RandomForestClassifier(Classifier, _Forest):
     max_features: float | str | None = "sqrt"
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class RandomForestRegressor(Regressor, _Forest):
     """A random forest for quantities. See `RandomForestClassifier` and `DecisionTreeRegressor`.
 

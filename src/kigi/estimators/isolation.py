@@ -1,7 +1,7 @@
 """Anomaly detection."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from kigi.errors import InputError
-from kigi.estimators.base import AnomalyScores, LearningEstimator, with_parameters
+from kigi.estimators.base import AnomalyScores, LearningEstimator, without_weightless_rows
 from kigi.estimators.parameters import (
     SHARE,
     Allowed,
@@ -35,11 +35,11 @@ if TYPE_CHECKING:
 _AUTO_SAMPLES = 256
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
     """Finds odd rows, and says what is odd about them.
 
-    Besides its random trees it has a guard tree for each column, so that a number far outside
+    Besides its random trees it has a range tree for each column, so that a number far outside
     the rest of its column, or a label never seen, is an anomaly whatever else the row holds.
 
     Args:
@@ -76,14 +76,11 @@ class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
         self._check_parameters()
         if is_dask(X):
             raise InputError("cluster.cannot_fit", owner=type(self).__name__)
-        table, weights = encode_new(X, self.categorical_features), None
-        if sample_weight is not None:
-            weights = encode_weights(sample_weight, table.n_rows)
-            if not len(kept := np.flatnonzero(weights)):
-                raise InputError("table.no_weight")
-            table = table.take(kept).without_unused_labels()
-            weights = weights[kept] if np.ptp(weights[kept]) else None
-        data = TrainingSet(table, np.broadcast_to(0.0, table.n_rows), weights)
+        table = encode_new(X, self.categorical_features)
+        weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
+        data = without_weightless_rows(TrainingSet(table, np.zeros(table.n_rows), weights))
+        if data.weights is not None and not np.ptp(data.weights):
+            data = replace(data, weights=None)
         return self._adopt(*self._learner(data)(data, threads=self._threads, recorder=None))
 
     def _learner(self, data: TrainingSet) -> Learner:

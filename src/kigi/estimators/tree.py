@@ -1,5 +1,6 @@
 """Single decision trees."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Literal
 
@@ -11,7 +12,6 @@ from kigi.estimators.base import (
     Regressor,
     SupervisedEstimator,
     TreeEstimator,
-    with_parameters,
 )
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
@@ -50,7 +50,7 @@ _CART = {
 }
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class CartEstimator(SupervisedEstimator):
     """The parameters that a CART tree and a forest of them share."""
 
@@ -89,7 +89,7 @@ class SingleTree(TreeEstimator):
         return first_tree_leaves(self._model, self._encode(X), self._threads)
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class _DecisionTree(SingleTree, CartEstimator):
     _saved = (*SupervisedEstimator._saved, "ccp_alpha_")
 
@@ -118,7 +118,7 @@ class _DecisionTree(SingleTree, CartEstimator):
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities, n_leaves=path.leaves)
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionTreeClassifier(Classifier, _DecisionTree):
     """A CART tree for classes, which picks its own size by cross-validation.
 
@@ -151,7 +151,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
     criterion: Criterion = "gini"
 
 
-@with_parameters
+@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionTreeRegressor(Regressor, _DecisionTree):
     """A CART tree for quantities, which picks its own size by cross-validation.
 

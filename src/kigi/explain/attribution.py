@@ -10,7 +10,7 @@ from kigi.errors import InputError
 from kigi.explain.shap.values import shap_values
 from kigi.explain.shap.waterfall import MAX_BARS, largest_parts, waterfall
 from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
-from kigi.explain.text.document import Block, Grid, Lines, Row, as_html, as_text
+from kigi.explain.text.document import Block, Lines, Row, TextTable, as_html, as_text
 from kigi.explain.text.formatting import cell_text, digits_for, plain, rounded, value_text
 from kigi.explain.text.path import whole_prediction
 from kigi.model.model import Model
@@ -24,7 +24,7 @@ from kigi.words import check_language, say
 if TYPE_CHECKING:
     from kigi.explain.picture import Picture
 
-_IN_A_SENTENCE = 3
+_CLAUSES_PER_SENTENCE = 3
 _BAR_CELLS = 24
 _NOISE = 1e-12  # Of the largest term: a part this small is only rounding.
 
@@ -47,7 +47,7 @@ def explain_rows(
 
 
 @dataclass(frozen=True)
-class _Story:
+class _RowExplanation:
     """One output of one row. `parts` are each column's cell and SHAP value, largest first."""
 
     prediction: str
@@ -103,7 +103,7 @@ class Explanation:
     def sentence(self, row: int = 0, output: Any = None) -> str:
         """A row's prediction, and the values that weigh most in it."""
         return say("explain.between_sentences", self._lang).join(
-            _sentences(self._story(row, output), self._lang)
+            _sentences(self._explain_row(row, output), self._lang)
         )
 
     def text(self, row: int = 0, output: Any = None) -> str:
@@ -112,9 +112,11 @@ class Explanation:
 
     def plot(self, row: int = 0, output: Any = None) -> "Picture":
         """A row's waterfall as an SVG picture."""
-        story = self._story(row, output)
-        title = say("explain.title", self._lang, prediction=story.prediction, score=story.score)
-        return waterfall(story.base, story.parts, title, self._lang)
+        explained = self._explain_row(row, output)
+        title = say(
+            "explain.title", self._lang, prediction=explained.prediction, score=explained.score
+        )
+        return waterfall(explained.base, explained.parts, title, self._lang)
 
     def ranking(self) -> str:
         """The columns that move the predictions most."""
@@ -135,8 +137,8 @@ class Explanation:
         return self._row_blocks(0, None) if len(self) == 1 else self._ranking_blocks()
 
     def _row_blocks(self, row: int, output: Any) -> list[Block]:
-        story = self._story(row, output)
-        return [Lines(_sentences(story, self._lang)), _text_waterfall(story, self._lang)]
+        explained = self._explain_row(row, output)
+        return [Lines(_sentences(explained, self._lang)), _text_waterfall(explained, self._lang)]
 
     def _ranking_blocks(self) -> list[Block]:
         sizes, lang = self.importances, self._lang
@@ -153,9 +155,9 @@ class Explanation:
             rows.append(Row([label, rounded(sizes[order[len(rows) :]].sum(), 3)]))
         headings = [say(f"explain.{name}_heading", lang) for name in ("column", "mean")]
         summary = say("explain.ranking", lang, count=len(self), score=measure)
-        return [Lines([summary]), Grid(headings, "<>", rows)]
+        return [Lines([summary]), TextTable(headings, "<>", rows)]
 
-    def _story(self, row: int, output: Any) -> _Story:
+    def _explain_row(self, row: int, output: Any) -> _RowExplanation:
         if not isinstance(row, int | np.integer) or not -len(self) <= row < len(self):
             raise InputError("explain.no_such_row", row=row, count=len(self))
         row, model, lang = row % len(self), self._model, self._lang
@@ -172,7 +174,7 @@ class Explanation:
         ]
         digits = digits_for(np.array([base, sign * raw[0, index]]))
         prediction = whole_prediction(model, raw, digits, lang)
-        return _Story(
+        return _RowExplanation(
             prediction, _score_name(model, chosen, lang), base, sign * raw[0, index], parts
         )
 
@@ -210,11 +212,13 @@ def _score_name(model: Model, position: int, lang: str) -> str:
     return score_name(model, labels, lang)
 
 
-def _sentences(story: _Story, lang: str) -> list[str]:
-    base, result = (rounded(value, story.digits) for value in (story.base, story.result))
-    opening = say("explain.prediction", lang, prediction=story.prediction)
-    if not story.parts:
-        return [opening, say("explain.unmoved", lang, score=story.score, base=base)]
+def _sentences(explained: _RowExplanation, lang: str) -> list[str]:
+    base, result = (
+        rounded(value, explained.digits) for value in (explained.base, explained.result)
+    )
+    opening = say("explain.prediction", lang, prediction=explained.prediction)
+    if not explained.parts:
+        return [opening, say("explain.unmoved", lang, score=explained.score, base=base)]
     clauses = [
         say(
             f"explain.{'raises' if part > 0 else 'lowers'}",
@@ -222,27 +226,29 @@ def _sentences(story: _Story, lang: str) -> list[str]:
             cell=cell,
             by=rounded(abs(part), 3),
         )
-        for cell, part in story.parts[:_IN_A_SENTENCE]
+        for cell, part in explained.parts[:_CLAUSES_PER_SENTENCE]
     ]
     return [
         opening,
-        say("explain.moved", lang, score=story.score, base=base, result=result),
+        say("explain.moved", lang, score=explained.score, base=base, result=result),
         say("explain.because", lang, clauses=say("explain.between_clauses", lang).join(clauses)),
     ]
 
 
-def _text_waterfall(story: _Story, lang: str) -> Grid:
-    parts = largest_parts(story.parts, lang)
-    ends = np.cumsum([story.base, *(part for _, part in parts)])
+def _text_waterfall(explained: _RowExplanation, lang: str) -> TextTable:
+    parts = largest_parts(explained.parts, lang)
+    ends = np.cumsum([explained.base, *(part for _, part in parts)])
     at = np.rint((ends - ends.min()) / (np.ptp(ends) or 1) * _BAR_CELLS).astype(int).tolist()
 
     def total(key: str, value: float, cell: int) -> Row:
-        return Row([say(key, lang), "", rounded(value, story.digits), " " * cell + "|"])
+        return Row([say(key, lang), "", rounded(value, explained.digits), " " * cell + "|"])
 
-    rows = [total("explain.base", story.base, at[0])]
+    rows = [total("explain.base", explained.base, at[0])]
     for (label, part), start, stop, end in zip(parts, at, at[1:], ends[1:], strict=False):
         bar = " " * min(start, stop) + ("+" if part > 0 else "-") * (abs(stop - start) + 1)
-        rows.append(Row([label, rounded(part, 3, signed=True), rounded(end, story.digits), bar]))
-    rows.append(total("explain.result", story.result, at[-1]))
+        rows.append(
+            Row([label, rounded(part, 3, signed=True), rounded(end, explained.digits), bar])
+        )
+    rows.append(total("explain.result", explained.result, at[-1]))
     headings = [say(f"explain.{name}_heading", lang) for name in ("value", "effect", "total")]
-    return Grid([*headings, ""], "<>><", rows)
+    return TextTable([*headings, ""], "<>><", rows)

@@ -2,12 +2,11 @@
 
 import inspect
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kigi.errors import InputError, check_choice
-
-if TYPE_CHECKING:
-    from kigi.model.model import Model
+from kigi.export.program import lower
+from kigi.model.model import Model
 
 # Each target's module and function. They are imported on first use, as ONNX is optional.
 TARGETS = {
@@ -19,10 +18,8 @@ TARGETS = {
 }
 
 
-def export(model: "Model", target: str, **options: Any) -> str | bytes:
+def export(model: Model, target: str, **options: Any) -> str | bytes:
     """Source text, or bytes for "onnx". docs/embedding.md lists each target's options."""
-    from kigi.export.program import lower
-
     check_choice("target", target, TARGETS)
     module, function = TARGETS[target]
     write = getattr(import_module(f"kigi.export.{module}"), function)

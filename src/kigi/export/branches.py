@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kigi.export.languages import Syntax
-from kigi.export.program import Condition, Input, Program, blends, shares_of
+from kigi.export.program import InputColumn, Predicate, Program, blends, shares_of
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, RIGHT
 from kigi.model.tree import Tree
 
@@ -56,7 +56,7 @@ class Branches:
     program: Program
     syntax: Syntax
     statements: Statements
-    value_of: Callable[[Input], str]
+    value_of: Callable[[InputColumn], str]
 
     def lines(self) -> Iterator[str]:
         trees = self.program.model.trees
@@ -118,14 +118,14 @@ class Branches:
                     line = self._noted(line, self.syntax.literal(self.program.classes[output]))
                 yield line
 
-    def _opening(self, form: str, condition: Condition) -> str:
+    def _opening(self, form: str, condition: Predicate) -> str:
         line, item = form.format(self._spell(condition)), condition.input
         if item.reader in ("instant", "duration") and condition.test in ("<=", ">"):
             with suppress(OverflowError):  # A threshold may lie outside the calendar.
                 return self._noted(line, str(item.column.decode(condition.operand)))
         return line
 
-    def _spell(self, condition: Condition) -> str:
+    def _spell(self, condition: Predicate) -> str:
         return self.syntax.condition(condition, self.value_of(condition.input))
 
     def _noted(self, line: str, note: str) -> str:

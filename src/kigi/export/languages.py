@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kigi.export.program import Condition, Input
+from kigi.export.program import InputColumn, Predicate
 
 # What could end a string, a comment or a <script> element, or start a C trigraph; and whatever
 # is outside printable ASCII, which stays as it is only if it can be seen.
@@ -39,7 +39,7 @@ class Syntax:
             return str(value) if abs(value) < 2**53 else self.big_integer(value)
         return self.number(value)
 
-    def condition(self, condition: Condition, x: str) -> str:
+    def condition(self, condition: Predicate, x: str) -> str:
         is_blank = self._form(self.tests, "blank", condition.input).format(x=x)
         if condition.test == "none":
             return is_blank if condition.blank else self.truth[False]
@@ -49,7 +49,7 @@ class Syntax:
         passes = form.format(x=x, y=self._operand(condition, x))
         return self.either.format(is_blank, passes) if condition.blank else passes
 
-    def _operand(self, condition: Condition, x: str) -> str:
+    def _operand(self, condition: Predicate, x: str) -> str:
         if condition.test == "any":
             return ""
         if not isinstance(condition.operand, list):
@@ -61,7 +61,7 @@ class Syntax:
         return joint.join(form.format(x=x, y=label) for label in labels)
 
     @staticmethod
-    def _form(forms: dict[str, Any], test: str, item: Input) -> Any:
+    def _form(forms: dict[str, Any], test: str, item: InputColumn) -> Any:
         return forms.get(f"{item.reader} {test}", forms[test])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, STRING, Graph
+from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, STRING, Graph, as_tensor
 from kigi.export.onnx_inputs import read_input
 from kigi.export.program import Program
 from kigi.kernels.predict.route import LEAF, LEFT
@@ -132,7 +132,7 @@ def _add_outputs(graph: Graph, program: Program, raw: str, zeros: str) -> None:
         # Log-odds are a softmax in which the first class always scores 0.
         scores = graph.apply("Concat", zeros, raw, axis=1) if model.link == "logistic" else raw
         best = graph.apply("ArgMax", scores, axis=1, keepdims=0)
-        classes = model.classes.astype(object) if model.classes.dtype.kind == "U" else model.classes
+        classes = as_tensor(model.classes)
         graph.add_output("prediction", graph.apply("Gather", classes, best), classes.dtype)
         shares = scores if model.link == "identity" else graph.apply("Softmax", scores, axis=1)
         graph.add_output("probabilities", shares, np.float64, len(classes))

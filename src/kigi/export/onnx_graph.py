@@ -38,7 +38,7 @@ class Graph:
 
     def constant(self, values: Any) -> str:
         name = self._free(f"kigi/{len(self.taken)}")
-        self.constants.append(numpy_helper.from_array(_array(values), name))
+        self.constants.append(numpy_helper.from_array(as_tensor(values), name))
         return name
 
     def apply(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> str:
@@ -71,6 +71,6 @@ class Graph:
         return bytes(model.SerializeToString())
 
 
-def _array(values: Any) -> np.ndarray:
+def as_tensor(values: Any) -> np.ndarray:
     array = np.asarray(values)
     return array.astype(object) if array.dtype.kind == "U" else array

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, Graph
-from kigi.export.program import Input
+from kigi.export.program import InputColumn
 
 _LEAP_YEAR = r"(\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)"
 _DAY = r"((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
@@ -17,7 +17,7 @@ _SINCE_MARCH = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275]
 _DAYS_TO_1970 = 719469
 
 
-def read_input(graph: Graph, item: Input) -> str:
+def read_input(graph: Graph, item: InputColumn) -> str:
     """A label becomes its code, with one more code for an unseen label and another for a blank."""
     name, count = item.name, len(item.labels)
     match item.column.kind:

@@ -23,7 +23,7 @@ _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(slots=True)
-class Input:
+class InputColumn:
     """A column as an export reads it."""
 
     index: int
@@ -38,10 +38,10 @@ class Input:
 
 
 @dataclass(slots=True)
-class Condition:
+class Predicate:
     """True of a value that passes `test`, and of a blank if `blank`."""
 
-    input: Input
+    input: InputColumn
     test: Literal["<=", ">", "in", "not in", "any", "none"]
     operand: Any
     blank: bool
@@ -51,7 +51,7 @@ class Condition:
 class Slope:
     """One column of the linear term."""
 
-    input: Input
+    input: InputColumn
     low: float
     high: float
     center: float
@@ -61,11 +61,11 @@ class Slope:
 @dataclass(frozen=True, eq=False)
 class Program:
     model: Model
-    inputs: tuple[Input, ...]
+    inputs: tuple[InputColumn, ...]
     slopes: tuple[Slope, ...]
 
     @cached_property
-    def used(self) -> list[Input]:
+    def used(self) -> list[InputColumn]:
         return [item for item in self.inputs if item.used]
 
     @cached_property
@@ -77,16 +77,16 @@ class Program:
     def classes(self) -> list[Any]:
         return [] if self.model.classes is None else self.model.classes.tolist()
 
-    def condition(self, tree: Tree, node: int, *sides: int) -> Condition:
+    def condition(self, tree: Tree, node: int, *sides: int) -> Predicate:
         """What holds of exactly the rows that `node` sends to one of `sides`."""
         item, blank = self.inputs[tree.plain.feature[node]], tree.plain.missing[node] in sides
         if item.column.is_category:
             return _label_condition(item, tree, node, sides, blank)
         threshold = tree.plain.threshold[node]
         if LEFT in sides:
-            return Condition(item, "any" if threshold == np.inf else "<=", threshold, blank)
+            return Predicate(item, "any" if threshold == np.inf else "<=", threshold, blank)
         passes = RIGHT in sides and threshold < np.inf
-        return Condition(item, ">" if passes else "none", threshold, blank)
+        return Predicate(item, ">" if passes else "none", threshold, blank)
 
     def refuse_unwritable(self, target: str) -> None:
         classes = [label for label in self.classes if isinstance(label, str)]
@@ -113,7 +113,7 @@ def lower(model: Model) -> Program:
     )
     columns = zip(model.schema.columns, used.tolist(), merged.tolist(), strict=True)
     inputs = tuple(
-        Input(
+        InputColumn(
             index, column, is_used, unseen_is_blank, stand_ins if column.kind == "number" else None,
             column.name, _READERS.get(column.kind, column.kind), column.labels if is_used else (),
         )
@@ -133,7 +133,7 @@ def shares_of(tree: Tree, node: int) -> tuple[float, float]:
     return share, 1 - share
 
 
-def _slopes(model: Model, inputs: tuple[Input, ...]) -> Iterator[Slope]:
+def _slopes(model: Model, inputs: tuple[InputColumn, ...]) -> Iterator[Slope]:
     if (linear := model.linear) is not None:
         arrays = (linear.features, linear.low, linear.high, linear.center, linear.coefficients)
         for feature, *numbers in zip(*(array.tolist() for array in arrays), strict=True):
@@ -141,8 +141,8 @@ def _slopes(model: Model, inputs: tuple[Input, ...]) -> Iterator[Slope]:
 
 
 def _label_condition(
-    item: Input, tree: Tree, node: int, sides: tuple[int, ...], blank: bool
-) -> Condition:
+    item: InputColumn, tree: Tree, node: int, sides: tuple[int, ...], blank: bool
+) -> Predicate:
     passes = np.full(len(item.labels), RIGHT in sides)
     passes[tree.labels(node)] = LEFT in sides
     # A list names what is unlike an unseen label. With none left to meet, either list serves.
@@ -150,5 +150,5 @@ def _label_condition(
     negated = is_long if item.unseen_is_blank else tree.unseen[node] in sides
     labels = [item.labels[code] for code in np.flatnonzero(passes != negated)]
     if not labels:
-        return Condition(item, "any" if negated else "none", None, blank)
-    return Condition(item, "not in" if negated else "in", labels, blank)
+        return Predicate(item, "any" if negated else "none", None, blank)
+    return Predicate(item, "not in" if negated else "in", labels, blank)

@@ -10,14 +10,19 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from kigi.errors import InputError, check_choice
-from kigi.export.branches import INDENTED, Branches, Statements, braced, is_small
+from kigi.export.branches import INDENTED, Branches, braced, is_small
 from kigi.export.languages import JAVASCRIPT, PYTHON, C, Syntax
-from kigi.export.program import Input, Program
+from kigi.export.program import InputColumn, Program
 from kigi.export.tables import tables_of
 from kigi.table.blanks import BLANKS
 from kigi.words import say
 
 LAYOUTS = ("auto", "tables")
+_LANGUAGES = {
+    "python": (PYTHON, INDENTED),
+    "javascript": (JAVASCRIPT, braced("  ", "const")),
+    "c": (C, braced("    ", "const double")),
+}
 _LINE_WIDTH = 96
 # Keywords of C and C++, and lower-case macros that compilers and common headers define.
 _C_RESERVED = """
@@ -34,12 +39,11 @@ _C_RESERVED = """
 
 
 def python_source(program: Program, layout: str = "auto", lang: str = "en") -> str:
-    return _render("python", program, PYTHON, INDENTED, _by_name(PYTHON), layout, lang=lang)
+    return _render("python", program, _by_name(PYTHON), layout, lang)
 
 
 def javascript_source(program: Program, layout: str = "auto", lang: str = "en") -> str:
-    statements, value_of = braced("  ", "const"), _by_name(JAVASCRIPT)
-    return _render("javascript", program, JAVASCRIPT, statements, value_of, layout, lang=lang)
+    return _render("javascript", program, _by_name(JAVASCRIPT), layout, lang)
 
 
 def c_source(program: Program, layout: str = "auto", prefix: str = "kigi") -> str:
@@ -47,10 +51,8 @@ def c_source(program: Program, layout: str = "auto", prefix: str = "kigi") -> st
         raise InputError("export.prefix", prefix=prefix)
     program.refuse_unwritable("C")
     fields = c_fields(program.model.schema.names)
-    return _render(
-        "c", program, C, braced("    ", "const double"), lambda item: f"x.{fields[item.index]}",
-        layout, fields=fields, p=prefix, P=prefix.upper(),
-    )  # fmt: skip
+    names: dict[str, Any] = {"fields": fields, "p": prefix, "P": prefix.upper()}
+    return _render("c", program, lambda item: f"x.{fields[item.index]}", layout, **names)
 
 
 def c_fields(names: list[str]) -> list[str]:
@@ -66,15 +68,16 @@ def c_fields(names: list[str]) -> list[str]:
     ]
 
 
-def _by_name(syntax: Syntax) -> Callable[[Input], str]:
+def _by_name(syntax: Syntax) -> Callable[[InputColumn], str]:
     return lambda item: f"x[{syntax.text(item.name)}]"
 
 
 def _render(
-    language: str, program: Program, syntax: Syntax, statements: Statements,
-    value_of: Callable[[Input], str], layout: str, lang: str = "en", **names: Any,
+    language: str, program: Program, value_of: Callable[[InputColumn], str], layout: str,
+    lang: str = "en", **names: Any,
 ) -> str:  # fmt: skip
     check_choice("layout", layout, LAYOUTS)
+    syntax, statements = _LANGUAGES[language]
     model = program.model
     readable = (layout == "auto" and is_small(program)) or not model.trees
     tables = None if readable else tables_of(program)

@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import Any
 
 from kigi.errors import InputError, check_choice
-from kigi.export.program import Input, Program
+from kigi.export.program import InputColumn, Program
 from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
-from kigi.export.sql_trees import Terms
+from kigi.export.sql_trees import ScoreTerms
 from kigi.table.schema import label_of
 from kigi.words import say
 
@@ -85,7 +85,7 @@ def _names(option: str, value: Any) -> list[str]:
     return names
 
 
-def _check_columns(inputs: list[Input], dialect: str) -> None:
+def _check_columns(inputs: list[InputColumn], dialect: str) -> None:
     seen: dict[bytes, str] = {}
     for item in inputs:
         if not item.name:
@@ -95,7 +95,7 @@ def _check_columns(inputs: list[Input], dialect: str) -> None:
             raise InputError("export.same_name", dialect=dialect, first=other, second=item.name)
 
 
-def _with_blanks(item: Input, value: str, dialect: Dialect) -> str:
+def _with_blanks(item: InputColumn, value: str, dialect: Dialect) -> str:
     """NULL for whatever else the model takes for a blank."""
     if item.stand_ins:
         low, high = map(dialect.syntax.number, item.stand_ins)
@@ -108,7 +108,7 @@ def _with_blanks(item: Input, value: str, dialect: Dialect) -> str:
 
 def _add_scores(program: Program, query: _Query) -> list[str]:
     """Add the steps that sum the raw scores, and give the names of their columns."""
-    terms = Terms(program, query.dialect.syntax, query.prefix)
+    terms = ScoreTerms(program, query.dialect.syntax, query.prefix)
     carried = [identifier(item.name) for item in program.used]
     for shares in terms.shares:
         query.add_step(shares, carried)
@@ -130,7 +130,7 @@ def _add_scores(program: Program, query: _Query) -> list[str]:
 def _link(program: Program, query: _Query, raw: list[str]) -> list[tuple[str, str]]:
     """The name and the expression of each column of the result."""
     model, number = program.model, query.dialect.syntax.number
-    if program.classes:
+    if model.task == "classification":
         return _classify(program, query, raw)
     if model.cutoff is not None:
         verdict = f"CASE WHEN {raw[0]} < {number(float(model.cutoff))} THEN -1 ELSE 1 END"

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from kigi.export.languages import Syntax
-from kigi.export.sql_inputs import DuckdbReader, PostgresqlReader, Reader, SqliteReader
+from kigi.export.sql_inputs import DuckdbReader, PostgresqlReader, SqliteReader, SqlReader
 
 _TESTS = {
     "blank": "{x} IS NULL",
@@ -27,7 +27,7 @@ _DUCKDB_TESTS = _TESTS | {
 @dataclass(frozen=True)
 class Dialect:
     syntax: Syntax
-    reader: type[Reader]
+    reader: type[SqlReader]
     greatest: str
     # Keeps the planner from pasting a step's expressions into every place that names them.
     fence: str

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from kigi.export.languages import Syntax
-from kigi.export.program import Input
+from kigi.export.program import InputColumn
 from kigi.table.schema import label_of
 
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -24,10 +24,10 @@ def _case(branches: dict[str, str], otherwise: str, of: str = "") -> str:
 
 
 @dataclass(frozen=True)
-class Reader(ABC):
+class SqlReader(ABC):
     """The expressions that read one column, `x`. Each gives NULL for a blank."""
 
-    item: Input
+    item: InputColumn
     x: str
     syntax: Syntax
     complaint: str
@@ -96,7 +96,7 @@ class Reader(ABC):
     def duration(self) -> str: ...
 
 
-class SqliteReader(Reader):
+class SqliteReader(SqlReader):
     """SQLite lets any column hold anything, and its casts read whatever they cannot parse as 0."""
 
     def failure(self, message: str) -> str:
@@ -136,7 +136,7 @@ class SqliteReader(Reader):
         return f"round({self.number()} * 1000000.0)"
 
 
-class TypedReader(Reader):
+class TypedReader(SqlReader):
     """PostgreSQL and DuckDB, which refuse a bad number themselves but guess at a bad date."""
 
     @property

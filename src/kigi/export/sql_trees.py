@@ -15,7 +15,7 @@ MAX_FACTORS = 24
 
 
 @dataclass
-class Terms:
+class ScoreTerms:
     """What each output adds up, in kigi's order, so that the sums round as kigi's do."""
 
     program: Program

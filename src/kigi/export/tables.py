@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kigi.export.program import Input, Program
+from kigi.export.program import InputColumn, Program
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT
 from kigi.model.tree import Tree
 
@@ -22,7 +22,7 @@ class Tables:
     `wide`, where its values start in `values`.
     """
 
-    inputs: list[Input]
+    inputs: list[InputColumn]
     wide: bool
     roots: list[int] = field(default_factory=list)
     slot: list[int] = field(default_factory=list)

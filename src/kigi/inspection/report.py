@@ -1,6 +1,6 @@
 """Gather what a report says: scores, whose rows they are, the columns' effects and rival splits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -11,9 +11,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
-from kigi.explain.report.effects import Probe, used_features
-from kigi.explain.report.page import Findings, Report, write_report
-from kigi.explain.report.scores import Origin, Outcomes
+from kigi.explain.report.effects import ColumnEffects, used_features
+from kigi.explain.report.page import Report, ReportContents, write_report
+from kigi.explain.report.scores import Origin, ScoredRows
+from kigi.explain.text.conditions import class_names
 from kigi.explain.text.formatting import plain
 from kigi.explain.trace.nodes import TracedNode
 from kigi.inspection.interface import Inspected
@@ -30,41 +31,40 @@ from kigi.table.target import encode_classes, encode_quantities, encode_weights,
 from kigi.words import check_language
 
 _DEPENDENCES = 6
-_PROBED_ROWS, _FEWEST_PROBED = 5000, 500
-_PROBED_STEPS = 1_500_000  # Rows × trees, or rows × classes, for one shuffle.
+_MOST_SHUFFLED_ROWS, _FEWEST_SHUFFLED_ROWS = 5000, 500
+_STEPS_PER_SHUFFLE = 1_500_000  # Rows × trees, or rows × classes.
 _RIVAL_ROWS = 20_000
 _SAMPLE_CELLS = 1 << 24
 
 
 def report(
     fitted: Inspected, X: Any, y: Any = None, lang: str = "en", *, held_out: bool = False,
-    validation: tuple[Any, Any] | None = None, sample_weight: Any = None, **fit_params: Any,
+    validation: tuple[Any, Any] | None = None, **fit_params: Any,
 ) -> Report:  # fmt: skip
     """`held_out` vouches that the model never saw `X`. `validation` is (actual, predicted) from
     copies of the model that never saw those rows. The rest is what `fit` was given."""
     check_language(lang)
     estimator, model, threads = fitted.estimator, fitted.model, fitted.threads
-    _check_options(estimator, held_out, fit_params)
+    _check_options(estimator, held_out, fit_params.keys() - {"sample_weight"})
     y = None if model.task == "anomaly" else y
     validated = [] if validation is None else [_validated(model, validation)]
     table = encode(X, model.schema, type(estimator).__name__, threads=threads)
-    table, given = _scored(fitted, table, y, sample_weight, "held_out" if held_out else "unknown")
-    rivals = {}
-    if given.origin == "training":
-        rivals = traced_rivals(fitted, X, y, lang, {**fit_params, "sample_weight": sample_weight})
-    probe = _probe(model, table, given, threads)
-    importances = probe.importances()
+    origin: Origin = "held_out" if held_out else "unknown"
+    table, given = _scored(fitted, table, y, fit_params.get("sample_weight"), origin)
+    rivals = traced_rivals(fitted, X, y, lang, fit_params) if given.origin == "training" else {}
+    effects = _effects(model, table, given, threads)
+    importances = effects.importances()
     leading = importances.features[: 2 * _DEPENDENCES]
-    dependences = list(islice(filter(None, map(probe.dependence, leading)), _DEPENDENCES))
-    findings = Findings(
+    dependences = list(islice(filter(None, map(effects.dependence, leading)), _DEPENDENCES))
+    contents = ReportContents(
         model, type(estimator).__name__, _settings(estimator), [*validated, given], importances,
-        dependences, rivals or _measured(model, table, given, lang), bool(rivals),
+        dependences, rivals or _measured_rivals(model, table, given, lang), bool(rivals),
         len(fitted.outlier_rows),
     )  # fmt: skip
-    return write_report(findings, lang)
+    return write_report(contents, lang)
 
 
-def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Mapping[str, Any]) -> None:
+def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Iterable[str]) -> None:
     if not isinstance(held_out, bool | np.bool_):
         raise InputTypeError("report.bad_held_out")
     for name in fit_params:
@@ -74,7 +74,7 @@ def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Mapping[
 
 def _scored(
     fitted: Inspected, table: Table, y: Any, sample_weight: Any, origin: Origin
-) -> tuple[Table, Outcomes]:
+) -> tuple[Table, ScoredRows]:
     """The rows that have any weight, and what the model makes of them.
 
     The training rows are scored as the fit took them: without outliers, and heavy weights lowered.
@@ -97,7 +97,7 @@ def _scored(
     if model.classes is not None:  # Classes are scored as their positions.
         model = replace(model, classes=np.arange(len(model.classes)))
     predicted, outputs = answers(model, raw), linked(model, raw)
-    return table, Outcomes(
+    return table, ScoredRows(
         origin, _taken(actual, rows), predicted, outputs, _taken(weights, rows), names
     )
 
@@ -109,7 +109,7 @@ def _targets(
     if model.classes is None:
         return None if y is None else encode_quantities(one_column(y, "y", n_rows), "y"), None
     own = model.classes.tolist()
-    names = list(known or map(_class_name, own))
+    names = list(known or class_names(model))
     if y is None:
         return None, names
     classes, codes = encode_classes(one_column(y, "y", n_rows))
@@ -129,7 +129,7 @@ def _class_name(value: Any) -> str:
     return plain(label_of(value))
 
 
-def _validated(model: Model, validation: Any) -> Outcomes:
+def _validated(model: Model, validation: Any) -> ScoredRows:
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if not is_pair or model.task == "anomaly" or not all(map(np.ndim, validation)):
         raise InputError("report.bad_validation")
@@ -137,14 +137,14 @@ def _validated(model: Model, validation: Any) -> Outcomes:
     if not len(y):
         raise InputError("report.no_rows")
     actual, names = _targets(model, y, len(y))
-    if model.classes is None or np.ndim(predicted) == 1:
+    if model.task == "regression" or np.ndim(predicted) == 1:
         predicted, names = _targets(model, predicted, len(y), names)
         assert predicted is not None
-        return Outcomes("validation", actual, predicted, classes=names)
+        return ScoredRows("validation", actual, predicted, classes=names)
     shares = np.asarray(predicted, np.float64)
-    if shares.shape != (len(y), len(model.classes)) or not np.isfinite(shares).all():
+    if shares.shape != (len(y), len(class_names(model))) or not np.isfinite(shares).all():
         raise InputError("report.bad_validation")
-    return Outcomes("validation", actual, shares.argmax(axis=1), shares, classes=names)
+    return ScoredRows("validation", actual, shares.argmax(axis=1), shares, classes=names)
 
 
 def _sample(table: Table, most: int) -> Array:
@@ -161,14 +161,18 @@ def _taken(values: Array | None, rows: Array) -> Array | None:
     return None if values is None else values[rows]
 
 
-def _probe(model: Model, table: Table, given: Outcomes, threads: int) -> Probe:
-    most = _PROBED_STEPS // max(len(model.trees), model.n_outputs)
-    rows = _sample(table, min(_PROBED_ROWS, max(_FEWEST_PROBED, most)))
+def _effects(model: Model, table: Table, given: ScoredRows, threads: int) -> ColumnEffects:
+    most = _STEPS_PER_SHUFFLE // max(len(model.trees), model.n_outputs)
+    rows = _sample(table, min(_MOST_SHUFFLED_ROWS, max(_FEWEST_SHUFFLED_ROWS, most)))
     values = table.take(rows).dense()
-    return Probe(model, values, _taken(given.actual, rows), _taken(given.weights, rows), threads)
+    return ColumnEffects(
+        model, values, _taken(given.actual, rows), _taken(given.weights, rows), threads
+    )
 
 
-def _measured(model: Model, table: Table, given: Outcomes, lang: str) -> dict[int, TracedNode]:
+def _measured_rivals(
+    model: Model, table: Table, given: ScoredRows, lang: str
+) -> dict[int, TracedNode]:
     if given.actual is None or not len(used_features(model)) or not model.trees:
         return {}
     rows = _sample(table, _RIVAL_ROWS)

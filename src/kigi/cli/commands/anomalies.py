@@ -7,8 +7,8 @@ from typer import Option
 
 import kigi
 from kigi.cli.data import DataFile
-from kigi.cli.options import Ignored, Kept, Settings
-from kigi.cli.output import language, note, remark, result, tell
+from kigi.cli.options import Ignored, Kept, Settings, out_option
+from kigi.cli.output import language, note, remark, result, save_and_note, tell
 from kigi.cli.progress import working
 from kigi.cli.settings import configured
 from kigi.errors import InputError
@@ -19,9 +19,7 @@ _MOST_SHOWN, _SHOWN_WHEN_NONE = 20, 3
 
 def command(
     data: DataFile,
-    out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE", help="anomalies.out_help")
-    ] = None,
+    out: Annotated[Path | None, out_option("FILE", "anomalies.out_help")] = None,
     top: Annotated[int | None, Option(metavar="N", min=1, help="anomalies.top_help")] = None,
     save: Annotated[Path | None, Option(metavar="MODEL", help="anomalies.save_help")] = None,
     settings: Settings = None,
@@ -38,10 +36,9 @@ def command(
         count = int((forest.predict(X) < 0).sum())
         shown = forest.anomalies(X, top or min(count, _MOST_SHOWN) or _SHOWN_WHEN_NONE, language())
         if save is not None:
-            forest.save(save)
-            note("command.wrote", path=save)
+            save_and_note(forest, save)
         if out is not None:
-            data.write_with(forest, lambda batch: _verdicts(forest, batch), out)
+            data.write_with(forest, lambda batch: _anomaly_columns(forest, batch), out)
     remark("")
     key = "anomalies.found" if count else "anomalies.none"
     result(tell(key, count=count, total=len(X), cutoff=f"{forest.offset_:.3f}") + "\n")
@@ -68,7 +65,7 @@ def _features(data: DataFile, ignored: list[str], kept: list[str]) -> Any:
 
 def _listing(shown: list[Any], flagged: int, sheet_rows: Any) -> str:
     """A line for each reason. Where ordinary rows are listed too, anomalies are marked."""
-    from kigi.explain.text.document import Grid, Row, as_text
+    from kigi.explain.text.document import Row, TextTable, as_text
 
     places = ["row"] if sheet_rows is None else ["row", "sheet_row"]
     rows = []
@@ -79,10 +76,10 @@ def _listing(shown: list[Any], flagged: int, sheet_rows: Any) -> str:
         rows.append(Row([*cells, first], rank < flagged < len(shown)))
         rows += [Row([""] * len(cells) + [reason]) for reason in others]
     headings = [tell(f"anomalies.{name}_heading") for name in (*places, "score", "reasons")]
-    return as_text([Grid(headings, ">" * len(places) + "><", rows)])
+    return as_text([TextTable(headings, ">" * len(places) + "><", rows)])
 
 
-def _verdicts(forest: Any, X: Any) -> dict[str, Any]:
+def _anomaly_columns(forest: Any, X: Any) -> dict[str, Any]:
     import numpy as np
 
     flagged, reasons = np.zeros(len(X), bool), np.full(len(X), "", object)

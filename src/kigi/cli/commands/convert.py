@@ -6,15 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 import kigi
-from kigi.cli.output import note
+from kigi.cli.options import out_option
+from kigi.cli.output import save_and_note
 
 HELP = "convert.help"
 
 
 def command(
     model: Annotated[Path, Argument(metavar="FILE", help="convert.file")],
-    out: Annotated[Path, Option("--out", "-o", metavar="MODEL", help="convert.out")],
+    out: Annotated[Path, out_option("MODEL", "convert.out")],
     missing: Annotated[float | None, Option(metavar="NUMBER", help="convert.missing")] = None,
 ) -> None:
-    kigi.convert(model, missing=missing).save(out)
-    note("command.wrote", path=out)
+    save_and_note(kigi.convert(model, missing=missing), out)

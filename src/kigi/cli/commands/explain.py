@@ -7,7 +7,7 @@ from typer import Option
 
 from kigi.cli.data import DataFile
 from kigi.cli.forecasts import load_trees
-from kigi.cli.options import ModelFile
+from kigi.cli.options import ModelFile, out_option
 from kigi.cli.output import language, note, result
 from kigi.cli.progress import working
 from kigi.errors import InputError
@@ -23,22 +23,20 @@ def command(
     label: Annotated[
         str | None, Option("--class", metavar="LABEL", help="explain.class_help")
     ] = None,
-    out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE", help="explain.out_help")
-    ] = None,
+    out: Annotated[Path | None, out_option("FILE", "explain.out_help")] = None,
 ) -> None:
     if row is None and label is not None:
         raise InputError("explain.class_needs_row")
     estimator = load_trees(model)
     if row is not None:
-        _tell_row(estimator, data, row, label, out)
+        _explain_row(estimator, data, row, label, out)
     elif out is None:
         _rank_columns(estimator, data)
     else:
         _write_values(estimator, data, out)
 
 
-def _tell_row(estimator: Any, data: DataFile, row: int, label: Any, out: Path | None) -> None:
+def _explain_row(estimator: Any, data: DataFile, row: int, label: Any, out: Path | None) -> None:
     table = data.row_for(estimator, row)
     with working("explain.working"):
         explanation = estimator.explain(table, language())

@@ -7,7 +7,7 @@ from typer import Option
 
 from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile, Out
-from kigi.cli.output import deliver, language
+from kigi.cli.output import language, write_output
 from kigi.errors import InputError
 
 HELP = "export.help"
@@ -31,4 +31,4 @@ def command(
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if to in ("python", "javascript", "sql"):
         options["lang"] = language()
-    deliver(load_trees(model).export(to, **options), out)
+    write_output(load_trees(model).export(to, **options), out)

@@ -10,7 +10,7 @@ from typer import Option
 
 import kigi
 from kigi.cli.data import DataFile
-from kigi.cli.options import Ignored, Kept, Scheduler, Settings, Target
+from kigi.cli.options import Ignored, Kept, Scheduler, Settings, Target, out_option
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
 from kigi.cli.settings import configured
@@ -34,7 +34,7 @@ def command(
     model: Annotated[
         Literal["tree", "c45", "boost", "forest"], Option(help="fit.model_help")
     ] = "tree",
-    out: Annotated[Path | None, Option("--out", "-o", metavar="MODEL", help="fit.out_help")] = None,
+    out: Annotated[Path | None, out_option("MODEL", "fit.out_help")] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="fit.report_help")] = None,
     settings: Settings = None,
     task: Annotated[Literal["classify", "regress"] | None, Option(help="fit.task_help")] = None,
@@ -91,14 +91,14 @@ def command(
 def _fit_on(
     scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any, choices: Any
 ) -> None:
-    from kigi.cli.on_cluster import training
+    from kigi.cli.on_cluster import cluster_job
     from kigi.cli.outliers import name_outliers
     from kigi.cli.summary import curve_text, model_text
     from kigi.cluster.monitor import connected
 
     with connected(scheduler):
         with working("fit.reading"):
-            job = training(data, *choices)
+            job = cluster_job(data, *choices)
         _describe(data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows)
         estimator = configured(_estimator(model, job.classify, job.targets.name), settings)
         with working("fit.fitting"):

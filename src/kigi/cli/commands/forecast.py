@@ -9,7 +9,7 @@ import kigi
 from kigi.cli.data import DataFile
 from kigi.cli.forecasts import write_forecast
 from kigi.cli.options import TableOut
-from kigi.cli.output import language, note
+from kigi.cli.output import language, save_and_note
 from kigi.cli.progress import working
 from kigi.cli.settings import configured
 
@@ -35,11 +35,9 @@ def command(
     with working("forecast.working"):
         forecaster.fit(table, time, target, by)
     if chart is not None:
-        forecaster.plot(lang=language()).save(chart)
-        note("command.wrote", path=chart)
+        save_and_note(forecaster.plot(lang=language()), chart)
     if save is not None:
-        forecaster.save(save)
-        note("command.wrote", path=save)
+        save_and_note(forecaster, save)
     write_forecast(forecaster, out)
 
 

@@ -46,7 +46,7 @@ def used_features(model: Model) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class ColumnEffects:
     """A model and a dense sample of rows to vary."""
 
     model: Model

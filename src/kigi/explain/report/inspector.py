@@ -9,7 +9,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.explain.report.effects import LARGEST_DRAWN
 from kigi.explain.svg.cards import figure
-from kigi.explain.svg.drawing import Drawing, Placed
+from kigi.explain.svg.drawing import Drawing, PlacedNode
 from kigi.explain.text.formatting import plain, rounded, value_text
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode
@@ -28,12 +28,12 @@ _LONGEST_TEXT = 240
 def inspected(drawing: Drawing, lines: NodeLines, rivals: Mapping[int, TracedNode]) -> list[Any]:
     """One entry for each node of the drawing."""
     return [
-        _geometry(placed) | _story(placed, lines, rivals.get(placed.shown.node))
+        _geometry(placed) | _details(placed, lines, rivals.get(placed.shown.node))
         for placed in drawing.nodes
     ]
 
 
-def _geometry(placed: Placed) -> dict[str, Any]:
+def _geometry(placed: PlacedNode) -> dict[str, Any]:
     box, edge = placed.card.box, placed.edge
     return {
         "parent": placed.shown.parent,
@@ -46,12 +46,12 @@ def _geometry(placed: Placed) -> dict[str, Any]:
     }
 
 
-def _story(placed: Placed, lines: NodeLines, traced: TracedNode | None) -> dict[str, Any]:
+def _details(placed: PlacedNode, lines: NodeLines, traced: TracedNode | None) -> dict[str, Any]:
     shown, lang = placed.shown, lines.lang
     if len(shown.nodes) > 1:
         return {"condition": placed.card.description, "facts": [], "size": 0, "rivals": []}
     condition = shown.condition.text if shown.condition else say("rules.all_rows", lang)
-    facts = [lines.predictions.text(shown.node), *lines.contents([shown.node])]
+    facts = [lines.predictions.text(lines.tree.value[shown.node]), *lines.contents([shown.node])]
     if traced is not None and lines.tree.feature[shown.node] == LEAF:
         facts.append(say(f"report.stop_{traced.stop or 'pruned'}", lang))
     return {

@@ -11,7 +11,7 @@ from kigi import __version__
 from kigi.explain.picture import Picture, render, save_text
 from kigi.explain.report.effects import Dependence, Importances
 from kigi.explain.report.inspector import inspected
-from kigi.explain.report.scores import Outcomes, anomaly_scores, confusion_of, scores_of
+from kigi.explain.report.scores import ScoredRows, anomaly_scores, confusion_of, scores_of
 from kigi.explain.svg import charts, colours, shapes
 from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.folding import MAX_LEAVES
@@ -46,13 +46,13 @@ class Report:
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class ReportContents:
     """All that a report says."""
 
     model: Model
     estimator: str
     settings: Mapping[str, Any]
-    outcomes: list[Outcomes]  # The most telling first. The last is that of the rows given.
+    scored: list[ScoredRows]  # The most telling first. The last is that of the rows given.
     importances: Importances
     dependences: list[Dependence]
     rivals: Mapping[int, TracedNode]  # By node of the first tree.
@@ -60,19 +60,19 @@ class Findings:
     n_outliers: int = 0  # Rows that the fit left out for their targets.
 
 
-def write_report(findings: Findings, lang: str) -> Report:
+def write_report(contents: ReportContents, lang: str) -> Report:
     """A tree with long texts is folded further, until the page is small enough to send."""
-    values, leaves = _page_values(findings, lang), MAX_LEAVES
+    values, leaves = _page_values(contents, lang), MAX_LEAVES
     while True:
-        page = render("report.html", tree=_tree(findings, lang, leaves), **values)
+        page = render("report.html", tree=_tree(contents, lang, leaves), **values)
         size = len(page.encode())
         if size <= _MOST_BYTES or leaves <= 1:
             return Report(page)
         leaves = int(leaves * 0.9 * _MOST_BYTES / size)
 
 
-def _page_values(findings: Findings, lang: str) -> dict[str, Any]:
-    model, importances = findings.model, findings.importances
+def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
+    model, importances = contents.model, contents.importances
     has_effects = len(importances.features) > 0
     key = "report.title" if model.target else "report.title_unnamed"
     return {
@@ -82,18 +82,18 @@ def _page_values(findings: Findings, lang: str) -> dict[str, Any]:
         "percent": percent,
         "shapes": shapes,
         "title": say(key, lang, target=plain(model.target)),
-        "summary": _summary(findings, lang),
-        "findings": findings,
+        "summary": _summary(contents, lang),
+        "contents": contents,
         "is_isolation": model.task == "anomaly",
-        "groups": [_group(model, outcomes, lang) for outcomes in findings.outcomes],
-        "confusion": confusion_of(findings.outcomes[0], lang),
-        "spread": _spread_chart(model, findings.outcomes[0], lang),
+        "groups": [_group(model, scored, lang) for scored in contents.scored],
+        "confusion": confusion_of(contents.scored[0], lang),
+        "spread": _spread_chart(model, contents.scored[0], lang),
         "curve": _curve(model, lang),
         "importance": charts.importance_chart(importances, model.schema, lang)
         if has_effects
         else None,
         "most_bars": charts.MAX_BARS,
-        "dependence": _dependence(findings, lang) if findings.dependences else None,
+        "dependence": _dependence(contents, lang) if contents.dependences else None,
     }
 
 
@@ -101,36 +101,36 @@ def _word(lang: str, name: str, **values: object) -> str:
     return say(f"report.{name}", lang, **values)
 
 
-def _summary(findings: Findings, lang: str) -> list[str]:
-    model = findings.model
-    facts = [findings.estimator, _word(lang, "columns", count=len(model.schema))]
+def _summary(contents: ReportContents, lang: str) -> list[str]:
+    model = contents.model
+    facts = [contents.estimator, _word(lang, "columns", count=len(model.schema))]
     if len(model.trees) != 1:
         facts.append(_word(lang, "trees", count=len(model.trees)))
     leaves = sum(int((tree.left < 0).sum()) for tree in model.trees)
     facts.append(_word(lang, "leaves", count=leaves))
-    if findings.n_outliers:
-        facts.append(_word(lang, "outliers", count=findings.n_outliers))
+    if contents.n_outliers:
+        facts.append(_word(lang, "outliers", count=contents.n_outliers))
     return facts
 
 
-def _group(model: Model, outcomes: Outcomes, lang: str) -> dict[str, Any]:
-    scores = (anomaly_scores if model.task == "anomaly" else scores_of)(outcomes, lang)
+def _group(model: Model, scored: ScoredRows, lang: str) -> dict[str, Any]:
+    scores = (anomaly_scores if model.task == "anomaly" else scores_of)(scored, lang)
     return {
-        "origin": outcomes.origin,
-        "rows": rows_text(len(outcomes.predicted), lang),
+        "origin": scored.origin,
+        "rows": rows_text(len(scored.predicted), lang),
         "scores": scores,
-        "weighted": outcomes.weights is not None,
+        "weighted": scored.weights is not None,
     }
 
 
-def _spread_chart(model: Model, outcomes: Outcomes, lang: str) -> Picture | None:
-    if model.task == "anomaly" and outcomes.outputs is not None:
+def _spread_chart(model: Model, scored: ScoredRows, lang: str) -> Picture | None:
+    if model.task == "anomaly" and scored.outputs is not None:
         cutoff = -np.exp2(-(model.cutoff or 0))
         return charts.histogram_chart(
-            outcomes.outputs[:, 0], cutoff, _word(lang, "anomaly_score"), lang
+            scored.outputs[:, 0], cutoff, _word(lang, "anomaly_score"), lang
         )
-    if outcomes.classes is None and outcomes.actual is not None:
-        return charts.residual_chart(outcomes.predicted, outcomes.actual, lang)
+    if scored.classes is None and scored.actual is not None:
+        return charts.residual_chart(scored.predicted, scored.actual, lang)
     return None
 
 
@@ -151,21 +151,21 @@ def _curve(model: Model, lang: str) -> dict[str, Any] | None:
     }
 
 
-def _tree(findings: Findings, lang: str, leaves: int) -> dict[str, Any] | None:
-    model = findings.model
+def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | None:
+    model = contents.model
     if not model.trees:
         return None
     lines = NodeLines(model, model.trees[0], lang)
     drawing = draw(model, lines.tree, lang, {}, max_leaves=leaves)
-    source = "traced" if findings.is_traced else "measured" if findings.rivals else "none"
+    source = "traced" if contents.is_traced else "measured" if contents.rivals else "none"
     words = ("gain", "gain_ratio", "curve", "mark_used", "mark_best")
-    used = "chosen" if findings.is_traced else "used"
+    used = "chosen" if contents.is_traced else "used"
     return {
         "drawing": drawing,
         "heading": lines.heading(),
         "source": "random" if model.task == "anomaly" else source,
         "data": {
-            "nodes": inspected(drawing, lines, findings.rivals),
+            "nodes": inspected(drawing, lines, contents.rivals),
             "sideways": drawing.sideways,
             "gap": GAP,
             "words": {name: _word(lang, name) for name in words} | {"used": _word(lang, used)},
@@ -173,19 +173,19 @@ def _tree(findings: Findings, lang: str, leaves: int) -> dict[str, Any] | None:
     }
 
 
-def _dependence(findings: Findings, lang: str) -> dict[str, Any]:
+def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
     """All charts share one scale, so that a weak column looks weak."""
-    model, names = findings.model, class_names(findings.model)
+    model, names = contents.model, class_names(contents.model)
     outputs = [0]
     if len(names) == 2:
         outputs = [1]
     elif names:
-        swing = sum(np.ptp(item.averages, axis=0) for item in findings.dependences)
+        swing = sum(np.ptp(item.averages, axis=0) for item in contents.dependences)
         outputs = sorted(np.argsort(-np.asarray(swing), kind="stable")[:_MOST_CURVES].tolist())
     # A class keeps its colour from the tree, unless it is among the later, paler ones.
     keeps_colour = len(names) <= _MOST_CURVES
     series = {k: colours.CLASSES[k if keeps_colour else i] for i, k in enumerate(outputs)}
-    averages = np.concatenate([item.averages[:, outputs] for item in findings.dependences])
+    averages = np.concatenate([item.averages[:, outputs] for item in contents.dependences])
     limits, spell = charts.padded(averages), charts.percent_tick if names else None
     kind = "classes" if names else "isolation" if model.task == "anomaly" else "quantity"
     return {
@@ -197,6 +197,6 @@ def _dependence(findings: Findings, lang: str) -> dict[str, Any]:
             charts.dependence_chart(
                 item, model.schema.columns[item.feature], series, limits, spell, lang
             )
-            for item in findings.dependences
+            for item in contents.dependences
         ],
     }

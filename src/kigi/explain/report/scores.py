@@ -19,7 +19,7 @@ MAX_CLASSES_SHOWN = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class ScoredRows:
     """Classes are positions in `classes`: the model's, and then any that only these rows have."""
 
     origin: Origin
@@ -42,21 +42,21 @@ class Confusion(NamedTuple):
     right: Array  # Its diagonal, without the mix-ups within the row of "other" classes.
 
 
-def scores_of(outcomes: Outcomes, lang: str) -> list[Score]:
-    if outcomes.actual is None:
+def scores_of(scored: ScoredRows, lang: str) -> list[Score]:
+    if scored.actual is None:
         return []
-    measure = _quantity_scores if outcomes.classes is None else _class_scores
+    measure = _quantity_scores if scored.classes is None else _class_scores
     return [
         Score(say(f"report.{key}", lang), value, say(f"report.{key}_meaning", lang, plain=plain))
-        for key, value, plain in measure(outcomes, outcomes.actual)
+        for key, value, plain in measure(scored, scored.actual)
     ]
 
 
-def _class_scores(outcomes: Outcomes, actual: Array) -> list[tuple[str, str, str]]:
+def _class_scores(scored: ScoredRows, actual: Array) -> list[tuple[str, str, str]]:
     """Each score's key, its value, and what it would be with no model."""
-    weights = np.ones(len(actual)) if outcomes.weights is None else outcomes.weights
+    weights = np.ones(len(actual)) if scored.weights is None else scored.weights
     totals = np.bincount(actual, weights)
-    right = np.bincount(actual, weights * (actual == outcomes.predicted))
+    right = np.bincount(actual, weights * (actual == scored.predicted))
     present = np.flatnonzero(totals)
     scores = [
         ("accuracy", percent(right.sum() / totals.sum()), percent(totals.max() / totals.sum()))
@@ -65,17 +65,17 @@ def _class_scores(outcomes: Outcomes, actual: Array) -> list[tuple[str, str, str
         return scores
     balanced = (right[present] / totals[present]).mean()
     scores.append(("balanced", percent(balanced), percent(1 / len(present))))
-    shares = outcomes.outputs
+    shares = scored.outputs
     if shares is not None and shares.shape[1] == len(totals) == 2:
         auc = metrics.roc_auc_score(actual, shares[:, 1], sample_weight=weights)
         return [*scores, ("auc", f"{auc:.3f}", "")]
-    f1 = metrics.f1_score(actual, outcomes.predicted, average="macro", sample_weight=weights)
+    f1 = metrics.f1_score(actual, scored.predicted, average="macro", sample_weight=weights)
     return [*scores, ("f1", f"{f1:.3f}", "")]
 
 
-def _quantity_scores(outcomes: Outcomes, actual: Array) -> list[tuple[str, str, str]]:
-    weights = outcomes.weights
-    errors, spread = actual - outcomes.predicted, actual - np.average(actual, weights=weights)
+def _quantity_scores(scored: ScoredRows, actual: Array) -> list[tuple[str, str, str]]:
+    weights = scored.weights
+    errors, spread = actual - scored.predicted, actual - np.average(actual, weights=weights)
     rmse, plain_rmse = (np.average(e**2, weights=weights) ** 0.5 for e in (errors, spread))
     mae, plain_mae = (np.average(np.abs(e), weights=weights) for e in (errors, spread))
     scores = [
@@ -87,15 +87,15 @@ def _quantity_scores(outcomes: Outcomes, actual: Array) -> list[tuple[str, str, 
     )
 
 
-def anomaly_scores(outcomes: Outcomes, lang: str) -> list[Score]:
-    flagged = outcomes.predicted < 0
+def anomaly_scores(scored: ScoredRows, lang: str) -> list[Score]:
+    flagged = scored.predicted < 0
     meaning = say("report.flagged_meaning", lang, share=percent(flagged.mean()))
     return [Score(say("report.flagged", lang), f"{flagged.sum():,}", meaning)]
 
 
-def confusion_of(outcomes: Outcomes, lang: str) -> Confusion | None:
+def confusion_of(scored: ScoredRows, lang: str) -> Confusion | None:
     """Counts of rows. Past `MAX_CLASSES_SHOWN`, the rarest classes share a row and a column."""
-    actual, names = outcomes.actual, outcomes.classes
+    actual, names = scored.actual, scored.classes
     if actual is None or names is None:
         return None
     position = np.arange(len(names))
@@ -105,7 +105,7 @@ def confusion_of(outcomes: Outcomes, lang: str) -> Confusion | None:
         position[:], position[kept] = len(kept), np.arange(len(kept))
         others = say("pictures.other_classes", lang, count=len(names) - len(kept))
         names = [*(names[k] for k in kept), others]
-    cells = position[actual], position[outcomes.predicted]
+    cells = position[actual], position[scored.predicted]
     counts = coo_array((np.ones(len(actual), np.int64), cells), (len(names),) * 2).toarray()
-    right = np.bincount(cells[0][actual == outcomes.predicted], minlength=len(names))
+    right = np.bincount(cells[0][actual == scored.predicted], minlength=len(names))
     return Confusion(names, counts, right)

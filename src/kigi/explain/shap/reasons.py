@@ -59,7 +59,7 @@ def anomalies(
             for column in strongest
             if effects[column] < min(0, _WORTH_TELLING * effects.min())
         )
-        text = say("anomalies.between_reasons", lang).join(map(str, reasons))
+        text = say("explain.between_clauses", lang).join(map(str, reasons))
         found.append(Anomaly(int(rows[index]), float(scores[index]), reasons, text))
     return found
 

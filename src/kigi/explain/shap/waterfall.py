@@ -23,7 +23,7 @@ def waterfall(
     base: float, contributions: Sequence[tuple[str, float]], title: str = "", lang: str = "en"
 ) -> Picture:
     """Largest part first. Past `MAX_BARS`, the smallest parts are added up into one bar."""
-    from kigi.explain.svg.canvas import Canvas
+    from kigi.explain.svg.canvas import new_canvas
 
     parts = largest_parts(contributions, lang)
     ends = np.cumsum([base, *(value for _, value in parts)])
@@ -37,9 +37,9 @@ def waterfall(
     labels = [
         say("pictures.base", lang),
         *(label for label, _ in parts),
-        say("pictures.result", lang),
+        say("explain.result", lang),
     ]
-    with Canvas(at.max() + room, len(labels) * _ROW_HEIGHT) as canvas:
+    with new_canvas(at.max() + room, len(labels) * _ROW_HEIGHT) as canvas:
         axes = canvas.axes
         axes.set(xlim=(0, canvas.width), ylim=(len(labels) - 0.5, -0.5))
         axes.set_axis_off()

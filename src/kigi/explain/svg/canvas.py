@@ -1,6 +1,6 @@
 """Matplotlib as a writer of SVG whose text stays text, in whatever script.
 
-    with Canvas(width, height) as canvas:
+    with new_canvas(width, height) as canvas:
         canvas.axes.plot(x, y)
         return canvas.picture(title, lang)
 
@@ -10,8 +10,9 @@ Importing this module imports Matplotlib, so do it only when a chart is wanted.
 import io
 import math
 import threading
-from contextlib import ExitStack
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import matplotlib.style
 from markupsafe import Markup
@@ -25,7 +26,7 @@ from kigi.explain.svg.text_width import width_of, wrapped
 from kigi.explain.text.formatting import plain
 
 SIZE = 12  # Of text, in pixels.
-_POINTS_IN_AN_INCH = 72
+_POINTS_PER_INCH = 72
 _MARGIN, _TITLE_SIZE, _TITLE_LINE = 8, 14, 20
 _STYLE = {
     "font.size": SIZE,
@@ -50,24 +51,20 @@ _STYLE = {
 _SETTINGS = threading.RLock()  # Matplotlib has one set for the whole process.
 
 
+@contextmanager
+def new_canvas(width: float, height: float) -> Iterator["Canvas"]:
+    with _SETTINGS, matplotlib.style.context(_STYLE, after_reset=True):
+        yield Canvas(width, height)
+
+
 class Canvas:
     """One pair of axes, `width` by `height` pixels. The picture grows to hold their labels."""
 
     def __init__(self, width: float, height: float) -> None:
         self.width, self.height = width, height
-
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            stack.enter_context(_SETTINGS)
-            stack.enter_context(matplotlib.style.context(_STYLE, after_reset=True))
-            inches = self.width / _POINTS_IN_AN_INCH, self.height / _POINTS_IN_AN_INCH
-            self.figure = Figure(inches, dpi=_POINTS_IN_AN_INCH, frameon=False)
-            self.axes = self.figure.add_axes((0, 0, 1, 1))
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        inches = width / _POINTS_PER_INCH, height / _POINTS_PER_INCH
+        self.figure = Figure(inches, dpi=_POINTS_PER_INCH, frameon=False)
+        self.axes = self.figure.add_axes((0, 0, 1, 1))
 
     def picture(self, title: str, lang: str, titled: bool = True) -> Picture:
         """Screen readers always get the title; it is drawn too if `titled`."""
@@ -96,10 +93,8 @@ class _Renderer(RendererSVG):
         size = prop.get_size_in_points()
         return width_of(s, size, prop.get_weight() == "bold"), size, 0.2 * size
 
-    def draw_text(
-        self, gc: Any, x: float, y: float, s: str, prop: Any, angle: float,
-        ismath: Any = False, mtext: Any = None,
-    ) -> None:  # fmt: skip
+    def draw_text(self, gc: Any, x: float, y: float, s: str, *style: Any, **options: Any) -> None:
+        (prop, angle, *_), mtext = style, options.get("mtext")
         # Anchored at its aligned edge, a line stays in place whatever its real width.
         align = "center" if angle or mtext is None else mtext.get_horizontalalignment()
         anchor, part = {"left": ("start", 0), "center": ("middle", 0.5), "right": ("end", 1)}[align]

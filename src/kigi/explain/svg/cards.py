@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kigi.explain.svg import colours
-from kigi.explain.svg.folding import Shown, sizes_of
+from kigi.explain.svg.folding import ShownNode, sizes_of
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
-from kigi.explain.svg.value_bars import ClassGauges, Gauge, NumberGauges, Span, spreads_of
+from kigi.explain.svg.value_bars import ClassBars, NumberBars, Span, ValueBar, spreads_of
 from kigi.explain.text.conditions import Predictions
 from kigi.explain.text.formatting import percent, plain, rounded, rows_text
 from kigi.explain.text.rules import NodeLines, counts_texts
@@ -50,8 +50,8 @@ class Box:
 class Card:
     box: Box
     label: Box
-    gauge: Gauge | None
-    gauge_y: float
+    bar: ValueBar | None
+    bar_y: float
     is_split: bool
     fill: str
     stroke: str
@@ -92,15 +92,17 @@ def impurity_name(predictions: Predictions) -> str:
 class Cards:
     """`cells` holds the marked row's value for each node on its path."""
 
-    def __init__(self, lines: NodeLines, shown: Sequence[Shown], cells: Mapping[int, str]) -> None:
+    def __init__(
+        self, lines: NodeLines, shown: Sequence[ShownNode], cells: Mapping[int, str]
+    ) -> None:
         self.lines, self.shown, self.cells = lines, shown, cells
         self.tree, self.predictions, self.lang = lines.tree, lines.predictions, lines.lang
         self.spreads, self.sizes = spreads_of(self.predictions).data, sizes_of(self.tree).data
         self.impurity, self.nodes = impurity_name(self.predictions), [box.node for box in shown]
-        self.gauges = (
-            ClassGauges(self.predictions)
+        self.bars = (
+            ClassBars(self.predictions)
             if self.predictions.kind == "shares"
-            else NumberGauges(self.predictions, self.nodes)
+            else NumberBars(self.predictions, self.nodes)
         )
 
     def all(self) -> list[Card]:
@@ -113,35 +115,33 @@ class Cards:
             widths[item.is_split] = max(widths[item.is_split], wanted)
         endings = self.lines.endings(self.nodes, [True] * len(self.nodes))
         own = [widths[item.is_split] for item in facts]
-        return list(map(self._card, self.shown, facts, own, self.gauges.of(self.nodes), endings))
+        return list(map(self._card, self.shown, facts, own, self.bars.of(self.nodes), endings))
 
     def _card(
-        self, shown: Shown, facts: _Facts, width: float, gauge: Gauge | None, ending: str
+        self, shown: ShownNode, facts: _Facts, width: float, bar: ValueBar | None, ending: str
     ) -> Card:
         is_split, description = facts.is_split, facts.title
         if len(shown.nodes) > 1:
-            gauge = None
+            bar = None
         else:
             start = shown.condition.text if shown.condition else say("rules.all_rows", self.lang)
             description = start + ending
-        box, gauge_y = _set_box(facts, width, gauge is not None)
-        colour = gauge.colour if gauge else colours.LINE
+        box, bar_y = _set_box(facts, width, bar is not None)
+        colour = bar.colour if bar else colours.LINE
         fill, stroke = ("#fff", "#aab3c0") if is_split else (colours.tint(colour, 0.17), colour)
-        stripes = gauge.stripes if gauge else [Span(0, 1, colour)]
+        stripes = bar.stripes if bar else [Span(0, 1, colour)]
         blanks = self._takes_blanks(shown)
         label = self._label(shown, max(width, _LABEL_WIDTH), _RING * blanks)
-        return Card(
-            box, label, gauge, gauge_y, is_split, fill, stroke, description, stripes, blanks
-        )
+        return Card(box, label, bar, bar_y, is_split, fill, stroke, description, stripes, blanks)
 
-    def _takes_blanks(self, shown: Shown) -> bool:
+    def _takes_blanks(self, shown: ShownNode) -> bool:
         """Whether blanks come this way, which they cannot if a split above turned them aside."""
         if shown.condition is None or not shown.condition.takes_blanks:
             return False
         above = self.shown[shown.parent]
-        return self.tree.plain.feature[above.node] not in above.reach.without_blanks
+        return self.tree.plain.feature[above.node] not in above.limits.without_blanks
 
-    def _facts(self, shown: Shown, short: str, text: str, highest: float) -> _Facts:
+    def _facts(self, shown: ShownNode, short: str, text: str, highest: float) -> _Facts:
         tree, node, lang, predictions = self.tree.plain, shown.node, self.lang, self.predictions
         size = self._size(shown.nodes)
         if len(shown.nodes) > 1:
@@ -185,7 +185,7 @@ class Cards:
         is_rounding = abs(gain) < 1e-12 * abs(tree.impurity[node])
         return [say("pictures.gain", self.lang, gain=figure(0 if is_rounding else gain))]
 
-    def _label(self, shown: Shown, width: float, ring: float) -> Box:
+    def _label(self, shown: ShownNode, width: float, ring: float) -> Box:
         condition = shown.condition
         if shown.parent < 0:
             return Box()
@@ -226,8 +226,8 @@ def _line_width(facts: list[str]) -> float:
     return sum([width_of(fact, _SMALL) + _SPACE for fact in facts]) - _SPACE
 
 
-def _set_box(facts: _Facts, width: float, has_gauge: bool) -> tuple[Box, float]:
-    """The box, and the top of its gauge."""
+def _set_box(facts: _Facts, width: float, has_bar: bool) -> tuple[Box, float]:
+    """The box, and the top of its bar."""
     texts, y, right = [], 3.0, PADDING + width
     titles = wrapped(facts.title, width, _TITLE, True, 3)
     for line in titles:
@@ -242,8 +242,8 @@ def _set_box(facts: _Facts, width: float, has_gauge: bool) -> tuple[Box, float]:
         y += 17 * (taken > width)
         size = facts.beside_size
         texts.append(Text(right, y, facts.beside_title, size, muted=facts.is_split, anchor="end"))
-    gauge_y = y + 7
-    y = gauge_y + BAR_HEIGHT if has_gauge else y + 3
+    bar_y = y + 7
+    y = bar_y + BAR_HEIGHT if has_bar else y + 3
     for facts_of_line in facts.lines:
         for position, fact in enumerate(facts_of_line):
             if position and _line_width(facts_of_line) <= width:
@@ -251,4 +251,4 @@ def _set_box(facts: _Facts, width: float, has_gauge: bool) -> tuple[Box, float]:
             else:
                 y += 15
                 texts.append(Text(PADDING, y, shortened(fact, width, _SMALL), _SMALL, muted=True))
-    return Box(width + 2 * PADDING, y + PADDING, texts), gauge_y
+    return Box(width + 2 * PADDING, y + PADDING, texts), bar_y

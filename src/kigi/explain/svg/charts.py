@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from kigi.arrays import Array
 from kigi.explain.picture import Picture
 from kigi.explain.report.effects import Dependence, Importances
-from kigi.explain.svg.canvas import SIZE, Canvas
+from kigi.explain.svg.canvas import SIZE, new_canvas
 from kigi.explain.svg.colours import BLUE, INK, LINE, MUTED, ORANGE, tint
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
 from kigi.explain.text.formatting import plain, rounded, value_text
@@ -79,7 +79,7 @@ def _width_beside(labels: Sequence[str]) -> float:
 def importance_chart(importances: Importances, schema: Schema, lang: str) -> Picture:
     names = [schema.names[feature] for feature in importances.features[:MAX_BARS]]
     means, deviations = importances.means[:MAX_BARS], importances.deviations[:MAX_BARS]
-    with Canvas(_width_beside(names), len(names) * _ROW_HEIGHT) as canvas:
+    with new_canvas(_width_beside(names), len(names) * _ROW_HEIGHT) as canvas:
         axes, whiskers = canvas.axes, {"ecolor": INK, "elinewidth": 1}
         axes.barh(range(len(names)), means, 0.56, xerr=deviations, color=BLUE, error_kw=whiskers)
         axes.axvline(0, color=LINE, linewidth=1)
@@ -95,7 +95,7 @@ def dependence_chart(
     """`series` has a colour for each output to draw."""
     grid, averages = dependence.grid, dependence.averages
     if not dependence.is_labels:
-        with Canvas(WIDTH - 20, HEIGHT - 50) as canvas:
+        with new_canvas(WIDTH - 20, HEIGHT - 50) as canvas:
             axes, marker = canvas.axes, "o" if len(grid) <= 12 else ""
             for output, colour in series.items():
                 axes.plot(grid, averages[:, output], color=colour, marker=marker, markersize=5)
@@ -105,7 +105,9 @@ def dependence_chart(
             number_axis(axes.yaxis, spell=spell)
             return canvas.picture(column.name, lang)
     labels = [value_text(column, code, lang) for code in grid]
-    with Canvas(_width_beside(labels) - 20, max(HEIGHT - 50, len(grid) * _ROW_HEIGHT)) as canvas:
+    with new_canvas(
+        _width_beside(labels) - 20, max(HEIGHT - 50, len(grid) * _ROW_HEIGHT)
+    ) as canvas:
         axes = canvas.axes
         axes.hlines(range(len(grid)), *limits, LINE, linewidth=1, zorder=1)
         # Dots of several classes are staggered, so that equal ones do not hide each other.
@@ -124,7 +126,7 @@ def curve_chart(curve: Curve, metric: str, lang: str) -> Picture:
         return np.sqrt(losses.clip(0)) if curve.metric == "squared_error" else losses
 
     size, loss = curve.size, in_units(curve.held_out)
-    with Canvas(WIDTH, HEIGHT) as canvas:
+    with new_canvas(WIDTH, HEIGHT) as canvas:
         axes, marker = canvas.axes, "o" if len(size) <= 30 else ""
         if curve.standard_error is not None:
             low, high = (in_units(curve.held_out + s * curve.standard_error) for s in (-1, 1))
@@ -162,7 +164,7 @@ def residual_chart(predicted: Array, actual: Array, lang: str) -> Picture:
     x, y = np.nonzero(counts)
     centres = [(ends[1:] + ends[:-1]) / 2 for ends in edges]
     shading: dict[str, Any] = {"cmap": _DENSITY, "norm": LogNorm(1, max(4, counts.max()))}
-    with Canvas(WIDTH, HEIGHT) as canvas:
+    with new_canvas(WIDTH, HEIGHT) as canvas:
         axes = canvas.axes
         axes.scatter(
             centres[0][x], centres[1][y], s=52, c=counts[x, y], marker="s", lw=0, **shading
@@ -177,7 +179,7 @@ def residual_chart(predicted: Array, actual: Array, lang: str) -> Picture:
 def histogram_chart(values: Array, mark: float, label: str, lang: str) -> Picture:
     """How many rows have each value, with a line at `mark`."""
     counts, edges = np.histogram(values, np.linspace(*padded(values), _BINS + 1))
-    with Canvas(WIDTH, HEIGHT) as canvas:
+    with new_canvas(WIDTH, HEIGHT) as canvas:
         axes = canvas.axes
         axes.stairs(counts, edges, fill=True, color=BLUE)
         axes.axvline(mark, color=ORANGE, linewidth=1.5)

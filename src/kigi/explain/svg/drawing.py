@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from kigi.explain.svg import colours
 from kigi.explain.svg.cards import Card, Cards, impurity_name
-from kigi.explain.svg.folding import MAX_LEAVES, Shown, shown_nodes, sizes_of
+from kigi.explain.svg.folding import MAX_LEAVES, ShownNode, shown_nodes, sizes_of
 from kigi.explain.svg.layout import Extent, Layout, lay_out, ribbon
-from kigi.explain.svg.value_bars import Key, Span
+from kigi.explain.svg.value_bars import LegendEntry, Span
 from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.formatting import plain
 from kigi.explain.text.rules import NodeLines
@@ -31,10 +31,10 @@ class Edge:
 
 
 @dataclass(slots=True)
-class Placed:
+class PlacedNode:
     """A node. `across` and `along` are where the edge meets its box."""
 
-    shown: Shown
+    shown: ShownNode
     card: Card
     breadth: float
     across: float
@@ -47,12 +47,12 @@ class Placed:
 
 @dataclass(frozen=True)
 class Drawing:
-    nodes: list[Placed]
+    nodes: list[PlacedNode]
     sideways: bool
     width: float
     height: float
     title: str
-    keys: list[Key]
+    keys: list[LegendEntry]
     notes: list[str]
     has_path: bool
 
@@ -69,7 +69,7 @@ def draw(
     sideways, extents, layout = _best_layout(shown, cards)
     edges = _edges(tree, shown, cards, extents, layout)
     nodes = [
-        Placed(
+        PlacedNode(
             box, card, extent.breadth, across, layout.box_start[box.depth],
             *_corners(card, sideways), edge, box.node in cells,
         )
@@ -78,17 +78,17 @@ def draw(
         )
     ]  # fmt: skip
     width, height = (layout.length, layout.breadth) if sideways else (layout.breadth, layout.length)
-    title, keys, notes = _title(lines), maker.gauges.keys(), _notes(maker, bool(cells))
+    title, keys, notes = _title(lines), maker.bars.keys(), _notes(maker, bool(cells))
     if any(card.takes_blanks for card in cards):
         has_labels = (model.schema.unseen_codes[tree.feature[tree.inner]] >= 0).any()
-        keys.append(Key([], say("pictures.blanks", lang)))
+        keys.append(LegendEntry([], say("pictures.blanks", lang)))
         notes += [say("pictures.note_unseen", lang)] * bool(has_labels)
     if (tree.missing[tree.inner] == BOTH).any():
         notes.append(conditions.footnote(tree))
     return Drawing(nodes, sideways, width, height, title, keys, notes, bool(cells))
 
 
-def _best_layout(shown: list[Shown], cards: list[Card]) -> tuple[bool, list[Extent], Layout]:
+def _best_layout(shown: list[ShownNode], cards: list[Card]) -> tuple[bool, list[Extent], Layout]:
     upright = [_extent(*pair, False) for pair in zip(shown, cards, strict=True)]
     layout = lay_out(upright)
     if layout.breadth > _WIDEST_UPRIGHT:
@@ -98,7 +98,7 @@ def _best_layout(shown: list[Shown], cards: list[Card]) -> tuple[bool, list[Exte
     return False, upright, layout
 
 
-def _extent(shown: Shown, card: Card, sideways: bool) -> Extent:
+def _extent(shown: ShownNode, card: Card, sideways: bool) -> Extent:
     box, label = card.box, card.label
     box_across, box_along = (box.height, box.width) if sideways else (box.width, box.height)
     label_across, label_along = (
@@ -116,7 +116,7 @@ def _corners(card: Card, sideways: bool) -> tuple[tuple[float, float], tuple[flo
 
 
 def _edges(
-    tree: Tree, shown: list[Shown], cards: list[Card], extents: Sequence[Extent], layout: Layout
+    tree: Tree, shown: list[ShownNode], cards: list[Card], extents: Sequence[Extent], layout: Layout
 ) -> list[Edge | None]:
     """Edges leave a box side by side, together as wide as the one that came in."""
     sizes = sizes_of(tree).data
@@ -166,13 +166,13 @@ def _title(lines: NodeLines) -> str:
 
 def _notes(cards: Cards, has_path: bool) -> list[str]:
     tree, lang, model = cards.tree, cards.lang, cards.predictions.model
-    first = [cards.gauges.note]
+    first = [cards.bars.note]
     if len(cards.shown) > 1:
         first.append(say(f"pictures.note_{'rows' if tree.rows[0] else 'weight'}", lang))
         if model.criterion != "none":
             measure = impurity_name(cards.predictions) or say("pictures.loss", lang)
             first.append(say("pictures.note_gain", lang, measure=measure))
-    notes = [say("pictures.between_sentences", lang).join(first)]
+    notes = [say("explain.between_sentences", lang).join(first)]
     if counted := cards.lines.counts_note():
         notes.append(counted)
     if any(box.folded for box in cards.shown):

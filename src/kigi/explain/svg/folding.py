@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import Condition, Conditions, Reach
+from kigi.explain.text.conditions import Condition, Conditions, PathLimits
 from kigi.model.tree import Tree
 
 MAX_LEAVES = 256
@@ -13,14 +13,14 @@ MAX_BRANCHES = 60  # Of one split. Japan's 47 prefectures fit.
 
 
 @dataclass(slots=True)
-class Shown:
+class ShownNode:
     """One box of a picture. Boxes are listed depth first, and name each other by position."""
 
     nodes: list[int]  # One node, or the lightest branches of a very wide split.
     parent: int  # -1 for the root.
     depth: int
     condition: Condition | None  # None for the root, and for several branches in one box.
-    reach: Reach
+    limits: PathLimits
     folded: int  # How many leaves the box stands for, if it is not a leaf itself and ends here.
 
     @property
@@ -31,21 +31,23 @@ class Shown:
 def shown_nodes(
     tree: Tree, conditions: Conditions, path: Collection[int] = (), max_depth: int | None = None,
     max_leaves: int = MAX_LEAVES,
-) -> list[Shown]:  # fmt: skip
+) -> list[ShownNode]:  # fmt: skip
     """Every node if they fit, or else those on `path` and those with the most rows."""
     opened, leaves = _opened(tree, path, max_depth, max_leaves), tree.leaves_below.data
-    boxes: list[Shown] = []
-    pending: list[tuple[list[int], int, Condition | None, Reach]] = [([0], -1, None, Reach())]
+    boxes: list[ShownNode] = []
+    pending: list[tuple[list[int], int, Condition | None, PathLimits]] = [
+        ([0], -1, None, PathLimits())
+    ]
     while pending:
-        nodes, parent, condition, reach = pending.pop()
+        nodes, parent, condition, limits = pending.pop()
         is_open, below = len(nodes) == 1 and nodes[0] in opened, sum(leaves[n] for n in nodes)
         depth, here = boxes[parent].depth + 1 if boxes else 0, len(boxes)
         folded = 0 if is_open or below == 1 else below
-        boxes.append(Shown(nodes, parent, depth, condition, reach, folded))
+        boxes.append(ShownNode(nodes, parent, depth, condition, limits, folded))
         if is_open:
-            kept, branches = opened[nodes[0]], conditions.branches(tree, nodes[0], reach)
+            kept, branches = opened[nodes[0]], conditions.branches(tree, nodes[0], limits)
             if rest := [child for child, _, _ in branches if child not in kept]:
-                pending.append((rest, here, None, reach))
+                pending.append((rest, here, None, limits))
             for child, words, left in reversed(branches):
                 if child in kept:
                     pending.append(([child], here, words, left))

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kigi.explain.picture import Picture, render
-from kigi.explain.svg.canvas import SIZE, Canvas
+from kigi.explain.svg.canvas import SIZE, new_canvas
 from kigi.explain.svg.charts import number_axis, padded
 from kigi.explain.svg.colours import BLUE, INK, LINE, tint
 from kigi.explain.svg.text_width import width_of
@@ -46,7 +46,7 @@ def _panel(forecast: Forecast, series: SeriesForecast, size: tuple[int, int], la
     middle, lower, upper = np.insert(series.bands, 0, recent[-1], axis=1)
     is_known = np.pad(~np.isnan(recent), 1)
     dotted = is_known[1:-1] & ((len(steps) <= _FEW_POINTS) | ~(is_known[:-2] | is_known[2:]))
-    with Canvas(*size) as canvas:
+    with new_canvas(*size) as canvas:
         axes, interval = canvas.axes, percent(forecast.coverage)
         axes.plot(
             recent, color=INK, linewidth=1.3, marker="o", markersize=3, markevery=dotted,

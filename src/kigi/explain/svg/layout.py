@@ -1,7 +1,7 @@
 """Where boxes and edges go, measured `along` the way the tree grows and `across` it.
 
 Each depth has a band of its own, and edges bend only between bands, so nothing can overlap.
-The report repeats `spread` and `ribbon` in templates/tree.js, to close up a folded branch.
+The report repeats `place_subtrees` and `ribbon` in templates/tree.js, to close up a folded branch.
 """
 
 import operator
@@ -44,7 +44,7 @@ def lay_out(extents: Sequence[Extent]) -> Layout:
     """Nodes must be listed depth first."""
     parents, depths = [e.parent for e in extents], [e.depth for e in extents]
     breadths = np.array([e.breadth for e in extents])
-    across = np.array(spread(parents, breadths.tolist()))
+    across = np.array(place_subtrees(parents, breadths.tolist()))
     across -= (across - breadths / 2).min()
 
     def largest(values: Sequence[float] | Array) -> Array:
@@ -64,45 +64,27 @@ def lay_out(extents: Sequence[Extent]) -> Layout:
     return Layout(across.tolist(), *starts, ends.tolist(), breadth)
 
 
-@dataclass(slots=True)
-class _Outline:
-    """A subtree's lowest and highest edge at each depth, deepest first, less `shift`."""
-
-    lows: list[float]
-    highs: list[float]
-    shift: float = 0.0
-
-    def add_beside(self, other: "_Outline") -> float:
-        """How far `other` had to move. Only shared depths are touched, so deep trees stay quick."""
-        shared = min(len(self.lows), len(other.lows))
-        apart = max(map(operator.sub, self.highs[-shared:], other.lows[-shared:])) + GAP
-        moved = apart + self.shift - other.shift
-        if shared == len(other.lows):
-            self.highs[-shared:] = [edge + apart for edge in other.highs]
-        else:
-            other.lows[-shared:] = [edge - apart for edge in self.lows]
-            self.lows, self.highs, self.shift = other.lows, other.highs, self.shift + apart
-        return moved
-
-
-def spread(parents: Sequence[int], breadths: Sequence[float]) -> list[float]:
+def place_subtrees(parents: Sequence[int], breadths: Sequence[float]) -> list[float]:
     """Push each subtree up against its elder siblings, and centre their parent over them."""
     children: list[list[int]] = [[] for _ in parents]
     for node, parent in enumerate(parents[1:], 1):
         children[parent].append(node)
     offsets = [0.0] * len(parents)  # From the parent.
-    outlines: dict[int, _Outline] = {}
+    # Each subtree's lowest and highest edge at each depth, from its own root.
+    contours: dict[int, tuple[list[float], list[float]]] = {}
     for node in reversed(range(len(parents))):
-        outline = outlines.pop(children[node][0]) if children[node] else _Outline([], [])
-        offset = 0.0
-        for child in children[node][1:]:
-            offset = offsets[child] = outline.add_beside(outlines.pop(child))
+        lows, highs, offset = list[float](), list[float](), 0.0
+        for child in children[node]:
+            own_lows, own_highs = contours.pop(child)
+            offset = offsets[child] = max(map(operator.sub, highs, own_lows), default=-GAP) + GAP
+            lows += [edge + offset for edge in own_lows[len(lows) :]]
+            highs[: len(own_highs)] = [edge + offset for edge in own_highs]
         for child in children[node]:
             offsets[child] -= offset / 2
-        outline.shift -= offset / 2
-        outline.lows.append(-breadths[node] / 2 - outline.shift)
-        outline.highs.append(breadths[node] / 2 - outline.shift)
-        outlines[node] = outline
+        contours[node] = (
+            [-breadths[node] / 2, *(edge - offset / 2 for edge in lows)],
+            [breadths[node] / 2, *(edge - offset / 2 for edge in highs)],
+        )
     for node, parent in enumerate(parents[1:], 1):
         offsets[node] += offsets[parent]
     return offsets

@@ -11,7 +11,7 @@ from kigi.explain.svg import shapes
 from kigi.explain.svg.cards import Text
 from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
-from kigi.explain.svg.value_bars import Key
+from kigi.explain.svg.value_bars import LegendEntry
 from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.formatting import cell_text
 from kigi.explain.text.path import walk
@@ -85,7 +85,7 @@ class _Legend:
         for note in notes:
             self.write(note, 11.5)
 
-    def add_keys(self, keys: list[Key]) -> None:
+    def add_keys(self, keys: list[LegendEntry]) -> None:
         x, size = math.inf, 13
         for key in keys:
             text = shortened(key.text, _NARROWEST - 80, size)

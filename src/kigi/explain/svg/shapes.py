@@ -10,7 +10,7 @@ from html import escape
 
 from kigi.explain.svg.cards import BAR_HEIGHT, PADDING, Card, Text
 from kigi.explain.svg.colours import FAINT, INK, LINE, MUTED
-from kigi.explain.svg.drawing import Drawing, Placed
+from kigi.explain.svg.drawing import Drawing, PlacedNode
 
 
 @lru_cache(maxsize=256)  # Boxes share most of their measures.
@@ -44,7 +44,7 @@ def tree(drawing: Drawing) -> str:
     return f'<g class="edges"{turned}>\n{edges}</g>\n{nodes}'
 
 
-def _edge(node: Placed, has_path: bool) -> str:
+def _edge(node: PlacedNode, has_path: bool) -> str:
     if node.edge is None:
         return ""
     faded = ' opacity="0.25"' * (has_path and not node.marked)
@@ -57,7 +57,7 @@ def _moved(x: float, y: float) -> str:
     return f'transform="translate({_n(x)} {_n(y)})"'
 
 
-def _node(node: Placed, drawing: Drawing) -> str:
+def _node(node: PlacedNode, drawing: Drawing) -> str:
     place = (node.along, node.across) if drawing.sideways else (node.across, node.along)
     label = _label(node, drawing.has_path) if node.edge else ""
     return (
@@ -67,7 +67,7 @@ def _node(node: Placed, drawing: Drawing) -> str:
     )
 
 
-def _label(node: Placed, has_path: bool) -> str:
+def _label(node: PlacedNode, has_path: bool) -> str:
     label = node.card.label
     fill, stroke, mark = (INK, INK, "#fff") if node.marked else ("#fff", LINE, MUTED)
     inks = ("#fff", "#ffe2a8") if node.marked else ("#6b7482" if has_path else INK, MUTED)
@@ -79,30 +79,30 @@ def _label(node: Placed, has_path: bool) -> str:
     )
 
 
-def _box(node: Placed, has_path: bool) -> str:
+def _box(node: PlacedNode, has_path: bool) -> str:
     card, faded = node.card, ' opacity="0.6"' * (has_path and not node.marked)
     stroke, width = (INK, "2.2") if node.marked else (card.stroke, "1" if card.is_split else "1.5")
     dashed = ' stroke-dasharray="5 3"' if node.shown.folded else ""
     return (
         f'<g class="box" {_moved(*node.box_corner)}{faded}>\n<rect width="{_n(card.box.width)}" '
         f'height="{_n(card.box.height)}" rx="7" fill="{card.fill}" stroke="{stroke}" '
-        f'stroke-width="{width}"{dashed}/>\n{_gauge(card)}{texts(card.box.texts)}</g>\n'
+        f'stroke-width="{width}"{dashed}/>\n{_bar(card)}{texts(card.box.texts)}</g>\n'
     )
 
 
-def _gauge(card: Card) -> str:
-    if (gauge := card.gauge) is None:
+def _bar(card: Card) -> str:
+    if (bar := card.bar) is None:
         return ""
-    width, y = card.box.width - 2 * PADDING, card.gauge_y
+    width, y = card.box.width - 2 * PADDING, card.bar_y
     lines = [
         f'<rect x="{_n(PADDING + start * width)}" y="{_n(y)}" width="{_n((end - start) * width)}" '
         f'height="{BAR_HEIGHT}" fill="{colour}"/>\n'
-        for start, end, colour in [(0, 1, FAINT if card.is_split else "#fff"), *gauge.spans]
+        for start, end, colour in [(0, 1, FAINT if card.is_split else "#fff"), *bar.spans]
     ]
-    if gauge.dot is not None:
-        place = f'cx="{_n(PADDING + gauge.dot * width)}" cy="{_n(y + 4)}" r="3.5"'
+    if bar.dot is not None:
+        place = f'cx="{_n(PADDING + bar.dot * width)}" cy="{_n(y + 4)}" r="3.5"'
         lines.append(f'<circle {place} fill="#fff" stroke="{INK}" stroke-width="1.5"/>\n')
-    elif gauge.tick is not None:
-        start = f"M{_n(PADDING + gauge.tick * width)} {_n(y - 2)}"
+    elif bar.tick is not None:
+        start = f"M{_n(PADDING + bar.tick * width)} {_n(y - 2)}"
         lines.append(f'<path d="{start}v12" stroke="{INK}"/>\n')
     return "".join(lines)

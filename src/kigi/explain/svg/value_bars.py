@@ -24,7 +24,7 @@ class Span(NamedTuple):
 
 
 @dataclass(slots=True)
-class Gauge:
+class ValueBar:
     colour: str
     spans: list[Span]
     stripes: list[Span]  # Of the edge that leads here.
@@ -33,7 +33,7 @@ class Gauge:
 
 
 @dataclass(frozen=True)
-class Key:
+class LegendEntry:
     """One entry of the legend: colours side by side, with words before and after.
 
     With no colours, it stands for the ring that marks where blanks go.
@@ -44,7 +44,7 @@ class Key:
     before: str = ""
 
 
-class ClassGauges:
+class ClassBars:
     """A bar of class shares. With more classes than colours, the rarest are all grey."""
 
     def __init__(self, predictions: Predictions) -> None:
@@ -55,22 +55,24 @@ class ClassGauges:
         self.colours = dict(zip(self.coloured, colours.CLASSES, strict=False))
         self.note = say("pictures.note_shares", self.lang)
 
-    def of(self, nodes: Sequence[int]) -> Iterator[Gauge]:
+    def of(self, nodes: Sequence[int]) -> Iterator[ValueBar]:
         values, fills = self.value.take(nodes, axis=0), [*self.colours.values(), colours.OTHER]
         ends = np.minimum(values[:, self.coloured].clip(0).cumsum(axis=1), 1).tolist()
         for own, best in zip(ends, values.argmax(axis=1).tolist(), strict=True):
             spans = zip([0.0, *own], [*own, 1.0], fills, strict=True)
             visible = [Span(start, end, fill) for start, end, fill in spans if end - start > 1e-3]
-            yield Gauge(self.colours.get(best, colours.OTHER), visible, visible)
+            yield ValueBar(self.colours.get(best, colours.OTHER), visible, visible)
 
-    def keys(self) -> list[Key]:
-        keys = [Key([colour], self.names[k]) for k, colour in self.colours.items()]
+    def keys(self) -> list[LegendEntry]:
+        keys = [LegendEntry([colour], self.names[k]) for k, colour in self.colours.items()]
         if rest := self.value.shape[1] - len(keys):
-            keys.append(Key([colours.OTHER], say("pictures.other_classes", self.lang, count=rest)))
+            keys.append(
+                LegendEntry([colours.OTHER], say("pictures.other_classes", self.lang, count=rest))
+            )
         return keys
 
 
-class NumberGauges:
+class NumberBars:
     """A dot on an axis that all nodes share, with the target's spread or the step from zero."""
 
     def __init__(self, predictions: Predictions, nodes: Sequence[int]) -> None:
@@ -92,7 +94,7 @@ class NumberGauges:
         low, high = (rounded(end, self.digits) for end in self.axis)
         self.note = say(f"pictures.note_{kind}", self.lang, low=low, high=high)
 
-    def of(self, nodes: Sequence[int]) -> Iterator[Gauge]:
+    def of(self, nodes: Sequence[int]) -> Iterator[ValueBar]:
         values, spreads = self.values.take(nodes), self.spreads.take(nodes)
         ends = (
             np.sort([0 * values, values], axis=0)
@@ -103,14 +105,14 @@ class NumberGauges:
         for shade, start, end, dot in zip(_positions(values, self.range), *places, strict=True):
             colour = colours.shade(self.scale, shade)
             marks = (None, 0.5) if self.is_step else (dot, None)
-            yield Gauge(colour, [Span(start, end, colour)], [Span(0, 1, colour)], *marks)
+            yield ValueBar(colour, [Span(start, end, colour)], [Span(0, 1, colour)], *marks)
 
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[LegendEntry]:
         low, high = (rounded(end, self.digits, self.is_step) for end in self.range)
         if self.range[0] == self.range[1]:
-            return [Key([colours.shade(self.scale, 0.5)], high)]
+            return [LegendEntry([colours.shade(self.scale, 0.5)], high)]
         steps = np.linspace(0, 1, _SCALE_STEPS).tolist()
-        return [Key([colours.shade(self.scale, step) for step in steps], high, low)]
+        return [LegendEntry([colours.shade(self.scale, step) for step in steps], high, low)]
 
 
 def spreads_of(predictions: Predictions) -> Array:

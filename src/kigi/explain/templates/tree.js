@@ -1,4 +1,4 @@
-// Folding, zooming and choosing a node. `spread` and `ribbon` repeat those of layout.py.
+// Folding, zooming and choosing a node. `placeSubtrees` and `ribbon` repeat those of layout.py.
 const byId = (id) => document.getElementById(id);
 const { nodes, sideways, gap, words } = JSON.parse(byId("tree-data").textContent);
 const drawing = byId("drawing"), viewport = byId("viewport"), root = nodes[0];
@@ -44,7 +44,7 @@ function addToggle(node) {
   node.element.append(toggle);
 }
 
-function spread(visible) {
+function placeSubtrees(visible) {
   for (const node of [...visible].reverse()) {
     const children = node.open ? node.children : [], outline = [];
     for (const child of children) {
@@ -79,7 +79,7 @@ function arrange() {
     if (node.children.length) node.element.setAttribute("aria-expanded", node.open);
   }
   const visible = visibleNodes();
-  spread(visible);
+  placeSubtrees(visible);
   for (const node of visible) {
     node.element.setAttribute("transform", `translate(${turned(node.across, node.along)})`);
     node.stripes.forEach((stripe, index) => {

@@ -1,7 +1,7 @@
 """The one place that words a branch's condition and a node's prediction.
 
     for child, condition, reach in Conditions(model.schema, lang).branches(tree, node): ...
-    Predictions(model, tree, lang).text(node)
+    Predictions(model, tree, lang).text(tree.value[node])
 
 Numbers, names and cells are spelled by `kigi.explain.text.formatting`.
 """
@@ -46,7 +46,7 @@ class Condition:
 
 
 @dataclass(slots=True)
-class Reach:
+class PathLimits:
     """What the splits above a node have ruled out."""
 
     labels: Mapping[int, Sequence[int]] = field(default_factory=dict)  # The codes still possible.
@@ -54,7 +54,7 @@ class Reach:
 
 
 @dataclass(slots=True)
-class Split:
+class WordedSplit:
     """A split as a person sees it, whether the tree made it or only tried it."""
 
     feature: int
@@ -83,42 +83,44 @@ class Conditions:
     _labels: dict[tuple[int, int], str] = field(default_factory=dict, compare=False)
 
     def branches(
-        self, tree: Tree, node: int, reach: Reach | None = None
-    ) -> list[tuple[int, Condition, Reach]]:
-        """Each child of a node, its condition, and the `reach` to pass when asking about it."""
-        children, reach = tree.branches(node), reach or Reach()
+        self, tree: Tree, node: int, limits: PathLimits | None = None
+    ) -> list[tuple[int, Condition, PathLimits]]:
+        """Each child of a node, its condition, and the `limits` to pass when asking about it."""
+        children, limits = tree.branches(node), limits or PathLimits()
         if not children:
             return []
-        split = self._split_at(tree, node, children, reach)
+        split = self._split_at(tree, node, children, limits)
         feature, blanks, below = split.feature, split.blanks, []
-        turned_aside = reach
-        if blanks is not None and feature not in reach.without_blanks:
-            turned_aside = Reach(reach.labels, reach.without_blanks | {feature})
+        turned_aside = limits
+        if blanks is not None and feature not in limits.without_blanks:
+            turned_aside = PathLimits(limits.labels, limits.without_blanks | {feature})
         for branch, condition in enumerate(self.of(split)):
-            own = reach if branch == blanks else turned_aside
+            own = limits if branch == blanks else turned_aside
             if split.labels:
-                own = Reach({**own.labels, feature: split.labels[branch]}, own.without_blanks)
+                own = PathLimits({**own.labels, feature: split.labels[branch]}, own.without_blanks)
             below.append((children[branch], condition, own))
         return below
 
-    def _split_at(self, tree: Tree, node: int, children: list[int], reach: Reach) -> Split:
+    def _split_at(
+        self, tree: Tree, node: int, children: list[int], limits: PathLimits
+    ) -> WordedSplit:
         nodes, links = tree.plain, [node]
         feature, weight, usual = nodes.feature[node], nodes.weight, None
         if len(children) > 2:
             links += [child + 1 for child in children[:-2]]
         blanks = _branch_taken(nodes.missing, links)
-        if feature in reach.without_blanks:
+        if feature in limits.without_blanks:
             usual = blanks
         elif not (self.always_blanks or feature in self.schema.often_blank):
             usual = children.index(max(children[::-1], key=weight.__getitem__))
         column = self.schema.columns[feature]
         if not column.is_category:
-            return Split(feature, nodes.threshold[node], (), blanks, blanks, usual)
+            return WordedSplit(feature, nodes.threshold[node], (), blanks, blanks, usual)
         sets = [tree.labels(link).tolist() for link in links]
-        labels = _shared_out(reach.labels.get(feature, range(len(column.labels))), sets)
-        return Split(feature, 0.0, labels, blanks, _branch_taken(nodes.unseen, links), usual)
+        labels = _shared_out(limits.labels.get(feature, range(len(column.labels))), sets)
+        return WordedSplit(feature, 0.0, labels, blanks, _branch_taken(nodes.unseen, links), usual)
 
-    def of(self, split: Split) -> list[Condition]:
+    def of(self, split: WordedSplit) -> list[Condition]:
         """The condition of each branch."""
         conditions, blanks = [], split.blanks
         for branch, (key, value) in enumerate(self._tests(split)):
@@ -155,7 +157,7 @@ class Conditions:
         key = "blanks_by_weight" if is_weighted(tree) else "blanks_by_rows"
         return say(f"conditions.{key}", self.lang, what=what)
 
-    def _tests(self, split: Split) -> Sequence[tuple[str, str]]:
+    def _tests(self, split: WordedSplit) -> Sequence[tuple[str, str]]:
         """For each branch, a sign or a key of the catalogue, and the value that fills it in."""
         column = self.schema.columns[split.feature]
         if split.labels:
@@ -167,7 +169,7 @@ class Conditions:
         value = value_text(column, split.threshold, self.lang)
         return ("<=", value), (">", value)
 
-    def _label_test(self, split: Split, branch: int) -> tuple[str, str]:
+    def _label_test(self, split: WordedSplit, branch: int) -> tuple[str, str]:
         own = split.labels[branch]
         if not own:
             return "missing" if branch == split.blanks else "new", ""
@@ -292,10 +294,7 @@ class Predictions:
             return [say("conditions.length", lang, value=short) for short in shorts]
         return shorts
 
-    def text(self, node: int) -> str:
-        return self.text_of_value(self.tree.value[node])
-
-    def text_of_value(self, value: Array) -> str:
+    def text(self, value: Array) -> str:
         return self.texts(value[np.newaxis])[0]
 
     def score_name(self) -> str:
@@ -319,7 +318,7 @@ def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
 
 
 def _kind_of(model: Model, tree: Tree) -> str:
-    if model.task == "anomaly":  # Guard trees hold no paths: they only shorten the others'.
+    if model.task == "anomaly":  # Range trees hold no paths: they only shorten the others'.
         return "step" if tree.value.max() <= 0 else "length"
     if model.link != "identity":
         return "step"

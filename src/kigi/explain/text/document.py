@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 from typing import TypeAlias
 
 from rich.cells import cell_len
+
+from kigi.explain.picture import render
 
 _WIDTH = 80
 _WIDEST_COLUMN = 56  # A longer cell pushes its own row out of line rather than widen every row.
@@ -35,7 +36,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     headings: Sequence[str]
     align: str  # "<" or ">" for each column.
     rows: Sequence[Row]
@@ -51,7 +52,7 @@ class Grid:
         return sum(width + len(_GAP) for width in self.widths)
 
 
-Block: TypeAlias = Heading | Lines | Grid
+Block: TypeAlias = Heading | Lines | TextTable
 
 
 def as_text(blocks: Iterable[Block]) -> str:
@@ -60,11 +61,8 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 def as_html(blocks: Iterable[Block], lang: str) -> str:
     """A fragment that loads nothing, and in which the user's text stays text."""
-    from jinja2 import Template
-
-    source = files("kigi.explain").joinpath("templates/trace.html").read_text("utf-8")
-    template = Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return template.render(blocks=[(type(block).__name__, block) for block in blocks], lang=lang)
+    named = [(type(block).__name__, block) for block in blocks]
+    return render("trace.html", blocks=named, lang=lang)
 
 
 def _lines_of(block: Block) -> Iterable[str]:
@@ -73,22 +71,22 @@ def _lines_of(block: Block) -> Iterable[str]:
         return [f"{stroke * 2} {block.text} {stroke * (_WIDTH - 4 - cell_len(block.text))}"]
     if isinstance(block, Lines):
         return [_GAP * block.fixed + line for line in block.lines]
-    return _grid_lines(block)
+    return _table_lines(block)
 
 
-def _grid_lines(grid: Grid) -> Iterator[str]:
-    widths = grid.widths
+def _table_lines(table: TextTable) -> Iterator[str]:
+    widths = table.widths
 
     def line(cells: Sequence[str], margin: str = "  ") -> str:
-        return margin + _GAP.join(map(_padded, cells, widths, grid.align))
+        return margin + _GAP.join(map(padded, cells, widths, table.align))
 
-    if grid.groups:
-        yield "  " + _GAP.join(_group_titles(grid.groups, widths))
-    yield line(grid.headings)
+    if table.groups:
+        yield "  " + _GAP.join(_group_titles(table.groups, widths))
+    yield line(table.headings)
     yield line(
-        ["─" * width if text else "" for text, width in zip(grid.headings, widths, strict=True)]
+        ["─" * width if text else "" for text, width in zip(table.headings, widths, strict=True)]
     )
-    for row in grid.rows:
+    for row in table.rows:
         bar = "" if row.bar is None else " " + "█" * round(row.bar * _BAR)
         yield line(row.cells, "* " if row.marked and not row.continues else "  ") + bar
 
@@ -105,7 +103,7 @@ def _group_titles(groups: Sequence[tuple[str, int]], widths: list[int]) -> Itera
             yield " " * width
 
 
-def _padded(text: str, width: int, align: str) -> str:
+def padded(text: str, width: int, align: str) -> str:
     """Full-width characters take two cells of a terminal."""
     padding = " " * (width - cell_len(text))
     return text + padding if align == "<" else padding + text

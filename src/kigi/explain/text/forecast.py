@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kigi.explain.text.document import Grid, Row, as_text
+from kigi.explain.text.document import Row, TextTable, as_text
 from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
 from kigi.model.forecast import Forecast, SeriesForecast, series_name
 from kigi.words import say
@@ -48,7 +48,7 @@ def _many(forecast: Forecast, lang: str) -> list[str]:
     names = ("frequency", "last", "seasons", "values", "mae", "naive")
     headings = [*map(plain, forecast.by), *(say(f"forecast.{n}_heading", lang) for n in names)]
     rows = [Row(_cells(forecast, series, lang)) for series in forecast.series[:_MOST_LISTED]]
-    lines = [as_text([Grid(headings, "<" * (len(forecast.by) + 3) + ">>>", rows)])]
+    lines = [as_text([TextTable(headings, "<" * (len(forecast.by) + 3) + ">>>", rows)])]
     if len(forecast.series) > len(rows):
         lines.append(say("forecast.more", lang, count=len(forecast.series) - len(rows)))
     tested = [series.backtest for series in forecast.series if series.backtest.forecasts]

@@ -10,12 +10,12 @@ from kigi.arrays import Array
 from kigi.explain.text.conditions import (
     Condition,
     Conditions,
-    Reach,
+    PathLimits,
     class_names,
     share_text,
     was_given_weights,
 )
-from kigi.explain.text.document import Block, Grid, Lines, Row, as_text
+from kigi.explain.text.document import Block, Lines, Row, TextTable, as_text
 from kigi.explain.text.formatting import cell_text, percent, plain, rounded
 from kigi.explain.text.rules import NodeLines
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, side_at
@@ -47,26 +47,26 @@ def path(model: Model, tree: Tree, row: Any, lang: str = "en") -> str:
     ending = [say("rules.shared", lang, count=len(leaves))] if len(leaves) > 1 else []
     blend = np.array([step.share for step in leaves]) @ tree.value[[step.node for step in leaves]]
     key = "rules.tree_gives" if heading else "rules.prediction"
-    ending.append(say(key, lang, prediction=nodes.predictions.text_of_value(blend)))
+    ending.append(say(key, lang, prediction=nodes.predictions.text(blend)))
     if heading:
         raw = raw_scores(model, Table(model.schema, encoded[np.newaxis]))
         whole = whole_prediction(model, raw, nodes.predictions.digits, lang)
         ending.append(say("rules.model_gives", lang, prediction=whole))
     blocks: list[Block] = [Lines([heading])] if heading else []
-    blocks += [_grid(nodes, steps, values, encoded), Lines(ending)]
+    blocks += [_table(nodes, steps, values, encoded), Lines(ending)]
     return as_text([*blocks, Lines([note])] if (note := nodes.counts_note()) else blocks)
 
 
 def walk(conditions: Conditions, tree: Tree, encoded: Array) -> Iterator[_Step]:
-    pending = [(_Step(0), Reach())]
+    pending = [(_Step(0), PathLimits())]
     while pending:
-        step, reach = pending.pop()
+        step, limits = pending.pop()
         yield step
         feature = tree.feature[step.node]
         if feature == LEAF:
             continue
         wording = replace(conditions, always_blanks=bool(np.isnan(encoded[feature])))
-        branches = wording.branches(tree, step.node, reach)
+        branches = wording.branches(tree, step.node, limits)
         unseen_code = conditions.schema.unseen_codes[feature]
         shares = _shares(tree, step.node, encoded[feature], unseen_code)
         for child, condition, left in reversed(branches):
@@ -88,7 +88,9 @@ def _shares(tree: Tree, node: int, value: float, unseen_code: int) -> dict[int, 
             return {**shares, node: rest}
 
 
-def _grid(nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: Array) -> Grid:
+def _table(
+    nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: Array
+) -> TextTable:
     lang, schema = nodes.lang, nodes.model.schema
     is_shared = any(step.shared for step in steps)
     rows = []
@@ -101,12 +103,12 @@ def _grid(nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: 
             if column.is_category and value == len(column.labels) and not step.shared:
                 branch = say("rules.as_unseen", lang, condition=branch)
         if is_shared and nodes.tree.feature[step.node] == LEAF:
-            branch += f" → {nodes.predictions.text(step.node)}"
+            branch += f" → {nodes.predictions.text(nodes.tree.value[step.node])}"
         share = [percent(step.share)] * is_shared
         rows.append(Row([str(step.depth or ""), cell, branch, *share, contents]))
     names = ["value", "branch", *["share"] * is_shared, "rows"]
     headings = ["#", *(say(f"rules.{name}_heading", lang) for name in names)]
-    return Grid(headings, "><<" + ">" * is_shared + "<", rows)
+    return TextTable(headings, "><<" + ">" * is_shared + "<", rows)
 
 
 def whole_prediction(model: Model, raw: Array, digits: int, lang: str) -> str:

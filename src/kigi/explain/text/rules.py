@@ -9,8 +9,8 @@ from kigi.arrays import Array
 from kigi.explain.text.conditions import (
     MAX_LABELS,
     Conditions,
+    PathLimits,
     Predictions,
-    Reach,
     differ,
     is_weighted,
 )
@@ -21,7 +21,7 @@ from kigi.model.tree import Tree
 from kigi.words import say
 
 # Deeper levels continue in a new part, so that indentation stays in proportion to the tree.
-_LEVELS_IN_A_PART = 24
+_LEVELS_PER_PART = 24
 _CLASSES_COUNTED = 5
 
 
@@ -154,12 +154,12 @@ def _outlined(
 ) -> Iterator[tuple[int, str, bool, str]]:
     """Each line's node, how it starts, whether the walk stops there, and a closing note."""
     lang, lefts, n_parts = conditions.lang, tree.plain.left, 1
-    parts = deque([(0, 0, say("rules.all_rows", lang), Reach(), "")])
+    parts = deque([(0, 0, say("rules.all_rows", lang), PathLimits(), "")])
     while parts:
         pending = [parts.popleft()]
-        last_level = pending[0][1] + _LEVELS_IN_A_PART
+        last_level = pending[0][1] + _LEVELS_PER_PART
         while pending:
-            node, depth, start, reach, indent = pending.pop()
+            node, depth, start, limits, indent = pending.pop()
             if lefts[node] == LEAF:
                 yield node, start, True, ""
             elif max_depth is not None and depth >= max_depth:
@@ -167,11 +167,13 @@ def _outlined(
                 yield node, start, True, f"  {note}"
             elif depth == last_level:
                 n_parts += 1
-                parts.append((node, depth, "\n" + say("rules.part", lang, part=n_parts), reach, ""))
+                parts.append(
+                    (node, depth, "\n" + say("rules.part", lang, part=n_parts), limits, "")
+                )
                 yield node, start, False, "  " + say("rules.see_part", lang, part=n_parts)
             else:
                 fork, stem = "└─ ", "   "
-                for child, condition, left in conditions.branches(tree, node, reach)[::-1]:
+                for child, condition, left in conditions.branches(tree, node, limits)[::-1]:
                     pending.append(
                         (child, depth + 1, f"{indent}{fork}{condition.text}", left, indent + stem)
                     )

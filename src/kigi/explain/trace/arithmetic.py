@@ -17,7 +17,7 @@ _ONE_LINE = 80
 
 
 @dataclass(frozen=True)
-class Figures:
+class NumberFormat:
     """Writes figures of about one size with the same decimals, so that they line up."""
 
     size: float = 1.0
@@ -52,7 +52,7 @@ def class_weights(group: Group) -> Array:
     return np.array(group.value) * group.weight
 
 
-def class_impurity(group: Group, criterion: str, figures: Figures, lang: str) -> list[str]:
+def class_impurity(group: Group, criterion: str, figures: NumberFormat, lang: str) -> list[str]:
     counts = class_weights(group)
     shares = [fraction(count, group.weight) for count in counts[counts > 1e-12 * group.weight]]
     if criterion == "gini":
@@ -62,11 +62,11 @@ def class_impurity(group: Group, criterion: str, figures: Figures, lang: str) ->
     return equation(say(f"trace.{criterion}", lang), terms, figures(group.impurity))
 
 
-def spread(
+def regression_impurity(
     group: Group,
     criterion: str,
     members: tuple[Array, Array] | None,
-    figures: Figures,
+    figures: NumberFormat,
     digits: int,
     lang: str,
 ) -> list[str]:
@@ -93,7 +93,7 @@ def spread(
     return first + equation(say(f"trace.{criterion}", lang), *steps, figures(group.impurity))
 
 
-def gain(group: Group, candidate: Candidate, figures: Figures, lang: str) -> list[str]:
+def gain(group: Group, candidate: Candidate, figures: NumberFormat, lang: str) -> list[str]:
     """The node's impurity less the weighted impurity of its branches."""
     if candidate.split_information is not None:
         return _gain_ratio(group, candidate, figures, lang)
@@ -102,18 +102,25 @@ def gain(group: Group, candidate: Candidate, figures: Figures, lang: str) -> lis
     return equation(say("trace.gain", lang), *steps, figures(candidate.gain))
 
 
+def score_of(candidate: Candidate) -> float:
+    """What a split competed with."""
+    return candidate.gain if candidate.score is None else candidate.score
+
+
 def merit(group: Group) -> float:
     """In boosting, how much a node's step is worth: (Σ residuals)² ÷ (Σ hessians + penalty)."""
     return -group.impurity * group.weight
 
 
-def boosting_gain(group: Group, candidate: Candidate, figures: Figures, lang: str) -> list[str]:
+def boosting_gain(
+    group: Group, candidate: Candidate, figures: NumberFormat, lang: str
+) -> list[str]:
     branches = " + ".join(figures(merit(child)) for child in candidate.children)
     terms = f"({branches} - {figures(merit(group))}) / {amount(group.weight)}"
     return equation(say("trace.gain", lang), terms, figures(candidate.gain))
 
 
-def _gain_ratio(group: Group, candidate: Candidate, figures: Figures, lang: str) -> list[str]:
+def _gain_ratio(group: Group, candidate: Candidate, figures: NumberFormat, lang: str) -> list[str]:
     weights, lines = [child.weight for child in candidate.children], []
     known, before = sum(weights), group.impurity
     has_blanks = not math.isclose(known, group.weight)
@@ -146,7 +153,7 @@ def _impurity_after(candidate: Candidate) -> float:
     return float(np.average([child.impurity for child in candidate.children], weights=weights))
 
 
-def _branch_terms(candidate: Candidate, figures: Figures) -> str:
+def _branch_terms(candidate: Candidate, figures: NumberFormat) -> str:
     children = candidate.children
     total = sum(child.weight for child in children)
     terms = [f"{fraction(child.weight, total)} × {figures(child.impurity)}" for child in children]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kigi.explain.text.document import Grid, Row
+from kigi.explain.text.document import Row, TextTable
 from kigi.explain.text.formatting import rounded
-from kigi.explain.trace.arithmetic import Figures, class_weights, fraction, merit
+from kigi.explain.trace.arithmetic import NumberFormat, class_weights, fraction, merit, score_of
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode
 from kigi.model.records import Group
 from kigi.words import say
@@ -15,6 +15,14 @@ _BRANCHES_SHOWN = 12
 _WIDEST = 100
 
 
+def adjusted_gain(shown: Sequence[TracedCandidate]) -> str:
+    """The catalogue's name for what any of these competed with in place of its gain."""
+    if any(c.held_out_gain is not None for c in shown):
+        return "held_out_gain"
+    is_charged = any(c.gain_ratio is None and score_of(c.record) != c.gain for c in shown)
+    return "charged_gain" if is_charged else ""
+
+
 @dataclass(frozen=True)
 class CandidateTable:
     """A line for each split or, where that is too wide or any is many-way, for each branch."""
@@ -22,23 +30,23 @@ class CandidateTable:
     node: TracedNode
     criterion: str
     classes: Sequence[str]  # Empty unless the nodes hold class shares.
-    figures: Figures
+    figures: NumberFormat
     digits: int  # Of a mean, a median or a step.
     lang: str
 
-    def grid(self, shown: Sequence[TracedCandidate]) -> Grid:
-        branch, verdict = self._branch_headings(), self._verdict_headings(shown)
-        verdict_align = "".join(">" if heading else "<" for heading in verdict)
+    def table(self, shown: Sequence[TracedCandidate]) -> TextTable:
+        branch, scores = self._branch_headings(), self._score_headings(shown)
+        score_align = "".join(">" if heading else "<" for heading in scores)
         if all(map(self._is_a_question, shown)):
-            rows = [self._side_by_side(candidate, len(verdict)) for candidate in shown]
+            rows = [self._side_by_side(candidate, len(scores)) for candidate in shown]
             groups = [("", 1), (self._say("yes"), len(branch)), (self._say("no"), len(branch))]
-            headings = [self._say("candidate"), *branch, *branch, *verdict]
-            grid = Grid(headings, "<" + ">" * 2 * len(branch) + verdict_align, rows, groups)
-            if grid.width <= _WIDEST:
-                return grid
-        rows = [row for candidate in shown for row in self._stacked(candidate, len(verdict))]
-        headings = [self._say("candidate"), *branch, *verdict]
-        return Grid(headings, "<" + ">" * len(branch) + verdict_align, rows)
+            headings = [self._say("candidate"), *branch, *branch, *scores]
+            table = TextTable(headings, "<" + ">" * 2 * len(branch) + score_align, rows, groups)
+            if table.width <= _WIDEST:
+                return table
+        rows = [row for candidate in shown for row in self._stacked(candidate, len(scores))]
+        headings = [self._say("candidate"), *branch, *scores]
+        return TextTable(headings, "<" + ">" * len(branch) + score_align, rows)
 
     def _say(self, key: str, **values: object) -> str:
         return say(f"trace.{key}", self.lang, **values)
@@ -48,48 +56,36 @@ class CandidateTable:
         column = self.node.conditions.schema.columns[candidate.record.feature]
         return len(candidate.branches) == 2 and column.kind != "boolean"
 
-    def _side_by_side(self, candidate: TracedCandidate, n_verdicts: int) -> Row:
+    def _side_by_side(self, candidate: TracedCandidate, n_scores: int) -> Row:
         branches = [cell for index in (0, 1) for cell in self._branch_cells(candidate, index)]
-        return self._first_row(candidate, [candidate.rule, *branches], n_verdicts)
+        return self._first_row(candidate, [candidate.rule, *branches], n_scores)
 
-    def _stacked(self, candidate: TracedCandidate, n_verdicts: int) -> Iterator[Row]:
+    def _stacked(self, candidate: TracedCandidate, n_scores: int) -> Iterator[Row]:
         cells = [candidate.branches[0], *self._branch_cells(candidate, 0)]
-        first = self._first_row(candidate, cells, n_verdicts)
+        first = self._first_row(candidate, cells, n_scores)
         yield first
         for index, branch in enumerate(candidate.branches[1:_BRANCHES_SHOWN], 1):
-            cells = [f"  {branch}", *self._branch_cells(candidate, index), *[""] * n_verdicts]
+            cells = [f"  {branch}", *self._branch_cells(candidate, index), *[""] * n_scores]
             yield Row(cells, first.marked, continues=True)
         if (more := len(candidate.branches) - _BRANCHES_SHOWN) > 0:
-            blanks = [""] * (len(first.cells) - 1)
-            yield Row(
-                [f"  {self._say('more_branches', count=more)}", *blanks],
-                first.marked,
-                continues=True,
-            )
+            cells = [f"  {self._say('more_branches', count=more)}", *[""] * (len(first.cells) - 1)]
+            yield Row(cells, first.marked, continues=True)
 
-    def _first_row(self, candidate: TracedCandidate, cells: list[str], n_verdicts: int) -> Row:
+    def _first_row(self, candidate: TracedCandidate, cells: list[str], n_scores: int) -> Row:
         record, winner = candidate.record, self.node.winner
         won = winner is not None and record is winner.record
-        decided = record.held_out_gain
-        if self.criterion == "loss":
-            decided = record.gain if record.score is None else record.score
-        verdict = [self.figures(record.gain), "" if decided is None else self.figures(decided)]
+        decided = score_of(record) if self.criterion == "loss" else record.held_out_gain
+        scores = [self.figures(record.gain), "" if decided is None else self.figures(decided)]
         if record.split_information is not None:
             why = self._say(record.ruled_out) if record.ruled_out else ""
             ratio = [self.figures(record.split_information), self.figures(record.score or 0), why]
-            return Row([*cells, *verdict[: n_verdicts - len(ratio)], *ratio], won)
-        competing = record.gain if record.score is None else record.score
-        best = self.node.record.candidates[0]
-        most = best.gain if best.score is None else best.score
+            return Row([*cells, *scores[: n_scores - len(ratio)], *ratio], won)
+        competing, most = score_of(record), score_of(self.node.record.candidates[0])
         bar = min(1.0, max(0.0, competing / most)) if most > 1e-11 * self.figures.size else 0.0
-        return Row([*cells, *verdict[:n_verdicts]], won, bar)
+        return Row([*cells, *scores[:n_scores]], won, bar)
 
-    def _verdict_headings(self, shown: Sequence[TracedCandidate]) -> list[str]:
-        headings = [self._say("gain")]
-        if any(c.held_out_gain is not None for c in shown):
-            headings.append(self._say("held_out_gain"))
-        elif any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):
-            headings.append(self._say("charged_gain"))
+    def _score_headings(self, shown: Sequence[TracedCandidate]) -> list[str]:
+        headings = [self._say(key) for key in ("gain", adjusted_gain(shown)) if key]
         if self.criterion == "gain_ratio":
             headings += [self._say("split_info"), self._say("ratio"), ""]
         return headings

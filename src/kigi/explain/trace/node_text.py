@@ -13,8 +13,8 @@ from kigi.explain.text.document import Block, Heading, Lines
 from kigi.explain.text.formatting import rounded, rows_text
 from kigi.explain.text.rules import counts_texts, size_texts
 from kigi.explain.trace import arithmetic
-from kigi.explain.trace.arithmetic import Figures
-from kigi.explain.trace.candidates import CandidateTable
+from kigi.explain.trace.arithmetic import NumberFormat, score_of
+from kigi.explain.trace.candidates import CandidateTable, adjusted_gain
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode, TrainingRows
 from kigi.words import say
 
@@ -24,27 +24,22 @@ _CLASSES_COUNTED = 12
 _BRANCHES_SHOWN = 30
 
 
-@dataclass(frozen=True)
-class Growth:
-    """Tells the nodes of one tree."""
+@dataclass
+class NodeText:
+    """Describes the nodes of one tree."""
 
     predictions: Predictions
     training: TrainingRows
     parameters: Mapping[str, Any]
     every_threshold: bool
 
-    @property
-    def criterion(self) -> str:
-        return self.predictions.model.criterion
-
-    @property
-    def lang(self) -> str:
-        return self.predictions.lang
+    def __post_init__(self) -> None:
+        self.criterion, self.lang = self.predictions.model.criterion, self.predictions.lang
 
     def _say(self, key: str, **values: object) -> str:
         return say(f"trace.{key}", self.lang, **values)
 
-    def tell(self, node: TracedNode, in_full: bool = False) -> Iterator[Block]:
+    def describe(self, node: TracedNode, in_full: bool = False) -> Iterator[Block]:
         """Unless `in_full`, a long table of candidates shows only the best."""
         figures = self._figures(node)
         yield Heading(self._say("node", node=node.number, condition=node.condition))
@@ -58,13 +53,13 @@ class Growth:
         else:
             yield from self._split(node, node.winner, figures)
 
-    def _figures(self, node: TracedNode) -> Figures:
+    def _figures(self, node: TracedNode) -> NumberFormat:
         best = abs(node.record.candidates[0].gain) if node.record.candidates else 0.0
         size = 1.0 if self.predictions.classes else node.impurity
         if self.criterion == "loss":
-            return Figures(abs(node.impurity) + best or 1.0)
+            return NumberFormat(abs(node.impurity) + best or 1.0)
         # A faint gain needs more decimals than the impurity that it is taken from.
-        return Figures(best * 10 if 1e-9 * size < best < 1e-3 * size else size)
+        return NumberFormat(best * 10 if 1e-9 * size < best < 1e-3 * size else size)
 
     def _contents(self, node: TracedNode) -> list[str]:
         group, lang = node.record.group, self.lang
@@ -92,7 +87,7 @@ class Growth:
         names = self.predictions.counted
         return counts_texts(names, counts[np.newaxis], self.lang, _CLASSES_COUNTED)[0]
 
-    def _impurity(self, node: TracedNode, figures: Figures) -> list[str]:
+    def _impurity(self, node: TracedNode, figures: NumberFormat) -> list[str]:
         group, training = node.record.group, self.training
         if self.criterion == "loss":
             return self._step(node, figures)
@@ -105,16 +100,20 @@ class Growth:
         if rows is not None:
             weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
             members = training.target[rows], weights
-        return arithmetic.spread(group, self.criterion, members, figures, digits, self.lang)
+        return arithmetic.regression_impurity(
+            group, self.criterion, members, figures, digits, self.lang
+        )
 
-    def _step(self, node: TracedNode, figures: Figures) -> list[str]:
+    def _step(self, node: TracedNode, figures: NumberFormat) -> list[str]:
         step, scale = rounded(node.value[0], self.predictions.digits), self.predictions.tree.scale
         if node.winner is None:
             added = f"{rounded(scale)} × {arithmetic.bracketed(step)}", self._prediction(node)
             return arithmetic.equation(self._say("rate_times_step"), *added)
         return arithmetic.equation(self._say("merit"), figures(arithmetic.merit(node.record.group)))
 
-    def _candidates(self, node: TracedNode, figures: Figures, in_full: bool) -> Iterator[Block]:
+    def _candidates(
+        self, node: TracedNode, figures: NumberFormat, in_full: bool
+    ) -> Iterator[Block]:
         most = _THRESHOLDS_SHOWN if self.every_threshold else _COLUMNS_SHOWN
         shown = node.leading(None if in_full else most)
         hidden = len(node.record.candidates) - len(shown)
@@ -122,20 +121,20 @@ class Growth:
             shown.sort(key=lambda c: (c.record.feature, c.threshold or 0.0))
         classes = self.predictions.counted if self.predictions.kind == "shares" else []
         digits = self.predictions.digits
-        yield CandidateTable(node, self.criterion, classes, figures, digits, self.lang).grid(shown)
+        yield CandidateTable(node, self.criterion, classes, figures, digits, self.lang).table(shown)
         notes = [self._say("more_candidates", count=hidden, node=node.number)] if hidden else []
         if classes and self._is_weighted(node):
             notes.append(say("rules.note_table", self.lang))
         if node.record.mean_gain is not None:
             notes.append(self._say("mean_gain", gain=figures(node.record.mean_gain)))
-        if any(c.held_out_gain is not None for c in shown):
-            notes.append(self._say("why_held_out"))
-        elif any(c.gain_ratio is None and c.record.score not in (None, c.gain) for c in shown):
-            notes.append(self._say("why_charged"))
+        if adjusted := adjusted_gain(shown):
+            notes.append(self._say(f"why_{adjusted}"))
         if notes:
             yield Lines(notes)
 
-    def _split(self, node: TracedNode, winner: TracedCandidate, fig: Figures) -> Iterator[Block]:
+    def _split(
+        self, node: TracedNode, winner: TracedCandidate, fig: NumberFormat
+    ) -> Iterator[Block]:
         yield Lines([self._say("winner", rule=winner.rule), *self._tie(node, winner)])
         gain = arithmetic.boosting_gain if self.criterion == "loss" else arithmetic.gain
         yield Lines(gain(node.record.group, winner.record, fig, self.lang), fixed=True)
@@ -155,19 +154,16 @@ class Growth:
             yield Lines(lines)
 
     def _tie(self, node: TracedNode, winner: TracedCandidate) -> list[str]:
-        def merit(candidate: TracedCandidate) -> float:
-            return candidate.gain if candidate.record.score is None else candidate.record.score
-
         rival = node.leading(2)[1] if len(node.record.candidates) > 1 else None
         if rival is None or rival.record.ruled_out:
             return []
-        if not math.isclose(merit(rival), merit(winner), rel_tol=1e-9, abs_tol=1e-300):
+        if not math.isclose(score_of(rival.record), score_of(winner.record), abs_tol=1e-300):
             return []
         key = "tie_in_column" if rival.feature == winner.feature else "tie_across_columns"
         return [self._say(key, rule=rival.rule)]
 
     def _leaf(self, node: TracedNode) -> list[str]:
-        stop = node.stop or ""
+        stop: str = node.stop or ""
         if stop == "pure" and self.predictions.kind != "shares":
             stop = "one_value"
         elif stop == "min_samples_split" and "min_samples_split" not in self.parameters:
@@ -178,4 +174,4 @@ class Growth:
         return lines + [self._say("later_removed")] * (node.node is None)
 
     def _prediction(self, node: TracedNode) -> str:
-        return self.predictions.text_of_value(np.array(node.value))
+        return self.predictions.text(np.array(node.value))

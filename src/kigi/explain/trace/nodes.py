@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import Conditions, Split
+from kigi.explain.text.conditions import Conditions, WordedSplit
 from kigi.model.records import Candidate, Cut, NodeRecord, Recorder, TreeRecord
 from kigi.table.table import Table
 from kigi.words import say
@@ -60,39 +60,16 @@ class TracedNode:
     members: Array | None = None  # Its rows, if a lone tree was grown on a small table.
     class_rows: Array | None = None  # How many rows of each class, if a lone tree had weights.
 
+    def __post_init__(self) -> None:
+        record, group = self.record, self.record.group
+        self.rows, self.weight, self.impurity = group.rows, group.weight, group.impurity
+        self.value = group.value  # Class shares, or the one quantity that the node would predict.
+        self.depth = record.depth
+        self.stop = record.stop  # Why growing stopped here, or None if the node was split.
+        self.node = record.node  # As `apply` numbers it; None if pruning removed it.
+
     def __repr__(self) -> str:
         return f"<node {self.number}: {self.condition}>"
-
-    @property
-    def rows(self) -> int:
-        return self.record.group.rows
-
-    @property
-    def weight(self) -> float:
-        return self.record.group.weight
-
-    @property
-    def impurity(self) -> float:
-        return self.record.group.impurity
-
-    @property
-    def value(self) -> tuple[float, ...]:
-        """Class shares, or the one quantity that the node would predict."""
-        return self.record.group.value
-
-    @property
-    def depth(self) -> int:
-        return self.record.depth
-
-    @property
-    def stop(self) -> str | None:
-        """Why growing stopped here, or None if the node was split."""
-        return self.record.stop
-
-    @property
-    def node(self) -> int | None:
-        """Its number in the model, as `apply` gives it; None if pruning removed it."""
-        return self.record.node
 
     @cached_property
     def candidates(self) -> list[TracedCandidate]:
@@ -160,7 +137,7 @@ def _traced(candidate: Candidate, conditions: Conditions) -> TracedCandidate:
     labels = list(map(sorted, candidate.labels))
     blanks, children = candidate.blanks, candidate.children
     worded = conditions.of(
-        Split(candidate.feature, candidate.threshold or 0.0, labels, blanks, unseen=blanks)
+        WordedSplit(candidate.feature, candidate.threshold or 0.0, labels, blanks, unseen=blanks)
     )
     rule, total = worded[0].text, sum(child.weight for child in children)
     if len(worded) > 2:

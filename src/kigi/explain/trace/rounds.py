@@ -8,10 +8,10 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.text.conditions import Conditions, class_names, class_phrase
-from kigi.explain.text.document import Block, Grid, Heading, Lines, Row
+from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable
 from kigi.explain.text.formatting import percent, rounded
 from kigi.explain.text.rules import NodeLines, outline
-from kigi.explain.trace.arithmetic import Figures
+from kigi.explain.trace.arithmetic import NumberFormat
 from kigi.explain.trace.nodes import TracedNode, TrainingRows, traced_nodes
 from kigi.model.model import Model
 from kigi.model.records import Recorder
@@ -53,8 +53,8 @@ def traced_rounds(model: Model, recorder: Recorder, lang: str) -> list[TracedRou
 
 
 @dataclass(frozen=True)
-class Boosting:
-    """Tells a boosted model's rounds, which it counts from 1."""
+class RoundsText:
+    """Describes a boosted model's rounds, which it counts from 1."""
 
     model: Model
     recorder: Recorder
@@ -69,19 +69,19 @@ class Boosting:
     def _members(self) -> int:
         return len({entry.member for entry in self.rounds})
 
-    def tell(self, first_growth: Iterable[Block]) -> Iterator[Block]:
+    def describe(self, first_growth: Iterable[Block]) -> Iterator[Block]:
         yield Heading(self._say("title"), major=True)
         yield Lines(self._introduction())
         if self._members > 1:
             yield self._member_table()
         yield Lines(self._start())
         for index in range(min(len(self.rounds), _ROUNDS_TOLD)):
-            yield from self.tell_round(index, () if index else first_growth)
+            yield from self.describe_round(index, () if index else first_growth)
         yield Heading(self._say("all_rounds"), major=True)
         yield self._losses()
         yield Lines(self._ending())
 
-    def tell_round(self, index: int, growth: Iterable[Block] = ()) -> Iterator[Block]:
+    def describe_round(self, index: int, growth: Iterable[Block] = ()) -> Iterator[Block]:
         entry, model = self.rounds[index], self.model
         yield Heading(self._say("round", number=index + 1), major=True)
         if self._members > 1:
@@ -123,7 +123,7 @@ class Boosting:
             lines.append(self._say("about_rows", used=used, count=self.training.table.n_rows))
         return lines
 
-    def _member_table(self) -> Grid:
+    def _member_table(self) -> TextTable:
         rows = [
             Row([
                 str(number), f"{own.rounds:,}", rounded(own.learning_rate), f"{own.max_leaves:,}",
@@ -133,7 +133,7 @@ class Boosting:
             for number, own in enumerate(self.recorder.members, 1)
         ]  # fmt: skip
         keys = "member", "n_rounds", "rate", "most_leaves", "columns", "cuts", "linear_share"
-        return Grid([self._say(key) for key in keys], ">>>>><>", rows)
+        return TextTable([self._say(key) for key in keys], ">>>>><>", rows)
 
     def _start(self) -> list[str]:
         model, lines = self.model, []
@@ -157,7 +157,7 @@ class Boosting:
             lines.append(self._say(key, loss=rounded(self.recorder.starting_loss)))
         return lines
 
-    def _residuals(self, index: int) -> Grid:
+    def _residuals(self, index: int) -> TextTable:
         """The first rows: what is predicted so far, what is left, and what this round adds."""
         model, training, entry = self.model, self.training, self.rounds[index]
         count, names = min(_ROWS_SHOWN, len(entry.residuals)), class_names(model)
@@ -180,7 +180,7 @@ class Boosting:
         rows = [Row(cells) for cells in zip(*columns.values(), strict=True)]
         if count < training.table.n_rows:
             rows.append(Row(["…", *[""] * (len(columns) - 1)]))
-        return Grid(list(columns), ">" * len(columns), rows)
+        return TextTable(list(columns), ">" * len(columns), rows)
 
     def _so_far(self, table: Table, n_trees: int) -> dict[str, list[str]]:
         model = replace(self.model, trees=self.model.trees[:n_trees])
@@ -193,7 +193,7 @@ class Boosting:
             name = self._say("probability", label=class_names(model)[-1])
         return {self._say("score"): _aligned(raw[:, 0]), name: _aligned(predicted)}
 
-    def _losses(self) -> Grid:
+    def _losses(self) -> TextTable:
         count = len(self.rounds)
         spaced = np.linspace(0, count - 1, min(count, _ROUNDS_LISTED // 2)).round().astype(int)
         shown = np.union1d(spaced, np.arange(count if count <= _ROUNDS_LISTED else 10)).tolist()
@@ -214,7 +214,7 @@ class Boosting:
             Row(cells, bar=max(0.0, entry.loss / worst))
             for entry, cells in zip(entries, zip(*columns.values(), strict=True), strict=True)
         ]
-        return Grid([self._say(key) for key in columns], ">" * len(columns), rows)
+        return TextTable([self._say(key) for key in columns], ">" * len(columns), rows)
 
     def _ending(self) -> list[str]:
         curve, lines = self.model.curve, []
@@ -226,4 +226,4 @@ class Boosting:
 
 
 def _aligned(numbers: Array) -> list[str]:
-    return list(map(Figures(float(np.abs(numbers).max())), numbers.tolist()))
+    return list(map(NumberFormat(float(np.abs(numbers).max())), numbers.tolist()))

@@ -10,7 +10,7 @@ from kigi.errors import InputError
 from kigi.explain.text.conditions import Conditions, Predictions, is_weighted
 from kigi.explain.text.document import Block, Heading, Lines, as_html, as_text
 from kigi.explain.text.rules import rules
-from kigi.explain.trace.node_text import Growth
+from kigi.explain.trace.node_text import NodeText
 from kigi.explain.trace.nodes import (
     TracedNode,
     TrainingRows,
@@ -18,13 +18,13 @@ from kigi.explain.trace.nodes import (
     route_rows,
     traced_nodes,
 )
-from kigi.explain.trace.pruning import tell_pruning
-from kigi.explain.trace.rounds import Boosting, TracedRound, traced_rounds
+from kigi.explain.trace.pruning import describe_pruning
+from kigi.explain.trace.rounds import RoundsText, TracedRound, traced_rounds
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.words import say
 
-_NODES_IN_A_NOTEBOOK = 100
+_MOST_NOTEBOOK_NODES = 100
 _MANY_CANDIDATES = 500
 
 
@@ -34,17 +34,17 @@ class Passage:
     def __init__(self, blocks: Sequence[Block], lang: str) -> None:
         self._blocks, self.lang = blocks, lang
 
-    def _tell(self, most_nodes: int | None = None) -> Iterator[Block]:
+    def _describe(self, most_nodes: int | None = None) -> Iterator[Block]:
         return iter(self._blocks)
 
     def __str__(self) -> str:
-        return as_text(self._tell())
+        return as_text(self._describe())
 
     def __repr__(self) -> str:
-        return as_text(self._tell(_NODES_IN_A_NOTEBOOK))
+        return as_text(self._describe(_MOST_NOTEBOOK_NODES))
 
     def _repr_html_(self) -> str:
-        return as_html(self._tell(_NODES_IN_A_NOTEBOOK), self.lang)
+        return as_html(self._describe(_MOST_NOTEBOOK_NODES), self.lang)
 
 
 class Trace(Passage):
@@ -64,9 +64,9 @@ class Trace(Passage):
         self._record = first_tree_record(recorder)
 
     @cached_property
-    def _growth(self) -> Growth:
+    def _node_text(self) -> NodeText:
         predictions = Predictions(self._model, self._model.trees[0], self.lang)
-        return Growth(predictions, self._training, self._parameters, self._record.every_threshold)
+        return NodeText(predictions, self._training, self._parameters, self._record.every_threshold)
 
     @cached_property
     def nodes(self) -> list[TracedNode]:
@@ -83,7 +83,7 @@ class Trace(Passage):
         """The story of one node alone, with every candidate that was recorded."""
         if not isinstance(number, int | np.integer) or not 0 <= number < len(self.nodes):
             raise InputError("trace.no_such_node", node=number, count=len(self.nodes))
-        return Passage(list(self._growth.tell(self.nodes[number], in_full=True)), self.lang)
+        return Passage(list(self._node_text.describe(self.nodes[number], in_full=True)), self.lang)
 
     def round(self, number: int) -> Passage:
         """One round of boosting, counting from 1: its residuals, its trees and its loss."""
@@ -91,22 +91,22 @@ class Trace(Passage):
             raise InputError("rounds.not_boosted")
         if not isinstance(number, int | np.integer) or not 1 <= number <= len(self.rounds):
             raise InputError("rounds.no_such_round", number=number, count=len(self.rounds))
-        return Passage(list(self._boosting.tell_round(number - 1)), self.lang)
+        return Passage(list(self._rounds_text.describe_round(number - 1)), self.lang)
 
     @cached_property
-    def _boosting(self) -> Boosting:
-        return Boosting(self._model, self._recorder, self.rounds, self._training, self.lang)
+    def _rounds_text(self) -> RoundsText:
+        return RoundsText(self._model, self._recorder, self.rounds, self._training, self.lang)
 
-    def _tell(self, most_nodes: int | None = None) -> Iterator[Block]:
+    def _describe(self, most_nodes: int | None = None) -> Iterator[Block]:
         model, lang = self._model, self.lang
         if self._recorder.loss_name:
-            yield from self._boosting.tell(self._tell_nodes(most_nodes))
+            yield from self._rounds_text.describe(self._describe_nodes(most_nodes))
             return
         yield Heading(say("trace.title", lang), major=True)
         yield Lines(self._introduction())
-        yield from self._tell_nodes(most_nodes)
+        yield from self._describe_nodes(most_nodes)
         if not self._is_forest:
-            yield from tell_pruning(model, self._record, self.nodes, lang)
+            yield from describe_pruning(model, self._record, self.nodes, lang)
         yield Heading(say("trace.result", lang), major=True)
         depth = None if most_nodes is None or len(self.nodes) <= most_nodes else 5
         yield Lines(rules(model, model.trees[0], lang, depth).split("\n"), fixed=True)
@@ -130,8 +130,8 @@ class Trace(Passage):
             lines.insert(1, say("rules.note_drawn", self.lang))
         return lines + [say("rules.note_traced", self.lang)] * is_weighted(model.trees[0])
 
-    def _tell_nodes(self, most: int | None) -> Iterator[Block]:
+    def _describe_nodes(self, most: int | None) -> Iterator[Block]:
         for node in self.nodes[:most]:
-            yield from self._growth.tell(node)
+            yield from self._node_text.describe(node)
         if most is not None and len(self.nodes) > most:
             yield Lines([say("trace.more_nodes", self.lang, count=len(self.nodes) - most)])

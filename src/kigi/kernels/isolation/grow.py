@@ -10,7 +10,7 @@ from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
 
 # A node has its sample's rows from `start` on. A threshold within `slack` parts them alike.
-CUT = np.dtype(
+ISOLATION_NODE = np.dtype(
     [(name, np.int32) for name in ("start", "rows", "depth", "feature", "left", "missing")]
     + [(name, np.float64) for name in ("threshold", "slack")]
 )
@@ -18,7 +18,7 @@ _LARGEST = np.finfo(np.float64).max
 _NO_LABEL = -1.0
 
 
-class Workspace(NamedTuple):
+class IsolationWorkspace(NamedTuple):
     is_category: Array
     columns: Array  # Names each column once for each chance that it has of being drawn.
     values: Array  # Beside a node's rows, as are the next two.
@@ -40,9 +40,9 @@ def draw_rows(keys: Array, is_drawn: Array, samples: Array) -> None:
 
 
 @kernel
-def grow_isolating(
+def grow_isolation_trees(
     cells: Array, row_step: int, column_step: int, samples: Array, keys: Array, max_depth: int,
-    work: Workspace, nodes: Array, roots: Array, left_labels: Array,
+    work: IsolationWorkspace, nodes: Array, roots: Array, left_labels: Array,
 ) -> int:  # fmt: skip
     """Grow a tree on each sample, into `nodes` from `roots[t]` to `roots[t + 1]`.
 
@@ -65,7 +65,7 @@ def grow_isolating(
                     if work.sides[i] == LEFT and code >= 0 and work.last_listed[int(code)] != index:
                         work.last_listed[int(code)] = index
                         left_labels[n_labels], n_labels = index << 32 | int(code), n_labels + 1
-                left, right, n_left = nodes[size], nodes[size + 1], _part(rows, work)
+                left, right, n_left = nodes[size], nodes[size + 1], _partition(rows, work)
                 left.start, left.rows = node.start, n_left
                 right.start, right.rows = node.start + n_left, len(rows) - n_left
                 left.depth = right.depth = node.depth + 1
@@ -77,7 +77,13 @@ def grow_isolating(
 
 @inlined
 def _cut(
-    cells: Array, row_step: int, column_step: int, rows: Array, key: int, work: Workspace, node: Any
+    cells: Array,
+    row_step: int,
+    column_step: int,
+    rows: Array,
+    key: int,
+    work: IsolationWorkspace,
+    node: Any,
 ) -> None:
     """Draw a column from those in which the rows differ, if any, and give each row its side."""
     values, columns, draws, tried = work.values[: len(rows)], work.columns, mix(key, -1), 0
@@ -145,7 +151,7 @@ def _cut_labels(values: Array, key: int, sides: Array, node: Any) -> None:
 
 
 @inlined
-def _part(rows: Array, work: Workspace) -> int:
+def _partition(rows: Array, work: IsolationWorkspace) -> int:
     """Put the left rows first, and count them."""
     n_left = n_right = np.uint64(0)
     for i in range(len(rows)):

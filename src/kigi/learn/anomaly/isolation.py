@@ -1,7 +1,7 @@
 """Isolation forests: an odd row is parted from the rest by few random cuts.
 
-A row's raw score is its mean path length, in units of what is usual for the sample's size. Guard
-trees (`range_trees`) then shorten it for a value that lies far outside its column.
+A row's raw score is its mean path length, in units of what is usual for the sample's size. Range
+trees then shorten it for a value that lies far outside its column.
 """
 
 import math
@@ -11,11 +11,16 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.isolation.grow import CUT, Workspace, draw_rows, grow_isolating
+from kigi.kernels.isolation.grow import (
+    ISOLATION_NODE,
+    IsolationWorkspace,
+    draw_rows,
+    grow_isolation_trees,
+)
 from kigi.kernels.predict.route import LEAF, RIGHT
 from kigi.kernels.runtime.threads import blocks
-from kigi.learn.anomaly.profiles import Profiles, profile_columns
-from kigi.learn.anomaly.range_trees import guard_trees
+from kigi.learn.anomaly.profiles import ColumnProfiles, profile_columns
+from kigi.learn.anomaly.range_trees import range_trees
 from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.thresholds import thresholds_between
@@ -48,7 +53,11 @@ def fit_isolation(
     """The target is not read, and random cuts leave nothing to record."""
     table, weights, profiles = data.table, data.weights, profile_columns(data.table, threads)
     rng, report = np.random.default_rng(settings.seed), progress_listener.get()
-    keys, parts, chances = rng.integers(2**32, size=settings.n_trees + 1), [], _chances(profiles)
+    keys, parts, chances = (
+        rng.integers(2**32, size=settings.n_trees + 1),
+        [],
+        _draw_chances(profiles),
+    )
     at_once = 1 if table.is_sparse else max(1, _ROWS_AT_ONCE // settings.n_samples)
     for start, stop in blocks(settings.n_trees, at_once):
         samples = _drawn(keys[start:stop], table.n_rows, settings.n_samples, weights)
@@ -60,9 +69,9 @@ def fit_isolation(
         some = table.take(np.sort(_drawn(keys[-1:], table.n_rows, _ROWS_FOR_CUTOFF, weights)[0]))
     lengths = raw_scores(forest, some, threads)[:, 0]
     cutoff = _fence(lengths)
-    # At half strength, a guard takes even the most ordinary row down to the cut-off.
-    guards = guard_trees(profiles, table.schema, table.n_rows, 2 * (lengths.max() - cutoff))
-    model = replace(forest, trees=Forest.joined([trees, guards]), cutoff=cutoff)
+    # At half strength, a range tree takes even the most ordinary row down to the cut-off.
+    ranges = range_trees(profiles, table.schema, table.n_rows, 2 * (lengths.max() - cutoff))
+    model = replace(forest, trees=Forest.joined([trees, ranges]), cutoff=cutoff)
     if settings.contamination is not None:
         lengths = raw_scores(model, table, threads)[:, 0]
         method: Any = "linear" if weights is None else "inverted_cdf"
@@ -76,11 +85,11 @@ def usual_lengths(most: int) -> Array:
     return np.concatenate([[0, 0], np.cumsum(2 / np.arange(2, most + 1))])
 
 
-def _chances(profiles: Profiles) -> Array:
+def _draw_chances(profiles: ColumnProfiles) -> Array:
     """A column of k labels counts as k - 1 of yes or no, unless it is a column of names."""
     chances = np.ones(len(profiles.present), np.intp)
     for feature, counts in profiles.counts.items():
-        if profiles.surprise(feature):
+        if profiles.novelty(feature):
             chances[feature] = min(max(1, len(counts) - 1), _MOST_CHANCES)
     return chances
 
@@ -112,7 +121,7 @@ def _random_trees(
         held = np.union1d(values.indices, [0])
         values = values[:, held].toarray()
     n_labels, max_depth = table.schema.unseen_codes[held], math.ceil(math.log2(n_rows))
-    work = Workspace(
+    work = IsolationWorkspace(
         is_category=n_labels >= 0,
         columns=np.arange(len(held)).repeat(chances[held]),
         values=np.empty(n_rows),
@@ -120,9 +129,11 @@ def _random_trees(
         spare=np.empty(n_rows, np.int64),
         last_listed=np.full(n_labels.max() + 1, -1),
     )
-    nodes, roots = np.empty(2 * samples.size, CUT), np.empty(len(samples) + 1, np.int64)
+    nodes, roots = np.empty(2 * samples.size, ISOLATION_NODE), np.empty(len(samples) + 1, np.int64)
     labels = np.empty(samples.size * max_depth * work.is_category.any(), np.int64)
-    count = grow_isolating(*matrix_of(values), samples, keys, max_depth, work, nodes, roots, labels)
+    count = grow_isolation_trees(
+        *matrix_of(values), samples, keys, max_depth, work, nodes, roots, labels
+    )
     labels = np.sort(labels[:count])
     arrays = _arrays_of(nodes[: roots[-1]], np.append(held, LEAF), table.schema)
     return Forest.of_nodes(arrays, roots, labels, scale)

@@ -1,16 +1,16 @@
-"""Guard trees: one small tree a column, which shortens the path of a value far from all others.
+"""Range trees: one small tree a column, which shortens the path of a value far from all others.
 
 Random cuts fall inside the range of a small sample, so to them an age of 290 is only as odd as
-the oldest person sampled. A guard knows the whole column. A number that lies `gap` outside the
-column's `range` gets a strength of about gap / (gap + range), and a new label gets `_NEW_LABEL`.
-Wild rows (`profiles`) are left out of the range, and wild labels count as nearly new.
+the oldest person sampled. A range tree knows the whole column. A number that lies `gap` outside
+its `range` gets a strength of about gap / (gap + range), and a new label gets `_NEW_LABEL`.
+Outliers (`profiles`) are left out of the range, and outlying labels count as nearly new.
 """
 
 import numpy as np
 
 from kigi.arrays import Array, records
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
-from kigi.learn.anomaly.profiles import Profiles
+from kigi.learn.anomaly.profiles import ColumnProfiles
 from kigi.learn.thresholds import thresholds_between
 from kigi.model.forest import Forest
 from kigi.table.schema import Schema
@@ -26,8 +26,10 @@ _EXIT = np.dtype(
 )
 
 
-def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: float) -> Forest:
-    """Each is a ladder of exits. A guard of strength 1 would take `full_length` off a path."""
+def range_trees(
+    profiles: ColumnProfiles, schema: Schema, n_rows: int, full_length: float
+) -> Forest:
+    """Each is a ladder of exits. One of strength 1 would take `full_length` off a path."""
     by_label, codes = _label_exits(profiles)
     exits = np.concatenate([_quantity_exits(profiles, schema), by_label])
     exits = exits.take(np.argsort(exits["feature"], kind="stable"))
@@ -61,10 +63,10 @@ def guard_trees(profiles: Profiles, schema: Schema, n_rows: int, full_length: fl
     return Forest.of_nodes(arrays, roots, split.repeat(exits["n_labels"]) << 32 | codes, 1.0)
 
 
-def _quantity_exits(profiles: Profiles, schema: Schema) -> Array:
+def _quantity_exits(profiles: ColumnProfiles, schema: Schema) -> Array:
     """Round thresholds beyond each end, the farthest first. Arrays are columns × ends × steps."""
     features = np.arange(len(schema))[:, np.newaxis, np.newaxis]
-    edges = profiles.ends[features, _SIDES, profiles.wild[..., np.newaxis]]
+    edges = profiles.ends[features, _SIDES, profiles.outliers[..., np.newaxis]]
     with np.errstate(invalid="ignore", over="ignore"):
         span = edges[:, 1:] - edges[:, :1]
         # Where infinity is an ordinary value, nothing is far. In a constant column any other value
@@ -76,7 +78,7 @@ def _quantity_exits(profiles: Profiles, schema: Schema) -> Array:
         each = features.repeat(2 * len(_STEPS))
         thresholds = thresholds_between(low.ravel(), high.ravel(), each, schema).reshape(low.shape)
     is_step = is_step & np.isfinite(thresholds) & ((edges > thresholds) != _SIDES)
-    outermost = profiles.ends[:, :, np.newaxis, : profiles.wild.max()]
+    outermost = profiles.ends[:, :, np.newaxis, : profiles.outliers.max()]
     is_beyond = (outermost > thresholds[..., np.newaxis]) == _SIDES[..., np.newaxis]
     rows = is_beyond.sum(axis=3) * is_step
     rows[..., 1:] -= np.maximum.accumulate(rows, axis=2)[..., :-1]
@@ -87,14 +89,14 @@ def _quantity_exits(profiles: Profiles, schema: Schema) -> Array:
     )  # fmt: skip
 
 
-def _label_exits(profiles: Profiles) -> tuple[Array, Array]:
-    """For a new label and then for the wild ones; and the codes of the latter, end to end."""
+def _label_exits(profiles: ColumnProfiles) -> tuple[Array, Array]:
+    """For a new label and then for the outliers; and the codes of the latter, end to end."""
     exits, codes = [], [np.empty(0, np.intp)]
     for feature, counts in profiles.counts.items():
-        if profiles.present[feature] and (surprise := profiles.surprise(feature)):
-            exits.append((feature, LEFT, 0, 0, 0.0, _NEW_LABEL * surprise))
-            if wild := profiles.wild[feature, 0]:
+        if profiles.present[feature] and (novelty := profiles.novelty(feature)):
+            exits.append((feature, LEFT, 0, 0, 0.0, _NEW_LABEL * novelty))
+            if outliers := profiles.outliers[feature, 0]:
                 rarest = np.argsort(counts, kind="stable")
-                codes.append(np.sort(rarest[counts[rarest].cumsum() <= wild]))
-                exits.append((feature, LEFT, wild, len(codes[-1]), 0.0, _RARE_LABEL))
+                codes.append(np.sort(rarest[counts[rarest].cumsum() <= outliers]))
+                exits.append((feature, LEFT, outliers, len(codes[-1]), 0.0, _RARE_LABEL))
     return np.array(exits, _EXIT), np.concatenate(codes)
