@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from kigi.explain.report import Report
     from kigi.explain.trace import Trace
 
-Targets = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
+EncodedTarget = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
 class TreeEstimator(Fitted, BaseEstimator):
@@ -177,7 +177,7 @@ class SupervisedEstimator(LearningEstimator):
     def _outlier_messages(self) -> list[str]:
         return outlier_messages(self.outlier_rows_, self.heavy_rows_)
 
-    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
+    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         raise NotImplementedError
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
@@ -286,7 +286,7 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
         """The share of rows whose class is predicted."""
         return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
 
-    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
+    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         classes, codes = shared_classes(*encode_classes(y), comm)
         if self.class_weight is None:
             return codes, weights, classes
@@ -305,5 +305,5 @@ class Regressor(RegressorMixin, SupervisedEstimator):
         """R²: the share of the target's variance that the predictions account for."""
         return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
 
-    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> Targets:
+    def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         return encode_quantities(y, "y"), weights, None

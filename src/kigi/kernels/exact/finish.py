@@ -9,7 +9,7 @@ from kigi.kernels.predict.route import LEAF
 from kigi.kernels.runtime.jit import kernel
 
 
-class Finished(NamedTuple):
+class NodeArrays(NamedTuple):
     """By node, as in `Tree`."""
 
     feature: Array
@@ -23,7 +23,7 @@ class Finished(NamedTuple):
 
 @kernel
 def copy_nodes(
-    nodes: Array, order: Array, bounds: Array, out: Finished, numeric: Array, sides: Array
+    nodes: Array, order: Array, bounds: Array, out: NodeArrays, numeric: Array, sides: Array
 ) -> tuple[int, int]:
     """Make `out.left` count from each tree's root. List the splits of numbers, with the rows
     either side of each in `sides`, and count those and the labels that go left."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact.finish import Finished, collect_labels, copy_nodes
+from kigi.kernels.exact.finish import NodeArrays, collect_labels, copy_nodes
 from kigi.kernels.exact.state import CartGrowth
 from kigi.learn.cart.prune import reachable
 from kigi.learn.thresholds import thresholds_between
@@ -19,11 +19,11 @@ def finished_trees(
     order, left, bounds = reachable(growth.nodes["left"][: growth.n_nodes[0]], n_roots)
     arrays: dict[str, Array] = {
         name: left if name == "left" else np.empty(len(order), ARRAY_TYPES[name])
-        for name in Finished._fields
+        for name in NodeArrays._fields
     }
     room = len(order) // 2 + 1
     numeric, sides = np.empty(room, np.intp), np.empty((2, room), np.int32)
-    count, n_labels = copy_nodes(growth.nodes, order, bounds, Finished(**arrays), numeric, sides)
+    count, n_labels = copy_nodes(growth.nodes, order, bounds, NodeArrays(**arrays), numeric, sides)
     numeric, (low, high) = numeric[:count], _in_table(sides[:, :count], table, n_roots)
     threshold = arrays["threshold"] = np.zeros(len(order))
     threshold[numeric] = threshold_between_rows(table, arrays["feature"][numeric], low, high)
