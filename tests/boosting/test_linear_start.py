@@ -11,7 +11,7 @@ import kigi
 from kigi import GradientBoostingClassifier as Classifier
 from kigi import GradientBoostingRegressor as Regressor
 from kigi.learn.boosting import losses
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.linear.ridge import Ridge
 
 pytestmark = pytest.mark.kernels
@@ -41,7 +41,7 @@ def test_the_ridge_fit_is_scikit_learns(loss, peer, target):
     X, y = line(700, noise=3)
     y = target(y) * 1
     design = np.ascontiguousarray(np.c_[np.ones(700), X].T)
-    ridge = Ridge(design, y, None, loss, loss.start(Targets(y))[:, np.newaxis])
+    ridge = Ridge(design, y, None, loss, loss.start(LossTargets(y))[:, np.newaxis])
     for _ in range(20):
         found = ridge.fit(np.array([0, *[0.01] * 6]))
     assert found[:, 1:] == pytest.approx(np.atleast_2d(peer.fit(X, y).coef_), abs=2e-3)
@@ -116,7 +116,7 @@ def test_the_booster_starts_from_the_scores_that_the_model_gives(loss):
     model = Regressor(10, loss=loss, linear_start="clipped", n_iter_no_change=None)
     model.fit(X[:600], y[:600], eval_set=(X[600:], y[600:]))
     measure = losses.regression_loss(loss, None)
-    measure.start(Targets(y[:600]))
+    measure.start(LossTargets(y[:600]))
     reached = measure.value(model.predict_raw(X[600:])[np.newaxis], y[600:]).mean()
     assert model.validation_loss_[-1] == pytest.approx(reached)
 

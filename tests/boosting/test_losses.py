@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from kigi.kernels.histogram.gradients import GIVEN
 from kigi.learn.boosting import losses
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.ensemble.fit import Validation, fit_boosted
 from kigi.learn.training import TrainingSet
 from kigi.model.serving.predict import leaves_of
@@ -73,7 +73,7 @@ def test_a_kernel_grows_what_its_numpy_twin_does(name):
 def test_a_gradient_is_the_slope_of_the_value(name):
     make, target = BUILT_IN[name]
     loss, y = make(), target(table(200, 5)[1])
-    loss.start(Targets(y))
+    loss.start(LossTargets(y))
     raw = np.random.default_rng(0).standard_normal((loss.n_outputs, len(y)))
     for gradient, step in zip(
         loss.gradient(raw, y), 1e-6 * np.eye(len(raw))[..., None], strict=True

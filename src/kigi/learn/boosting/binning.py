@@ -23,7 +23,7 @@ from kigi.kernels.histogram.bins import (
 from kigi.kernels.histogram.edges import Gaps, find_gaps
 from kigi.kernels.histogram.splits import CATEGORY_ROWS
 from kigi.kernels.runtime.threads import blocks, run
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.distributed.communicator import LOCAL, SAMPLE_ROWS, Communicator
 from kigi.learn.thresholds import thresholds_between
 from kigi.table.schema import Schema
@@ -43,8 +43,8 @@ class BinnedData:
     weights: Array | None = None
     comm: Communicator = LOCAL
 
-    def targets(self, rows: Array | slice) -> Targets:
-        return Targets(self.target, self.weights, self.comm, rows)
+    def targets(self, rows: Array | slice) -> LossTargets:
+        return LossTargets(self.target, self.weights, self.comm, rows)
 
 
 def choose_bins(

@@ -8,7 +8,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.histogram import gradients as kernels
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 from kigi.model.model import Link
 
 _LEAST_HESSIAN = 1e-3  # A leaf with less would take a huge step.
@@ -21,7 +21,7 @@ class Loss:
     link: Link = "identity"
     n_outputs = 1
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         """The best constant score for each output."""
         raise NotImplementedError
 
@@ -46,7 +46,7 @@ class Loss:
         """The least that a leaf may hold."""
         return 0.0
 
-    def before_round(self, raw: Array, targets: Targets) -> None:
+    def before_round(self, raw: Array, targets: LossTargets) -> None:
         """A loss that adapts to its errors sees all rows' scores here."""
 
 
@@ -60,7 +60,7 @@ class UnitHessianLoss(Loss):
 class SquaredError(UnitHessianLoss):
     name, kernel, value_scale = "squared_error", kernels.SQUARED, 2.0
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         return np.clip([targets.mean()], *targets.range())
 
     def value(self, raw: Array, target: Array) -> Array:
@@ -82,7 +82,7 @@ class Quantile(UnitHessianLoss):
     def __init__(self, quantile: float = 0.5) -> None:
         self.parameter = self.leaf_quantile = float(quantile)
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         return np.array([targets.on_sample(partial(_quantile, self.parameter))])
 
     def value(self, raw: Array, target: Array) -> Array:
@@ -107,7 +107,7 @@ class Huber(UnitHessianLoss):
     def __init__(self, quantile: float = 0.9) -> None:
         self.quantile = quantile
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         median = targets.on_sample(partial(_quantile, 0.5))
         # Rounds can only be compared under one delta, so `value` keeps the first.
         self.delta = self._first_delta = targets.on_sample(partial(self._delta, raw=median))
@@ -121,7 +121,7 @@ class Huber(UnitHessianLoss):
     def gradient(self, raw: Array, target: Array) -> Array:
         return np.clip(raw - target, -self.delta, self.delta)
 
-    def before_round(self, raw: Array, targets: Targets) -> None:
+    def before_round(self, raw: Array, targets: LossTargets) -> None:
         self.delta = targets.on_sample(self._delta, raw[0])
 
     def _delta(self, target: Array, weights: Array | None, raw: Array | float) -> float:
@@ -133,7 +133,7 @@ class Poisson(Loss):
     name, link, kernel = "poisson", "exp", kernels.POISSON
     value_scale, max_step = 2.0, 5.0
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         return np.log([max(targets.mean(), 1e-300)])
 
     def value(self, raw: Array, target: Array) -> Array:
@@ -162,13 +162,13 @@ class LogLoss(Loss):
         # The classes' trees all move at once, so each takes a shorter step (Friedman, 2001).
         self.parameter = n_classes / max(1, n_classes - 1)
 
-    def shares(self, targets: Targets) -> Array:
+    def shares(self, targets: LossTargets) -> Array:
         """A class with no training row counts as half a row, which keeps its score finite."""
         totals = targets.class_totals(self.n_classes)
         totals = np.where(totals > 0, totals, totals.sum() / targets.count / 2)
         return totals / totals.sum()
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         return np.log(self.shares(targets))
 
     def value(self, raw: Array, target: Array) -> Array:
@@ -195,7 +195,7 @@ class BinaryLogLoss(LogLoss):
     def __init__(self) -> None:
         self.n_classes, self.parameter = 2, 1.0
 
-    def start(self, targets: Targets) -> Array:
+    def start(self, targets: LossTargets) -> Array:
         return np.diff(super().start(targets))
 
     def value(self, raw: Array, target: Array) -> Array:

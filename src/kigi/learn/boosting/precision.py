@@ -4,7 +4,7 @@ import numpy as np
 
 from kigi.kernels.histogram.packing import Precision
 from kigi.learn.boosting.losses import LogLoss, Loss, Poisson, UnitHessianLoss
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 
 _FEW_ROWS = 2000  # Adding so few rows twice costs little beside scoring their histograms.
 _FEW_QUANTITIES = 50_000  # Up to here, a weight of 2 gives just what a repeated row would.
@@ -12,13 +12,13 @@ _LEAST_SPREAD = 5e-3  # The mean distance from the mean, beside the largest.
 _LEAST_SHARE = 1e-3  # A class rarer than this needs fine units for its hessians.
 
 
-def precision_for(loss: Loss, training: Targets) -> Precision:
+def precision_for(loss: Loss, training: LossTargets) -> Precision:
     if isinstance(loss, UnitHessianLoss) and training.weights is None:
         return "counted"
     return "coarse" if _can_be_coarse(loss, training) else "fine"
 
 
-def _can_be_coarse(loss: Loss, training: Targets) -> bool:
+def _can_be_coarse(loss: Loss, training: LossTargets) -> bool:
     """Whether an ordinary row's derivatives are still many units where the largest just fits."""
     if training.count <= (_FEW_ROWS if isinstance(loss, LogLoss) else _FEW_QUANTITIES):
         return False

@@ -1,7 +1,7 @@
 """When a booster has had rounds enough."""
 
 from kigi.learn.boosting.losses import LogLoss, Loss
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 
 _TOLERANCE = 1e-7  # A held-out loss is better only by more than this share of the first.
 _HANDFUL, _RARE, _CHANCE_PER_ROW = 7, 0.02, 0.35
@@ -19,7 +19,7 @@ class EarlyStopping:
         return best + 1
 
 
-def chance_gain(loss: Loss, held_out: Targets) -> float:
+def chance_gain(loss: Loss, held_out: LossTargets) -> float:
     """The share of a constant's loss on these rows that chance alone may well save.
 
     A few rows of a rare class carry nearly all the loss, and some model will happen to suit them.

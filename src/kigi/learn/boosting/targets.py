@@ -12,7 +12,7 @@ from kigi.learn.distributed.communicator import LOCAL, SAMPLE_ROWS, Communicator
 Result = TypeVar("Result")
 
 
-class Targets:
+class LossTargets:
     """`values` and `weights` are this process's share of `rows`. All else covers all workers'."""
 
     def __init__(

@@ -9,10 +9,10 @@ from kigi.arrays import Array
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.ensemble.intervals import error_quantiles
-from kigi.learn.ensemble.members import Fitted
+from kigi.learn.ensemble.members import FittedMember
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
@@ -20,7 +20,7 @@ from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
 
 
-def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
+def averaged(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Model:
     share, curve = 1 / len(fitted), None
     forests, terms = [], []
     for own in fitted:
@@ -43,11 +43,11 @@ def averaged(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Model:
     )  # fmt: skip
 
 
-def _missed_by_folds(fitted: list[Fitted], data: TrainingSet, loss: Loss) -> Array:
+def _missed_by_folds(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Array:
     """The mean target less the members' own, who hold out some large rows oftener than others."""
 
     def mean(rows: Array | slice) -> Array:
-        return loss.start(Targets(data.target, data.weights, data.comm, rows))
+        return loss.start(LossTargets(data.target, data.weights, data.comm, rows))
 
     return np.mean(mean(slice(None)) - [mean(own.fold.training) for own in fitted], axis=0)
 
@@ -63,7 +63,7 @@ def _mean_output(trees: Forest) -> float:
     return math.fsum((weights * factors * values)[left == LEAF])
 
 
-def _with_whole_gain(term: LinearTerm, own: Fitted, weight: float) -> LinearTerm:
+def _with_whole_gain(term: LinearTerm, own: FittedMember, weight: float) -> LinearTerm:
     """Trees that take short steps meet the same gain again and again, and count it each time."""
     assert term.gain is not None
     rate = min(1.0, own.member.settings.learning_rate)
@@ -71,7 +71,7 @@ def _with_whole_gain(term: LinearTerm, own: Fitted, weight: float) -> LinearTerm
 
 
 def held_out_errors(
-    fitted: list[Fitted], data: TrainingSet, given: TrainingSet | None, loss: Loss
+    fitted: list[FittedMember], data: TrainingSet, given: TrainingSet | None, loss: Loss
 ) -> ErrorQuantiles | None:
     """Each row is predicted by the mean of the members that held it out."""
     if not len(fitted[0].held_out_losses):
@@ -95,7 +95,9 @@ def held_out_errors(
     return comm.on_rows(quantiles, sample, total, count, rows.target, rows.weights)
 
 
-def record_members(recorder: Recorder, fitted: list[Fitted], model: Model, loss: Loss) -> None:
+def record_members(
+    recorder: Recorder, fitted: list[FittedMember], model: Model, loss: Loss
+) -> None:
     """Number the rounds and trees as the model does. The first member's growth is spelled out."""
     first = fitted[0].boosted
     recorder.loss_name, recorder.starting_loss = loss.name, first.starting_loss

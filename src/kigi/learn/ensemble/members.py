@@ -37,7 +37,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FittedMember:
     member: Member
     fold: Fold
     start: Start | None
@@ -59,7 +59,7 @@ class Members:
         weights = screen_weights(data).data.weights
         self._usual_weight = 1.0 if weights is None else data.comm.mean(weights)
 
-    def follow(self, plan: Plan, folds: list[Fold]) -> list[Fitted]:
+    def follow(self, plan: Plan, folds: list[Fold]) -> list[FittedMember]:
         """Train the pilot models, and then the rest in the light of what they found."""
 
         def jobs(members: tuple[Member, ...]) -> list[tuple[Member, Fold]]:
@@ -78,7 +78,7 @@ class Members:
         )
         return fitted if plan.is_tiny else self._unless_a_line_is_better(fitted)
 
-    def _unless_a_line_is_better(self, fitted: list[Fitted]) -> list[Fitted]:
+    def _unless_a_line_is_better(self, fitted: list[FittedMember]) -> list[FittedMember]:
         """One fold may be too few rows to show that trees only blur a straight line. All can."""
         whole = [own for own in fitted if own.member.linear == 1 and own.start is not None]
         rest = [own for own in fitted if own.member.linear < 1]
@@ -103,7 +103,7 @@ class Members:
     def _scores(self, start: Start) -> Array:
         return np.hstack([start.scores(part.table) for part in (self.data, self.given) if part])
 
-    def again(self, fitted: list[Fitted], everything: Fold) -> list[Fitted]:
+    def again(self, fitted: list[FittedMember], everything: Fold) -> list[FittedMember]:
         """Train each member on all rows, for the rounds and with the start that suited it."""
         jobs = []
         for own in fitted:
@@ -122,12 +122,12 @@ class Members:
 
     def _train_all(
         self, jobs: list[tuple[Member, Fold]], earlier: list[Start | None] | None = None
-    ) -> list[Fitted]:
+    ) -> list[FittedMember]:
         is_small = self.data.n_rows * self.loss.n_outputs <= _MOST_SCORES_SIDE_BY_SIDE
         # A cluster's workers must all make their calls in one order.
         abreast = max(1, min(self.threads, len(jobs)) * is_small * self.data.comm.is_local)
 
-        def train(number: int) -> Fitted | None:
+        def train(number: int) -> FittedMember | None:
             try:
                 with suppress(_AbandonedError):
                     like = earlier[number] if earlier else None
@@ -143,7 +143,7 @@ class Members:
             self._has_failed.set()
             raise
 
-    def _train(self, member: Member, fold: Fold, like: Start | None, threads: int) -> Fitted:
+    def _train(self, member: Member, fold: Fold, like: Start | None, threads: int) -> FittedMember:
         settings, start, offsets = member.settings, None, None
         if member.scales_l2:
             l2 = settings.l2_regularization * self._usual_weight
@@ -166,9 +166,11 @@ class Members:
         booster = Booster(self.binned, *fold, copy(self.loss), settings, threads, offsets)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
         boosted = booster.run(on_round, stopping, self.is_recorded)
-        return Fitted(member, fold, start, boosted, boosted.held_out_losses, stopping.negligible)
+        return FittedMember(
+            member, fold, start, boosted, boosted.held_out_losses, stopping.negligible
+        )
 
-    def _verdict(self, yes: Fitted, no: Fitted, trusts_rows: bool) -> bool | None:
+    def _verdict(self, yes: FittedMember, no: FittedMember, trusts_rows: bool) -> bool | None:
         """Whether `yes` does better on the rows that both held out; None if that is not clear."""
         contest = yes.fold.held_out, yes.boosted.held_out_raw, no.boosted.held_out_raw
         ours, theirs, error = self._compared(yes.boosted.loss, [contest])

@@ -10,7 +10,7 @@ from kigi.arrays import Array
 from kigi.kernels.predict.link import linear_layout
 from kigi.learn.boosting.losses import LogLoss, Loss
 from kigi.learn.boosting.stopping import chance_gain
-from kigi.learn.boosting.targets import Targets
+from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.linear.ridge import Ridge, hessians, scores
 from kigi.learn.linear.terms import Terms, choose_terms
 from kigi.learn.training import TrainingSet
@@ -52,10 +52,10 @@ class Start(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Part:
     design: Array
-    targets: Targets
+    targets: LossTargets
 
     def take(self, rows: Array) -> "_Part":
-        own = Targets(self.targets.values, self.targets.weights, rows=rows)
+        own = LossTargets(self.targets.values, self.targets.weights, rows=rows)
         return _Part(self.design.compress(rows, axis=1), own)
 
     def ridge(self, n_terms: int, loss: Loss, start: Array) -> Ridge:
@@ -120,7 +120,7 @@ class LinearStarts:
         return _on_sample(fit_sample, self.data, self.most_rows, roles)
 
     def _part(self, values: Any, target: Array, weights: Array | None) -> _Part:
-        return _Part(self.terms.design(Table(self.schema, values)), Targets(target, weights))
+        return _Part(self.terms.design(Table(self.schema, values)), LossTargets(target, weights))
 
     def _start(
         self, rows: _Part, loss: Loss, flat: Array, best: Array, penalty: Array, share: float
@@ -181,7 +181,7 @@ class LinearStarts:
         return credit / (credit.sum() or 1.0)
 
 
-def _gain_per_loss(loss: Loss, raw: Array, targets: Targets) -> float:
+def _gain_per_loss(loss: Loss, raw: Array, targets: LossTargets) -> float:
     """The gain, G² / H, of a whole step that takes 1 off the loss."""
     if loss.leaf_quantile is None:
         return 2 / loss.value_scale
