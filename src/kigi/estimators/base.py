@@ -17,6 +17,7 @@ from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.dask_support import by_partition, fit_on_cluster
 from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import COMMON, Allowed, check
+from kigi.estimators.saving import Saveable, habits_from, saved_model
 from kigi.inspection.interface import Inspected
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
@@ -25,10 +26,11 @@ from kigi.learn.learner import Learned, Learner
 from kigi.learn.progress import progress_bar
 from kigi.learn.screening import Screened, screen
 from kigi.learn.training import TrainingSet
+from kigi.model.checks import require
+from kigi.model.file import model_document, model_from
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import linked
-from kigi.table.atomic import PathLike
 from kigi.table.encode import encode_new, schema_columns
 from kigi.table.inputs import is_dask
 from kigi.table.target import (
@@ -48,10 +50,11 @@ if TYPE_CHECKING:
 EncodedTarget = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
-class TreeEstimator(Fitted, BaseEstimator):
+class TreeEstimator(Fitted, Saveable, BaseEstimator):
     """An estimator whose fitted state is one `Model`."""
 
     _allowed: ClassVar[dict[str, Allowed]] = {}  # Beside `COMMON`, what each parameter may be.
+    _fitted_as = "model_"
     _saved: ClassVar[tuple[str, ...]] = ()  # Fitted attributes that the model file keeps.
     _on_cluster: ClassVar[Literal["rows", "trees"] | None] = None  # What workers can share out.
 
@@ -102,11 +105,25 @@ class TreeEstimator(Fitted, BaseEstimator):
 
         return report(inspected(self), X, y, lang, **options)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file, which `kigi.load` reads. An existing file is replaced whole."""
-        from kigi.estimators.saving import save
+    def _contents(self) -> dict[str, Any]:
+        return {
+            "fitted": {key: getattr(self, key) for key in self._saved if key in vars(self)},
+            "file_habits": getattr(self, "file_habits_", None),
+            "model": model_document(self._model),
+        }
 
-        save(self, path)
+    def _restore(self, document: Mapping[str, Any]) -> Self:
+        require(set(document["fitted"]) <= set(self._saved), "unknown attribute")
+        self.__dict__.update(document["fitted"])
+        if habits := habits_from(document):
+            self.file_habits_ = habits
+        model = saved_model(document)
+        suits = hasattr(self, "predict_proba") == (model.task == "classification")
+        require(suits, "the model does not suit its estimator")
+        return self._adopt(model)
+
+    def _unpickled(self, document: Mapping[str, Any]) -> Model:
+        return model_from(document["model"])
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from kigi.errors import InputError
 from kigi.estimators.parameters import COMMON, Allowed, check, number, one_of, seed_of, whole
+from kigi.estimators.saving import Saveable
 from kigi.forecast.calendar import MAX_SEASON
 from kigi.forecast.fit import ForecastSettings, forecast_series
 from kigi.forecast.histories import read_panel
@@ -22,7 +23,6 @@ from kigi.model.forecast import (
     forecast_document,
     forecast_from,
 )
-from kigi.table.atomic import PathLike
 from kigi.table.frames import as_kind, frame_kind
 from kigi.table.limits import MAX_FORECASTS, MAX_HORIZON
 from kigi.table.schema import label_of
@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     from kigi.explain.picture import Picture
 
 
-class Forecaster(BaseEstimator):
+class Forecaster(Saveable, BaseEstimator):
     """Continues a series' trend and seasons, corrected by boosted trees and a ridge fit.
+
+    Its model file and its pickle hold the recent values that `plot` draws.
 
     Args:
         horizon: How many steps ahead to forecast.
@@ -48,6 +50,7 @@ class Forecaster(BaseEstimator):
             their `mae`, and the `naive_mae` of repeating the last season.
     """
 
+    _fitted_as = "forecast_"
     _allowed: ClassVar[dict[str, Allowed]] = {
         "horizon": whole(1, MAX_HORIZON),
         "coverage": number(0, 1, "()"),
@@ -138,12 +141,6 @@ class Forecaster(BaseEstimator):
             forecast = replace(forecast, series=(_chosen(forecast, series),))
         return forecast_chart(forecast, lang)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file, which `kigi.load` reads. It holds the values that `plot` draws."""
-        from kigi.estimators.saving import save
-
-        save(self, path)
-
     def _check_parameters(self) -> None:
         for name, allowed in self._allowed.items():
             check(name, getattr(self, name), allowed)
@@ -154,12 +151,15 @@ class Forecaster(BaseEstimator):
             raise NotFittedError("This Forecaster is not fitted yet. Call fit first.")
         return self.forecast_
 
-    def _document(self) -> dict[str, Any]:
-        return forecast_document(self._forecast)
+    def _contents(self) -> dict[str, Any]:
+        return {"forecast": forecast_document(self._forecast)}
 
     def _restore(self, document: Mapping[str, Any]) -> Self:
-        self.forecast_ = forecast_from(document)
+        self.forecast_ = self._unpickled(document)
         return self
+
+    def _unpickled(self, document: Mapping[str, Any]) -> Forecast:
+        return forecast_from(document["forecast"])
 
 
 def _with_index_as_columns(table: Any, time: Any, target: Any) -> tuple[Any, Any, Any]:

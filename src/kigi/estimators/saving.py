@@ -1,24 +1,69 @@
-"""An estimator to and from the model file: its class, its parameters and its model."""
+"""An estimator to and from the model file, alone or inside a pickle."""
 
 import inspect
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from kigi.model.checks import check_model, require
-from kigi.model.file import model_document, model_from, read_file, write_file
+from kigi.model.file import from_bytes, model_from, read_file, to_bytes, write_file
 from kigi.model.model import Model
 from kigi.table.atomic import PathLike
 
 _SPLITTERS = "sklearn.model_selection"
-_FORECASTER = "Forecaster"  # Its file holds forecasts in place of a model.
+_PICKLED_FILE = "_model_file"
 
 
-def save(estimator: Any, path: PathLike) -> None:
-    write_file(path, estimator_document(estimator))
+class Saveable:
+    """An estimator that has a model file. Its pickle holds the same file, beside its attributes."""
+
+    _fitted_as: ClassVar[str]  # The attribute that the file stands for in a pickle.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A pickle names a class by its module, and only the public one is sure to stay."""
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("kigi.") and cls.__name__ in import_module("kigi").__all__:
+            cls.__module__ = "kigi"
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, which `kigi.load` reads. An existing file is replaced whole."""
+        write_file(path, estimator_document(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(cast(dict, super().__getstate__()))
+        # A subclass that restores its own state might not unpack the file.
+        if self._fitted_as in state and type(self).__setstate__ is Saveable.__setstate__:
+            with suppress(TypeError, AttributeError):  # What no file can hold is pickled as it is.
+                state[_PICKLED_FILE] = to_bytes(_document_of(self, parameters={}))
+                del state[self._fitted_as]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if content := vars(self).pop(_PICKLED_FILE, None):
+            setattr(self, self._fitted_as, self._unpickled(from_bytes(content)))
+
+    def __copy__(self) -> Self:
+        """Copies share what was fitted, which never changes."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def _contents(self) -> dict[str, Any]:
+        """What the fit adds to the file's document."""
+        raise NotImplementedError
+
+    def _restore(self, document: Mapping[str, Any]) -> Self:
+        """Become fitted from a file's document, which is checked."""
+        raise NotImplementedError
+
+    def _unpickled(self, document: Mapping[str, Any]) -> Any:
+        """The value of `_fitted_as`. A pickle is trusted, so this need check nothing."""
+        raise NotImplementedError
 
 
 def load(path: PathLike) -> Any:
@@ -27,48 +72,35 @@ def load(path: PathLike) -> Any:
 
 
 def estimator_document(estimator: Any) -> dict[str, Any]:
-    package = import_module("kigi")
-    # A user's subclass is saved as the kigi class that it extends.
-    name = next(c.__name__ for c in type(estimator).__mro__ if c.__name__ in package.__all__)
-    known = inspect.signature(getattr(package, name)).parameters
-    parameters = {key: value for key, value in estimator.get_params(False).items() if key in known}
-    header = {
-        "kigi": package.__version__,
-        "estimator": name,
-        "parameters": {key: _plain(value) for key, value in parameters.items()},
-    }
-    if name == _FORECASTER:
-        return {**header, "forecast": estimator._document()}
-    fitted = {key: getattr(estimator, key) for key in estimator._saved if key in vars(estimator)}
+    known = inspect.signature(_public_class(estimator)).parameters
+    given = estimator.get_params(False)
+    return _document_of(estimator, {key: _plain(given[key]) for key in given if key in known})
+
+
+def _document_of(estimator: Saveable, parameters: dict[str, Any]) -> dict[str, Any]:
     return {
-        **header,
-        "fitted": fitted,
-        "file_habits": getattr(estimator, "file_habits_", None),
-        "model": model_document(estimator._model),
+        "kigi": import_module("kigi").__version__,
+        "estimator": _public_class(estimator).__name__,
+        "parameters": parameters,
+        **estimator._contents(),
     }
+
+
+def _public_class(estimator: Saveable) -> type:
+    """A user's subclass is saved as the kigi class that it extends."""
+    return next(kind for kind in type(estimator).__mro__ if kind.__module__ == "kigi")
 
 
 def estimator_from(document: Mapping[str, Any]) -> Any:
-    package, name = import_module("kigi"), document["estimator"]
-    has_trees = name in package.__all__ and hasattr(getattr(package, name), "_adopt")
-    require(has_trees or name == _FORECASTER, "unknown estimator")
+    kind: Any = getattr(import_module("kigi"), document["estimator"], None)
+    require(isinstance(kind, type) and issubclass(kind, Saveable), "unknown estimator")
     parameters = {key: _restored(value) for key, value in document["parameters"].items()}
-    estimator = getattr(package, name)(**parameters)
+    estimator = kind(**parameters)
     try:
         estimator._check_parameters()
     except ValueError as error:
         raise ValueError(str(error)) from error
-    if name == _FORECASTER:
-        return estimator._restore(document["forecast"])
-    for key, value in document["fitted"].items():
-        require(key in estimator._saved, "unknown attribute")
-        setattr(estimator, key, value)
-    if habits := habits_from(document):
-        estimator.file_habits_ = habits
-    model = saved_model(document)
-    is_classifier = hasattr(estimator, "predict_proba")
-    require(is_classifier == (model.classes is not None), "the model does not suit its estimator")
-    return estimator._adopt(model)
+    return estimator._restore(document)
 
 
 def saved_model(document: Mapping[str, Any]) -> Model:

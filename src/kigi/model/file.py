@@ -1,5 +1,6 @@
 """The model file: a zip of one JSON document and `.npy` arrays (see docs/model-format.md)."""
 
+import io
 import json
 import os
 import re
@@ -11,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, InputTypeError
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import require
 from kigi.model.forest import INDEX_TYPES, Forest
@@ -34,7 +35,45 @@ _ARRAY_HEADER = re.compile(
 
 
 def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
-    """Write JSON in which any numeric array becomes a member of its own."""
+    text, arrays = _members_of(document)
+    _check_size(path, len(text), len(text) + sum(array.nbytes + 128 for array in arrays.values()))
+    with replacing(path) as file:
+        _write_zip(file, _DEFLATED, text, arrays)
+
+
+def read_file(path: PathLike, build: Any) -> Any:
+    """`build(document)`, where whatever fails on the way is reported as damage to the file."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        try:
+            with zipfile.ZipFile(file) as archive:
+                size = sum(info.file_size for info in archive.infolist())
+                _check_size(path, archive.getinfo(_DOCUMENT).file_size, size)
+                return build(_read_document(archive, path))
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # zipfile, json and NumPy each raise many kinds.
+            detail = str(error).partition("\n")[0][:120] or type(error).__name__
+            raise InputError("model.damaged", path=os.fspath(path), detail=detail) from error
+
+
+def to_bytes(document: Mapping[str, Any]) -> bytes:
+    """The file for a pickle. Most pickles only go to another process, so it is not deflated."""
+    _write_zip(file := io.BytesIO(), _STORED, *_members_of(document))
+    return file.getvalue()
+
+
+def from_bytes(content: bytes) -> dict[str, Any]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return _read_document(archive, "pickle")
+
+
+def _check_size(path: PathLike, document: int, whole: int) -> None:
+    if whole > MAX_UNPACKED_BYTES or document > MAX_DOCUMENT_BYTES:
+        raise InputError("model.too_large", path=os.fspath(path), limit=MAX_UNPACKED_BYTES >> 30)
+
+
+def _members_of(document: Mapping[str, Any]) -> tuple[bytes, dict[str, Array]]:
+    """JSON in which any numeric array stands for a member of its own, and those arrays."""
     arrays: dict[str, Array] = {}
 
     def set_aside(value: Any) -> Any:
@@ -47,11 +86,11 @@ def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
         return {"$array": name}
 
     header = {"format": "kigi", "version": FORMAT_VERSION, **document}
-    text = json.dumps(header, default=set_aside).encode()
-    size = len(text) + sum(array.nbytes + 128 for array in arrays.values())
-    if size > MAX_UNPACKED_BYTES or len(text) > MAX_DOCUMENT_BYTES:
-        raise _too_large(path)
-    with replacing(path) as file, zipfile.ZipFile(file, "w", _DEFLATED, compresslevel=1) as archive:
+    return json.dumps(header, default=set_aside).encode(), arrays
+
+
+def _write_zip(file: BinaryIO, compression: int, text: bytes, arrays: dict[str, Array]) -> None:
+    with zipfile.ZipFile(file, "w", compression, compresslevel=1) as archive:
         with archive.open(_DOCUMENT, "w") as member:
             member.write(text)
         for name, array in arrays.items():
@@ -59,38 +98,14 @@ def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def read_file(path: PathLike, build: Any) -> Any:
-    """`build(document)`, where whatever fails on the way is reported as damage to the file."""
-    with open(path, "rb") as file:  # noqa: PTH123
-        try:
-            return build(_read_document(file, path))
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # zipfile, json and NumPy each raise many kinds.
-            detail = str(error).partition("\n")[0][:120] or type(error).__name__
-            raise InputError("model.damaged", path=os.fspath(path), detail=detail) from error
-
-
-def _too_large(path: PathLike) -> InputError:
-    return InputError("model.too_large", path=os.fspath(path), limit=MAX_UNPACKED_BYTES >> 30)
-
-
-def _read_members(file: BinaryIO, path: PathLike) -> dict[str, bytes]:
+def _read_document(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
     def unpack(info: zipfile.ZipInfo) -> tuple[str, bytes]:
         require(info.compress_type in (_STORED, _DEFLATED), "unknown compression")
         with archive.open(info) as member:  # Asked for all, zipfile would unpack past the size.
             return info.filename, member.read(info.file_size)
 
-    with zipfile.ZipFile(file) as archive:
-        size = sum(info.file_size for info in archive.infolist())
-        if size > MAX_UNPACKED_BYTES or archive.getinfo(_DOCUMENT).file_size > MAX_DOCUMENT_BYTES:
-            raise _too_large(path)
-        threads = thread_count(None) if size > _BYTES_WORTH_A_THREAD else 1
-        return dict(run(unpack, archive.infolist(), threads))
-
-
-def _read_document(file: BinaryIO, path: PathLike) -> dict[str, Any]:
-    members = _read_members(file, path)
+    is_large = sum(info.file_size for info in archive.infolist()) > _BYTES_WORTH_A_THREAD
+    members = dict(run(unpack, archive.infolist(), thread_count(None) if is_large else 1))
 
     def fetch_arrays(item: dict[str, Any]) -> Any:
         # A member is taken once, so naming it many times cannot multiply its size.
@@ -116,6 +131,8 @@ def _read_array(content: bytes) -> Array:
 def model_document(model: Model) -> dict[str, Any]:
     """The model as plain values and a fixed number of arrays, however many trees it has."""
     forest, classes = model.trees, model.classes
+    if classes is not None and not _fits_json(classes.dtype):
+        raise InputTypeError("model.unsavable_classes", kind=classes.dtype.name)
     return {
         "columns": [
             {"name": column.name, "kind": column.kind, "labels": column.labels}
@@ -150,7 +167,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
     """The model that `model_document` described. One from outside must then pass `check_model`."""
     classes, linear, curve = document["classes"], document["linear"], document["curve"]
     if classes is not None:
-        require(np.dtype(document["class_type"]).kind in "Ofiub", "unknown type of class")
+        require(_fits_json(np.dtype(document["class_type"])), "unknown type of class")
         classes = np.array(classes, document["class_type"])
     if linear is not None:
         linear = LinearTerm(**{
@@ -174,6 +191,10 @@ def model_from(document: Mapping[str, Any]) -> Model:
         weighted=document.get("weighted"),
         fingerprint=document.get("fingerprint"),
     )
+
+
+def _fits_json(dtype: np.dtype) -> bool:
+    return dtype.kind in "Ofiub" and dtype.itemsize <= 8
 
 
 def _schema_from(document: Mapping[str, Any]) -> Schema:
