@@ -18,7 +18,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import kigi
-from kigi.learn.distributed.communicator import LOCAL, Communicator
+from kigi.learn.distributed.communicator import LOCAL, Communicator, Connection
 from kigi.learn.distributed.partitions import Partitions
 from kigi.learn.folds import validation_folds
 from kigi.learn.training import TrainingSet
@@ -27,7 +27,7 @@ from kigi.table.encode import encode_new
 pytestmark = pytest.mark.kernels
 
 
-class ThreadConnection:
+class ThreadConnection(Connection):
     def __init__(self, rank, barrier, board, to_restore):
         self.rank, self.size, self.barrier, self.board = rank, barrier.parties, barrier, board
         self.to_restore, self.kept = list(to_restore), []
@@ -41,9 +41,6 @@ class ThreadConnection:
             )
         self.barrier.wait()
         return copy.deepcopy(self.board["result"])
-
-    def set_digest(self, digest):
-        pass
 
     def restore(self):
         return self.to_restore.pop(0) if self.to_restore else None

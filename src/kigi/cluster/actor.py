@@ -12,6 +12,7 @@ import numpy as np
 from distributed import get_worker
 
 from kigi.cluster.connection import Checkpoint, DaskConnection
+from kigi.cluster.dask_internals import threads_of
 from kigi.cluster.placement import Shard
 from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.distributed.partitions import Partitions
@@ -38,7 +39,7 @@ class FitActor:
         self._connection = DaskConnection(worker, peers, rank, checkpoint)
         self._estimator, self._shards, self._partitions = estimator, shards, [*partitions]
         if estimator.n_jobs is None or estimator.n_jobs < 0:
-            estimator.n_jobs = max(1, worker.state.nthreads + 1 + (estimator.n_jobs or -1))
+            estimator.n_jobs = max(1, threads_of(worker) + 1 + (estimator.n_jobs or -1))
         self._done = asyncio.Event()
         self._progress: tuple[int, int] | None = None
         self._fitted: dict[str, Any] | None = None
@@ -48,8 +49,8 @@ class FitActor:
         loop = asyncio.get_running_loop()
         threading.Thread(target=self._run, args=[loop], name="kigi-fit", daemon=True).start()
 
-    async def receive(self, child: int, topic: str, packed: Any) -> Any:
-        return await self._connection.receive(child, topic, packed)
+    async def receive(self, header: tuple[int, str], packed: bytes) -> bytes | None:
+        return await self._connection.receive(header, packed)
 
     async def status(self) -> Status:
         with suppress(TimeoutError):
@@ -78,9 +79,8 @@ class FitActor:
         if held_out:
             training["eval_set"] = tuple(held_out[0].values())
         self._estimator.fit(**training)
-        Communicator(self._connection).on_root(
-            len, None
-        )  # Nobody leaves while another may still call.
+        # A barrier, so that nobody leaves while another may still call.
+        Communicator(self._connection).on_root(len, None)
         if not self._connection.rank:
             self._fitted = vars(self._estimator)
 
@@ -89,5 +89,5 @@ class FitActor:
         is_own = np.isin(np.arange(len(shard.lengths)), shard.own)
         comm = Communicator(self._connection, shard.lengths, is_own)
         if self._is_local:
-            comm = Communicator(None, shard.lengths.sum(keepdims=True), np.ones(1, bool))
+            comm = Communicator(lengths=shard.lengths.sum(keepdims=True), is_own=np.ones(1, bool))
         return {"X": Partitions(tables, comm), **columns}

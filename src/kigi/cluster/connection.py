@@ -10,12 +10,11 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-import numpy as np
 from distributed import Worker
-from distributed.protocol import to_serialize
 
-from kigi.arrays import Array
+from kigi.cluster.dask_internals import event_loop, holds_actor, send_to_actor
 from kigi.cluster.monitor import WorkerLostError
+from kigi.learn.distributed.communicator import Connection
 
 _CHILDREN = 6  # Two levels then reach 43 workers.
 _SECONDS_BETWEEN_CHECKS = 0.5
@@ -35,8 +34,8 @@ class Checkpoint(NamedTuple):
     digest: int | None = None
 
 
-class DaskConnection:
-    """A `Connection`. `receive` and `new_checkpoint` run on the worker's event loop."""
+class DaskConnection(Connection):
+    """`receive` and `new_checkpoint` run on the worker's event loop."""
 
     def __init__(
         self, worker: Worker, peers: Sequence[ActorAddress], rank: int, checkpoint: Checkpoint
@@ -46,27 +45,25 @@ class DaskConnection:
         self._offers: dict[int, SimpleQueue] = {child: SimpleQueue() for child in children}
         self._from_parent: SimpleQueue = SimpleQueue()
         self._waiting: list[asyncio.Future] = []
-        loop: Any = worker.loop  # Tornado's types leave out the asyncio loop inside it.
-        self._loop, self._is_closed = loop.asyncio_loop, False
+        self._loop, self._is_closed = event_loop(worker), False
         self._to_restore, self._digest = checkpoint.kept[::-1], checkpoint.digest
         self._fresh: list[Any] = []
 
     def exchange(self, value: Any, merge: Callable[[Any, Any], Any], finish: Callable) -> Any:
         self.check_cancelled()
-        codec = _Raw(value) if isinstance(merge, np.ufunc) else _Pickled()
-        topic = f"{_name(merge)} {_name(finish)} {codec.size}"
+        topic = f"{_name(merge)} {_name(finish)}"
         for offers in self._offers.values():
             their_topic, packed = self._take(offers)
             if their_topic != topic:
                 raise RuntimeError(f"Workers are out of step: {topic} and {their_topic}.")
-            value = merge(value, codec.unpack(packed))
+            value = merge(value, pickle.loads(packed))
         if self.rank:
-            asyncio.run_coroutine_threadsafe(self._offer(topic, codec.pack(value)), self._loop)
+            asyncio.run_coroutine_threadsafe(self._offer(topic, pickle.dumps(value)), self._loop)
             packed = self._take(self._from_parent)
-            result = codec.unpack(packed)
+            result = pickle.loads(packed)
         else:
             result = finish(value)
-            packed = codec.pack(result) if self._offers else b""
+            packed = pickle.dumps(result) if self._offers else b""
         if self._offers:
             self._loop.call_soon_threadsafe(self._answer, packed)
         return result
@@ -94,11 +91,12 @@ class DaskConnection:
         with suppress(RuntimeError):  # The worker has closed its loop.
             self._loop.call_soon_threadsafe(self._answer, None)
 
-    async def receive(self, child: int, topic: str, packed: Any) -> Any:
+    async def receive(self, header: tuple[int, str], packed: bytes) -> bytes | None:
         """Take a child's value, and answer with the result, or with None if there will be none."""
         if self._is_closed:
             return None
         self._waiting.append(answer := self._loop.create_future())
+        child, topic = header
         self._offers[child].put((topic, packed))
         return await answer
 
@@ -108,13 +106,9 @@ class DaskConnection:
                 answer.set_result(packed)
 
     async def _offer(self, topic: str, packed: Any) -> None:
-        # An `Actor` handle would send just this, but first make each worker a client too.
         parent, answer = self._peers[(self.rank - 1) // _CHILDREN], None
         try:
-            reply = await self._worker.rpc(parent.address).actor_execute(
-                actor=parent.key, function="receive", args=[self.rank, topic, to_serialize(packed)]
-            )
-            answer = reply.get("result")
+            answer = await send_to_actor(self._worker, *parent, (self.rank, topic), packed)
         finally:
             self._from_parent.put(answer)
 
@@ -131,32 +125,9 @@ class DaskConnection:
 
     def check_cancelled(self) -> None:
         """Dask drops an actor when its client lets go of it or disappears."""
-        if self._peers[self.rank].key not in self._worker.state.actors:
+        if not holds_actor(self._worker, self._peers[self.rank].key):
             raise WorkerLostError
 
 
 def _name(function: Any) -> str:
     return str(getattr(function, "func", function).__name__)
-
-
-class _Pickled:
-    size = None
-
-    def pack(self, value: Any) -> bytes:
-        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-
-    def unpack(self, packed: Any) -> Any:
-        return pickle.loads(packed)
-
-
-class _Raw:
-    """Arrays like our own, as histograms are, go without being copied."""
-
-    def __init__(self, own: Array) -> None:
-        self._dtype, self._shape, self.size = own.dtype, own.shape, own.nbytes
-
-    def pack(self, value: Array) -> memoryview:
-        return np.ravel(value).view(np.uint8).data
-
-    def unpack(self, packed: Any) -> Array:
-        return np.frombuffer(packed, self._dtype).reshape(self._shape)

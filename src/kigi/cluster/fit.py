@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from distributed import Future
-from distributed.protocol.pickle import dumps
 
 from kigi.cluster.actor import FitActor, Status
 from kigi.cluster.connection import ActorAddress, Checkpoint
@@ -70,9 +70,9 @@ def _start_actors(
     """
     monitor.workers()
     placements = [Placement(monitor, inputs) for inputs in tables]
-    workers = monitor.workers()
-    lone = _lone_worker(monitor, placements, workers) if may_gather else None
-    workers = [lone] if lone else workers
+    described = monitor.workers()
+    lone = _lone_worker(placements, described) if may_gather else None
+    workers = [lone] if lone else list(described)
     owners = placements[0].owners(workers)
     busy = list(dict.fromkeys(owners[owners >= 0].tolist()))  # The first worker must have rows.
     ranked = busy + [i for i in range(len(workers)) if uses_idle_workers and i not in busy]
@@ -87,22 +87,21 @@ def _start_actors(
             for placement, own in zip(placements, ranks, strict=True)
         ]
         # As bytes, Dask neither looks for tasks in the orders nor shares them between workers.
-        orders = dumps((peers, rank, estimator, shards, checkpoint, bool(lone)))
+        orders = cloudpickle.dumps((peers, rank, estimator, shards, checkpoint, bool(lone)))
         options = {"key": peer.key, "workers": [peer.address], "actor": True}
         futures.append(monitor.client.submit(FitActor, orders, partitions, **options))
     return addresses
 
 
-def _lone_worker(monitor: Monitor, placements: list[Placement], workers: list[str]) -> str | None:
+def _lone_worker(placements: list[Placement], workers: dict[str, dict[str, Any]]) -> str | None:
     """The worker that would be quicker with all the rows, which gives the same model."""
-    cells, facts = sum(placement.cells for placement in placements), monitor.describe(workers)
+    cells = sum(placement.cells for placement in placements)
     spared = cells * (1 - 1 / max(2, len(workers)))
     able = {
         address: (own["nthreads"], placements[0].rows_on(address))
-        for address, own in zip(workers, facts, strict=True)
+        for address, own in workers.items()
         if spared <= _CELLS_PER_ALLREDUCE * own["nthreads"]
-        and cells * _BYTES_PER_CELL
-        <= (own["memory_limit"] or _BYTES_PER_CELL * _CELLS_PER_ALLREDUCE)
+        and cells <= ((own["memory_limit"] or 0) / _BYTES_PER_CELL or _CELLS_PER_ALLREDUCE)
     }
     return max(able, key=able.__getitem__, default=None)
 

@@ -12,6 +12,7 @@ import distributed
 from dask.utils import parse_timedelta
 from distributed import Client, Future, KilledWorker
 
+from kigi.cluster.dask_internals import describe_workers, event_loop
 from kigi.errors import InputError, KigiError
 
 _TICK = 0.25
@@ -53,14 +54,14 @@ class Monitor:
         seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
         self._patience = max(1, round(seconds / _TICK))
 
-    def workers(self, needed: Collection[str] = ()) -> list[str]:
-        """Those that are there now. If there is none, one may yet start or restart."""
+    def workers(self, needed: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+        """Those that are there now, by address. If there is none, one may yet start or restart."""
         for _ in range(self._patience):
             workers = self._ask_scheduler()
             if not set(needed) <= set(workers):
                 raise WorkerLostError
             if workers:
-                return sorted(workers)
+                return dict(sorted(workers.items()))
             time.sleep(_TICK)
         raise ClusterError("cluster.no_workers", address=self._address)
 
@@ -85,14 +86,6 @@ class Monitor:
     def who_has(self, futures: Sequence[Future]) -> dict[Any, list[str]]:
         return self._awaited(lambda: self.client.who_has(list(futures)))
 
-    def describe(self, workers: Sequence[str]) -> list[dict[str, Any]]:
-        """What the scheduler knows of each worker."""
-        scheduler: Any = self.client.scheduler
-        known = self._awaited(lambda: scheduler.identity(n_workers=-1), workers)["workers"]
-        if not known.keys() >= set(workers):
-            raise WorkerLostError
-        return [known[address] for address in workers]
-
     def answers(self, calls: Sequence[Any], needed: Collection[str]) -> list[Any]:
         """The results of calls to the actors on the `needed` workers."""
 
@@ -109,8 +102,8 @@ class Monitor:
                 self.workers(needed)
             return job.result()
 
-    def _ask_scheduler(self) -> Collection[str]:
-        with self._on_loop(self.client.nthreads) as job:
+    def _ask_scheduler(self) -> dict[str, dict[str, Any]]:
+        with self._on_loop(lambda: describe_workers(self.client)) as job:
             for _ in range(2 * self._patience):
                 if concurrent.futures.wait([job], _TICK).done or self.client.status != "running":
                     break
@@ -125,8 +118,7 @@ class Monitor:
 
         if self.client.status != "running":
             raise self._lost()
-        loop: Any = self.client.loop  # Tornado's types leave out the asyncio loop inside it.
-        job = asyncio.run_coroutine_threadsafe(call(), loop.asyncio_loop)
+        job = asyncio.run_coroutine_threadsafe(call(), event_loop(self.client))
         try:
             yield job
         finally:

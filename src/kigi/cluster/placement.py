@@ -1,5 +1,6 @@
 """Where a table's partitions are, and which worker is to hold which rows."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from kigi.arrays import Array
 from kigi.cluster.monitor import Monitor
 from kigi.errors import InputError, InputTypeError
 from kigi.learn.distributed.communicator import stacked
+from kigi.learn.distributed.partitions import length_of
 from kigi.table.inputs import is_dask
 from kigi.table.limits import MAX_CLUSTER_ROWS
 
@@ -39,6 +41,13 @@ def in_row_blocks(collection: Any, role: str = "X") -> Any:
 
 def _is_array(collection: Any) -> bool:
     return hasattr(type(collection), "rechunk")
+
+
+class Sealed:
+    """Keeps Dask from taking a value apart in search of tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 class RowSlice(NamedTuple):
@@ -84,12 +93,15 @@ class Placement:
         self._parts = {role: [value] for role, value in inputs.items()} | _computed(monitor, inputs)
         self._bounds = {}
         for role, parts in self._parts.items():
-            is_remote = isinstance(parts[0], Future)
-            outlines = _outlines(monitor, parts) if is_remote else list(map(_outline, parts))
-            self._bounds[role] = np.cumsum([0, *(outline.rows for outline in outlines)])
+            if isinstance(parts[0], Future):
+                is_first = [index == 0 for index in range(len(parts))]
+                sizes = monitor.results(monitor.client.map(_size, parts, is_first, pure=False))
+            else:
+                sizes = [_size(parts[0], True)]
+            self._bounds[role] = np.cumsum([0, *(size.rows for size in sizes)])
             if role == "X":
-                self._no_rows = outlines[0].no_rows
-                self.cells = sum(outline.cells for outline in outlines)
+                self._no_rows = sizes[0].no_rows
+                self.cells = sum(size.cells for size in sizes)
         self.lengths = np.diff(self._bounds["X"])
         self._check_lengths()
         futures = [part for part in self._parts["X"] if isinstance(part, Future)]
@@ -132,7 +144,7 @@ class Placement:
             part, (first, last) = self._parts[role][index], bounds[index : index + 2]
             low, high = int(max(start, first) - first), int(min(stop, last) - first)
             if not isinstance(part, Future):  # Send the client's own rows only where they belong.
-                part, low, high = _Literal(_rows(part, low, high)), 0, high - low
+                part, low, high = Sealed(_rows(part, low, high)), 0, high - low
             if high > low:
                 slices.append(RowSlice(len(partitions), low, high))
                 partitions.append(part)
@@ -147,13 +159,6 @@ class Placement:
         for role, bounds in self._bounds.items():
             if bounds[-1] != total:
                 raise InputError("table.lengths", role=role, found=int(bounds[-1]), expected=total)
-
-
-class _Literal:
-    """Keeps Dask from searching a user's list for tasks."""
-
-    def __init__(self, rows: Any) -> None:
-        self.rows = rows
 
 
 def _computed(monitor: Monitor, inputs: dict[str, Any]) -> dict[str, list[Future]]:
@@ -173,32 +178,18 @@ def _computed(monitor: Monitor, inputs: dict[str, Any]) -> dict[str, list[Future
 class _PartitionSize(NamedTuple):
     rows: int
     cells: int  # Those that are stored, with an allowance for what a fit keeps of each row.
-    no_rows: Any
+    no_rows: Any  # Only the first partition sends its columns.
 
 
-def _outlines(monitor: Monitor, parts: list[Future]) -> list[_PartitionSize]:
-    head = monitor.client.submit(_outline, parts[0], pure=False)
-    return monitor.results([head, *monitor.client.map(_size, parts[1:], pure=False)])
-
-
-def _outline(part: Any) -> _PartitionSize:
-    none = _rows(part, 0, 0)
-    return _size(part)._replace(no_rows=none.copy() if hasattr(none, "copy") else none)
-
-
-def _size(part: Any) -> _PartitionSize:
-    rows = _length(part)
+def _size(part: Any, is_first: bool) -> _PartitionSize:
+    rows, none = length_of(part), copy.deepcopy(_rows(part, 0, 0)) if is_first else None
     cells = part.nnz if sparse.issparse(part) else math.prod(getattr(part, "shape", [rows]))
-    return _PartitionSize(rows, max(cells, _CELLS_PER_ROW * rows), None)
-
-
-def _length(part: Any) -> int:
-    return int(part.shape[0]) if hasattr(part, "shape") else len(part)
+    return _PartitionSize(rows, max(cells, _CELLS_PER_ROW * rows), none)
 
 
 def _rows(part: Any, start: int, stop: int) -> Any:
-    part = part.rows if isinstance(part, _Literal) else part
-    if stop - start == _length(part):
+    part = part.value if isinstance(part, Sealed) else part
+    if stop - start == length_of(part):
         return part
     part = part.tocsr() if hasattr(part, "tocsr") else part
     return getattr(part, "iloc", part)[start:stop]

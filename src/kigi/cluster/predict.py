@@ -21,8 +21,10 @@ def lazily(estimator: Any, method: str, X: Any, args: tuple, kwargs: dict[str, A
     # One task holds the model, so that it travels to each worker once.
     shared = dask.delayed(frozen, name=f"kigi-model-{uuid.uuid4().hex}", traverse=False)
     if hasattr(type(X), "map_partitions"):
+        from dask.dataframe.utils import make_meta
+
         labelled = partial(_labelled, call, method)
-        meta = labelled(X._meta, frozen)  # Also finds a missing column now, not later.
+        meta = labelled(make_meta(X), frozen)  # Also finds a missing column now, not later.
         lazy = X.map_partitions(labelled, shared, meta=meta, enforce_metadata=False)
         return (lazy["lower"], lazy["upper"]) if method == _INTERVAL else lazy
     meta = call(np.empty((0, X.shape[1]), X.dtype), frozen)

@@ -49,7 +49,7 @@ def deal_folds(data: TrainingSet, n_folds: int, seed: int) -> Array:
     deck = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
     deck = deck[np.argsort(-sizes[deck], kind="stable")]
     if data.classes is not None:
-        classes = _rarest_classes(data, len(data.classes), block_of_row, n_blocks)
+        classes = _rarest_classes(data, block_of_row, n_blocks)
         deck = deck[np.argsort(classes[deck], kind="stable")]
     fold_of_block = np.empty(n_blocks, np.int32)
     fold_of_block[deck] = np.arange(len(deck)) % n_folds
@@ -66,12 +66,11 @@ def _blocks(data: TrainingSet) -> Array:
     return data.comm.on_rows(distinct_hashes, slice(None), keys)[1][rows]
 
 
-def _rarest_classes(data: TrainingSet, n_classes: int, block_of_row: Array, n_blocks: int) -> Array:
+def _rarest_classes(data: TrainingSet, block_of_row: Array, n_blocks: int) -> Array:
     """A block counts as the rarest class in it, which most needs to reach every fold."""
-    totals = data.comm.class_totals(data.target, None, n_classes)
-    rarest_first = np.argsort(totals, kind="stable").astype(np.int16)
+    rarest_first = np.argsort(data.class_counts(), kind="stable").astype(np.int16)
     rank_of_class = np.argsort(rarest_first).astype(np.int16)
-    ranks = np.full(n_blocks, n_classes - 1, np.int16)
+    ranks = np.full(n_blocks, len(rarest_first) - 1, np.int16)
     np.minimum.at(ranks, block_of_row, rank_of_class[data.target])
     return rarest_first[data.comm.allreduce(np.minimum, ranks)]
 
@@ -110,14 +109,13 @@ def _repeats(data: TrainingSet) -> Array | None:
         return None
     may_be_counts = data.weights is not None and data.classes is not None
 
-    def judge(values: Any, target: Array, hashes: Array) -> bool:
+    def stay_together(some: TrainingSet, hashes: Array) -> bool:
         first, sets = distinct_hashes(hashes)
-        if may_be_counts and _are_counts(sets, target):
+        if may_be_counts and _are_counts(sets, some.target):
             return True
-        return _are_copies(Table(data.table.schema, values), target, first, sets, share)
+        return _are_copies(some.table, some.target, first, sets, share)
 
-    stay_together = data.comm.on_rows(judge, sample, data.table.values, data.target, hashes)
-    return hashes if stay_together else None
+    return hashes if data.on_rows(stay_together, sample, hashes) else None
 
 
 def _all_differ(numbers: Array) -> bool:

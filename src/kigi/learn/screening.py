@@ -7,7 +7,7 @@ Finding none takes a partial sort. Only candidates are compared with the columns
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from kigi.arrays import Array
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.outlier_causes import explained_rows, unexplained_share
 from kigi.learn.training import TrainingSet
-from kigi.table.table import Table
 
 _MOST_OUTLIERS = 15
 _MOST_LONE_ROWS = 5  # More large amounts than this are a kind of their own, such as claims.
@@ -37,15 +36,12 @@ def screen(data: TrainingSet) -> Screened:
     """The same for any sharing of the rows among workers."""
     data, _, heavy_rows = screen_weights(data)
     is_outlier, is_extreme = np.zeros((2, data.n_rows), bool)
-    is_judged = False
     for median, is_far in _far_rows(data) if data.classes is None else ():
-        is_judged, is_far = True, is_far & ~is_outlier
-        if data.comm.count(np.count_nonzero(is_far)):
+        is_far = is_far & ~is_outlier
+        if data.count(is_far):
             outliers, extremes = _judged(data, median, is_far, is_outlier)
             is_outlier, is_extreme = is_outlier | outliers, is_extreme | extremes
-    if not is_judged:
-        return Screened(data, [], heavy_rows)
-    if data.comm.count(np.count_nonzero(is_extreme & ~is_outlier)):
+    if data.count(is_extreme & ~is_outlier):
         data = replace(data, is_extreme=is_extreme)
     outlier_rows = data.caller_rows(is_outlier)
     return Screened(data.keeping(~is_outlier) if outlier_rows else data, outlier_rows, heavy_rows)
@@ -81,11 +77,7 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
     """Whether these are all the rows of a rare class, weighted to match the other classes."""
     if data.classes is None:
         return False
-    heavy, rest = (
-        data.comm.class_totals(data.target[rows], None, len(data.classes))
-        for rows in (is_heavy, ~is_heavy)
-    )
-    return bool(((heavy > 0) & (rest == 0)).any())
+    return bool(((data.class_counts(is_heavy) > 0) & (data.class_counts(~is_heavy) == 0)).any())
 
 
 def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
@@ -94,7 +86,7 @@ def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
     sample = comm.sample(data.n_rows, _SAMPLE_ROWS)
     median = comm.on_rows(lambda some: np.sort(some)[len(some) // 2], sample, target)
     # Rows at the median, such as those without a claim, say nothing about the tail.
-    ends, n_rows = _ends(target, comm), comm.count(np.count_nonzero(target != median))
+    ends, n_rows = _ends(target, comm), data.count(target != median)
     # Where those are most rows, the large values are what the table is about.
     least_gap = _GAP if 2 * n_rows > data.total_rows else _WIDE_GAP
     seen: list[list[float]] = []
@@ -159,11 +151,7 @@ def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> 
         losses *= data.weights / comm.max(data.weights)
     [rest] = comm.sums(losses[~is_far])
 
-    def judge(
-        values: Any, target: Array, weights: Array | None, losses: Array, is_far: Array,
-        numbers: Array,
-    ) -> list[Array]:  # fmt: skip
-        some = TrainingSet(Table(data.table.schema, values), target, weights)
+    def judge(some: TrainingSet, losses: Array, is_far: Array, numbers: Array) -> list[Array]:
         is_explained, far = explained_rows(some, is_far, median), np.flatnonzero(is_far)
         kinds, needed = [far[~is_explained], far[is_explained]], _DOMINANCE * rest
         if any(0 < losses[rows].sum() <= needed for rows in kinds):
@@ -173,6 +161,5 @@ def _judged(data: TrainingSet, median: float, is_far: Array, is_gone: Array) -> 
     is_read = is_far.copy()
     is_read[comm.sample(data.n_rows, _SAMPLE_ROWS)] = True
     numbers = comm.global_rows(np.arange(data.n_rows))
-    arrays = data.table.values, data.target, data.weights, losses, is_far, numbers
-    found = comm.on_rows(judge, np.flatnonzero(is_read & ~is_gone), *arrays)
+    found = data.on_rows(judge, np.flatnonzero(is_read & ~is_gone), losses, is_far, numbers)
     return [np.isin(numbers, rows) for rows in found]

@@ -1,6 +1,6 @@
 """What every supervised learner is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
@@ -42,17 +42,37 @@ class TrainingSet:
     def n_rows(self) -> int:
         return len(self.target)
 
+    def count(self, mask: Array) -> int:
+        """All workers' rows of a mask."""
+        return self.comm.count(np.count_nonzero(mask))
+
+    def class_counts(self, rows: Array | slice = slice(None)) -> Array:
+        """All workers' rows of each class, among `rows`."""
+        assert self.classes is not None
+        return self.comm.class_totals(self.target[rows], None, len(self.classes))
+
+    def on_rows(self, function: Callable[..., Any], rows: Array | slice, *more: Any) -> Any:
+        """`function` of all workers' `rows` as one local set, and of those rows of `more`."""
+
+        def call(values: Any, target: Array, weights: Array | None, *more: Any) -> Any:
+            table = Table(self.table.schema, values)
+            return function(TrainingSet(table, target, weights, self.classes), *more)
+
+        return self.comm.on_rows(call, rows, self.table.values, self.target, self.weights, *more)
+
+    def on_sample(self, function: Callable[..., Any], most: int, *more: Any) -> Any:
+        return self.on_rows(function, self.comm.sample(self.n_rows, most), *more)
+
     def gathered(self) -> "TrainingSet":
         """All workers' rows, for every worker."""
         if self.comm.is_local:
             return self
-        own, kept = (self.table.values, self.target, self.weights, self.groups), self.kept
-        values, target, weights, groups = self.comm.on_rows(lambda *whole: whole, slice(None), *own)
+        whole, groups = self.on_rows(lambda *both: both, slice(None), self.groups)
+        kept = self.kept
         if self.comm.parent is not None:
             kept = self.comm.parent.on_rows(np.asarray, slice(None), kept)
         name = self.comm.on_root(lambda names: names[0], self.target_name)
-        table = Table(self.table.schema, values)
-        return TrainingSet(table, target, weights, self.classes, groups, name, kept)
+        return replace(whole, groups=groups, target_name=name, kept=kept)
 
     def keeping(self, is_kept: Array) -> "TrainingSet":
         """The rows of a mask, which remember where they stood. All workers call this."""

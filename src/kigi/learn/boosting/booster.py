@@ -123,7 +123,6 @@ class Booster:
     def _boost_with_checkpoints(self, number: int) -> None:
         """Rounds are kept safe, so that a cluster that loses a worker need not grow them again."""
         connection, n_outputs = self.data.comm.connection, self.loss.n_outputs
-        assert connection is not None
         if (trees := connection.restore()) is None:
             self.boost_one_round(number)
             connection.checkpoint([self.grower.grown[-n_outputs:]])

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import add
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -25,17 +25,17 @@ Result = TypeVar("Result")
 SAMPLE_ROWS = 150_000  # What needs rows in one place makes do with about this many.
 
 
-class Connection(Protocol):
-    """One worker's connection to the others, which `kigi.cluster` supplies."""
+class Connection:
+    """One worker's connection to the others. This one has none; `kigi.cluster` supplies Dask's."""
 
-    rank: int
-    size: int
+    rank, size = 0, 1
 
     def exchange(self, value: Any, merge: Callable[[Any, Any], Any], finish: Callable) -> Any:
         """Merge the workers' values. Rank 0 finishes that, and all get the result."""
+        return finish(value)
 
     def check_cancelled(self) -> None:
-        """Raise if the job has been called off."""
+        """Raise if the job has been called off. Call it now and then during long work alone."""
 
     def set_digest(self, digest: int) -> None:
         """Say which rows these are. What was kept from any others is forgotten."""
@@ -49,7 +49,7 @@ class Connection(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Communicator:
-    connection: Connection | None = None
+    connection: Connection = field(default_factory=Connection)
     # The whole table in order, as runs of rows: how long each is, and whether this worker has it.
     lengths: Array = field(default_factory=partial(np.empty, 0, np.int64))
     is_own: Array = field(default_factory=partial(np.empty, 0, bool))
@@ -57,11 +57,11 @@ class Communicator:
 
     @property
     def is_local(self) -> bool:
-        return self.connection is None
+        return type(self.connection) is Connection
 
     def total_rows(self, own_rows: int) -> int:
         """The rows of the whole table, given how many of them this worker has."""
-        return own_rows if self.connection is None else int(self.lengths.sum())
+        return own_rows if self.is_local else int(self.lengths.sum())
 
     def runs(self) -> tuple[Array, Array]:
         """Where this worker's runs start among its rows, and what to add for the whole table's."""
@@ -77,7 +77,7 @@ class Communicator:
 
     def subset(self, kept: Array) -> "Communicator":
         """The communicator of the table left when each worker keeps the rows of its mask."""
-        if self.connection is None:
+        if self.is_local:
             return self
         lengths = np.zeros_like(self.lengths)
         lengths[self.is_own] = [part.sum() for part in np.split(kept, self.runs()[0][1:])]
@@ -94,34 +94,16 @@ class Communicator:
             raise
 
     def allreduce(self, merge: Callable[[Any, Any], Any], value: Any) -> Any:
-        """The workers' values, merged two at a time. Add floats with `sums` instead.
-
-        Arrays for a ufunc must be of one shape and type, and the result must not be written to.
-        """
-        return (
-            value
-            if self.connection is None
-            else self.connection.exchange(value, merge, lambda all_: all_)
-        )
+        """The workers' values, merged two at a time. Add floats with `sums` instead."""
+        return self.connection.exchange(value, merge, lambda merged: merged)
 
     def on_root(self, function: Callable[[list[Any]], Result], part: Any) -> Result:
         """`function` of the list of every worker's part. Rank 0 works it out for all."""
-        return (
-            function([part])
-            if self.connection is None
-            else self.connection.exchange([part], add, function)
-        )
-
-    def check_cancelled(self) -> None:
-        """Call this now and then during long work alone, which may no longer be wanted."""
-        if self.connection is not None:
-            self.connection.check_cancelled()
+        return self.connection.exchange([part], add, function)
 
     def own_jobs(self, total: int) -> range:
         """This worker's share of some jobs."""
-        rank, size = (
-            (0, 1) if self.connection is None else (self.connection.rank, self.connection.size)
-        )
+        rank, size = self.connection.rank, self.connection.size
         return range(total * rank // size, total * (rank + 1) // size)
 
     def count(self, own: int | np.integer) -> int:
@@ -161,12 +143,8 @@ class Communicator:
 
     def sample(self, own_rows: int, most: int = SAMPLE_ROWS) -> Array | slice:
         """This worker's part of a sample of about `most` rows. Only their numbers decide."""
-        total = self.total_rows(own_rows)
-        return (
-            slice(None)
-            if total <= most
-            else np.flatnonzero(self.sample_mask(own_rows, most / total))
-        )
+        share = most / max(1, self.total_rows(own_rows))
+        return slice(None) if share >= 1 else np.flatnonzero(self.sample_mask(own_rows, share))
 
     def sample_mask(self, own_rows: int, share: float) -> Array:
         """A mask of about `share` of the rows."""
@@ -178,7 +156,7 @@ class Communicator:
     def on_rows(self, function: Callable[..., Result], rows: Array | slice, *arrays: Any) -> Result:
         """`function` of some rows of each array or None, brought to one worker in table order."""
         chosen = [None if array is None else array[rows] for array in arrays]
-        if self.connection is None:
+        if self.is_local:
             return function(*chosen)
         own = np.arange(arrays[0].shape[0])[rows] if isinstance(rows, slice) else rows
 

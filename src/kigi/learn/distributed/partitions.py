@@ -30,7 +30,7 @@ class Partitions:
     comm: Communicator
 
     def encode_new(self, categorical_features: Any) -> Table:
-        own = [part for part in self.parts if _has_rows(part)]
+        own = [part for part in self.parts if length_of(part)]
         schemas = [(infer_schema(part, categorical_features), set[int]()) for part in own]
         schema, mixed = self.comm.on_root(_merged, _merged(schemas))
         marked = column_positions(categorical_features, schema.names, "categorical_features")
@@ -41,7 +41,7 @@ class Partitions:
             columns[index] = self.comm.on_root(partial(_column_of, name, index in marked), values)
         del own
         table = self.encode(replace(schema, columns=tuple(columns)))
-        if self.comm.connection is None:
+        if self.comm.is_local:
             return table.noting_blanks()
         self.comm.connection.set_digest(_digest(table, self.comm))
         return with_shared_blanks(table, self.comm)
@@ -49,12 +49,9 @@ class Partitions:
     def encode(self, schema: Schema, owner: str = "the model") -> Table:
         first = encode(self.parts[0], schema, owner)
         if len(self.parts) == 1 or first.is_sparse:
-            values = [
-                first.values,
-                *(encode(part, schema, owner).values for part in self.parts[1:]),
-            ]
+            rest = [encode(part, schema, owner).values for part in self.parts[1:]]
             self.parts.clear()
-            return Table(schema, stacked(values))
+            return Table(schema, stacked([first.values, *rest]))
         n_rows, end = int(self.comm.lengths[self.comm.is_own].sum()), 0
         order: Any = "C" if first.values.flags.c_contiguous else "F"
         whole, rows = np.empty((n_rows, len(schema)), first.values.dtype, order), first.dense()
@@ -81,8 +78,8 @@ def shared_classes(classes: Array, codes: Array, comm: Communicator) -> tuple[Ar
     return everyones, np.array([position[label] for label in classes.tolist()], np.int32)[codes]
 
 
-def _has_rows(part: Any) -> bool:
-    return (part.shape[0] if hasattr(part, "shape") else len(part)) > 0
+def length_of(part: Any) -> int:
+    return int(part.shape[0]) if hasattr(part, "shape") else len(part)
 
 
 def _merged(found: Sequence[Any]) -> Any:

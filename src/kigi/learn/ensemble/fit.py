@@ -82,7 +82,7 @@ def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold
         )
     folds = [Fold(*pair) for pair in pairs]
     if (is_heavy := heavy_mask(data)) is not None:  # Held out, such a row would be the only judge.
-        folds = [own for own in folds if not data.comm.count(is_heavy[own.held_out].sum())] or folds
+        folds = [own for own in folds if not data.count(is_heavy[own.held_out])] or folds
     return [fold for fold in folds if _can_judge(data, fold.held_out)] or folds, False
 
 
@@ -90,7 +90,7 @@ def _most_folds(data: TrainingSet) -> int:
     """Few enough that each has several rows from outside the commonest class."""
     if data.classes is None:
         return data.total_rows
-    counts = data.comm.class_totals(data.target, None, len(data.classes))
+    counts = data.class_counts()
     return max(3, int(counts.sum() - counts.max()) // _LEAST_RARE_ROWS)
 
 
@@ -98,11 +98,8 @@ def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
     """Rows of the commonest class alone would applaud a model that rules out all others."""
     if data.classes is None:
         return data.comm.count(len(data.target[held_out])) > 0
-    everywhere, here = (
-        data.comm.class_totals(target, None, len(data.classes))
-        for target in (data.target, data.target[held_out])
-    )
-    return bool(here.sum() > here[everywhere.argmax()])
+    here = data.class_counts(held_out)
+    return bool(here.sum() > here[data.class_counts().argmax()])
 
 
 def _binned(

@@ -72,7 +72,7 @@ def fit_forest(
     report, numbers, done = progress_listener.get(), comm.own_jobs(settings.n_trees), []
 
     def on_trees(n_trees: int) -> None:
-        comm.check_cancelled()
+        comm.connection.check_cancelled()
         done.append(n_trees)
         report(sum(done), len(numbers))
 

@@ -1,8 +1,8 @@
 """The linear start: a ridge fit on a bounded sample of rows, which the trees then correct."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,18 +78,14 @@ class LinearStarts:
         self, data: TrainingSet, given: TrainingSet | None, columns: Array, loss: Loss,
         mode: bool | str, monotone: Array | None,
     ) -> None:  # fmt: skip
-        self.data, self.schema = data, data.table.schema
-
-        def choose(values: Any, target: Array, weights: Array | None) -> Terms:
-            sample = TrainingSet(Table(self.schema, values), target, weights, data.classes)
-            return choose_terms(sample, columns, loss, mode)
-
-        self.terms = _on_sample(choose, data, max(_FEWEST_ROWS, _MOST_CELLS // len(self.schema)))
+        self.data, most = data, max(_FEWEST_ROWS, _MOST_CELLS // len(data.table.schema))
+        choose = partial(choose_terms, columns=columns, loss=loss, mode=mode)
+        self.terms: Terms = data.on_sample(choose, most)
         features = self.terms.term.features
         self.signs = np.zeros(len(features)) if monotone is None else monotone[features]
         products = (len(features) + 1) ** 2 * loss.n_outputs
         self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_PRODUCTS // products))
-        self.given = given and _on_sample(self._part, given, self.most_rows)
+        self.given = given and given.on_sample(self._part, self.most_rows)
 
     def fit(
         self, training: Array | slice, held_out: Array | slice, loss: Loss, share: float,
@@ -104,8 +100,8 @@ class LinearStarts:
         roles = np.zeros((self.data.n_rows, 2), bool)
         roles[training, 0] = roles[held_out, 1] = True
 
-        def fit_sample(values: Any, target: Array, weights: Any, roles: Array) -> Start | None:
-            whole = self._part(values, target, weights)
+        def fit_sample(sample: TrainingSet, roles: Array) -> Start | None:
+            whole = self._part(sample)
             rows, judges = whole.take(roles[:, 0]), self.given or whole.take(roles[:, 1])
             if not rows.targets.count:
                 return None
@@ -117,10 +113,10 @@ class LinearStarts:
                 best = self._within_signs(ridge, penalty, ridge.mean_hessian)
             return None if best is flat else self._start(rows, loss, flat, best, penalty, share)
 
-        return _on_sample(fit_sample, self.data, self.most_rows, roles)
+        return self.data.on_sample(fit_sample, self.most_rows, roles)
 
-    def _part(self, values: Any, target: Array, weights: Array | None) -> _Part:
-        return _Part(self.terms.design(Table(self.schema, values)), LossTargets(target, weights))
+    def _part(self, sample: TrainingSet) -> _Part:
+        return _Part(self.terms.design(sample.table), LossTargets(sample.target, sample.weights))
 
     def _start(
         self, rows: _Part, loss: Loss, flat: Array, best: Array, penalty: Array, share: float
@@ -186,11 +182,6 @@ def _gain_per_loss(loss: Loss, raw: Array, targets: LossTargets) -> float:
     if loss.leaf_quantile is None:
         return 2 / loss.value_scale
     return float(hessians(loss, raw, targets.values).mean()) * 2 / loss.value_scale
-
-
-def _on_sample(function: Callable[..., Any], data: TrainingSet, most: int, *more: Array) -> Any:
-    arrays = data.table.values, data.target, data.weights, *more
-    return data.comm.on_rows(function, data.comm.sample(data.n_rows, most), *arrays)
 
 
 def blended(terms: list[tuple[float, LinearTerm]]) -> LinearTerm | None:
