@@ -39,7 +39,7 @@ def test_one_two_and_three_workers(bounds, monkeypatch):
 
 def test_a_small_table_is_fitted_on_one_worker(gathered):
     X, y = mixed_table(4000)
-    X["note"] = np.where(np.arange(4000) < 1500, "2024-01-05", "unknown")
+    X["note"] = np.where(np.arange(4000) < 1500, "2024-01-05", "later")
     weights = pd.Series(np.random.default_rng(0).random(4000) * (X["city"] != "札幌"))
     estimator = hasty(kigi.GradientBoostingClassifier)
     check(estimator, X, y > 0, sample_weight=weights, groups=pd.Series(np.arange(4000) % 37))
@@ -82,7 +82,7 @@ def test_classes_and_labels_that_few_partitions_hold_and_rows_without_weight():
 
 def test_a_column_whose_kind_differs_between_partitions():
     X, y = mixed_table(4000)
-    X["note"] = np.where(np.arange(4000) < 1500, "2024-01-05", "unknown")
+    X["note"] = np.where(np.arange(4000) < 1500, "2024-01-05", "later")
     X.loc[3999, "day"] += pd.Timedelta(hours=1)
     X["code"] = np.arange(4000) // 900
     spread, _ = check(kigi.GradientBoostingRegressor(2, categorical_features=["code"]), X, y)
