@@ -191,6 +191,12 @@ def test_many_words_leave_text_that_fit_refuses(read, written, plain, word):
         kigi.DecisionTreeRegressor().fit(table, range(len(table)))
 
 
+def test_a_cell_in_another_convention_stays_as_written_among_many_words(read):
+    cells = [*(f"{n}.5" for n in range(150)), "5,3", *["tall"] * 10]
+    with pytest.warns(UserWarning, match="left as text: 11 "):
+        assert read(column(cells))["x"].to_list() == cells
+
+
 def test_many_words_do_not_hide_mixed_units(read):
     with pytest.raises(ValueError, match="one unit"):
         read(column([*(f"{n} kg" for n in NUMBERS * 4), "300 g", *["ask"] * 10]))

@@ -137,8 +137,8 @@ def _has_many_words(column: Parsed) -> bool:
 
 def _as_plain_text(column: Parsed, conventions: Conventions) -> pl.Series:
     """Plain numbers or ISO dates beside the words, which `fit` knows and refuses if given them."""
-    cells, text, is_word = column.cells, column.text, column.unreadable
-    column.blank_unreadable()
+    cells, text, is_word = column.cells, column.text, column.invalid
+    column.blank_invalid()
     values = _narrowed(conventions.values_of(column), column.text)
     is_plain = text.cast(pl.Float64, strict=False).eq_missing(values.to_physical())
     conventions.request.warn(

@@ -91,8 +91,8 @@ class Parsed:
         """Take these values for the cells that have none."""
         self.readings = {key: values.fill_null(others) for key, values in self.readings.items()}
 
-    def blank_unreadable(self) -> None:
-        self.text = self.text.set(self.unreadable, None)
+    def blank_invalid(self) -> None:
+        self.text = self.text.set(self.invalid, None)
         vars(self).pop("error", None)
 
     @property
