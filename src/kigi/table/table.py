@@ -24,7 +24,8 @@ class Matrix(NamedTuple):
     column_step: int
 
     def from_row(self, row: int) -> "Matrix":
-        return Matrix(self.cells[row * self.row_step :], self.row_step, self.column_step)
+        cells, row_step, column_step = self
+        return Matrix(cells[row * row_step :], row_step, column_step) if row else self
 
 
 def matrix_of(values: Array) -> Matrix:

@@ -5,42 +5,42 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kigi.arrays import Array, frozen
+from kigi.arrays import Array, frozen, records
 from kigi.kernels.runtime.jit import kernel
+
+# `kigi.model.model.LinearTerm` describes the fields.
+ENTRY = np.dtype([("feature", np.int64), *((n, np.float64) for n in ("low", "high", "center"))])
 
 
 class LinearLayout(NamedTuple):
-    """`kigi.model.model.LinearTerm` describes the fields."""
-
-    features: Array
-    low: Array
-    high: Array
-    center: Array
+    entries: Array
     coefficients: Array
 
     def add(self, cells: Array, row_step: int, column_step: int, scores: Array) -> None:
-        add_linear(self, cells, row_step, column_step, scores)
+        add_linear(self.entries, self.coefficients, cells, row_step, column_step, scores)
 
 
 def linear_layout(term: Any) -> LinearLayout:
-    numbers = (frozen(getattr(term, name), np.float64) for name in LinearLayout._fields[1:])
-    return LinearLayout(frozen(term.features, np.int64), *numbers)
+    ranges = {"low": term.low, "high": term.high, "center": term.center}
+    entries = records(ENTRY, len(term.features), feature=term.features, **ranges)
+    return LinearLayout(entries, frozen(term.coefficients, np.float64))
 
 
 @kernel
 def add_linear(
-    layout: LinearLayout, cells: Array, row_step: int, column_step: int, scores: Array
-) -> None:
+    entries: Array, coefficients: Array, cells: Array, row_step: int, column_step: int,
+    scores: Array,
+) -> None:  # fmt: skip
     """Add the linear term to `scores`, column by column."""
-    features, low, high, center, coefficients = layout
     for start in range(0, len(scores), 256):
-        for j in range(len(features)):
-            origin = features[j] * column_step
+        for j in range(len(entries)):
+            origin = entries[j].feature * column_step
+            low, high, center = entries[j].low, entries[j].high, entries[j].center
             for k in range(scores.shape[1]):
-                least, most, middle, slope = low[j], high[j], center[j], coefficients[j, k]
+                slope = coefficients[j, k]
                 for i in range(start, min(start + 256, len(scores))):
                     value = np.float64(cells[np.uint64(origin + i * row_step)])
-                    offset = min(max(value, least), most) - middle if value == value else 0.0
+                    offset = min(max(value, low), high) - center if value == value else 0.0
                     scores[np.uint64(i), k] += offset * slope
 
 
