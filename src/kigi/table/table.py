@@ -24,8 +24,7 @@ class Matrix(NamedTuple):
     column_step: int
 
     def from_row(self, row: int) -> "Matrix":
-        cells, row_step, column_step = self
-        return Matrix(cells[row * row_step :], row_step, column_step) if row else self
+        return Matrix(self.cells[row * self.row_step :], self.row_step, self.column_step)
 
 
 def matrix_of(values: Array) -> Matrix:

@@ -114,6 +114,8 @@ def _by_block(
 ) -> Array:
     """Join the results of `work(predictor, matrix, count)` over blocks of rows."""
     predictor, n_rows = predictor_of(model), table.n_rows
+    if n_rows <= BLOCK and not table.is_sparse:
+        return work(predictor, matrix_of(table.values), n_rows)
     size = _block_rows(n_rows, predictor.steps_per_row, thread_count(threads))
     if table.is_sparse:
         columns, model = predictor.narrowed
