@@ -51,6 +51,7 @@ def assert_same(spread, local):
     assert ours.schema == theirs.schema
     assert ours.schema.often_blank == theirs.schema.often_blank
     assert ours.target == theirs.target
+    assert ours.fingerprint == theirs.fingerprint
     assert np.array_equal(ours.classes, theirs.classes)
     assert ours.base.tobytes() == theirs.base.tobytes()
     assert len(ours.trees) == len(theirs.trees)
