@@ -22,6 +22,7 @@ plugins:
             show_root_full_path: false
             show_source: false
             show_bases: false
+            extensions: [.ci/manual_signatures.py]
             heading_level: 3
             filters: ["!^_"]
 nav:

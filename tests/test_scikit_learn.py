@@ -99,3 +99,11 @@ def test_a_converted_model_scores_as_its_source(source, n_classes, tmp_path):
         if hasattr(source, name):
             ours, theirs = getattr(converted, name)(X), getattr(source, name)(X)
             np.testing.assert_allclose(ours, theirs, atol=1e-12)
+
+
+def test_dask_passes_a_fitted_estimator_on_whole():
+    dask, X = pytest.importorskip("dask"), np.arange(40.0)[:, np.newaxis]
+    first, second = (kigi.DecisionTreeRegressor().fit(X, X[:, 0] * k) for k in (1, 2))
+    passed, _ = dask.compute(first, dask.delayed(0))
+    assert np.array_equal(passed.predict(X), first.predict(X))
+    assert dask.base.tokenize(first) != dask.base.tokenize(second)

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -16,7 +16,14 @@ from kigi.arrays import Array
 from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.dask_support import by_partition, fit_on_cluster
 from kigi.estimators.fitted import Fitted
-from kigi.estimators.parameters import COMMON, Allowed, check
+from kigi.estimators.parameters import (
+    CLASS_WEIGHT,
+    COLUMNS,
+    N_JOBS,
+    RANDOM_STATE,
+    WithParameters,
+    one_of,
+)
 from kigi.estimators.saving import Saveable, habits_from, saved_model
 from kigi.inspection.interface import Inspected
 from kigi.learn.distributed.communicator import LOCAL, Communicator
@@ -50,10 +57,9 @@ if TYPE_CHECKING:
 EncodedTarget = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
-class TreeEstimator(Fitted, Saveable, BaseEstimator):
+class TreeEstimator(Fitted, Saveable, WithParameters, BaseEstimator):
     """An estimator whose fitted state is one `Model`."""
 
-    _allowed: ClassVar[dict[str, Allowed]] = {}  # Beside `COMMON`, what each parameter may be.
     _fitted_as = "model_"
     _saved: ClassVar[tuple[str, ...]] = ()  # Fitted attributes that the model file keeps.
     _on_cluster: ClassVar[Literal["rows", "trees"] | None] = None  # What workers can share out.
@@ -65,11 +71,6 @@ class TreeEstimator(Fitted, Saveable, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
-
-    def _check_parameters(self) -> None:
-        for name, allowed in {**COMMON, **self._allowed}.items():
-            if name in vars(self):
-                check(name, getattr(self, name), allowed)
 
     def _adopt(self, model: Model, attributes: Mapping[str, Any] = {}) -> Self:
         """Become fitted. Nothing changes before this, so a failed fit leaves the old model."""
@@ -126,23 +127,18 @@ class TreeEstimator(Fitted, Saveable, BaseEstimator):
         return model_from(document["model"])
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class LearningEstimator(TreeEstimator):
-    """Subclasses supply `_learner`, and add their own parameters to these.
+    """Subclasses supply `_learner`, and add their own parameters to these."""
 
-    A dataclass's constructor stores its arguments untouched, as scikit-learn's `clone` requires.
-    """
-
-    categorical_features: Any = None
-    random_state: Any = 0
-    n_jobs: int | None = None
+    categorical_features: Annotated[Any, COLUMNS] = None
+    random_state: Annotated[Any, RANDOM_STATE] = 0
+    n_jobs: Annotated[int | None, N_JOBS] = None
 
     def _learner(self, data: TrainingSet) -> Learner:
         """The algorithm, with this estimator's parameters as its settings for these rows."""
         raise NotImplementedError
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class SupervisedEstimator(LearningEstimator):
     """Learns a target."""
 
@@ -154,7 +150,7 @@ class SupervisedEstimator(LearningEstimator):
     # Older pickles and model files lack these two.
     outlier_rows_ = heavy_rows_ = cast(Sequence[int], ())
 
-    screen_outliers: bool | Literal["auto"] = "auto"
+    screen_outliers: Annotated[bool | Literal["auto"], one_of("auto", True, False)] = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `y` from `X`. Rows that share a value of `groups` stay in one validation fold."""
@@ -293,11 +289,10 @@ class AnomalyScores(TreeEstimator):
         return self.score_samples(X) - self.offset_
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
     """Learns classes."""
 
-    class_weight: Any = None
+    class_weight: Annotated[Any, CLASS_WEIGHT] = None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 
@@ -54,6 +54,10 @@ from kigi.words import say
 
 Auto = Literal["auto"]
 _AUTO = one_of("auto")
+_COLUMNS_TRIED = one_of("auto", "sqrt", "log2", None) | whole(1) | SHARE
+_DIRECTIONS = Allowed(
+    named("list_or_dict"), lambda v: isinstance(v, Iterable) and not isinstance(v, str)
+)
 _MOST_AUTO_ROUNDS = 2000
 _WIDEST_WEIGHT_GAP = 1e6  # Past this, a plain booster would learn nothing from the other rows.
 _LEFT_TO_THE_PLAN = {  # Parameters that may be "auto", and the settings that they stand for.
@@ -64,46 +68,28 @@ _LEFT_TO_THE_PLAN = {  # Parameters that may be "auto", and the settings that th
     "l2_regularization": "l2_regularization",
     "n_iter_no_change": "patience",
 }
-_BOOSTING = {
-    "n_estimators": _AUTO | whole(1),
-    "learning_rate": _AUTO | number(0, 2, "(]"),
-    "max_leaf_nodes": _AUTO | whole(2, MAX_LEAVES) | NONE,
-    "max_depth": whole(1) | NONE,
-    "min_samples_leaf": _AUTO | whole(1) | SHARE,
-    "max_features": one_of("auto", "sqrt", "log2", None) | whole(1) | SHARE,
-    "subsample": number(0, 1, "(]"),
-    "l2_regularization": _AUTO | number(0, 1e100),
-    "max_bins": whole(2, 255),
-    "monotonic_cst": NONE
-    | Allowed(named("list_or_dict"), lambda v: isinstance(v, Iterable) and not isinstance(v, str)),
-    "n_iter_no_change": _AUTO | whole(1) | NONE,
-    "linear_start": one_of("auto", "clipped", True, False),
-    "cv": _AUTO | FOLDS,
-    "verbose": one_of(False, True) | whole(0),
-}
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class _Boosting(SupervisedEstimator):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
     _progress = "boost.progress"
     eval_outlier_rows_ = eval_heavy_rows_ = cast(Sequence[int], ())
 
-    n_estimators: int | Auto = field(default="auto", kw_only=False)
-    learning_rate: float | Auto = "auto"
-    max_leaf_nodes: int | Auto | None = "auto"
-    max_depth: int | None = None
-    min_samples_leaf: float | Auto = "auto"
-    max_features: float | str | None = "auto"
-    subsample: float = 1.0
-    l2_regularization: float | Auto = "auto"
-    max_bins: int = 255
-    monotonic_cst: Any = None
-    n_iter_no_change: int | Auto | None = "auto"
-    linear_start: bool | str = "auto"
-    cv: Any = "auto"
-    verbose: int = 0
+    n_estimators: Annotated[int | Auto, _AUTO | whole(1)] = field(default="auto", kw_only=False)
+    learning_rate: Annotated[float | Auto, _AUTO | number(0, 2, "(]")] = "auto"
+    max_leaf_nodes: Annotated[int | Auto | None, _AUTO | whole(2, MAX_LEAVES) | NONE] = "auto"
+    max_depth: Annotated[int | None, whole(1) | NONE] = None
+    min_samples_leaf: Annotated[float | Auto, _AUTO | whole(1) | SHARE] = "auto"
+    max_features: Annotated[float | str | None, _COLUMNS_TRIED] = "auto"
+    subsample: Annotated[float, number(0, 1, "(]")] = 1.0
+    l2_regularization: Annotated[float | Auto, _AUTO | number(0, 1e100)] = "auto"
+    max_bins: Annotated[int, whole(2, 255)] = 255
+    monotonic_cst: Annotated[Any, NONE | _DIRECTIONS] = None
+    n_iter_no_change: Annotated[int | Auto | None, _AUTO | whole(1) | NONE] = "auto"
+    linear_start: Annotated[bool | str, one_of("auto", "clipped", True, False)] = "auto"
+    cv: Annotated[Any, _AUTO | FOLDS] = "auto"
+    verbose: Annotated[int, one_of(False, True) | whole(0)] = 0
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None
@@ -263,7 +249,6 @@ def _by_position(constraints: Any, schema: Schema) -> list[tuple[int, Any]]:
     return pairs
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class GradientBoostingClassifier(Classifier, _Boosting):
     """Boosted trees for classes, grown leaf by leaf on binned columns.
 
@@ -305,9 +290,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         eval_heavy_rows_: Like `heavy_rows_`, in `eval_set`.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**_BOOSTING, "loss": one_of("log_loss")}
-
-    loss: str = "log_loss"
+    loss: Annotated[str, one_of("log_loss")] = "log_loss"
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes one score each."""
@@ -334,7 +317,6 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         return target, self._targets(y, weights, data.comm)[1]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class GradientBoostingRegressor(Regressor, _Boosting):
     """Boosted trees for quantities, grown leaf by leaf on binned columns.
 
@@ -346,14 +328,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     The other parameters are those of `GradientBoostingClassifier`.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **_BOOSTING,
-        "loss": one_of(*REGRESSION_LOSSES),
-        "quantile": number(0, 1, "()") | NONE,
-    }
-
-    loss: str = "squared_error"
-    quantile: float | None = None
+    loss: Annotated[str, one_of(*REGRESSION_LOSSES)] = "squared_error"
+    quantile: Annotated[float | None, number(0, 1, "()") | NONE] = None
 
     @by_partition
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:

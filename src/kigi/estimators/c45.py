@@ -1,13 +1,12 @@
 """Quinlan's C4.5."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Annotated
 
 import numpy as np
 
 from kigi.estimators.base import Classifier
-from kigi.estimators.parameters import SHARE, Allowed, number, one_of, row_count, whole
+from kigi.estimators.parameters import BOOLEAN, SHARE, number, row_count, whole
 from kigi.estimators.tree import SingleTree
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.c45.fit import C45Settings, fit_c45
@@ -15,7 +14,6 @@ from kigi.learn.learner import Learner
 from kigi.learn.training import TrainingSet
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class C45Classifier(Classifier, SingleTree):
     """A C4.5 tree, as Weka's J48 grows it: gain ratio, a branch for each label, blanks shared out.
 
@@ -31,15 +29,9 @@ class C45Classifier(Classifier, SingleTree):
         n_jobs: Threads. None uses every available core; the tree is the same for any number.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        "confidence": number(0, 0.5, "(]"),
-        "min_samples_leaf": whole(1) | SHARE,
-        "prune": one_of(True, False),
-    }
-
-    confidence: float = 0.25
-    min_samples_leaf: float = 2
-    prune: bool = True
+    confidence: Annotated[float, number(0, 0.5, "(]")] = 0.25
+    min_samples_leaf: Annotated[float, whole(1) | SHARE] = 2
+    prune: Annotated[bool, BOOLEAN] = True
 
     def _learner(self, data: TrainingSet) -> Learner:
         least = row_count(self.min_samples_leaf, data.n_rows)

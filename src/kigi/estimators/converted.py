@@ -1,6 +1,7 @@
 """Other libraries' models as kigi estimators. They do all that a fitted one does, but not learn."""
 
-from typing import Any, ClassVar, NoReturn
+from dataclasses import field
+from typing import Annotated, Any, NoReturn
 
 from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
@@ -8,16 +9,16 @@ from sklearn.utils.metaestimators import available_if
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, Probabilities, TreeEstimator
-from kigi.estimators.parameters import Allowed, named
+from kigi.estimators.parameters import N_JOBS, Allowed, named
+
+_TEXT = Allowed(named("text"), lambda value: isinstance(value, str))
 
 
 class Converted(TreeEstimator):
     """`source` names the library that grew the trees."""
 
-    _allowed: ClassVar = {"source": Allowed(named("text"), lambda value: isinstance(value, str))}
-
-    def __init__(self, source: str = "", n_jobs: int | None = None) -> None:
-        self.source, self.n_jobs = source, n_jobs
+    source: Annotated[str, _TEXT] = field(default="", kw_only=False)
+    n_jobs: Annotated[int | None, N_JOBS] = field(default=None, kw_only=False)
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         raise InputError("convert.no_fit", library=self.source)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from kigi.errors import InputError
-from kigi.estimators.parameters import COMMON, Allowed, check, number, one_of, seed_of, whole
+from kigi.estimators.parameters import RANDOM_STATE, Allowed, check, number, one_of, seed_of, whole
 from kigi.estimators.saving import Saveable
 from kigi.forecast.calendar import MAX_SEASON
 from kigi.forecast.fit import ForecastSettings, forecast_series
@@ -55,7 +55,7 @@ class Forecaster(Saveable, BaseEstimator):
         "horizon": whole(1, MAX_HORIZON),
         "coverage": number(0, 1, "()"),
         "season": one_of("auto", None) | whole(1, MAX_SEASON),
-        "random_state": COMMON["random_state"],
+        "random_state": RANDOM_STATE,
     }
 
     def __init__(

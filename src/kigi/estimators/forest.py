@@ -1,42 +1,41 @@
 """Random forests."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
 from kigi.errors import InputError
 from kigi.estimators.base import Classifier, Regressor
-from kigi.estimators.parameters import NONE, SHARE, Allowed, one_of, part_of, seed_of, whole
-from kigi.estimators.tree import SIZE_LIMITS, CartEstimator
+from kigi.estimators.parameters import (
+    BOOLEAN,
+    NONE,
+    SHARE,
+    one_of,
+    part_of,
+    seed_of,
+    whole,
+)
+from kigi.estimators.tree import CartEstimator
 from kigi.learn.forest.fit import ForestSettings, fit_forest
 from kigi.learn.learner import Learner
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
 
-_FOREST = {
-    **SIZE_LIMITS,
-    "n_estimators": whole(1, 100_000),
-    "max_features": whole(1) | SHARE | one_of("sqrt", "log2", None),
-    "bootstrap": one_of(True, False),
-    "max_samples": whole(1) | SHARE | NONE,
-    "oob_score": one_of(True, False),
-    "verbose": whole(0) | one_of(True, False),
-}
+_MaxFeatures = Annotated[float | str | None, whole(1) | SHARE | one_of("sqrt", "log2", None)]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class _Forest(CartEstimator):
     _saved = (*CartEstimator._saved, "oob_score_")
     _optional = ("oob_score_", "oob_prediction_", "oob_decision_function_")
     _on_cluster = "trees"
 
-    n_estimators: int = field(default=100, kw_only=False)
+    n_estimators: Annotated[int, whole(1, 100_000)] = field(default=100, kw_only=False)
     max_features: Any
-    bootstrap: bool = True
-    max_samples: float | None = None
-    oob_score: bool = False
-    verbose: int = 0
+    bootstrap: Annotated[bool, BOOLEAN] = True
+    max_samples: Annotated[float | None, whole(1) | SHARE | NONE] = None
+    oob_score: Annotated[bool, BOOLEAN] = False
+    verbose: Annotated[int, whole(0) | BOOLEAN] = 0
 
     def _settings(self, n_rows: int, n_columns: int) -> ForestSettings:
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
@@ -55,7 +54,6 @@ class _Forest(CartEstimator):
         return partial(fit_forest, settings=self._settings(data.total_rows, len(data.table.schema)))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class RandomForestClassifier(Classifier, _Forest):
     """The mean of many unpruned trees, each grown on resampled rows and random columns.
 
@@ -75,13 +73,10 @@ class RandomForestClassifier(Classifier, _Forest):
         oob_decision_function_: Out-of-bag probabilities by training row. It is not saved.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**_FOREST, "criterion": one_of("gini", "entropy")}
-
-    criterion: Criterion = "gini"
-    max_features: float | str | None = "sqrt"
+    criterion: Annotated[Criterion, one_of("gini", "entropy")] = "gini"
+    max_features: _MaxFeatures = "sqrt"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class RandomForestRegressor(Regressor, _Forest):
     """A random forest for quantities. See `RandomForestClassifier` and `DecisionTreeRegressor`.
 
@@ -90,10 +85,5 @@ class RandomForestRegressor(Regressor, _Forest):
         oob_prediction_: Out-of-bag predictions by training row. It is not saved.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **_FOREST,
-        "criterion": one_of("squared_error", "absolute_error"),
-    }
-
-    criterion: Criterion = "squared_error"
-    max_features: float | str | None = 1.0
+    criterion: Annotated[Criterion, one_of("squared_error", "absolute_error")] = "squared_error"
+    max_features: _MaxFeatures = 1.0

@@ -1,9 +1,9 @@
 """Anomaly detection."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 import numpy as np
 from sklearn.base import OutlierMixin
@@ -12,7 +12,6 @@ from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, LearningEstimator, without_weightless_rows
 from kigi.estimators.parameters import (
     SHARE,
-    Allowed,
     check,
     number,
     one_of,
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
 _AUTO_SAMPLES = 256
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
     """Finds odd rows, and says what is odd about them.
 
@@ -56,17 +54,12 @@ class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
         max_samples_: The rows that each tree was grown on.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        "n_estimators": whole(1, 100_000),
-        "max_samples": whole(1) | SHARE | one_of("auto"),
-        "contamination": number(0, 0.5, "(]") | one_of("auto"),
-    }
     _saved = ("max_samples_", "_usual")
     _usual = cast(Sequence[Sequence[float]], ())  # Each column's usual values, for the reasons.
 
-    n_estimators: int = field(default=100, kw_only=False)
-    max_samples: Any = "auto"
-    contamination: float | str = "auto"
+    n_estimators: Annotated[int, whole(1, 100_000)] = field(default=100, kw_only=False)
+    max_samples: Annotated[Any, whole(1) | SHARE | one_of("auto")] = "auto"
+    contamination: Annotated[float | str, number(0, 0.5, "(]") | one_of("auto")] = "auto"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn what is usual in `X`, which may hold anomalies itself. `y` is ignored.

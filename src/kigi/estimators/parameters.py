@@ -1,10 +1,11 @@
-"""What each parameter may be, checked at `fit` as scikit-learn expects."""
+"""How an estimator declares its parameters, and what each may be."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, make_dataclass
+from inspect import get_annotations
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar, dataclass_transform, get_args
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -13,7 +14,7 @@ from kigi.errors import InputError
 from kigi.words import LANGUAGES, say
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Allowed:
     """A set of values and its name in each language. Join sets with `|`."""
 
@@ -23,6 +24,40 @@ class Allowed:
     def __or__(self, other: "Allowed") -> "Allowed":
         name = named("either", first=self.name, second=other.name)
         return Allowed(name, lambda v: self.accepts(v) or other.accepts(v))
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+class WithParameters:
+    """A subclass declares each parameter once, as `name: Annotated[type, Allowed] = default`.
+
+    It gets a dataclass's constructor, which stores its arguments untouched as scikit-learn
+    requires. It is no dataclass itself: Dask would rebuild one from its fields, unfitted.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if _declared(cls) and "__init__" not in vars(cls):
+            every = {
+                name: own for base in cls.__mro__[::-1] for name, own in _declared(base).items()
+            }
+            cls._allowed = {name: allowed for name, (_, allowed) in every.items()}
+            fields = [(name, kind, getattr(cls, name)) for name, (kind, _) in every.items()]
+            written = make_dataclass(cls.__name__, fields, kw_only=True, eq=False, repr=False)
+            cls.__init__ = written.__init__  # type: ignore[method-assign, misc]
+
+    def _check_parameters(self) -> None:
+        for name, allowed in self._allowed.items():
+            check(name, getattr(self, name), allowed)
+
+
+def _declared(cls: type) -> dict[str, tuple[Any, ...]]:
+    """The type and the `Allowed` of each parameter that this very class declares."""
+    hints = {name: get_args(hint) for name, hint in get_annotations(cls).items()}
+    return {
+        name: parts for name, parts in hints.items() if parts and isinstance(parts[-1], Allowed)
+    }
 
 
 def named(key: str, **values: object) -> dict[str, str]:
@@ -63,16 +98,12 @@ FOLDS = whole(2) | Allowed(
     named("folds"),
     lambda v: not isinstance(v, str) and (hasattr(v, "split") or isinstance(v, Iterable)),
 )
-COMMON = {
-    "random_state": whole(0, 2**32 - 1)
-    | Allowed(named("random_state"), lambda v: isinstance(v, np.random.RandomState))
-    | NONE,
-    "n_jobs": Allowed(named("not_zero"), lambda v: isinstance(v, Integral) and v) | NONE,
-    "screen_outliers": one_of("auto", True, False),
-    "class_weight": Allowed(named("dict"), lambda v: isinstance(v, Mapping))
-    | one_of("balanced", None),
-    "categorical_features": Allowed(named("columns"), lambda v: isinstance(v, Iterable)) | NONE,
-}
+BOOLEAN = one_of(True, False)
+COLUMNS = Allowed(named("columns"), lambda v: isinstance(v, Iterable)) | NONE
+CLASS_WEIGHT = Allowed(named("dict"), lambda v: isinstance(v, Mapping)) | one_of("balanced", None)
+N_JOBS = Allowed(named("not_zero"), lambda v: isinstance(v, Integral) and v) | NONE
+_GENERATOR = Allowed(named("random_state"), lambda v: isinstance(v, np.random.RandomState))
+RANDOM_STATE = whole(0, 2**32 - 1) | _GENERATOR | NONE
 
 
 def check(name: str, value: Any, allowed: Allowed) -> None:

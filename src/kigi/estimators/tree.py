@@ -1,8 +1,7 @@
 """Single decision trees."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from sklearn.utils import Bunch
 
@@ -18,7 +17,6 @@ from kigi.estimators.parameters import (
     FOLDS,
     NONE,
     SHARE,
-    Allowed,
     number,
     one_of,
     row_count,
@@ -34,32 +32,16 @@ from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
 from kigi.model.serving.predict import first_tree_leaves
 
-SIZE_LIMITS = {
-    "max_depth": whole(1) | NONE,
-    "max_leaf_nodes": whole(2) | NONE,
-    "min_samples_split": whole(2) | SHARE,
-    "min_samples_leaf": whole(1) | SHARE,
-    "min_impurity_decrease": number(0),
-}
-_CART = {
-    **SIZE_LIMITS,
-    "splitter": one_of("best", "median"),
-    "categorical_split": one_of("subset", "each"),
-    "ccp_alpha": one_of("cv") | number(0),
-    "cv": FOLDS,
-}
 
-
-@dataclass(kw_only=True, eq=False, repr=False)
 class CartEstimator(SupervisedEstimator):
     """The parameters that a CART tree and a forest of them share."""
 
     criterion: Criterion
-    max_depth: int | None = None
-    max_leaf_nodes: int | None = None
-    min_samples_split: float = 2
-    min_samples_leaf: float = 1
-    min_impurity_decrease: float = 0.0
+    max_depth: Annotated[int | None, whole(1) | NONE] = None
+    max_leaf_nodes: Annotated[int | None, whole(2) | NONE] = None
+    min_samples_split: Annotated[float, whole(2) | SHARE] = 2
+    min_samples_leaf: Annotated[float, whole(1) | SHARE] = 1
+    min_impurity_decrease: Annotated[float, number(0)] = 0.0
 
     def _cart_settings(self, n_rows: int, **others: Any) -> CartSettings:
         return CartSettings(
@@ -89,14 +71,13 @@ class SingleTree(TreeEstimator):
         return first_tree_leaves(self._model, self._encode(X), self._threads)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class _DecisionTree(SingleTree, CartEstimator):
     _saved = (*SupervisedEstimator._saved, "ccp_alpha_")
 
-    splitter: str = "best"
-    categorical_split: str = "subset"
-    ccp_alpha: float | Literal["cv"] = "cv"
-    cv: Any = 5
+    splitter: Annotated[str, one_of("best", "median")] = "best"
+    categorical_split: Annotated[str, one_of("subset", "each")] = "subset"
+    ccp_alpha: Annotated[float | Literal["cv"], one_of("cv") | number(0)] = "cv"
+    cv: Annotated[Any, FOLDS] = 5
 
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.ccp_alpha != "cv"
@@ -118,7 +99,6 @@ class _DecisionTree(SingleTree, CartEstimator):
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities, n_leaves=path.leaves)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionTreeClassifier(Classifier, _DecisionTree):
     """A CART tree for classes, which picks its own size by cross-validation.
 
@@ -146,12 +126,9 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         heavy_rows_: The positions of the rows whose weights were lowered.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**_CART, "criterion": one_of("gini", "entropy")}
-
-    criterion: Criterion = "gini"
+    criterion: Annotated[Criterion, one_of("gini", "entropy")] = "gini"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionTreeRegressor(Regressor, _DecisionTree):
     """A CART tree for quantities, which picks its own size by cross-validation.
 
@@ -159,9 +136,4 @@ class DecisionTreeRegressor(Regressor, _DecisionTree):
     medians. The other parameters are those of `DecisionTreeClassifier`.
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **_CART,
-        "criterion": one_of("squared_error", "absolute_error"),
-    }
-
-    criterion: Criterion = "squared_error"
+    criterion: Annotated[Criterion, one_of("squared_error", "absolute_error")] = "squared_error"
