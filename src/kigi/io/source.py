@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from typing import IO
@@ -54,11 +54,11 @@ def opened(request: Request) -> Iterator[Source]:
         if file is None:
             yield parquet_pieces(Path(request.path), request.wanted)
         else:
-            with unpacked(file, request) as content, ExitStack() as copies:
-                yield _source_of(content, request, copies)
+            with unpacked(file, request) as content:
+                yield _source_of(content, request)
 
 
-def _source_of(file: IO[bytes], request: Request, copies: ExitStack) -> Source:
+def _source_of(file: IO[bytes], request: Request) -> Source:
     file.seek(0)
     start = file.read(256)
     if start.startswith(_OTHER_FORMATS):
@@ -71,10 +71,9 @@ def _source_of(file: IO[bytes], request: Request, copies: ExitStack) -> Source:
         from kigi.io.formats.workbook import Workbook
 
         return _Sheet(Workbook(file, request), request)
-    from kigi.io.formats.decoding import as_utf8
     from kigi.io.formats.delimited import Delimited
 
-    return _Sheet(Delimited(copies.enter_context(as_utf8(file, request)), request), request)
+    return _Sheet(Delimited(file, request), request)
 
 
 def unused_name(name: str, taken: set[str]) -> str:

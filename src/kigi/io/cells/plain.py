@@ -12,7 +12,7 @@ from kigi.table.text.cleaning import trimmed
 from kigi.table.text.numbers import shows_point
 
 _IS_PADDED = (pl.first().str.starts_with("0") & (pl.first().str.len_bytes() > 1)).any()
-ROWS_WORTH_THREADS = 5_000
+_FIRST_CELLS, ROWS_WORTH_THREADS = 16, 5_000
 
 
 class PlainNumbers:
@@ -66,9 +66,13 @@ class PlainNumbers:
 
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
     """None unless every cell is a number of this type or a blank."""
+    first = cells.head(_FIRST_CELLS)  # Most columns that fail do so at once.
+    pairs = zip(first.to_list(), first.cast(dtype, strict=False).to_list(), strict=True)
+    if any(cell and number is None and not is_blank_word(cell) for cell, number in pairs):
+        return None
     numbers = cells.cast(dtype, strict=False)
     if numbers.null_count() > cells.null_count():
         unread = cells.filter(numbers.is_null()).drop_nulls()
-        if not (is_blank_word(unread[0]) and all(map(is_blank_word, unread.unique()))):
+        if not all(map(is_blank_word, unread.unique())):
             return None
     return numbers

@@ -3,11 +3,9 @@
 import codecs
 import io
 import re
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 import chardet
 
@@ -18,7 +16,7 @@ _NARROW_KANA = re.compile(rb"[\xb1-\xdd](?:[\xa5-\xdd]|(?<=[\xb3\xb6-\xc4\xca-\x
 _BARE_RETURN = re.compile(rb"\r[^\r\n]")
 
 
-def _encoding_of(file: IO[bytes], request: Request) -> str:
+def encoding_of(file: IO[bytes], request: Request) -> str:
     sample = _non_ascii_cells(file)
     encoding = chardet.detect(
         sample,
@@ -59,22 +57,36 @@ def _non_ascii_cells(file: IO[bytes]) -> bytes:
     return b" ".join({cell: None for cell in cells if not cell.isascii()})
 
 
-@contextmanager
-def as_utf8(file: IO[bytes], request: Request) -> Iterator[IO[bytes]]:
-    """The file or a copy of it, in UTF-8 and in lines that end with a line feed."""
-    encoding = request.encoding or _encoding_of(file, request)
+def as_utf8(file: IO[bytes], encoding: str) -> IO[bytes]:
+    """The file from its start, without a byte-order mark, in lines that end with a line feed."""
     file.seek(0)
-    has_bare_returns = _BARE_RETURN.search(file.read(_SAMPLE_BYTES))
+    start = file.read(_SAMPLE_BYTES)
+    if codecs.lookup(encoding).name.startswith("utf-8") and not _BARE_RETURN.search(start):
+        file.seek(len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0)
+        return file
     file.seek(0)
-    try:
-        if codecs.lookup(encoding).name.startswith("utf-8") and not has_bare_returns:
-            yield file
-            return
-        with tempfile.TemporaryFile() as copy:
-            decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
-            parts = iter(partial(file.read, _SAMPLE_BYTES), b"")
-            copy.writelines(decoder.decode(part).encode() for part in parts)
-            copy.write(decoder.decode(b"", True).encode())
-            yield copy
-    except UnicodeError:
-        raise request.error("undecodable", encoding=encoding) from None
+    return io.BufferedReader(_ChunkReader(_recoded(file, encoding)))
+
+
+def _recoded(file: IO[bytes], encoding: str) -> Iterator[bytes]:
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
+    for index, part in enumerate(iter(partial(file.read, _SAMPLE_BYTES), b"")):
+        text = decoder.decode(part)
+        yield (text if index else text.removeprefix("\ufeff")).encode()
+    yield decoder.decode(b"", True).encode()
+
+
+class _ChunkReader(io.RawIOBase):
+    """Pieces of bytes as a readable file."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._rest = filter(None, pieces), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._rest or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(piece))
+        buffer[:size], self._rest = piece[:size], piece[size:]
+        return size

@@ -1,12 +1,11 @@
 """CSV and its relatives. Polars splits regular text, and Python's csv module the rest."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import IO
@@ -15,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from kigi.arrays import Array
+from kigi.io.formats.decoding import as_utf8, encoding_of
 from kigi.io.formats.grid import NO_TYPES, Types, head_rows, keys
 from kigi.io.request import Request
 from kigi.kernels.runtime.threads import in_background
@@ -32,14 +32,16 @@ _MARKUP = re.compile(r'[\s\[]*\{\s*"|\s*<(?:!doctype|html|table|\?xml)', re.IGNO
 
 class Delimited:
     def __init__(self, file: IO[bytes], request: Request) -> None:
-        """`file` is in UTF-8."""
         self._file, self._request = file, request
-        lines = list(islice(_enough(self._lines(self._rewound())), head_rows(request.header_row)))
+        self._encoding = request.encoding or encoding_of(file, request)
+        with self._stream() as stream:
+            lines = list(islice(_enough(self._lines(stream)), head_rows(request.header_row)))
         if _MARKUP.match("".join(lines[:3])):
             raise request.error("not_a_table")
         self.stored_numbers: frozenset[str] = frozenset()
         self.separator = request.separator or _separator_of(lines)
-        self.head = list(islice(self._records(self._lines(self._rewound()), 0), len(lines)))
+        with self._stream() as stream:
+            self.head = list(islice(self._records(self._lines(stream), 0), len(lines)))
         self._width = max([1, *map(len, self.head)])
         if self._width > MAX_FILE_COLUMNS:
             raise request.error("too_wide", found=self._width, limit=MAX_FILE_COLUMNS)
@@ -48,23 +50,24 @@ class Delimited:
         self._names = self.separator.join(self._schema).encode() + b"\n"
 
     def frames(self, plain: Types = NO_TYPES) -> Iterator[pl.DataFrame]:
-        # Two blocks are split at once, so that reading and checking keep no core idle.
-        blocks, done = self._blocks(self._rewound()), 0
-        jobs = (
-            (block, in_background(self._split, block, {} if is_last else dict(plain)))
-            for block, is_last in blocks
-        )
-        for (block, job), following in pairwise(chain(jobs, [(b"", None)])):
-            frame = job.result() if job else None
-            if frame is None:
-                rest = chain([block, following[0]], (block for block, _ in blocks))
-                parts = (io.BytesIO(part[len(self._names) :]) for part in rest)
-                yield from self._frames_by_csv_module(
-                    chain.from_iterable(map(self._lines, parts)), done
-                )
-                return
-            done += frame.height
-            yield frame
+        with self._stream() as stream:
+            # Two blocks are split at once, so that reading and checking keep no core idle.
+            blocks, done = self._blocks(stream), 0
+            jobs = (
+                (block, in_background(self._split, block, {} if is_last else dict(plain)))
+                for block, is_last in blocks
+            )
+            for (block, job), following in pairwise(chain(jobs, [(b"", None)])):
+                frame = job.result() if job else None
+                if frame is None:
+                    rest = chain([block, following[0]], (block for block, _ in blocks))
+                    parts = (io.BytesIO(part[len(self._names) :]) for part in rest)
+                    yield from self._frames_by_csv_module(
+                        chain.from_iterable(map(self._lines, parts)), done
+                    )
+                    return
+                done += frame.height
+                yield frame
 
     def unmerged(self, batch: pl.DataFrame, rows: pl.Series, top: int) -> pl.DataFrame:
         return batch
@@ -87,11 +90,12 @@ class Delimited:
         """A wide table takes more at once, as each column has a fixed cost."""
         return size * min(16, 1 + self._width // 250)
 
-    def _rewound(self) -> IO[bytes]:
-        self._file.seek(0)
-        if self._file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-            self._file.seek(0)
-        return self._file
+    @contextmanager
+    def _stream(self) -> Iterator[IO[bytes]]:
+        try:
+            yield as_utf8(self._file, self._encoding)
+        except UnicodeError:
+            raise self._request.error("undecodable", encoding=self._encoding) from None
 
     def _line(self, stream: IO[bytes]) -> bytes:
         line = stream.readline(MAX_LINE_BYTES)

@@ -27,24 +27,15 @@ def cleaned(cells: pl.Series) -> pl.Series:
     """Without padding or a spreadsheet's marks for text, and with accents composed."""
     if not cells.str.contains(_UNTIDY).any():
         return cells
-    cells = cells.str.strip_chars(SPACES)
-    if cells.str.starts_with("=").any():
-        cells = cells.str.replace(r'^="([^"]*)"$', "$1")
-    if cells.str.starts_with("'").any():
-        cells = cells.str.replace(rf"^'(\s*{FORMULA_SIGN}|\d+$)", "$1").str.strip_chars(SPACES)
-    if not _is_ascii(cells):  # Not NFC throughout, which would replace some kanji of names.
-        has_marks = cells.str.contains(_MARKS)
-        cells = cells.str.normalize("NFC").zip_with(has_marks.fill_null(False), cells)
-    return cells
+    cells = cells.str.strip_chars(SPACES).str.replace(r'^="([^"]*)"$', "$1")
+    cells = cells.str.replace(rf"^'(\s*{FORMULA_SIGN}|\d+$)", "$1").str.strip_chars(SPACES)
+    has_marks = cells.str.contains(_MARKS)  # NFC throughout would replace some kanji of names.
+    return cells.str.normalize("NFC").zip_with(has_marks, cells) if has_marks.any() else cells
 
 
 def value_text(cells: pl.Series) -> pl.Series:
     """Cells ready to be read as numbers or dates: cleaned, half-width, and null where blank."""
     cells = cleaned(cells)
-    if not _is_ascii(cells):
+    if cells.str.contains(r"[^\x00-\x7f]").any():
         cells = cells.str.replace_many(_NARROW)
     return cells.set(cells.str.to_lowercase().is_in(BLANKS), None)
-
-
-def _is_ascii(cells: pl.Series) -> bool:
-    return not cells.str.contains(r"[^\x00-\x7f]").any()
