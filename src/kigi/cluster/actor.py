@@ -49,7 +49,7 @@ class FitActor:
         loop = asyncio.get_running_loop()
         threading.Thread(target=self._run, args=[loop], name="kigi-fit", daemon=True).start()
 
-    async def receive(self, header: tuple[int, str], packed: bytes) -> bytes | None:
+    async def receive(self, header: tuple[int, str], packed: Any) -> Any:
         return await self._connection.receive(header, packed)
 
     async def status(self) -> Status:

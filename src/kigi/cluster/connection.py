@@ -10,8 +10,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
+import numpy as np
 from distributed import Worker
 
+from kigi.arrays import Array
 from kigi.cluster.dask_internals import event_loop, holds_actor, send_to_actor
 from kigi.cluster.monitor import WorkerLostError
 from kigi.learn.distributed.communicator import Connection
@@ -51,19 +53,20 @@ class DaskConnection(Connection):
 
     def exchange(self, value: Any, merge: Callable[[Any, Any], Any], finish: Callable) -> Any:
         self.check_cancelled()
-        topic = f"{_name(merge)} {_name(finish)}"
+        codec = _Raw(value) if isinstance(merge, np.ufunc) else _Pickled()
+        topic = f"{_name(merge)} {_name(finish)} {codec.size}"
         for offers in self._offers.values():
             their_topic, packed = self._take(offers)
             if their_topic != topic:
                 raise RuntimeError(f"Workers are out of step: {topic} and {their_topic}.")
-            value = merge(value, pickle.loads(packed))
+            value = merge(value, codec.unpack(packed))
         if self.rank:
-            asyncio.run_coroutine_threadsafe(self._offer(topic, pickle.dumps(value)), self._loop)
+            asyncio.run_coroutine_threadsafe(self._offer(topic, codec.pack(value)), self._loop)
             packed = self._take(self._from_parent)
-            result = pickle.loads(packed)
+            result = codec.unpack(packed)
         else:
             result = finish(value)
-            packed = pickle.dumps(result) if self._offers else b""
+            packed = codec.pack(result) if self._offers else b""
         if self._offers:
             self._loop.call_soon_threadsafe(self._answer, packed)
         return result
@@ -91,7 +94,7 @@ class DaskConnection(Connection):
         with suppress(RuntimeError):  # The worker has closed its loop.
             self._loop.call_soon_threadsafe(self._answer, None)
 
-    async def receive(self, header: tuple[int, str], packed: bytes) -> bytes | None:
+    async def receive(self, header: tuple[int, str], packed: Any) -> Any:
         """Take a child's value, and answer with the result, or with None if there will be none."""
         if self._is_closed:
             return None
@@ -131,3 +134,26 @@ class DaskConnection(Connection):
 
 def _name(function: Any) -> str:
     return str(getattr(function, "func", function).__name__)
+
+
+class _Pickled:
+    size = None
+
+    def pack(self, value: Any) -> bytes:
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+    def unpack(self, packed: Any) -> Any:
+        return pickle.loads(packed)
+
+
+class _Raw:
+    """Arrays like our own, as histograms are, go uncopied, which saves a fit over a tenth."""
+
+    def __init__(self, own: Array) -> None:
+        self._dtype, self._shape, self.size = own.dtype, own.shape, own.nbytes
+
+    def pack(self, value: Array) -> memoryview:
+        return np.ravel(value).view(np.uint8).data
+
+    def unpack(self, packed: Any) -> Array:
+        return np.frombuffer(packed, self._dtype).reshape(self._shape)

@@ -18,7 +18,7 @@ async def describe_workers(client: Client) -> dict[str, dict[str, Any]]:
     return (await scheduler.identity(n_workers=-1))["workers"]
 
 
-async def send_to_actor(worker: Worker, address: str, key: str, header: Any, data: bytes) -> Any:
+async def send_to_actor(worker: Worker, address: str, key: str, header: Any, data: Any) -> Any:
     """What its `receive` answers, or None. An `Actor` handle would make each worker a client."""
     send = worker.rpc(address).actor_execute
     reply = await send(actor=key, function="receive", args=[header, to_serialize(data)])

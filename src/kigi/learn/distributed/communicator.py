@@ -94,7 +94,10 @@ class Communicator:
             raise
 
     def allreduce(self, merge: Callable[[Any, Any], Any], value: Any) -> Any:
-        """The workers' values, merged two at a time. Add floats with `sums` instead."""
+        """The workers' values, merged two at a time. Add floats with `sums` instead.
+
+        Arrays for a ufunc must be of one shape and type, and the result must not be written to.
+        """
         return self.connection.exchange(value, merge, lambda merged: merged)
 
     def on_root(self, function: Callable[[list[Any]], Result], part: Any) -> Result:
