@@ -23,8 +23,8 @@ from kigi.kernels.runtime.threads import blocks, run
 from kigi.kernels.runtime.vectors import FAN, count_below
 
 CATEGORIES_PER_FEATURE = BINS - FIRST_CATEGORY_BIN
-_ROWS_AT_ONCE = 512
-_CELLS_PER_TASK = 1 << 20
+_ROWS_AT_ONCE = 512  # They stay in the cache while each column is binned.
+_CELLS_PER_TASK = 1 << 20  # Enough work to be worth handing to a thread.
 
 
 @dataclass(frozen=True, eq=False)

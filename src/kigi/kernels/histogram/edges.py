@@ -7,7 +7,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.runtime.jit import inlined, kernel
 
-_BINS_FOR_SIGNS = 16  # With fewer, none can be spared.
+_BINS_FOR_SIGNS = 16  # With fewer, none can be spared for an edge at zero.
 
 
 class Gaps(NamedTuple):

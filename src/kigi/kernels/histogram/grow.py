@@ -153,8 +153,8 @@ def _split_leaf(state: State, leaf: int) -> None:
 @pasted
 def _grow_tree(state: State) -> None:
     tree, totals = state.tree, state.packing.totals
-    plant_root(tree, totals[GRADIENT], totals[MASS], totals[WEIGHT])
     tree.status.dispersion, state.partition.leaf_of_tag[0] = dispersion(state.packing), 0
+    plant_root(tree, totals[GRADIENT], totals[MASS], totals[WEIGHT])
     release_all_slots(state.histograms)
     node, sibling = int64(0), int64(NONE)
     while True:

@@ -30,7 +30,7 @@ from kigi.kernels.runtime.lanes import EXACT_BITS, where
 # "counted" has no hessians but the count, "coarse" fits them in too, and "fine" takes two planes.
 Precision = Literal["counted", "coarse", "fine"]
 GRADIENT, MASS, SQUARES, WEIGHT = range(4)  # Positions in `Packing.totals`.
-_MOST_BITS = 40
+_MOST_BITS = 40  # Twelve digits: finer units would change no split.
 _SQUARED_BITS = 15  # Gradients are cut to this many bits before their squares are summed.
 _ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 # After `chunk_rows` rows the fields of a sum of words would run into each other. The scales turn

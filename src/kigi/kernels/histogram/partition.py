@@ -21,7 +21,7 @@ from kigi.kernels.runtime.jit import inlined, pasted
 from kigi.kernels.runtime.vectors import choose
 
 TRAINING, OUT_OF_SAMPLE = range(2)
-_BLOCK_ROWS = 32_768
+_BLOCK_ROWS = 32_768  # Their numbers stay in the cache while they are moved.
 
 
 class Partition(NamedTuple):

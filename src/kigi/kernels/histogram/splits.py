@@ -19,10 +19,9 @@ from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
 from kigi.kernels.runtime.lanes import WIDTH, any_lane, load, spread, store, to_float, where
 
-CATEGORY_ROWS = 10  # A category with fewer rows in a node stays with the others.
-_FEW_CATEGORIES = 4  # Up to this many, each category is tried against the rest.
-_MANY_CATEGORIES = 32  # Past this many, a split pays for the freedom that it had.
-_CATEGORY_SMOOTHING = 10.0  # Categories are ranked as if each had this many more rows, of 0.
+CATEGORY_ROWS = 10  # A category with fewer rows in a node is mostly noise, and stays with the rest.
+_MANY_CATEGORIES = 32  # Past this many a split pays for its freedom, or identifiers would win.
+_CATEGORY_SMOOTHING = 10.0  # Rows of 0 added to each category, so that luck ranks none first.
 _TIE = 1e-7  # Gains this close differ only by rounding.
 # Under log loss, rows that are all classed rightly take nearly one step. A split that gains less
 # than this share of their score would give two leaves within 0.2% of each other.
@@ -222,11 +221,11 @@ def scan_categories(
     sums, order = _sums_of(histograms, own.slot, feature), search.order[thread]
     count = _order_categories(search, tree, thread, node, sums, search.n_bins[feature])
     best, best_cut = -np.inf, 0
-    for attempt in range(2 + count * (count <= _FEW_CATEGORIES)):
+    for from_top in range(2):
         gradient = mass = 0
-        for length in range(1, 2 if attempt >= 2 else (count + 3) // 2 * (count > 0)):
-            start = attempt - 2 if attempt >= 2 else attempt * (count - length)
-            more_gradient, more_mass = _in_bin(sums, order[start if attempt else length - 1])
+        for length in range(1, (count + 3) // 2 * (count > 0)):
+            start = from_top * (count - length)
+            more_gradient, more_mass = _in_bin(sums, order[start if from_top else length - 1])
             gradient, mass = gradient + more_gradient, mass + more_mass
             if min_rows <= mass >> tree.units.count_shift <= own.rows - min_rows:
                 score = _score(gradient, mass, 0.0, terms)

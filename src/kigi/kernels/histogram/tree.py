@@ -12,7 +12,7 @@ from kigi.kernels.runtime.jit import inlined, int64, subkernel
 
 RULES = record_type(
     "max_leaves max_depth min_rows random_cuts constrained seed",
-    "l2 min_hessian max_step rate subsample column_share",
+    "l2 l2_per_dispersion min_hessian max_step rate subsample column_share",
 )
 # The keys seed this tree's random draws and its round's. `parent` is being split, and its child
 # `counted` is the one whose rows are summed. The real numbers are in this tree's whole units.
@@ -70,6 +70,9 @@ def _add_node(tree: GrowingTree, parent: int, gradient: int, mass: int) -> None:
 def plant_root(tree: GrowingTree, gradient: int, mass: int, weight: int) -> None:
     status, scale = tree.status, tree.units.hessian_scale
     status.l2, status.min_hessian = tree.rules.l2 * scale, max(1.0, tree.rules.min_hessian * scale)
+    if tree.rules.l2_per_dispersion:
+        unit = scale / tree.units.gradient_scale
+        status.l2 += tree.rules.l2_per_dispersion * status.dispersion * unit * unit
     status.n_nodes = status.n_waiting = 0
     _add_node(tree, int64(NONE), gradient, mass)
     tree.nodes[0].weight = weight if tree.units.is_weighted else tree.nodes[0].rows

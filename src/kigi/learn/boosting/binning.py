@@ -29,7 +29,8 @@ from kigi.learn.thresholds import thresholds_between
 from kigi.table.schema import Schema
 from kigi.table.table import Table, matrix_of
 
-_MOST_CATEGORIES = 32 * CATEGORIES_PER_FEATURE
+_MOST_CATEGORIES = 32 * CATEGORIES_PER_FEATURE  # So one column takes at most 32 bytes a row.
+# Enough work to be worth handing to a thread.
 _COLUMNS_PER_TASK, _CELLS_PER_TASK, _EDGES_PER_TASK = 16, 1 << 17, 1 << 14
 
 
@@ -59,8 +60,7 @@ def choose_bins(
     if table.is_sparse:
         sizes = comm.allreduce(np.add, np.bincount(values.indices, minlength=values.shape[1]))
         is_usable = sizes >= min_rows  # With too few values to fill a leaf, it can never be split.
-        is_one_hot = (low := comm.min(values.data)) == comm.max(values.data)
-        find = partial(_one_hot_gaps, low, sizes) if is_one_hot else partial(_sparse_gaps, max_bins)
+        find = partial(_sparse_gaps, max_bins)
     if ignored is not None:
         is_usable &= ~ignored
     choose = partial(_mapper, table.schema, find, is_usable, category_rows, threads)
@@ -111,12 +111,6 @@ def _dense_gaps(max_bins: int, threads: int, values: Array, sample: Any) -> Gaps
     width = min(most, -(-values.shape[1] // threads))
     parts = run(of_columns, blocks(values.shape[1], width), threads)
     return Gaps(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _one_hot_gaps(value: float, sizes: Array, *_: Any) -> Gaps:
-    """Where every stored value is the same, there is nothing to sort."""
-    stored = np.minimum(sizes, 1)
-    return find_gaps(np.full(stored.sum(), value), np.append(0, np.cumsum(stored)), 2, 2)
 
 
 def _sparse_gaps(max_bins: int, values: Any, sample: Any) -> Gaps:

@@ -22,6 +22,7 @@ from kigi.learn.boosting.trees import finished_trees
 from kigi.model.forest import Forest
 from kigi.model.records import RoundRecord
 
+# A trace shows no more, and logging a tree is slow.
 _RECORDED_ROWS, _RECORDED_ROUNDS, _RECORDED_TREES = 60, 3, 30
 
 
@@ -170,6 +171,7 @@ class Booster:
             random_cuts=settings.random_cuts,
             seed=settings.seed,
             l2=settings.l2_regularization,
+            l2_per_dispersion=settings.l2_per_dispersion,
             min_hessian=self.loss.min_hessian(self.constant) * min(1.0, weight),
             max_step=self.loss.max_step,
             rate=settings.learning_rate,

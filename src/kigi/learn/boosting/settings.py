@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kigi.arrays import Array
 
-MAX_LEAVES = 131_072
+MAX_LEAVES = 131_072  # Room for all of them is set aside before a tree grows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,5 +20,6 @@ class BoostSettings:
     random_cuts: bool = False  # Try one threshold a column, drawn at random, instead of all.
     subsample: float = 1.0
     l2_regularization: float = 0.0
+    l2_per_dispersion: float = 0.0  # Adds this × each tree's squared gradients ÷ its hessians.
     monotone: Array | None = None  # For each column: 1, -1 or 0.
     seed: int = 0

@@ -3,14 +3,13 @@
 from kigi.learn.boosting.losses import LogLoss, Loss
 from kigi.learn.boosting.targets import LossTargets
 
-_TOLERANCE = 1e-7  # A held-out loss is better only by more than this share of the first.
+_TOLERANCE = 1e-7  # Of the first held-out loss. Without it an exact fit would never stop.
+# A class is open to luck with at most this many held-out rows, and this share of them.
 _HANDFUL, _RARE, _CHANCE_PER_ROW = 7, 0.02, 0.35
 
 
 class EarlyStopping:
     """Keep the rounds up to the one with the lowest held-out loss."""
-
-    negligible = 0.0  # A difference in that loss that does not matter.
 
     def loss_to_beat(self, losses: list[float], best: int) -> float:
         return losses[best] - _TOLERANCE * losses[0]

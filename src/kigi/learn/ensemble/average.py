@@ -18,6 +18,7 @@ from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
+from kigi.model.serving.predict import raw_scores
 
 
 def averaged(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Model:
@@ -34,13 +35,28 @@ def averaged(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Model
         rounds = np.arange(1, len(losses) + 1)
         curve = Curve("learning", loss.name, rounds, losses, fitted[0].boosted.rounds - 1)
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
-    # Keep a skewed target's total, unless what is missing belongs to a few extreme rows.
-    if len(fitted) > 1 and loss.name == "squared_error" and data.is_extreme is None:
-        base += _missed_by_folds(fitted, data, loss) - _mean_output(trees)
     return Model(
         data.table.schema, base, trees, loss.link, "loss", data.classes, data.target_name,
         blended(terms), curve=curve, weighted=data.weights is not None,
     )  # fmt: skip
+
+
+def shift_to_keep_total(
+    model: Model, fitted: list[FittedMember], data: TrainingSet, loss: Loss, threads: int
+) -> float:
+    """What to add to every raw score, for an average's predictions to add up to the target's total.
+
+    Nothing, if what is missing belongs to a few extreme rows.
+    """
+    if len(fitted) == 1 or data.is_extreme is not None:
+        return 0.0
+    if loss.name == "squared_error":  # The trees' own sums tell, without predicting any row.
+        return _missed_by_folds(fitted, data, loss).item() - _mean_output(model.trees)
+    if loss.name == "poisson":
+        predicted = np.exp(raw_scores(model, data.table, threads)[:, 0])
+        wanted, found = data.comm.means(np.array([data.target, predicted]), data.weights)
+        return math.log(wanted / found) if wanted else 0.0
+    return 0.0
 
 
 def _missed_by_folds(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Array:
@@ -71,9 +87,13 @@ def _with_whole_gain(term: LinearTerm, own: FittedMember, weight: float) -> Line
 
 
 def held_out_errors(
-    fitted: list[FittedMember], data: TrainingSet, given: TrainingSet | None, loss: Loss
+    fitted: list[FittedMember],
+    data: TrainingSet,
+    given: TrainingSet | None,
+    loss: Loss,
+    shift: float,
 ) -> ErrorQuantiles | None:
-    """Each row is predicted by the mean of the members that held it out."""
+    """Each row is predicted by the mean of the members that held it out, plus `shift`."""
     if not len(fitted[0].held_out_losses):
         return None
     rows = given or data
@@ -86,7 +106,7 @@ def held_out_errors(
     def quantiles(
         total: Array, count: Array, target: Array, weights: Array | None
     ) -> ErrorQuantiles:
-        raw = total / count
+        raw = total / count + shift
         return error_quantiles(np.exp(raw) if loss.link == "exp" else raw, target, weights)
 
     comm = rows.comm

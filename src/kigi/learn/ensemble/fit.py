@@ -11,7 +11,12 @@ from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
-from kigi.learn.ensemble.average import averaged, held_out_errors, record_members
+from kigi.learn.ensemble.average import (
+    averaged,
+    held_out_errors,
+    record_members,
+    shift_to_keep_total,
+)
 from kigi.learn.ensemble.copies import copied_columns
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
@@ -23,8 +28,8 @@ from kigi.model.model import Model
 from kigi.model.records import Recorder
 
 _LEAST_TO_HOLD_OUT = 20  # Fewer rows can neither spare a part nor be judged by one.
-_LEAST_RARE_ROWS = 6
-_CELLS_PER_THREAD = 2000
+_LEAST_RARE_ROWS = 6  # In a fold. With fewer, luck decides when to stop.
+_CELLS_PER_THREAD = 2000  # A thread with less to do costs more than it saves.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +61,15 @@ def fit_boosted(
         columns = np.unique(binned.mapper.column_of)
         starts = LinearStarts(data, given, columns, loss, automatic.linear, settings.monotone)
     members = Members(binned, data, given, loss, starts, threads, recorder is not None)
-    fitted = members.follow(plan, folds)
-    errors = None if data.classes is not None else held_out_errors(fitted, data, given, loss)
+    fitted = judged = members.follow(plan, folds)
     if is_in_time_order:  # The latest rows matter most, and nobody has trained on them yet.
         fitted = members.again(fitted, everything)
     members.finish()
-    model = replace(averaged(fitted, data, loss), error_quantiles=errors)
+    model = averaged(fitted, data, loss)
+    if data.classes is None:
+        shift = shift_to_keep_total(model, fitted, data, loss, threads)
+        errors = held_out_errors(judged, data, given, loss, shift)
+        model = replace(model, base=model.base + shift, error_quantiles=errors)
     if recorder is not None:
         record_members(recorder, fitted, model, loss)
     return model

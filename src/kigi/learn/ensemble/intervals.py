@@ -5,9 +5,10 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.model.model import ErrorQuantiles
 
+# The quantiles that a model keeps: closer together in the tails, where intervals end.
 _TAIL = np.concatenate([np.geomspace(1e-6, 0.004, 17), np.arange(1, 20) / 200])
 _LEVELS = np.concatenate([_TAIL, np.linspace(0.1, 0.9, 33), 1 - _TAIL[::-1]])
-_BAND_ROWS, _MOST_BANDS = 300, 10
+_BAND_ROWS, _MOST_BANDS = 300, 10  # A band of 300 has 15 rows past each end of a 90% interval.
 
 
 def error_quantiles(predicted: Array, target: Array, weights: Array | None) -> ErrorQuantiles:

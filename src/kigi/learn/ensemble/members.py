@@ -22,12 +22,11 @@ from kigi.learn.progress import progress_listener
 from kigi.learn.screening import screen_weights
 from kigi.learn.training import TrainingSet
 
-_CLEAR_LEAD = 2.0  # Standard errors.
-_ROUT = 3.0  # A loss this many times another's needs no standard error.
-_NOTICED = 10  # A lead must also be this many times a negligible one.
+_CLEAR_LEAD = 2.0  # Standard errors. A smaller lead of one pilot model is often luck.
+_ROUT = 3.0  # A loss this many times another's is clear, even if a few rows make all of it.
 _BLUR = 0.05  # The share of the loss that a line must save, for the other members to be dropped.
-_IDLE_ROUNDS = 25
-_USUAL_ROUNDS = 100
+_IDLE_ROUNDS = 25  # If trees find more to correct in every line, none is worth fitting again.
+_USUAL_ROUNDS = 100  # The progress bar's first guess.
 _MOST_SCORES_SIDE_BY_SIDE = 500_000  # Past this, one booster keeps every thread busy by itself.
 
 
@@ -43,7 +42,6 @@ class FittedMember:
     start: Start | None
     boosted: Boosted
     held_out_losses: Array  # Those that chose its rounds.
-    negligible: float  # A difference in them that does not matter.
 
 
 class Members:
@@ -69,14 +67,12 @@ class Members:
         pilots = self._train_all(jobs(plan.pilots))
         if len(pilots) == 1:
             return pilots
-        is_smooth = self._verdict(pilots[1], pilots[0], trusts_rows=not plan.is_tiny)
+        is_smooth = self._verdict(pilots[1], pilots[0])
         later = tuple(
             member.leaning(is_smooth, self.data.classes is not None) for member in plan.later
         )
-        fitted = (pilots if is_smooth is None else [pilots[is_smooth]]) + self._train_all(
-            jobs(later)
-        )
-        return fitted if plan.is_tiny else self._unless_a_line_is_better(fitted)
+        kept = pilots if is_smooth is None else [pilots[is_smooth]]
+        return self._unless_a_line_is_better(kept + self._train_all(jobs(later)))
 
     def _unless_a_line_is_better(self, fitted: list[FittedMember]) -> list[FittedMember]:
         """One fold may be too few rows to show that trees only blur a straight line. All can."""
@@ -145,7 +141,11 @@ class Members:
 
     def _train(self, member: Member, fold: Fold, like: Start | None, threads: int) -> FittedMember:
         settings, start, offsets = member.settings, None, None
-        if member.scales_l2:
+        if member.scales_l2 and self.loss.link == "exp":
+            # Amounts scatter far more than counts do, and their hessians are in their own unit.
+            l2 = settings.l2_regularization
+            settings = replace(settings, l2_regularization=0.0, l2_per_dispersion=l2)
+        elif member.scales_l2:
             l2 = settings.l2_regularization * self._usual_weight
             settings = replace(settings, l2_regularization=l2)
         if member.linear and self.starts is not None:
@@ -166,18 +166,15 @@ class Members:
         booster = Booster(self.binned, *fold, copy(self.loss), settings, threads, offsets)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
         boosted = booster.run(on_round, stopping, self.is_recorded)
-        return FittedMember(
-            member, fold, start, boosted, boosted.held_out_losses, stopping.negligible
-        )
+        return FittedMember(member, fold, start, boosted, boosted.held_out_losses)
 
-    def _verdict(self, yes: FittedMember, no: FittedMember, trusts_rows: bool) -> bool | None:
+    def _verdict(self, yes: FittedMember, no: FittedMember) -> bool | None:
         """Whether `yes` does better on the rows that both held out; None if that is not clear."""
         contest = yes.fold.held_out, yes.boosted.held_out_raw, no.boosted.held_out_raw
         ours, theirs, error = self._compared(yes.boosted.loss, [contest])
         lower, higher = sorted((ours, theirs))
-        is_clear = higher > _ROUT * lower or (trusts_rows and higher - lower > _CLEAR_LEAD * error)
-        matters = higher - lower > _NOTICED * yes.negligible
-        return ours < theirs if is_clear and matters else None
+        is_clear = higher > _ROUT * lower or higher - lower > _CLEAR_LEAD * error
+        return ours < theirs if is_clear else None
 
     def _compared(
         self, loss: Loss, contests: list[tuple[Array | slice, Array, Array]]

@@ -13,12 +13,13 @@ from typing import Any
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.ensemble.recipes import FOR_LARGE_TABLES, FOR_MODEST_TABLES, FOR_TINY_TABLES, Recipe
 
-_UNJUDGED_ROUNDS = 100
-_TINY_ROWS = 80
+_UNJUDGED_ROUNDS = 100  # As other libraries' default.
+_FOLDS = 10  # Each member trains on nine tenths of the rows.
+_TINY_ROWS = 80  # On fewer, small trees do as well, in a sixth of the size.
 # A round is a tree for each class. With many, members are dropped first, and then rounds.
 _MOST_TREES, _ENOUGH_ROUNDS, _USUAL_RATE = 60_000, 60, 0.1
 _COST_OF_STORED, _COST_OF_COLUMN = 4, 100  # In cells of a dense table.
-# Rows × columns × outputs up to which a table gets nine members, four, and two.
+# Rows × columns × outputs up to which nine members, four, and two take only some seconds.
 _MODEST, _LARGE, _HUGE = 2_500_000, 10_000_000, 30_000_000
 
 
@@ -50,8 +51,7 @@ class Member:
             return replace(self, settings=replace(self.settings, random_cuts=True))
         if is_smooth:
             return replace(self, linear=1.0) if self.is_linear_automatic else self
-        linear = self.linear / 3 if self.is_linear_automatic else self.linear
-        return replace(self, settings=replace(self.settings, random_cuts=False), linear=linear)
+        return replace(self, settings=replace(self.settings, random_cuts=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,6 @@ class Plan:
     pilots: tuple[Member, ...]  # The sharp and the smooth, or a lone booster.
     later: tuple[Member, ...] = ()
     n_folds: int = 5
-    is_tiny: bool = False  # A handful of held-out rows gives no standard error.
 
     @property
     def size(self) -> int:
@@ -91,22 +90,22 @@ def plan_for(
     work = max(cells, 10 * n_rows) * n_outputs
     recipes: tuple[Recipe, ...]
     if n_rows < _TINY_ROWS:
-        recipes, n_folds = FOR_TINY_TABLES, 5
+        recipes, n_folds = FOR_TINY_TABLES, _FOLDS // 2
     elif work <= _MODEST:
-        recipes, n_folds = FOR_MODEST_TABLES, min(12, 4 + n_rows // 40)
+        recipes, n_folds = FOR_MODEST_TABLES, _FOLDS
     else:
         recipes = FOR_LARGE_TABLES[1 if work > _HUGE else 0 : 2 if work > _LARGE else None]
-        n_folds, most = 10, max(4, n_rows // 2000)  # A table may be large by its width alone.
+        n_folds, most = _FOLDS, max(4, n_rows // 2000)  # A table may be large by its width alone.
         recipes = tuple(replace(own, leaf_rows=min(own.leaf_rows, most)) for own in recipes)
     recipes = recipes[: max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs))]
     slowness = max(1, _USUAL_RATE / settings.learning_rate)
     rounds = int(slowness * _MOST_TREES) // (len(recipes) * n_outputs)
     settings = replace(settings, rounds=min(settings.rounds, rounds))
     members = tuple(
-        _member(recipe, number, n_columns, n_outputs, settings, automatic)
+        _member(recipe, number, n_outputs, settings, automatic)
         for number, recipe in enumerate(recipes)
     )
-    return Plan(members[:2], members[2:], n_folds, n_rows < _TINY_ROWS)
+    return Plan(members[:2], members[2:], n_folds)
 
 
 def unjudged_plan(settings: BoostSettings, automatic: AutomaticParameters) -> Plan:
@@ -124,7 +123,7 @@ def _lone(settings: BoostSettings, automatic: AutomaticParameters) -> Plan:
 
 
 def _member(
-    recipe: Recipe, number: int, n_columns: int, n_outputs: int, settings: BoostSettings,
+    recipe: Recipe, number: int, n_outputs: int, settings: BoostSettings,
     automatic: AutomaticParameters,
 ) -> Member:  # fmt: skip
     rate = recipe.rate if "learning_rate" in automatic.names else settings.learning_rate
@@ -132,7 +131,7 @@ def _member(
         "learning_rate": recipe.rate,
         "max_leaf_nodes": recipe.leaves,
         "min_samples_leaf": recipe.leaf_rows,
-        "column_share": min(1.0, max(recipe.columns, 2 / n_columns)),
+        "column_share": recipe.columns,
         "l2_regularization": recipe.l2 / n_outputs,  # Each class has less of the hessian.
         "patience": patience_at(rate),
     }

@@ -6,29 +6,29 @@ from kigi.learn.boosting.booster import Booster
 from kigi.learn.boosting.losses import LogLoss
 from kigi.learn.boosting.stopping import EarlyStopping, chance_gain
 
-_WORTH_KEEPING = 3e-4  # A share of the best loss so far.
+_WORTH_KEEPING = 3e-4  # A share of the best loss so far. Smaller gains only add trees.
 # A gain that nobody would notice, beside a constant's loss. Classes that can be told apart would
 # be told ever more surely, without end.
 _NEGLIGIBLE, _NEGLIGIBLE_FOR_CLASSES = 1e-6, 3e-4
 # Averaging evens out what members overfit, so each keeps this many times its own best rounds.
-_OVERRUN, _OVERRUN_FOR_CLASSES = 1.4, 1.1
+_OVERRUN = 1.4  # Classes gain nothing from it.
 
 
 class MemberStopping(EarlyStopping):
     def __init__(self, booster: Booster) -> None:
         loss, held_out = booster.loss, booster.held_out
         has_classes = isinstance(loss, LogLoss)
-        self._overrun = _OVERRUN_FOR_CLASSES if has_classes else _OVERRUN
-        self.negligible, self._ceiling = 0.0, np.inf
+        self._overrun = 1.0 if has_classes else _OVERRUN
+        self._negligible, self._ceiling = 0.0, np.inf
         if held_out.count:
             flat = booster.constant[:, np.newaxis].repeat(len(held_out.values), axis=1)
             plain = held_out.mean(loss.value(flat, held_out.values))
-            self.negligible = plain * (_NEGLIGIBLE_FOR_CLASSES if has_classes else _NEGLIGIBLE)
+            self._negligible = plain * (_NEGLIGIBLE_FOR_CLASSES if has_classes else _NEGLIGIBLE)
             if chance := chance_gain(loss, held_out):
                 self._ceiling = (1 - chance) * plain
 
     def loss_to_beat(self, losses: list[float], best: int) -> float:
-        least_gain = max(self.negligible, _WORTH_KEEPING * losses[best])
+        least_gain = max(self._negligible, _WORTH_KEEPING * losses[best])
         return min(self._ceiling, losses[best] - least_gain)
 
     def rounds_to_keep(self, best: int, done: int) -> int:

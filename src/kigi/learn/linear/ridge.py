@@ -6,7 +6,7 @@ from kigi.arrays import Array
 from kigi.kernels.linear.ridge import gram_matrix, solve_ridge
 from kigi.learn.boosting.losses import Loss, SquaredError
 
-_MOST_STEPS = 8
+_MOST_STEPS = 8  # Trees correct the fit, so it need not be exact.
 _CLOSE_ENOUGH = 2e-3  # A step that takes less than this share off the loss is the last.
 
 

@@ -19,17 +19,14 @@ from kigi.table.table import Table, matrix_of
 
 # Ridge penalties, as if this share of the rows said that a slope is 0. They are tried in turn,
 # while they help.
-_LINE_PENALTIES = (1.0, 0.2, 0.04, 8e-3, 1e-3, 1e-4, 1e-6)
-_BEND_PENALTIES = (0.5, 0.05, 5e-3, 2e-4)
-_UNJUDGED_PENALTY = 1e-4
-# Classes that a line tells apart would be told ever more surely. Bends get 20 times as much.
-_LEAST_CLASS_PENALTY, _BEND_FACTOR = 2e-3, 20
-_ROWS_OF_LUCK = 3
-_WORTH_TRUSTING = 2e-3
-_RULED_OUT = 1e12
+_PENALTIES = (1.0, 0.2, 0.04, 8e-3, 1e-3, 1e-4, 1e-6)
+_UNJUDGED_PENALTY = 1e-4  # With no rows to judge by, just enough to steady correlated columns.
+_LEAST_CLASS_PENALTY = 2e-3  # Classes that a line tells apart would be told ever more surely.
+_ROWS_OF_LUCK = 3  # Bends must save this many held-out rows' loss, or one would always seem to.
+_RULED_OUT = 1e12  # A penalty that leaves nothing of a slope.
 _MOST_PRODUCTS = 200_000_000  # Rows × terms² × outputs, which bounds a step of Newton's method.
-_FEWEST_ROWS, _MOST_ROWS = 4000, 100_000
-_MOST_CELLS = 1 << 20  # From which the terms are chosen.
+_FEWEST_ROWS, _MOST_ROWS = 4000, 100_000  # The sample: enough for 200 slopes, and quick to fit.
+_MOST_CELLS = 1 << 20  # Bounds the time that choosing the terms takes.
 
 
 class Start(NamedTuple):
@@ -139,21 +136,19 @@ class LinearStarts:
         if is_judged and not is_required:
             lowest = judges.loss(loss, flat) * (1 - chance_gain(loss, judges.targets))
         best, chosen, unit = flat, np.zeros(1), 0.0
-        stages: list[tuple[int, tuple[float, ...]]]
-        stages = [(n_lines, _LINE_PENALTIES if is_judged else (_UNJUDGED_PENALTY,))]
-        stages += [(len(rows.design), _BEND_PENALTIES)] * (is_judged and len(rows.design) > n_lines)
+        shares = _PENALTIES if is_judged else (_UNJUDGED_PENALTY,)
         least = _LEAST_CLASS_PENALTY if isinstance(loss, LogLoss) else 0.0
-        for size, shares in stages:
+        for size in sorted({n_lines, len(rows.design) if is_judged else n_lines}):
             ridge = rows.ridge(size, loss, best)
             unit, settled = unit or ridge.mean_hessian, chosen
-            if size > n_lines:  # On a few rows, some bend will always seem to help.
+            if size > n_lines:
                 lowest *= max(0.5, 1 - _ROWS_OF_LUCK / judges.targets.count)
             for share in shares:
-                added = max(share, least * (1 if size == n_lines else _BEND_FACTOR)) * unit
+                added = max(share, least) * unit
                 penalty = np.pad(settled, (0, size - len(settled)), constant_values=added)
                 coefficients = self._within_signs(ridge, penalty, unit)
                 reached = judges.loss(loss, coefficients) if is_judged else 0.0
-                if not reached < lowest * (1 - _WORTH_TRUSTING):
+                if not reached < lowest:
                     break
                 best, lowest, chosen = coefficients, reached, penalty
         return best, chosen

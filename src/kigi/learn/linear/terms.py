@@ -14,15 +14,14 @@ from kigi.learn.training import TrainingSet
 from kigi.model.model import LinearTerm
 from kigi.table.table import Table
 
-MOST_COLUMNS = 200
+_MOST_COLUMNS = 200  # More would take longer to fit than the trees do.
 _MOST_BENT = 80  # Columns × outputs. A fit's time grows with the square of its terms.
-_LEVELS = (0.0, 0.02, 0.25, 0.5, 0.75, 0.98, 1.0)
+_LEVELS = (0.0, 0.02, 0.25, 0.5, 0.75, 0.98, 1.0)  # The ends, the middle 96% and the quartiles.
 _FAR, _OUTLYING = 0.5, 10.0  # Distances past the middle 96% of a column, in widths of that middle.
-_TAIL_ROWS = 3
+_TAIL_ROWS = 3  # Fewer far values cannot show a slope of their own.
 _REACH = 1e6  # How many times its range a column is followed when extrapolating.
-_LARGEST = 1e100
-_STEEP, _BENT = 8.0, 3.5  # Standard errors.
-_WORTH_FOLLOWING = 0.25  # What straight columns must explain, beside what nothing does.
+_LARGEST = 1e100  # The squares of larger values might overflow.
+_STEEP, _BENT = 8.0, 3.5  # Standard errors: going on past the rows takes strong proof.
 # A line that is proven straight goes on for up to `_FURTHEST` times its last value's distance from
 # the median. A normal tail gets next to nothing, and a lognormal one about four times.
 _NORMAL_TAIL, _TAIL_GROWTH, _FURTHEST = 0.3, 5.0, 8.0
@@ -59,7 +58,7 @@ def choose_terms(data: TrainingSet, columns: Array, loss: Loss, mode: bool | str
             ordered, own = _in_order(values, data.weights, known)
             is_open = extrapolates and np.isnan(values[~known]).all()
             if mode == "auto" and len(columns) == 1 and len(np.unique(ordered)) <= 2:
-                break  # One split says all that there is to say.
+                break  # One split says all, and a line would answer unseen values otherwise.
             straight, bent = _stretches(ordered, own, is_open)
             lines += _measured(column, straight, ordered, own)
             whole += _measured(column, [_whole_stretch(ordered, straight)], ordered, own)
@@ -109,8 +108,7 @@ def _straight_columns(data: TrainingSet, whole: Terms, pieces: Terms) -> set[int
     is_bent = leftover > _BENT**2 * chance * (product(piece, piece) + 1e-9)
     explained = np.square(slopes[0, 1:]) * product(design[1:], design[1:])
     is_straight = (explained > _STEEP**2 * chance) & ~np.isin(columns, owners[is_bent])
-    matters = explained[is_straight].sum() > _WORTH_FOLLOWING * chance * data.n_rows
-    return set(columns[is_straight & matters].tolist())
+    return set(columns[is_straight].tolist())
 
 
 def _cells(table: Table, columns: Array) -> Array:
@@ -126,7 +124,7 @@ def _numeric_columns(data: TrainingSet, columns: Array, mode: bool | str) -> Arr
     That choice sees the held-out rows and would fool them, so it is made only when asked for.
     """
     columns = columns[data.table.schema.unseen_codes[columns] < 0]
-    if len(columns) <= MOST_COLUMNS:
+    if len(columns) <= _MOST_COLUMNS:
         return columns
     if mode == "auto":
         return columns[:0]
@@ -138,7 +136,7 @@ def _numeric_columns(data: TrainingSet, columns: Array, mode: bool | str) -> Arr
     mean, together = values.mean(axis=0), (values.T * (target - target.mean())).sum(axis=1)
     variance = ((values * values).mean(axis=0) - mean**2).clip(1e-300)
     strength = (np.abs(together) / np.sqrt(variance))[columns]
-    return np.sort(columns[np.argsort(-strength, kind="stable")[:MOST_COLUMNS]])
+    return np.sort(columns[np.argsort(-strength, kind="stable")[:_MOST_COLUMNS]])
 
 
 def _stretches(
