@@ -121,6 +121,11 @@ def hasty(kind):
     return kind(learning_rate=1, max_leaf_nodes=3, n_iter_no_change=1)
 
 
+def test_the_default_under_poisson_loss():
+    X, y = table(4000)
+    check(hasty(kigi.GradientBoostingRegressor).set_params(loss="poisson"), X, np.exp(y))
+
+
 @pytest.mark.parametrize("is_grouped", [False, True])
 def test_the_default(is_grouped):
     X, y = mixed_table(4000)
