@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from typing import Any, BinaryIO
 
 import numpy as np
+from isal import isal_zlib
 
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
@@ -95,6 +96,10 @@ def _write_zip(file: BinaryIO, compression: int, text: bytes, arrays: dict[str, 
             member.write(text)
         for name, array in arrays.items():
             with archive.open(name, "w", force_zip64=array.nbytes > 1 << 30) as member:
+                if compression == _DEFLATED:
+                    # zipfile has no setting for this, and zlib saves a forest four times as
+                    # slowly. Should the attribute go, zlib takes over and the file is as good.
+                    vars(member)["_compressor"] = isal_zlib.compressobj(1, wbits=-15)
                 np.save(member, array, allow_pickle=False)
 
 
