@@ -17,7 +17,8 @@ def row_hashes(*matrices: Any) -> Array:
         if sparse.issparse(matrix):
             hashes += _sums_of_cell_hashes(matrix.tocsr())
         else:
-            hash_rows(*matrix_of(matrix), matrix.shape[1], hashes)
+            floats = matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
+            hash_rows(*matrix_of(floats), matrix.shape[1], hashes)
     return hashes
 
 
