@@ -233,9 +233,13 @@ def test_intervals_cover_their_share_and_follow_the_noise(coverage, tmp_path):
     inside = (lower <= y) & (y <= upper)
     quiet, noisy, slack = inside[X[:, 0] < 0.3], inside[X[:, 0] > 0.7], 0.1 * (1.1 - coverage)
     assert noisy.mean() == pytest.approx(coverage, abs=slack)
-    # Quiet rows are covered too often at 0.9: 0.91 to 0.97 over eight seeds. The noise has a
-    # sharp lower edge, and the lower bound, found from a whole band's errors, lies beyond it.
-    assert coverage - slack < quiet.mean() < coverage + slack * (2.5 if coverage == 0.9 else 1)
+    # Each side is judged alone. The noise has a sharp lower edge, which the lower bound may clear
+    # for nearly every quiet row, and so cover more than is asked.
+    below, above = (np.mean(missed[X[:, 0] < 0.3]) for missed in (y < lower, y > upper))
+    assert above == pytest.approx((1 - coverage) / 2, abs=slack)
+    assert below < (1 - coverage) / 2 + slack
+    assert quiet.mean() > coverage - slack
+    assert coverage == 0.9 or quiet.mean() < coverage + slack
     assert ((lower <= model.predict(X)) & (model.predict(X) <= upper)).all()
     assert model.model_.error_quantiles.errors.size < 1200
 
