@@ -6,7 +6,7 @@ import sys
 from fnmatch import fnmatch
 
 import benchmarks
-from benchmarks.harness import CASES
+from benchmarks.support.harness import CASES
 
 for module in pkgutil.iter_modules(benchmarks.__path__):
     if not module.name.startswith("_"):

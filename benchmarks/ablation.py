@@ -11,8 +11,8 @@ from unittest.mock import patch
 import numpy as np
 
 import kigi
-from benchmarks.harness import case
-from benchmarks.tasks import Task
+from benchmarks.support.harness import case
+from benchmarks.support.tasks import Task
 
 TABLES = [
     Task("MASS/Pima.te", "type", "classes"),

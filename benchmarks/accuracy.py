@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import kigi
-from benchmarks.harness import THREADS, case
-from benchmarks.tasks import FURTHER_TASKS, TASKS, Task
+from benchmarks.support.harness import THREADS, case
+from benchmarks.support.tasks import FURTHER_TASKS, TASKS, Task
 
 PEERS = ("CatBoost", "LightGBM", "XGBoost")
 

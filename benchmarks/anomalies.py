@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import kigi
-from benchmarks import awkward
-from benchmarks.data import generated
-from benchmarks.harness import THREADS, case, race
+from benchmarks.support import awkward
+from benchmarks.support.data import generated
+from benchmarks.support.harness import THREADS, case, race
 
 SEEDS = range(10)
 # The table, its label, the class that stands for anomalies, and columns that give it away.

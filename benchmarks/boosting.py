@@ -19,9 +19,9 @@ import numpy as np
 from scipy import sparse
 
 import kigi
-from benchmarks.data import flights, generated
-from benchmarks.harness import THREADS, case, race
-from benchmarks.tasks import Task
+from benchmarks.support.data import flights, generated
+from benchmarks.support.harness import THREADS, case, race
+from benchmarks.support.tasks import Task
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 PEERS = ("LightGBM", "LightGBM quantized", "XGBoost", "scikit-learn")
@@ -270,7 +270,7 @@ def sums_do_not_overflow() -> None:
 def first_fit() -> None:
     """The first fit of all, with an empty cache of compiled kernels."""
     script = (
-        "import time, kigi; from benchmarks.data import generated; X, y = generated(2000);"
+        "import time, kigi; from benchmarks.support.data import generated; X, y = generated(2000);"
         "model = kigi.GradientBoostingClassifier(); start = time.perf_counter(); model.fit(X, y);"
         "print(f'  {time.perf_counter() - start:.1f} s')"
     )

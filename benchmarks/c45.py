@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import kigi
-from benchmarks import awkward
-from benchmarks.data import generated
-from benchmarks.harness import THREADS, case, race
+from benchmarks.support import awkward
+from benchmarks.support.data import generated
+from benchmarks.support.harness import THREADS, case, race
 
 
 def _contenders() -> tuple[Any, Any]:

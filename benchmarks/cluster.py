@@ -13,8 +13,8 @@ import numpy as np
 
 import kigi
 from benchmarks.boosting import booster
-from benchmarks.data import generated
-from benchmarks.harness import case
+from benchmarks.support.data import generated
+from benchmarks.support.harness import case
 
 LIBRARIES = ("kigi", "LightGBM quantized", "LightGBM", "XGBoost")
 PARTITIONS = 20

@@ -10,7 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import THREADS, case, fastest
+from benchmarks.support.harness import THREADS, case, fastest
 
 READ = """
 import pickle, sys, numpy as np, polars as pl

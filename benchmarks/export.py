@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import kigi
-from benchmarks.data import flights, generated
-from benchmarks.harness import THREADS, case, race
+from benchmarks.support.data import flights, generated
+from benchmarks.support.harness import THREADS, case, race
 
 # Both headers predict the same rows, one call a row, and the quickest of several passes counts.
 _C_DRIVER = """

@@ -13,7 +13,7 @@ import numpy as np
 
 import kigi
 from benchmarks.command import LOAD, PREDICT, READ
-from benchmarks.harness import case, fastest, race
+from benchmarks.support.harness import case, fastest, race
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "penguins.csv"
 

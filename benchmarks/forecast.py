@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import kigi
-from benchmarks.harness import THREADS, case, fastest, race
+from benchmarks.support.harness import THREADS, case, fastest, race
 
 # For each pandas frequency, the season that AutoETS and the error's scale use, and the horizon.
 SHAPES = {

@@ -10,8 +10,8 @@ import numpy as np
 import sklearn.ensemble
 
 import kigi
-from benchmarks.data import generated
-from benchmarks.harness import THREADS, case, race
+from benchmarks.support.data import generated
+from benchmarks.support.harness import THREADS, case, race
 
 
 def fit_ydf(X, y, n_trees, is_regression):

@@ -3,8 +3,8 @@
 from typing import Any
 
 import kigi
-from benchmarks.data import flights, generated
-from benchmarks.harness import THREADS, case, fastest
+from benchmarks.support.data import flights, generated
+from benchmarks.support.harness import THREADS, case, fastest
 
 ROWS = 100_000
 

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 import kigi
-from benchmarks.data import flights, generated
-from benchmarks.harness import THREADS, case, race
-from benchmarks.tasks import as_codes
+from benchmarks.support.data import flights, generated
+from benchmarks.support.harness import THREADS, case, race
+from benchmarks.support.tasks import as_codes
 
 TARGETS = {"classes": 2, "regression": 0}
 

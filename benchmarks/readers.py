@@ -19,9 +19,9 @@ import sklearn.ensemble
 import sklearn.tree
 
 import kigi
-from benchmarks.harness import THREADS, case, fastest
 from benchmarks.shapes import SHAPES
-from benchmarks.tasks import as_codes
+from benchmarks.support.harness import THREADS, case, fastest
+from benchmarks.support.tasks import as_codes
 
 MODELS = ("tree", "forest", "booster")
 INPUTS = ("NumPy", "pandas", "Polars")

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import kigi
-from benchmarks.data import generated
-from benchmarks.harness import THREADS, case, race
 from benchmarks.prediction import boosters
+from benchmarks.support.data import generated
+from benchmarks.support.harness import THREADS, case, race
 
 
 @case("shap/booster", 10_000)

@@ -13,8 +13,8 @@ import sklearn.ensemble
 import sklearn.tree
 
 import kigi
-from benchmarks.harness import THREADS, case, fastest
-from benchmarks.tasks import Task, as_codes
+from benchmarks.support.harness import THREADS, case, fastest
+from benchmarks.support.tasks import Task, as_codes
 
 SHAPES = {
     "skewed": Task("openintro/loans_full_schema", "annual_income", "plain"),

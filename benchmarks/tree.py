@@ -8,9 +8,9 @@ import numpy as np
 import sklearn.tree
 
 import kigi
-from benchmarks.data import flights, generated
-from benchmarks.harness import THREADS, case, fastest, race
-from benchmarks.tasks import FURTHER_TASKS, TASKS, as_codes
+from benchmarks.support.data import flights, generated
+from benchmarks.support.harness import THREADS, case, fastest, race
+from benchmarks.support.tasks import FURTHER_TASKS, TASKS, as_codes
 
 TARGETS = {"2 classes": 2, "10 classes": 10, "regression": 0}
 

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from benchmarks.data import flights
-from benchmarks.harness import fastest
 from benchmarks.shapes import SHAPES
-from benchmarks.tasks import Task, as_codes
+from benchmarks.support.data import flights
+from benchmarks.support.harness import fastest
+from benchmarks.support.tasks import Task, as_codes
 
 TASKS = {**SHAPES, "tiny": Task("datasets/iris", "Species", "classes")}
 NAMES = [*TASKS, "large"]

@@ -1,0 +1,1 @@
+"""The stopwatch and the tables that the cases share."""
