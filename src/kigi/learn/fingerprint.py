@@ -11,7 +11,7 @@ from kigi.learn.duplicates import row_hashes
 from kigi.table.table import Table
 
 # A large dense table is known by its target and a few columns, which keeps the cost out of sight.
-_CELLS_HASHED = 1 << 14
+_CELLS_HASHED = 1 << 12
 _FEWEST_COLUMNS = 3
 
 

@@ -39,7 +39,7 @@ def column_cuts(grower: CartGrower, node: int, feature: int) -> ColumnCuts | Non
     """None if no cut is allowed."""
     growth, scratch, arrangements = grower.growth, grower.scratch, []
     is_category = growth.n_labels[feature] > 0
-    for manner in (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE):
+    for manner in (BLANKS_EITHER_SIDE,) if is_category else (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE):
         (choice,) = column_choices(grower, node, np.array([feature]), manner)
         cells = _sorted_cells(grower, node, feature)
         if cells[0] >> RANK_SHIFT == cells[-1] >> RANK_SHIFT:
@@ -51,7 +51,7 @@ def column_cuts(grower: CartGrower, node: int, feature: int) -> ColumnCuts | Non
             gains = np.append(NO_CUT, scratch.gains[: len(cells) - 1])
         is_blank = arranged >> RANK_SHIFT == BLANK_RANK
         arrangements.append((arranged, Arrangement(arranged & ROW_MASK, is_blank, gains)))
-        if is_category or not is_blank.any():
+        if not is_blank.any():
             break
     if choice["cut"] < 0:
         return None

@@ -17,8 +17,13 @@ from kigi.kernels.runtime.jit import inlined, int64, subkernel
 
 FOLDS = 8
 # Rows of `FoldInputs.sums`. Each holds a weight, and then weight × target for each output.
-_NODE, _BRANCH, _DIRECTION, _FITTED, _HELD_OUT = 0, 1, 3, 4, 4 + 2 * FOLDS
-N_SUMS = _HELD_OUT + 2 * FOLDS
+_NODE, _BRANCH, _DIRECTION = 0, 1, 3
+_LEADS = 4  # By fold, for one label: its rows, and how much nearer they lie to side 1.
+_FITTED = _LEADS + FOLDS  # This and the next are by fold and side.
+_HELD_OUT = _FITTED + 2 * FOLDS
+_STEADY = _HELD_OUT + 2 * FOLDS  # The rows of labels that join one side whichever fold is out.
+_ALL_STEADY = _STEADY + 2 * FOLDS  # By side.
+N_SUMS = _ALL_STEADY + 2
 
 
 class CrossFitting(NamedTuple):
@@ -51,7 +56,7 @@ def group_rare_labels(cells: Array, spare: Array, least_rows: int) -> None:
     They are rare in every node below too, so the sorted cells can change for good.
     """
     first = n_common = n_rare = int64(0)
-    while first < len(cells) and cells[first] >> RANK_SHIFT != BLANK_RANK:
+    while least_rows > 1 and first < len(cells) and cells[first] >> RANK_SHIFT != BLANK_RANK:
         stop = label_end(cells, first)
         for k in range(first, stop):
             if stop - first < least_rows:
@@ -80,14 +85,20 @@ def _add(sums: Array, at: int, weight: float, output: int, target: float) -> Non
     sums[at, output] += weight * target
 
 
-@subkernel
+@inlined
+def _add_sums(sums: Array, at: int, other: int, sign: float) -> None:
+    for output in range(sums.shape[1]):
+        sums[at, output] += sign * sums[other, output]
+
+
+@inlined
 def _clear(sums: Array, first: int, stop: int) -> None:
     for at in range(first, stop):
         for output in range(sums.shape[1]):
             sums[at, output] = 0.0
 
 
-@subkernel
+@inlined
 def _gain(sums: Array, fitted: int, judged: int, noise_cost: float) -> float:
     """How much less the `judged` rows err from the mean of the `fitted` than from the node's."""
     gain = 0.0
@@ -109,6 +120,23 @@ def _add_up_node(inputs: FoldInputs, cells: Array, sides: Array) -> None:
             _add(inputs.sums, _BRANCH + side, weight, output, target)
 
 
+@inlined
+def _sides_joined(inputs: FoldInputs, run: Array, boundary: float) -> int:
+    """For each fold a bit: the side that a label joins when that fold is left out."""
+    sums, lead, joined = inputs.sums, 0.0, 0
+    for at in range(_LEADS, _LEADS + FOLDS):
+        sums[at, 0] = sums[at, 1] = 0.0
+    for cell in run:
+        weight, output, target = _observe(inputs, cell)
+        own = weight * (sums[_DIRECTION, output] * target - boundary)
+        _add(sums, _LEADS + inputs.settings.fold[cell & ROW_MASK], 1.0, int64(1), own)
+        lead += own
+    for left_out in range(FOLDS):
+        has_rows = len(run) - sums[_LEADS + left_out, 0] + 1 >= inputs.settings.least_rows
+        joined |= (has_rows & (lead > sums[_LEADS + left_out, 1])) << left_out
+    return joined
+
+
 @subkernel
 def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> float:
     """The held-out gain of a split into two sets of labels, as a share of its training gain.
@@ -116,7 +144,7 @@ def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> fl
     `sides` has 0 or 1 by rank, and last for missing values. Without a fold, a label joins the side
     whose mean is nearer to that of its other rows, or side 0, as an unseen label, if too few.
     """
-    (_, fold, least_rows, noise_cost), sums, boundary = inputs.settings, inputs.sums, 0.0
+    (_, fold, _, noise_cost), sums, boundary = inputs.settings, inputs.sums, 0.0
     _add_up_node(inputs, cells, sides)
     for output in range(1, sums.shape[1]):
         low = sums[_BRANCH, output] / sums[_BRANCH, 0]
@@ -126,22 +154,24 @@ def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> fl
     first = int64(0)
     while first < len(cells):
         run = cells[first : label_end(cells, first)]
-        first, joined = first + len(run), 0
-        for left_out in range(FOLDS):
-            lead, n_fitted = 0.0, 0
-            for cell in run:
-                weight, output, target = _observe(inputs, cell)
-                is_fitted = fold[cell & ROW_MASK] != left_out
-                n_fitted += is_fitted
-                lead += is_fitted * weight * (sums[_DIRECTION, output] * target - boundary)
-            joined |= (lead > 0 and n_fitted + 1 >= least_rows) << left_out
+        first, joined = first + len(run), _sides_joined(inputs, run, boundary)
+        is_steady = joined == 0 or joined == (1 << FOLDS) - 1
         for cell in run:
             weight, output, target = _observe(inputs, cell)
+            own = int64(fold[cell & ROW_MASK])
+            if is_steady:
+                _add(sums, _STEADY + 2 * own + (joined & 1), weight, output, target)
+                continue
             for left_out in range(FOLDS):
-                use = _HELD_OUT if fold[cell & ROW_MASK] == left_out else _FITTED
+                use = _HELD_OUT if own == left_out else _FITTED
                 _add(sums, use + 2 * left_out + (joined >> left_out & 1), weight, output, target)
+    for at in range(2 * FOLDS):
+        _add_sums(sums, _ALL_STEADY + at % 2, _STEADY + at, 1.0)
     held_out = training = 0.0
     for at in range(2 * FOLDS):
+        _add_sums(sums, _HELD_OUT + at, _STEADY + at, 1.0)
+        _add_sums(sums, _STEADY + at, _ALL_STEADY + at % 2, -1.0)
+        _add_sums(sums, _FITTED + at, _STEADY + at, -1.0)
         held_out += _gain(sums, _FITTED + at, _HELD_OUT + at, noise_cost)
     for at in range(_BRANCH, _BRANCH + 2):
         training += _gain(sums, at, at, noise_cost)
@@ -157,14 +187,15 @@ def held_out_share_of_branches(inputs: FoldInputs, cells: Array) -> float:
     while first < len(cells):
         run = cells[first : label_end(cells, first)]
         first += len(run)
-        _clear(sums, int64(_BRANCH), int64(N_SUMS))
+        _clear(sums, _BRANCH, _BRANCH + 1)
+        _clear(sums, _HELD_OUT, _HELD_OUT + FOLDS)
         for cell in run:
             weight, output, target = _observe(inputs, cell)
             _add(sums, _BRANCH, weight, output, target)
-            for left_out in range(FOLDS):
-                use = _HELD_OUT if fold[cell & ROW_MASK] == left_out else _FITTED
-                _add(sums, use + left_out, weight, output, target)
+            _add(sums, _HELD_OUT + fold[cell & ROW_MASK], weight, output, target)
         training += _gain(sums, int64(_BRANCH), int64(_BRANCH), noise_cost)
-        for left_out in range(FOLDS):
-            held_out += _gain(sums, _FITTED + left_out, _HELD_OUT + left_out, noise_cost)
+        for at in range(_HELD_OUT, _HELD_OUT + FOLDS):
+            for output in range(sums.shape[1]):
+                sums[_FITTED, output] = sums[_BRANCH, output] - sums[at, output]
+            held_out += _gain(sums, int64(_FITTED), at, noise_cost)
     return min(held_out / training, 1.0) if training > 0 else 0.0

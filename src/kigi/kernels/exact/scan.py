@@ -39,7 +39,8 @@ from kigi.kernels.exact.sweep import (
 )
 from kigi.kernels.runtime.jit import kernel, pasted, subkernel
 
-# How a scan goes. The grower wants only the winner, and may pass over a column that cannot be it.
+# How a scan goes. The first only arranges a column that is already chosen, or finds one sweep.
+# The grower wants only the winner, and may pass over a column that cannot be it.
 BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE, FOR_THE_WINNER = 1, 2, 3
 
 
@@ -172,9 +173,8 @@ def _cross_fit(
         arranged = scratch.arranged[: len(column.cells)]
         part_labels(arranged, column.targets.weight, here.weight, choice, sides)
         share = held_out_share_of_sets(inputs, cells, sides)
-    choice.score *= share
-    if choice.score <= 0:  # Unlike a split of numbers, it must gain something.
-        choice.score -= TIE * here.weight * here.impurity
+    # It loses a tie, to another column or to making no split.
+    choice.score = choice.score * share - 2 * TIE * here.weight * here.impurity
 
 
 @kernel
@@ -189,8 +189,13 @@ def scan_columns(
     here, best = growth.nodes[node], NO_CUT
     perfect = here.weight * here.impurity * (1 - TIE / 2)
     width = open_node(growth, node, scratch, buckets)
-    for position in range(len(columns)):
+    # Cross-fitting is dear, so its columns wait for a second pass, when there is more to beat.
+    for step in range(len(columns) * (2 if len(growth.cross_fitting.fold) else 1)):
+        is_cross_fitted = step >= len(columns)
+        position = step - len(columns) * is_cross_fitted
         feature, choice = columns[position], choices[position]
+        if growth.cross_fitting.columns[feature] != is_cross_fitted:
+            continue
         choice.score, choice.cut, choice.form, choice.branches = NO_CUT, -1, SORTED, 2
         to_beat = best if manner == FOR_THE_WINNER else NO_CUT
         if to_beat >= perfect or (here.chained and feature != here.feature):
@@ -204,7 +209,9 @@ def scan_columns(
         has_blanks = column.cells[-1] >> RANK_SHIFT == BLANK_RANK and not growth.n_labels[feature]
         for form in range(1 + (has_blanks and manner != BLANKS_LAST_ONLY)):
             _score_column(growth, node, feature, form, column, to_beat, scratch, choice)
-        if growth.cross_fitting.columns[feature] and choice.cut >= 0 and not here.chained:
+        if is_cross_fitted and choice.cut < 0:
+            choice.score = NO_CUT
+        elif is_cross_fitted and manner != BLANKS_LAST_ONLY and not here.chained:
             _cross_fit(growth, node, feature, column, scratch, choice)
         best = max(best, choice.score)
     return best
