@@ -318,7 +318,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
 
 
 class GradientBoostingRegressor(Regressor, _Boosting):
-    """Boosted trees for quantities, grown leaf by leaf on binned columns.
+    """Boosted trees for regression, grown leaf by leaf on binned columns.
 
     Args:
         loss: "squared_error", "absolute_error", "huber", "quantile" or "poisson".

@@ -15,7 +15,9 @@ from kigi.learn.training import TrainingSet
 
 
 class C45Classifier(Classifier, SingleTree):
-    """A C4.5 tree, as Weka's J48 grows it: gain ratio, a branch for each label, blanks shared out.
+    """A C4.5 tree, as Weka's J48 grows it: by gain ratio, with a branch for each category.
+
+    A row with a missing value is shared among the branches.
 
     Args:
         confidence: Of the pessimistic error estimate. Smaller values prune more.
@@ -38,6 +40,6 @@ class C45Classifier(Classifier, SingleTree):
         return partial(fit_c45, settings=C45Settings(self.confidence, least, bool(self.prune)))
 
     def get_n_leaves(self) -> int:
-        """The leaves that hold training rows. Labels that never reached a split end in another."""
+        """The leaves that hold training rows, so not those for categories absent from a node."""
         tree = self._model.trees[0]
         return int(np.count_nonzero((tree.feature == LEAF) & (tree.rows > 0)))

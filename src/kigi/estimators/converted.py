@@ -38,7 +38,7 @@ class ConvertedClassifier(ClassifierMixin, Probabilities, Converted):
 
 
 class ConvertedRegressor(RegressorMixin, Converted):
-    """Predicts a quantity, or a ranker's score."""
+    """Predicts a numeric target, or a ranker's score."""
 
 
 class ConvertedIsolationForest(OutlierMixin, AnomalyScores, Converted):
@@ -49,8 +49,8 @@ def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> 
     """A LightGBM, XGBoost or scikit-learn model, or a file that one of the first two saved.
 
     `X` is any rows of the pandas frame that it was trained on. They restore what a model leaves
-    out: LightGBM's spaces in names and whose labels are whose, and older XGBoost's labels.
-    `missing` is the number that XGBoost was told to read as a blank, which its files leave out.
+    out: LightGBM's spaces in names and each column's categories, and older XGBoost's categories.
+    `missing` is the number that XGBoost was told to read as missing, which its files leave out.
     """
     from kigi.importers import read_model
 

@@ -60,7 +60,7 @@ class Fitted:
 
     @by_partition
     def predict(self, X: Any) -> Array:
-        """The class or quantity for each row of `X`."""
+        """The class or number predicted for each row of `X`."""
         return self._raw(X, answers)
 
     @by_partition
@@ -82,7 +82,7 @@ class Fitted:
         max_depth: int | None = None,
         max_labels: int | None = 12,
     ) -> str:
-        """One tree as text. Levels below `max_depth` and labels past `max_labels` are folded."""
+        """One tree as text, folding levels below `max_depth` and categories past `max_labels`."""
         from kigi.explain.text.rules import rules
 
         return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels)

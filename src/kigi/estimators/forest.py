@@ -78,7 +78,7 @@ class RandomForestClassifier(Classifier, _Forest):
 
 
 class RandomForestRegressor(Regressor, _Forest):
-    """A random forest for quantities. See `RandomForestClassifier` and `DecisionTreeRegressor`.
+    """A random forest for regression. See `RandomForestClassifier` and `DecisionTreeRegressor`.
 
     Attributes:
         oob_score_: Out-of-bag R².

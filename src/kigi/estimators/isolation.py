@@ -38,7 +38,7 @@ class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
     """Finds odd rows, and says what is odd about them.
 
     Besides its random trees it has a range tree for each column, so that a number far outside
-    the rest of its column, or a label never seen, is an anomaly whatever else the row holds.
+    the rest of its column, or a category never seen, is an anomaly whatever else the row holds.
 
     Args:
         n_estimators: The number of random trees.
@@ -46,7 +46,7 @@ class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
         contamination: The share of the training rows to flag. "auto" flags only the rows that
             stand well apart, which in clean data are few or none.
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
-        random_state: Seeds the samples and the cuts.
+        random_state: Seeds the samples and the splits.
         n_jobs: Threads. None uses every available core; the forest is the same for any number.
 
     Attributes:

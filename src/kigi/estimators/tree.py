@@ -105,7 +105,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
     Args:
         criterion: "gini" or "entropy" (in bits).
         splitter: "best" tries every threshold; "median" only the one at the node's median.
-        categorical_split: "subset" parts the labels in two; "each" gives each label a branch.
+        categorical_split: "subset" splits the categories in two; "each" gives each a branch.
         max_depth: The most questions on a path.
         max_leaf_nodes: The most leaves. The best splits are made first.
         min_samples_split: The fewest rows that a node needs to split, or a share of all rows.
@@ -130,7 +130,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
 
 
 class DecisionTreeRegressor(Regressor, _DecisionTree):
-    """A CART tree for quantities, which picks its own size by cross-validation.
+    """A CART tree for regression, which picks its own size by cross-validation.
 
     `criterion` is "squared_error", whose leaves are means, or "absolute_error", whose leaves are
     medians. The other parameters are those of `DecisionTreeClassifier`.

@@ -41,7 +41,7 @@ def read_table(
     or dates with many words among them are left as text, with a warning, and `fit` refuses them.
 
     `sheet` is a name, or a position from 1. `header_row` counts from 1, and 0 means that there
-    is none. `blank` lists more words for a blank cell, and `text` columns to keep as labels.
+    is none. `blank` lists more words for a missing value, and `text` columns to keep as text.
     `all_rows` keeps the rows that look like totals or notes.
     """
     messages: list[str] = []

@@ -1,6 +1,6 @@
 """Gradient boosting: add up small trees, each of which corrects the sum of those before it.
 
-`X` is as in `cart`. `Y` has one column for a quantity or for yes and no, and otherwise a column of
+`X` is as in `cart`. `Y` has one column for regression or for yes and no, and otherwise a column of
 0s and 1s for each class. The trees add up to a raw score for each cell of `Y`.
 """
 

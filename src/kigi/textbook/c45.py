@@ -1,7 +1,7 @@
 """C4.5: a branch for each category, splits chosen by gain ratio, and rows that can be shared.
 
 `X` is as in `cart`. `rows[i, k]` is how much of row i, of class k, has reached a node: at the root
-that is `np.eye(n_classes)[y]`, times any weights. `c45_pruning` cuts the grown tree back.
+that is `np.eye(n_classes)[y]`, times any weights. `c45_pruning` prunes the grown tree.
 """
 
 from collections.abc import Collection
@@ -21,7 +21,7 @@ def bits(counts: NDArray) -> float:
 
 
 class Split:
-    """A question, and how well it parts `rows`. With no threshold, each category has a branch."""
+    """A question, and how well it splits `rows`. With no threshold, each category has a branch."""
 
     def __init__(self, X: NDArray, rows: NDArray, column: int, threshold: float | None = None):
         self.column, self.threshold = column, threshold

@@ -1,7 +1,7 @@
 """CART: try every yes-or-no question, keep the best, and do the same on each side.
 
 `X` is a table of floats, where a category is a whole number and a missing value is NaN. `y` holds
-each row's class or quantity, and `weights` how much each row counts.
+each row's class or numeric target, and `weights` how much each row counts.
 """
 
 from collections.abc import Container, Iterator
