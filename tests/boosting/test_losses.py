@@ -5,7 +5,7 @@ import pytest
 from boosted import table
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from kigi.kernels.histogram.gradients import GIVEN
+from kigi.kernels.histogram.gradients import FROM_PYTHON
 from kigi.learn.boosting import losses
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.targets import LossTargets
@@ -63,7 +63,7 @@ def test_a_new_loss_is_four_methods():
 def test_a_kernel_grows_what_its_numpy_twin_does(name):
     (X, y), (make, target) = table(1000, 5), BUILT_IN[name]
     twin = make()
-    twin.kernel = GIVEN
+    twin.kernel = FROM_PYTHON
     assert raw_scores(X, target(y), twin) == pytest.approx(
         raw_scores(X, target(y), make()), abs=1e-6
     )

@@ -8,6 +8,7 @@ from string import Formatter
 import pytest
 
 import kigi
+from kigi.learn.boosting.losses import REGRESSION_LOSSES
 from kigi.words import topic
 
 TOPICS = sorted(p.name[:-5] for p in files("kigi.words").iterdir() if p.name.endswith(".toml"))
@@ -34,3 +35,10 @@ def test_every_key_that_the_source_spells_out_is_in_the_catalogue():
     keys = {found for path in sources for found in call.findall(path.read_text("utf-8"))}
     assert len(keys) > 100
     assert [(name, key) for name, key in keys if key not in topic(name)] == []
+
+
+@pytest.mark.parametrize("name", REGRESSION_LOSSES)
+def test_the_trace_has_sentences_for_every_loss(name):
+    link = REGRESSION_LOSSES[name].link
+    assert f"about_{name}" in topic("rounds")
+    assert f"start_{name if link == 'identity' else link}" in topic("rounds")

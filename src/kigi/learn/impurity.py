@@ -1,4 +1,7 @@
-"""The textbook arithmetic, for checking a tree by hand."""
+"""`kigi.gini`, `entropy` and `gain`, to check a tree by hand.
+
+No grower calls these: CART's gains are in `kigi.kernels.exact.gains`.
+"""
 
 import math
 from typing import Any

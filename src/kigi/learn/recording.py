@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact.sweep import Targets, summarise
+from kigi.kernels.exact.gains import Targets, summarise
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Group
 

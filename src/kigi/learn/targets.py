@@ -3,8 +3,8 @@
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact import sweep as exact_sweep
-from kigi.kernels.exact.sweep import Targets
+from kigi.kernels.exact import gains as exact_sweep
+from kigi.kernels.exact.gains import Targets
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
 

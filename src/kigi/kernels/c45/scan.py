@@ -7,8 +7,8 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.cross_fit import CrossFitting, FoldInputs, held_out_share_of_branches
+from kigi.kernels.exact.gains import ENTROPY
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK, label_end
-from kigi.kernels.exact.sweep import ENTROPY
 from kigi.kernels.predict.route import LEAF
 from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
 
@@ -30,10 +30,10 @@ CHOICE = np.dtype(
         *[(name, np.int64) for name in ("branches", "verdict")],
     ]
 )
-# The node in hand. `is_plain` says that each row weighs 1, and `spread` is weight × entropy.
+# The node in hand. `is_plain` says that each row weighs 1, and `bits` is weight × entropy.
 TALLY = np.dtype(
     [
-        *[(name, np.float64) for name in ("weight", "spread")],
+        *[(name, np.float64) for name in ("weight", "bits")],
         *[(name, np.int64) for name in ("n_cells", "n_classes", "is_plain")],
     ]
 )
@@ -97,12 +97,12 @@ def _x_log_x(table: Array, x: float) -> float:
 
 
 @inlined
-def _spread(table: Array, total: float, counts: Array) -> float:
+def _bits(table: Array, total: float, counts: Array) -> float:
     """Weight × entropy is f(weight) - Σ f(count), with f(x) = x log x."""
-    spread = _x_log_x(table, total)
+    bits = _x_log_x(table, total)
     for count in counts:
-        spread -= _x_log_x(table, count)
-    return spread
+        bits -= _x_log_x(table, count)
+    return bits
 
 
 @inlined
@@ -124,7 +124,7 @@ def weigh_node(
         place = places[np.uint32(inputs.class_of[row & ROW_MASK])]
         scratch.class_of[row & ROW_MASK] = min(place, n_classes - 1)  # A weight can underflow to 0.
     tally.n_cells, tally.n_classes, tally.is_plain = len(rows), n_classes, is_plain
-    tally.spread = _spread(inputs.x_log_x, tally.weight, totals[:n_classes])
+    tally.bits = _bits(inputs.x_log_x, tally.weight, totals[:n_classes])
     return tally
 
 
@@ -138,7 +138,7 @@ def _class_met(class_of: Array, cells: Array, start: int, stop: int, n_classes: 
 def _score_labels(
     inputs: C45Inputs, scratch: C45Scratch, weight: Array, cells: Array, totals: Array, choice: Any
 ) -> None:
-    """A branch for each label. The gain and the information are still times the node's weight."""
+    """A branch for each label. Take each branch's bits from the gain, and add its information."""
     class_of, counts, table = scratch.class_of, scratch.counts[_LEFT], inputs.x_log_x
     first = large_enough = choice.branches = 0
     for c in range(len(totals)):
@@ -190,8 +190,9 @@ def _score_cuts(
     for c in range(len(totals)):
         counts[c], terms[c], rarity[c] = 0.0, 0.0, known / max(totals[c], 1e-100)
     charge, margin = math.log2(choice.n_cuts), CLOSE * scratch.tally[0].weight
+    bits_before = choice.gain
     best = -np.inf if len(gains) else charge
-    left = squares = best_left = spread = 0.0
+    left = squares = best_left = class_terms = 0.0
     bar, first_cut, settled = best * _NATS_PER_BIT / known, choice.first_cut, -len(totals)
     for cut in range(1, choice.last_cut + 1):
         cell = cells[np.uint64(cut - 1)]
@@ -207,9 +208,9 @@ def _score_cuts(
         for k in range(min(cut - settled, len(totals))):
             c = _class_met(class_of, cells, settled, cut, len(totals), k)
             term = _x_log_x(table, counts[c]) + _x_log_x(table, totals[c] - counts[c])
-            spread, terms[c] = spread + terms[c] - term, term
+            class_terms, terms[c] = class_terms + terms[c] - term, term
         sides, settled = _x_log_x(table, left) + _x_log_x(table, known - left), cut
-        gain = choice.gain - sides - spread
+        gain = bits_before - sides - class_terms
         if len(gains):
             gains[cut] = gain
         if gain > best + margin:
@@ -234,12 +235,13 @@ def score_column(
     if not len(cells) or (cells[0] ^ cells[-1]) >> RANK_SHIFT == 0:
         return
     weight = scratch.weight[: 0 if tally.is_plain else len(scratch.weight)]
-    has_blanks, known, choice.gain = len(cells) < tally.n_cells, tally.weight, tally.spread
+    has_blanks, known = len(cells) < tally.n_cells, tally.weight
     totals = scratch.counts[_KNOWN if has_blanks else _IN_NODE, : tally.n_classes]
     if has_blanks:
         known = add_up_classes(scratch.class_of, weight, cells, totals)
-        choice.gain = _spread(table, known, totals)
-    # Blanks are one more branch.
+    # The gain starts as the bits before the split, and those after it are taken off. It and the
+    # split information, in which blanks are one more branch, are times the node's weight at first.
+    choice.gain = _bits(table, known, totals) if has_blanks else tally.bits
     choice.information = _x_log_x(table, tally.weight) - _x_log_x(table, tally.weight - known)
     if is_category:
         _score_labels(inputs, scratch, weight, cells, totals, choice)
@@ -253,8 +255,8 @@ def score_column(
     choice.training_gain = choice.gain
     if inputs.cross_fitting.columns[feature] and choice.verdict == COMPETES:  # Unlike in J48.
         settings, sums = inputs.cross_fitting, scratch.fold_sums
-        sample = FoldInputs(settings, weight, inputs.class_of, table[:0], int64(ENTROPY), 0.0, sums)
-        choice.gain *= held_out_share_of_branches(sample, cells)
+        folds = FoldInputs(settings, weight, inputs.class_of, table[:0], int64(ENTROPY), 0.0, sums)
+        choice.gain *= held_out_share_of_branches(folds, cells)
         choice.verdict = COMPETES if choice.gain > CLOSE else BY_CHANCE
 
 

@@ -5,6 +5,15 @@ from typing import Any, NamedTuple
 from kigi.arrays import Array
 from kigi.kernels.exact.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
 from kigi.kernels.exact.cross_fit import group_rare_labels
+from kigi.kernels.exact.gains import (
+    ABSOLUTE_ERROR,
+    GINI,
+    NO_CUT,
+    SQUARED_ERROR,
+    Targets,
+    summarise,
+    weight_of,
+)
 from kigi.kernels.exact.label_order import (
     MOST_LABELS_TO_TRY_ALL,
     key_by_best_subset,
@@ -30,15 +39,6 @@ from kigi.kernels.exact.sort import (
     sort_rows,
 )
 from kigi.kernels.exact.state import TIE, CartGrowth, CartScratch
-from kigi.kernels.exact.sweep import (
-    ABSOLUTE_ERROR,
-    GINI,
-    NO_CUT,
-    SQUARED_ERROR,
-    Targets,
-    summarise,
-    weight_of,
-)
 from kigi.kernels.runtime.jit import inlined, int64, pasted, subkernel
 from kigi.kernels.runtime.vectors import FAN
 

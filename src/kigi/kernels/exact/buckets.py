@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.kernels.exact.gains import GINI, Targets, weight_of
 from kigi.kernels.exact.pooling import Pool, add_cells, origin_of, rows_in
 from kigi.kernels.exact.sort import BLANK_RANK, ROW_MASK
-from kigi.kernels.exact.sweep import GINI, Targets, weight_of
 from kigi.kernels.runtime.jit import inlined, int64
 
 MOST_BUCKETS = 256

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.kernels.exact.gains import NO_CUT
 from kigi.kernels.exact.scan import BLANKS_EITHER_SIDE, BLANKS_LAST_ONLY, scan_columns
 from kigi.kernels.exact.scheduler import CartGrower
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, run_starts
 from kigi.kernels.exact.state import CHOICE
-from kigi.kernels.exact.sweep import NO_CUT
 
 
 class Arrangement(NamedTuple):
@@ -28,10 +28,10 @@ class ColumnCuts(NamedTuple):
 
 
 def column_choices(
-    grower: CartGrower, node: int, columns: Array, manner: int = BLANKS_EITHER_SIDE
+    grower: CartGrower, node: int, columns: Array, mode: int = BLANKS_EITHER_SIDE
 ) -> Array:
     choices = np.empty(len(columns), CHOICE)
-    scan_columns(grower.growth, node, columns, manner, grower.scratch, choices, grower.buckets)
+    scan_columns(grower.growth, node, columns, mode, grower.scratch, choices, grower.buckets)
     return choices
 
 
@@ -39,8 +39,8 @@ def column_cuts(grower: CartGrower, node: int, feature: int) -> ColumnCuts | Non
     """None if no cut is allowed."""
     growth, scratch, arrangements = grower.growth, grower.scratch, []
     is_category = growth.n_labels[feature] > 0
-    for manner in (BLANKS_EITHER_SIDE,) if is_category else (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE):
-        (choice,) = column_choices(grower, node, np.array([feature]), manner)
+    for mode in (BLANKS_EITHER_SIDE,) if is_category else (BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE):
+        (choice,) = column_choices(grower, node, np.array([feature]), mode)
         cells = _sorted_cells(grower, node, feature)
         if cells[0] >> RANK_SHIFT == cells[-1] >> RANK_SHIFT:
             return None

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.kernels.exact.gains import ABSOLUTE_ERROR, weight_of
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
-from kigi.kernels.exact.sweep import ABSOLUTE_ERROR, weight_of
 from kigi.kernels.runtime.jit import inlined, int64, subkernel
 
 FOLDS = 8

@@ -8,11 +8,11 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.exact.arrange import is_heavier, part_labels
 from kigi.kernels.exact.buckets import Buckets, gather_ranks
+from kigi.kernels.exact.gains import summarise
 from kigi.kernels.exact.pooling import rows_in
 from kigi.kernels.exact.scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
 from kigi.kernels.exact.state import BLANKS_FIRST, TIE, CartGrowth, CartScratch
-from kigi.kernels.exact.sweep import summarise
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.kernels.runtime.intrinsics import atomic_add
 from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
@@ -84,9 +84,9 @@ def _scan(
     Returns how many it tried. A node that has chosen its column scans only that, to divide it.
     """
     here, rules, columns = growth.nodes[node], growth.rules, scratch.columns[0]
-    wanted, manner = rules.max_features or len(columns), int64(FOR_THE_WINNER)
+    wanted, mode = rules.max_features or len(columns), int64(FOR_THE_WINNER)
     if here.branches:
-        columns, wanted, manner = scratch.columns[1, here.feature :][:1], 1, BLANKS_LAST_ONLY
+        columns, wanted, mode = scratch.columns[1, here.feature :][:1], 1, BLANKS_LAST_ONLY
     elif not here.depth:  # A tree owes nothing to the one before it.
         copy_cells(scratch.columns[1], columns)
     tried, best = 0, -1.0
@@ -99,7 +99,7 @@ def _scan(
             other = k + (int64(state >> np.uint64(33)) * (len(columns) - k) >> 31)
             columns[k], columns[other] = columns[other], columns[k]
         drawn = columns[tried:wanted]
-        best = scan_columns(growth, node, drawn, manner, scratch, choices[tried:], buckets)
+        best = scan_columns(growth, node, drawn, mode, scratch, choices[tried:], buckets)
         tried, wanted = wanted, wanted + 1
     return tried
 

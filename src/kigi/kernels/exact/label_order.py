@@ -3,7 +3,7 @@
 import math
 
 from kigi.arrays import Array
-from kigi.kernels.exact.sweep import GINI, impurity_term
+from kigi.kernels.exact.gains import GINI, impurity_term
 from kigi.kernels.runtime.jit import subkernel
 
 MOST_LABELS_TO_TRY_ALL = 10

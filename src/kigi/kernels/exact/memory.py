@@ -5,10 +5,10 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.exact.buckets import MOST_BUCKETS, Buckets
 from kigi.kernels.exact.cross_fit import N_SUMS
+from kigi.kernels.exact.gains import ABSOLUTE_ERROR, GINI, SQUARED_ERROR
 from kigi.kernels.exact.pooling import ROWS_WORTH_POOLING, Pool
 from kigi.kernels.exact.sort import DIGIT_BITS
 from kigi.kernels.exact.state import CartGrowth, CartScratch
-from kigi.kernels.exact.sweep import ABSOLUTE_ERROR, GINI, SQUARED_ERROR
 from kigi.kernels.runtime.vectors import FAN
 
 

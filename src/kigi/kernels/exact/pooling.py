@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.kernels.exact.gains import GINI, SQUARED_ERROR, Targets, weight_of
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.exact.sweep import GINI, SQUARED_ERROR, Targets, weight_of
 from kigi.kernels.runtime.jit import inlined, int64
 
 ROWS_WORTH_POOLING = 12  # For each pooled cell, in a sorted column of numbers.

@@ -23,10 +23,7 @@ from kigi.kernels.exact.cross_fit import (
     held_out_share_of_branches,
     held_out_share_of_sets,
 )
-from kigi.kernels.exact.pooling import rows_in
-from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells
-from kigi.kernels.exact.state import BLANKS_FIRST, SORTED, TIE, CartGrowth, CartScratch
-from kigi.kernels.exact.sweep import (
+from kigi.kernels.exact.gains import (
     ABSOLUTE_ERROR,
     ENTROPY,
     GINI,
@@ -37,6 +34,9 @@ from kigi.kernels.exact.sweep import (
     sweep_squared_error,
     weight_of,
 )
+from kigi.kernels.exact.pooling import rows_in
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells
+from kigi.kernels.exact.state import BLANKS_FIRST, SORTED, TIE, CartGrowth, CartScratch
 from kigi.kernels.runtime.jit import kernel, pasted, subkernel
 
 # How a scan goes. The first only arranges a column that is already chosen, or finds one sweep.
@@ -179,7 +179,7 @@ def _cross_fit(
 
 @kernel
 def scan_columns(
-    growth: CartGrowth, node: int, columns: Array, manner: int, scratch: CartScratch,
+    growth: CartGrowth, node: int, columns: Array, mode: int, scratch: CartScratch,
     choices: Array, buckets: Buckets | None,
 ) -> float:  # fmt: skip
     """Write the best split of each of `columns` into `choices`, and return the best score.
@@ -197,21 +197,21 @@ def scan_columns(
         if growth.cross_fitting.columns[feature] != is_cross_fitted:
             continue
         choice.score, choice.cut, choice.form, choice.branches = NO_CUT, -1, SORTED, 2
-        to_beat = best if manner == FOR_THE_WINNER else NO_CUT
+        to_beat = best if mode == FOR_THE_WINNER else NO_CUT
         if to_beat >= perfect or (here.chained and feature != here.feature):
             continue
         column = read_column(growth, node, feature, width, scratch, buckets)
         if not len(column.cells):
             continue
-        if manner != FOR_THE_WINNER:
+        if mode != FOR_THE_WINNER:
             choice.n_pooled = len(column.cells) * column.is_pooled
             copy_cells(column.cells, scratch.arranged)
         has_blanks = column.cells[-1] >> RANK_SHIFT == BLANK_RANK and not growth.n_labels[feature]
-        for form in range(1 + (has_blanks and manner != BLANKS_LAST_ONLY)):
+        for form in range(1 + (has_blanks and mode != BLANKS_LAST_ONLY)):
             _score_column(growth, node, feature, form, column, to_beat, scratch, choice)
         if is_cross_fitted and choice.cut < 0:
             choice.score = NO_CUT
-        elif is_cross_fitted and manner != BLANKS_LAST_ONLY and not here.chained:
+        elif is_cross_fitted and mode != BLANKS_LAST_ONLY and not here.chained:
             _cross_fit(growth, node, feature, column, scratch, choice)
         best = max(best, choice.score)
     return best

@@ -6,8 +6,8 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.cross_fit import CrossFitting
+from kigi.kernels.exact.gains import Targets
 from kigi.kernels.exact.pooling import Pool
-from kigi.kernels.exact.sweep import Targets
 
 TIE = 1e-10  # Gains closer than this share of the node's impurity are equal.
 SORTED, BLANKS_FIRST = range(2)  # The forms in which a column of numbers is swept.
@@ -19,6 +19,7 @@ NODE = np.dtype(
         ("rows", np.int32),  # More than its cells, if rows were merged.
         *[(name, np.int32) for name in ("cut", "branches")],  # As in its CHOICE; 0 until then.
         *[(name, np.int32) for name in ("low_row", "high_row")],  # Either side of the threshold.
+        # `chained` marks a node that only goes on with its parent's many-way split.
         *[(name, np.uint8) for name in ("form", "missing", "chained", "stopped")],
     ],
     align=True,

@@ -18,7 +18,7 @@ _COUNTS = record_type("trees nodes category_splits")
 # What is kept of a node and its split. A root's `node` is 0.
 _KEPT = np.dtype(
     [(name, np.int32) for name in ("node", "left", "feature", "cut", "missing_left")]
-    + [("rows", np.int64), ("weight", np.int64), ("value", np.float64), ("score", np.float64)],
+    + [("rows", np.int64), ("weight", np.int64), ("value", np.float64), ("merit", np.float64)],
     align=True,
 )
 
@@ -67,7 +67,7 @@ def set_aside(finished: Finished, tree: GrowingTree, raw: Array) -> None:
     for node in range(tree.status.n_nodes):
         own, split, kept = tree.nodes[node], tree.splits[node], finished.nodes[counts.nodes + node]
         kept.node, kept.left, kept.rows = node, own.left, own.rows
-        kept.weight, kept.value, kept.score = own.weight, own.value, own.score
+        kept.weight, kept.value, kept.merit = own.weight, own.value, own.merit
         kept.feature, kept.cut, kept.missing_left = split.feature, split.cut, split.missing_left
         if own.left != NONE and split.cut == 0:
             copy, goes_left = finished.goes_left[counts.category_splits], tree.goes_left[node]

@@ -12,8 +12,8 @@ from kigi.kernels.runtime.intrinsics import power_of_two
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, subkernel
 from kigi.kernels.runtime.lanes import where
 
-# Under `GIVEN`, Python works the derivatives out.
-GIVEN, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX = range(6)
+# Under `FROM_PYTHON`, the loss's NumPy methods work the derivatives out.
+FROM_PYTHON, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX = range(6)
 BATCH = 512  # Rows whose derivatives are worked out at a time.
 ROUNDER = 1.5 * 2.0**52  # Adding this and taking it away again rounds to a whole number.
 _OBJECTIVE = record_type("loss output", "parameter")
@@ -44,7 +44,7 @@ def new_gradients(
         classes=target if has_classes else np.empty(0, np.int32),
         weights=np.empty(0) if weights is None else weights,
         trains=trains,
-        given=np.empty((2, n_rows if loss == GIVEN else 0)),
+        given=np.empty((2, n_rows if loss == FROM_PYTHON else 0)),
         normaliser=np.empty(n_rows if loss == SOFTMAX else 0),
         batches=aligned_zeros((threads, 2, BATCH), np.float64),
         words=np.empty((n_planes, n_rows), np.int64),
@@ -81,7 +81,7 @@ def differentiate(rows: Gradients, thread: int, start: int, size: int) -> None:
         for i in range(index(size)):
             hessians[i] = _exp(raw[first + i])
             gradients[i] = hessians[i] - quantities[first + i]
-    elif loss == GIVEN:
+    elif loss == FROM_PYTHON:
         given = rows.given
         for i in range(index(size)):
             gradients[i], hessians[i] = given[0, first + i], given[1, first + i]

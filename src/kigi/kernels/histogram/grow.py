@@ -102,7 +102,7 @@ def _choose_split(state: State, side: int, node: int) -> None:
     """Let a scanned leaf wait with its best split, if that gains anything."""
     search, histograms, tree, bins = state.search, state.histograms, state.tree, state.bins
     for feature in range(search.logged_splits.shape[1]):
-        if search.scores[side, feature] > -np.inf:
+        if search.merits[side, feature] > -np.inf:
             logged, left = search.logged_splits[node, feature], search.logged_left[node, feature]
             logged.feature = feature
             spell_out(search, histograms, tree, bins, side, node, logged, left)

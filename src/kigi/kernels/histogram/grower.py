@@ -140,7 +140,7 @@ class Grower:
         state, nodes, size = self.state._replace(partition=partition), grown.nodes, len(grown.nodes)
         tree, state.gradients.objective["output"] = state.tree, output
         tree.status["n_nodes"] = size
-        for name in ("left", "rows", "weight", "value", "score"):
+        for name in ("left", "rows", "weight", "value", "merit"):
             tree.nodes[name][:size] = nodes[name]
         for name in ("feature", "cut", "missing_left"):
             tree.splits[name][:size] = nodes[name]

@@ -26,7 +26,7 @@ from kigi.kernels.histogram.packing import Packing
 from kigi.kernels.histogram.ranks import Ranks, new_ranks, rank_tile
 from kigi.kernels.runtime.intrinsics import prefetch
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
-from kigi.kernels.runtime.lanes import WIDTH, add_pair, load, spread, store, unzipped, where
+from kigi.kernels.runtime.lanes import WIDTH, add_pair, broadcast, load, store, unzipped, where
 
 _MOST_BYTES = 1 << 29  # Past this, leaves give up their histograms and are summed again.
 _AHEAD = 24  # Rows between asking for memory and needing it.
@@ -208,7 +208,7 @@ def _add_sparse(cells: Array, bins: Bins, rows: Array, count: int, words: Array)
 @inlined
 def _add_zeros(cells: Array, at: int, lines: int, zero_bin: Any, total: int) -> None:
     """The rows that a sparse tile does not mention are in each feature's bin for zero."""
-    rest = spread(total)
+    rest = broadcast(total)
     for line in range(lines):
         rest = rest - load(cells, at + line * WIDTH)
     for line in range(lines):
@@ -231,13 +231,13 @@ def _empty_cells(
         if bins.is_sparse:
             at = first_line * WIDTH
             _add_zeros(cells, at, lines, load(bins.zero_bin, tile * WIDTH), total)
-        running = second = spread(0)
+        running = second = broadcast(0)
         for line in range(first_line, first_line + lines):
             running = running + load(cells, at * size)
-            store(cells, at * size, spread(0))
+            store(cells, at * size, broadcast(0))
             if size > 1:
                 second = second + load(cells, at * size + WIDTH)
-                store(cells, at * size + WIDTH, spread(0))
+                store(cells, at * size + WIDTH, broadcast(0))
                 gradient, mass = unzipped(running, second)
             else:
                 gradient = (running >> shift) & gradient_mask

@@ -16,7 +16,7 @@ _MOST_LOGGED = 200_000  # Nodes × features. In a larger tree, nodes show only t
 class Child(NamedTuple):
     rows: int
     hessian_share: float
-    score: float
+    merit: float
     value: float
 
 
@@ -60,9 +60,9 @@ class TreeLog:
         def child(gradient: int, mass: int) -> Child:
             rows, hessian = divmod(int(mass), one_row)
             value = min(max(-gradient / (hessian + self._l2), own["low"]), own["high"])
-            score = -value * (2 * gradient + (hessian + self._l2) * value) * unit / scale
+            merit = -value * (2 * gradient + (hessian + self._l2) * value) * unit / scale
             step = min(max(value * unit, -limit), limit)
-            return Child(rows, float(hessian / (own["mass"] % one_row)), float(score), float(step))
+            return Child(rows, float(hessian / (own["mass"] % one_row)), float(merit), float(step))
 
         feature, cut, has_missing, missing_left, gradient, mass, gain = split.item()
         children = child(gradient, mass), child(own["gradient"] - gradient, own["mass"] - mass)

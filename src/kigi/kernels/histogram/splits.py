@@ -1,7 +1,8 @@
 """Finding a node's best split in its histogram.
 
 A set of rows with gradient G and hessian H would take the step -G / (H + l2), which lowers the
-loss in step with its *score*, G² / (H + l2). A split gains its children's scores less its own.
+loss in step with its *merit*, G² / (H + l2). A split gains its children's merits less its own.
+A `mass` is H with the number of rows packed above it, so that one addition sums both.
 """
 
 import math
@@ -17,14 +18,14 @@ from kigi.kernels.histogram.ranks import bin_of_rank
 from kigi.kernels.histogram.tree import SPLIT, GrowingTree
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
-from kigi.kernels.runtime.lanes import WIDTH, any_lane, load, spread, store, to_float, where
+from kigi.kernels.runtime.lanes import WIDTH, any_lane, broadcast, load, store, to_float, where
 
 CATEGORY_ROWS = 10  # A category with fewer rows in a node is mostly noise, and stays with the rest.
 _MANY_CATEGORIES = 32  # Past this many a split pays for its freedom, or identifiers would win.
 _CATEGORY_SMOOTHING = 10.0  # Rows of 0 added to each category, so that luck ranks none first.
 _TIE = 1e-7  # Gains this close differ only by rounding.
 # Under log loss, rows that are all classed rightly take nearly one step. A split that gains less
-# than this share of their score would give two leaves within 0.2% of each other.
+# than this share of their merit would give two leaves within 0.2% of each other.
 _SAME_STEP = 1e-6
 _MISSING_RIGHT = BINS  # Added to a cut that sends missing values right.
 _NEVER = 2**63 - 1
@@ -33,7 +34,7 @@ _NEVER = 2**63 - 1
 class Search(NamedTuple):
     """Two nodes are searched at a time, so arrays by feature have two *sides*."""
 
-    least_gain: float  # As a share of a node's score.
+    least_gain: float  # As a share of a node's merit.
     columns_per_node: int
     column_of: Array
     n_bins: Array
@@ -41,7 +42,7 @@ class Search(NamedTuple):
     columns: Array  # Those that have a feature.
     is_drawn: Array  # For each column.
     allowed: Array  # Sides × features: 1 for numbers, -1 for categories, 0 if not drawn.
-    scores: Array  # Sides × features: the best cut's.
+    merits: Array  # Sides × features: the best cut's.
     cuts: Array
     order: Array  # Scratch space for each thread, as is the next.
     keys: Array
@@ -62,7 +63,7 @@ def new_search(mapper: BinMapper, column_share: float, is_log_loss: bool, thread
         columns=columns,
         is_drawn=np.zeros(columns.max(initial=0) + 1, bool),
         allowed=np.array([allowed, allowed]),
-        scores=aligned_zeros((2, len(allowed)), np.float64),
+        merits=aligned_zeros((2, len(allowed)), np.float64),
         cuts=aligned_zeros((2, len(allowed))),
         order=aligned_zeros((threads, 2 * BINS)),
         keys=aligned_zeros((threads, BINS), np.float64),
@@ -86,7 +87,7 @@ def draw_columns(search: Search, tree_key: int, side: int, node: int) -> None:
 
 @inlined
 def _terms(tree: GrowingTree, node: int) -> tuple[Any, ...]:
-    """What `_score` needs to know of a node, in a form that stays in registers."""
+    """What `_merit` needs to know of a node, in a form that stays in registers."""
     own, mask = tree.nodes[node], (1 << tree.units.count_shift) - 1
     return (
         mask, to_float(own.gradient), to_float(own.mass & mask), tree.status.l2,
@@ -95,8 +96,8 @@ def _terms(tree: GrowingTree, node: int) -> tuple[Any, ...]:
 
 
 @inlined
-def _score(gradient: Any, mass: Any, sign: Any, terms: tuple[Any, ...]) -> Any:
-    """Both children's scores together, from the left one's sums; -inf if the cut is not allowed."""
+def _merit(gradient: Any, mass: Any, sign: Any, terms: tuple[Any, ...]) -> Any:
+    """Both children's merits together, from the left one's sums; -inf if the cut is not allowed."""
     mask, all_gradient, all_hessian, l2, min_hessian, constrained, low, high = terms
     left, left_hessian = to_float(gradient), to_float(mass & mask)
     right, right_hessian = all_gradient - left, all_hessian - left_hessian
@@ -118,8 +119,8 @@ def _cut_near(
     sums: Array, lines: int, wanted: Any, aside: Any, least: Any, beyond: Any
 ) -> tuple[Any, Any, Any]:
     """Each feature's allowed cut next to the left mass `wanted`, its gradient and its mass."""
-    wanted, before = where(wanted < least, least, wanted), spread(-1)
-    chosen = gradient = mass = spread(0)
+    wanted, before = where(wanted < least, least, wanted), broadcast(-1)
+    chosen = gradient = mass = broadcast(0)
     for cut in range(1, lines):
         here = load(sums, cut * LINE + WIDTH) - aside
         is_nearer = (here >= least) & (here < beyond) & (before < wanted) & (before < here)
@@ -139,7 +140,7 @@ def scan_numbers(
     lines, signs = lines_in_use(histograms, tile), load(tree.signs, tile * WIDTH)
     missing_gradient, missing_mass, shift = load(sums, 0), load(sums, WIDTH), tree.units.count_shift
     is_open = load(search.allowed[side], tile * WIDTH) > 0
-    best, best_cut = spread(-np.inf), spread(0)
+    best, best_cut = broadcast(-np.inf), broadcast(0)
     for missing_right in range(any_lane(is_open) + any_lane(is_open & (missing_mass > 0))):
         aside_gradient = missing_gradient & -missing_right
         aside_mass = missing_mass & -missing_right
@@ -147,24 +148,24 @@ def scan_numbers(
         least = ((missing_mass - aside_mass) >> shift) + 1
         least = where(least < rules.min_rows, rules.min_rows, least) << shift
         least = where(is_open, least, _NEVER)
-        beyond = spread((own.rows - rules.min_rows + 1) << shift)
+        beyond = broadcast((own.rows - rules.min_rows + 1) << shift)
         if rules.random_cuts:  # Each feature is cut next to a row drawn at random.
             drawn, key = search.order[thread], mix(tree.status.key, -1 - 2 * node)
             for lane in range(WIDTH):
                 drawn[lane] = np.int64(uniform(key, tile * WIDTH + lane) * own.rows) << shift
             cuts, gradient, mass = _cut_near(sums, lines, load(drawn, 0), aside_mass, least, beyond)
-            score = where(cuts > 0, _score(gradient - aside_gradient, mass, signs, terms), -np.inf)
-            best_cut = where(score > best, cuts + missing_right * _MISSING_RIGHT, best_cut)
-            best = where(score > best, score, best)
+            merit = where(cuts > 0, _merit(gradient - aside_gradient, mass, signs, terms), -np.inf)
+            best_cut = where(merit > best, cuts + missing_right * _MISSING_RIGHT, best_cut)
+            best = where(merit > best, merit, best)
             continue
         for cut in range(1, lines - 1 + missing_right):
             gradient = load(sums, cut * LINE) - aside_gradient
             mass = load(sums, cut * LINE + WIDTH) - aside_mass
-            score = _score(gradient, mass, signs, terms)
-            score = where((mass >= least) & (mass < beyond), score, -np.inf)
-            best_cut = where(score > best, cut + missing_right * _MISSING_RIGHT, best_cut)
-            best = where(score > best, score, best)
-    store(search.scores[side], tile * WIDTH, best)
+            merit = _merit(gradient, mass, signs, terms)
+            merit = where((mass >= least) & (mass < beyond), merit, -np.inf)
+            best_cut = where(merit > best, cut + missing_right * _MISSING_RIGHT, best_cut)
+            best = where(merit > best, merit, best)
+    store(search.merits[side], tile * WIDTH, best)
     store(search.cuts[side], tile * WIDTH, best_cut)
 
 
@@ -228,12 +229,12 @@ def scan_categories(
             more_gradient, more_mass = _in_bin(sums, order[start if from_top else length - 1])
             gradient, mass = gradient + more_gradient, mass + more_mass
             if min_rows <= mass >> tree.units.count_shift <= own.rows - min_rows:
-                score = _score(gradient, mass, 0.0, terms)
-                if score > best:
-                    best, best_cut = score, start * BINS + length
+                merit = _merit(gradient, mass, 0.0, terms)
+                if merit > best:
+                    best, best_cut = merit, start * BINS + length
     if count > _MANY_CATEGORIES and best_cut:
         best -= tree.status.dispersion * _freedom(best_cut % BINS, count)
-    search.scores[side, feature], search.cuts[side, feature] = best, best_cut
+    search.merits[side, feature], search.cuts[side, feature] = best, best_cut
 
 
 @subkernel
@@ -244,7 +245,7 @@ def spell_out(
     """Fill in a split from its feature's best cut, and mark the bins that go `left`."""
     own, feature = tree.nodes[node], split.feature
     cut, sums = search.cuts[side, feature], _sums_of(histograms, own.slot, feature)
-    split.gain, split.has_missing = search.scores[side, feature] - own.score, sums[WIDTH] > 0
+    split.gain, split.has_missing = search.merits[side, feature] - own.merit, sums[WIDTH] > 0
     is_category = search.allowed[side, feature] < 0
     if is_category:
         split.cut = split.gradient = split.mass = 0
@@ -272,17 +273,17 @@ def spell_out(
 @inlined
 def best_feature(search: Search, tree: GrowingTree, side: int, node: int) -> tuple[int, float]:
     """With the gain. The first column wins a tie. `NONE` if rounding alone could gain as much."""
-    own, scores, column_of, top = tree.nodes[node], search.scores[side], search.column_of, -np.inf
+    own, merits, column_of, top = tree.nodes[node], search.merits[side], search.column_of, -np.inf
     for feature in range(np.uint64(len(column_of))):
-        if scores[feature] > top:
-            top = scores[feature]
+        if merits[feature] > top:
+            top = merits[feature]
     noise = 1.0 + (own.value * own.value if tree.units.hessian_bits else 0.0)
-    gain, hessian = top - own.score, max(own.mass & ((1 << tree.units.count_shift) - 1), 1)
-    if not gain > 4.0 * noise * own.rows / hessian + search.least_gain * abs(own.score):
+    gain, hessian = top - own.merit, max(own.mass & ((1 << tree.units.count_shift) - 1), 1)
+    if not gain > 4.0 * noise * own.rows / hessian + search.least_gain * abs(own.merit):
         return int64(NONE), 0.0
     best, enough = int64(NONE), top - _TIE * gain
     for feature in range(len(column_of)):
-        is_good = scores[np.uint64(feature)] >= enough
+        is_good = merits[np.uint64(feature)] >= enough
         if is_good and (best == NONE or column_of[feature] < column_of[best]):
             best = feature
     return best, gain

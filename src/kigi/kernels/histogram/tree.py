@@ -17,9 +17,9 @@ RULES = record_type(
 # The keys seed this tree's random draws and its round's. `parent` is being split, and its child
 # `counted` is the one whose rows are summed. The real numbers are in this tree's whole units.
 _STATUS = record_type("key round_key n_nodes n_waiting parent counted", "l2 min_hessian dispersion")
-# `slot` is where its histogram is. `value`, its bounds and `score` are in whole units until the
+# `slot` is where its histogram is. `value`, its bounds and `merit` are in whole units until the
 # tree is grown.
-_NODE = record_type("gradient mass rows weight depth slot left tag", "value low high score")
+_NODE = record_type("gradient mass rows weight depth slot left tag", "value low high merit")
 # Numbers in bins up to `cut` go left; it is 0 for categories. The sums are the left child's.
 SPLIT = record_type("feature cut has_missing missing_left gradient mass", "gain")
 
@@ -63,7 +63,7 @@ def _add_node(tree: GrowingTree, parent: int, gradient: int, mass: int) -> None:
         node.depth, node.low, node.high = above.depth + 1, above.low, above.high
     hessian = max(mass & ((1 << shift) - 1), status.min_hessian) + status.l2
     node.value = min(max(-gradient / hessian, node.low), node.high)
-    node.score = -node.value * (2.0 * gradient + hessian * node.value)
+    node.merit = -node.value * (2.0 * gradient + hessian * node.value)
 
 
 @inlined
@@ -146,10 +146,10 @@ def pop_best_leaf(tree: GrowingTree) -> int:
 
 @inlined
 def finish_nodes(tree: GrowingTree) -> None:
-    """Turn values and scores from whole units into real ones."""
+    """Turn values and merits from whole units into real ones."""
     units, limit = tree.units, tree.rules.max_step
     unit = units.hessian_scale / units.gradient_scale
     for node in range(tree.status.n_nodes):
         own = tree.nodes[node]
         own.value = min(max(own.value * unit, -limit), limit) + 0.0
-        own.score = own.score * unit / units.gradient_scale
+        own.merit = own.merit * unit / units.gradient_scale

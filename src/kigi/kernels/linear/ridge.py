@@ -10,7 +10,7 @@ from numba import uint64 as index
 
 from kigi.arrays import Array
 from kigi.kernels.runtime.jit import inlined, kernel
-from kigi.kernels.runtime.lanes import WIDTH, load, spread, store
+from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store
 
 _ROWS_AT_ONCE = 512  # So that every term's stretch stays in the cache.
 
@@ -31,7 +31,7 @@ def solve_ridge(gram: Array, penalty: Array, moments: Array) -> Array:
 
 @inlined
 def _dot(first: Array, second: Array, start: int, stop: int, spare: Array) -> float:
-    even, odd, total = spread(0.0), spread(0.0), 0.0
+    even, odd, total = broadcast(0.0), broadcast(0.0), 0.0
     whole = stop - (stop - start) % (2 * WIDTH)
     for at in range(start, whole, 2 * WIDTH):
         even = even + load(first, at) * load(second, at)

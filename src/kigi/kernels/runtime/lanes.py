@@ -138,7 +138,7 @@ def unzipped(_: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def broadcast(_: Any, number: Any) -> Any:
     """`number` in every lane."""
     lanes = _Lanes(types.unliteral(number))
 

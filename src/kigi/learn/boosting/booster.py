@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.histogram.gradients import GIVEN
+from kigi.kernels.histogram.gradients import FROM_PYTHON
 from kigi.kernels.histogram.grower import Grower, Problem
 from kigi.kernels.histogram.layout import new_record
 from kigi.kernels.histogram.log import TreeLog
@@ -67,7 +67,7 @@ class Booster:
         loss, grower, raw, target = self.loss, self.grower, self.raw, self.data.target
         loss.before_round(raw, self.training)
         derivatives: tuple[Array, ...] = ()  # A loss's kernel works them out as they are needed.
-        if loss.kernel == GIVEN:
+        if loss.kernel == FROM_PYTHON:
             derivatives = loss.gradient(raw, target), loss.hessian(raw, target)
         for tree in self._trees_of(number, number + 1):
             grower.grow_tree(tree, loss.parameter, derivatives, is_logged=tree < n_logged)
@@ -110,7 +110,7 @@ class Booster:
         """Returns rounds × outputs × held-out rows: their scores after each."""
         loss, grower = self.loss, self.grower
         end = min(end, first + max(1, grower.trees_per_call // loss.n_outputs))
-        is_local, is_compiled = self.data.comm.is_local, loss.kernel != GIVEN
+        is_local, is_compiled = self.data.comm.is_local, loss.kernel != FROM_PYTHON
         if is_local and is_compiled and loss.leaf_quantile is None and not is_recorded:
             # The steps of `boost_one_round`, many times in one call: a small table gains a third.
             grower.boost(self._trees_of(first, end), loss.parameter)

@@ -15,7 +15,12 @@ _LEAST_HESSIAN = 1e-3  # A leaf with less would take a huge step.
 
 
 class Loss:
-    """A new loss needs only a name and the first four methods, and perhaps a link."""
+    """A loss is a name, the first four methods, and perhaps a link.
+
+    If its hessian can come near 0, Newton's step explodes: set `max_step` and `min_hessian`, or
+    extend `UnitHessianLoss`. To offer it as `loss=`, list it in `REGRESSION_LOSSES`, and give the
+    trace its sentences, `about_<name>` and `start_<name>`, in `words/rounds.toml`.
+    """
 
     name: str
     link: Link = "identity"
@@ -39,8 +44,8 @@ class Loss:
     max_step = math.inf  # Newton's step overshoots where the loss is flat.
     leaf_quantile: float | None = None  # If set, a leaf is this quantile of its residuals,
     delta = 0.0  # moved on by their mean distance from it, each cut off at this.
-    # A compiled twin of `gradient` and `hessian`, and the one number that it is told.
-    kernel, parameter = kernels.GIVEN, 0.0
+    # A compiled twin of `gradient` and `hessian`, and its one setting, such as a quantile.
+    kernel, parameter = kernels.FROM_PYTHON, 0.0
 
     def min_hessian(self, start: Array) -> float:
         """The least that a leaf may hold."""
@@ -51,7 +56,10 @@ class Loss:
 
 
 class UnitHessianLoss(Loss):
-    """Counting rows then sums their hessians too."""
+    """For a loss whose true hessian is constant, or no guide to the step, as absolute error's.
+
+    Trees then follow the gradient alone, and `leaf_quantile` can set the size of the step.
+    """
 
     def hessian(self, raw: Array, target: Array) -> Array:
         return np.broadcast_to(1.0, raw.shape)

@@ -43,9 +43,9 @@ def _candidates(log: TreeLog, tree: Tree, node: int, schema: Schema) -> list[Can
         by_column[made.column] = _candidate(made, own, children, schema)
     for rival in log.rivals(node):
         children = []
-        for rows, hessian_share, score, value in rival.children:
+        for rows, hessian_share, merit, value in rival.children:
             weight = own.weight * hessian_share if log.is_weighted else float(rows)
-            children.append(Group(rows, weight, -score / weight, (value,)))
+            children.append(Group(rows, weight, -merit / weight, (value,)))
         by_column.setdefault(rival.column, _candidate(rival, own, children, schema))
     return list(by_column.values())
 

@@ -36,7 +36,7 @@ def finished_trees(
         "chained": np.zeros(len(nodes), bool),
         "rows": nodes["rows"].copy(),
         "weight": weight,
-        "impurity": np.divide(0.0 - nodes["score"], weight, np.zeros(len(nodes)), where=weight > 0),
+        "impurity": np.divide(0.0 - nodes["merit"], weight, np.zeros(len(nodes)), where=weight > 0),
         "value": nodes["value"].copy()[:, np.newaxis],
     }
     by_category = splits["cut"] == 0

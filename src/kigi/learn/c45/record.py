@@ -11,8 +11,8 @@ from kigi.kernels.c45.grow import NO_GAIN, SPLIT, STOPS, C45Growth
 from kigi.kernels.c45.prune import REASONS
 from kigi.kernels.c45.scan import NO_SPLIT, VERDICTS, C45Inputs, C45Scratch, score_column
 from kigi.kernels.c45.scheduler import Job
+from kigi.kernels.exact.gains import ENTROPY, Targets
 from kigi.kernels.exact.sort import rows_of_cells, run_starts
-from kigi.kernels.exact.sweep import ENTROPY, Targets
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.c45.tree import Thresholds
 from kigi.learn.impurity import entropy

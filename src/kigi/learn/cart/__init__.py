@@ -7,6 +7,6 @@
 4. `prune`: remove the splits that gain less than alpha a leaf, with alpha chosen on held-out rows.
 
 `kigi.textbook.cart` does the same in plain Python. Here the loop of step 2 is compiled, in
-`kigi.kernels.exact.grow`, and a split's gain is computed in `kigi.kernels.exact.sweep`.
+`kigi.kernels.exact.grow`, and a split's gain is computed in `kigi.kernels.exact.gains`.
 `record` watches, for the trace.
 """

@@ -7,10 +7,10 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.candidates import Arrangement, column_choices, column_cuts
+from kigi.kernels.exact.gains import NO_CUT
 from kigi.kernels.exact.grow import NO_SPLIT, OPEN, SMALL_GAIN, STOPS
 from kigi.kernels.exact.scheduler import CartGrower
 from kigi.kernels.exact.state import TIE
-from kigi.kernels.exact.sweep import NO_CUT
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.cart.rows import DistinctRows
 from kigi.learn.cart.tree import threshold_between_rows

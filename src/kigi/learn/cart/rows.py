@@ -8,8 +8,8 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.exact.cross_fit import FOLDS, CrossFitting
+from kigi.kernels.exact.gains import Targets
 from kigi.kernels.exact.presort import presort
-from kigi.kernels.exact.sweep import Targets
 from kigi.learn.duplicates import distinct_hashes, row_hashes
 from kigi.learn.folds import deal_folds
 from kigi.learn.targets import targets_of
