@@ -135,7 +135,7 @@ def model_of(
         trees = with_class_rows(trees, data.table, data.target, threads)
     return Model(
         schema=data.table.schema,
-        base=np.zeros(trees[0].value.shape[1]),
+        base=np.zeros(1 if data.classes is None else len(data.classes)),
         trees=Forest.of(trees),
         criterion=criterion,
         classes=data.classes,

@@ -20,10 +20,11 @@ def one_column(values: Any, role: str, n_rows: int) -> Any:
     """`values` as a series or a flat array with one entry a row."""
     if values is None:
         raise InputError("table.no_target")
-    if nw.dependencies.is_into_dataframe(values) and values.shape[1] == 1:
+    is_array = isinstance(values, np.ndarray)  # Narwhals is slow to say no.
+    if not is_array and nw.dependencies.is_into_dataframe(values) and values.shape[1] == 1:
         frame = nw.from_native(values, eager_only=True)
         values = next(frame.iter_columns()).to_native()
-    elif not nw.dependencies.is_into_series(values):
+    elif is_array or not nw.dependencies.is_into_series(values):
         is_list = isinstance(values, list | tuple)
         array = np.asarray(values, dtype=object if is_list and _has_text(values) else None)
         if array.ndim == 2 and array.shape[1] == 1 and role == "y":

@@ -25,7 +25,6 @@ from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of
-from kigi.model.tree import Tree
 
 # Keeping every column sorted wins until there are this many for each one that a node tries.
 _COLUMNS_TO_KEEP_SORTED = 2
@@ -77,8 +76,8 @@ def fit_forest(
         report(sum(done), len(numbers))
 
     own = _grow_trees(data, settings, numbers, threads, on_trees, recorder)
-    by_number = comm.allreduce(or_, dict(zip(numbers, own, strict=True)))
-    trees = [by_number[number] for number in range(settings.n_trees)]
+    batches = comm.allreduce(or_, own)
+    trees = Forest.joined([batches[first] for first in sorted(batches)])
     model = model_of(data, trees, settings.tree.criterion, threads=threads)
     if not settings.oob_score:
         return Learned(model)
@@ -94,8 +93,8 @@ def fit_forest(
 def _grow_trees(
     data: TrainingSet, settings: ForestSettings, numbers: range, threads: int,
     on_trees: Callable[[int], None], recorder: Recorder | None,
-) -> list[Tree]:  # fmt: skip
-    """The forest's trees with these numbers. Each depends on its number alone, not on the rest.
+) -> dict[int, Forest]:  # fmt: skip
+    """These trees, in batches by their first number. Each tree depends on its number alone.
 
     Small trees cost less to grow than to set up, so they grow in batches. A batch is one growth
     with many roots, over a table that is repeated once for each.
@@ -138,7 +137,7 @@ def _grow_trees(
         on_trees(len(own))
         return trees
 
-    return [tree for trees in run(grow, batches, threads) for tree in trees]
+    return dict(zip((own.start for own in batches), run(grow, batches, threads), strict=True))
 
 
 def _even_batches(numbers: range, most: int, threads: int) -> list[range]:
