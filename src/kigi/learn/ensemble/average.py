@@ -10,13 +10,11 @@ from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import LossTargets
-from kigi.learn.distributed.communicator import SAMPLE_ROWS
-from kigi.learn.ensemble.intervals import error_quantiles
 from kigi.learn.ensemble.members import FittedMember
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
-from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
+from kigi.model.model import Curve, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
 from kigi.model.serving.predict import raw_scores
 
@@ -86,33 +84,18 @@ def _with_whole_gain(term: LinearTerm, own: FittedMember, weight: float) -> Line
     return replace(term, gain=term.gain * weight / (rate * (2 - rate)))
 
 
-def held_out_errors(
-    fitted: list[FittedMember],
-    data: TrainingSet,
-    given: TrainingSet | None,
-    loss: Loss,
-    shift: float,
-) -> ErrorQuantiles | None:
-    """Each row is predicted by the mean of the members that held it out, plus `shift`."""
+def held_out_scores(
+    fitted: list[FittedMember], data: TrainingSet, given: TrainingSet | None
+) -> Array | None:
+    """Each row's mean raw score from the members that held it out, or NaN if none did."""
     if not len(fitted[0].held_out_losses):
         return None
-    rows = given or data
-    total, count = np.zeros((2, rows.n_rows))
+    total, count = np.zeros((2, (given or data).n_rows))
     for own in fitted:
         held_out = slice(None) if given else own.fold.held_out
         total[held_out] += own.boosted.held_out_raw[0]
         count[held_out] += 1
-
-    def quantiles(
-        total: Array, count: Array, target: Array, weights: Array | None
-    ) -> ErrorQuantiles:
-        raw = total / count + shift
-        return error_quantiles(np.exp(raw) if loss.link == "exp" else raw, target, weights)
-
-    comm = rows.comm
-    share = SAMPLE_ROWS / comm.count(int(np.count_nonzero(count)))
-    sample = np.flatnonzero((count > 0) & comm.sample_mask(rows.n_rows, share))
-    return comm.on_rows(quantiles, sample, total, count, rows.target, rows.weights)
+    return total / np.where(count, count, np.nan)
 
 
 def record_members(

@@ -13,11 +13,12 @@ from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.ensemble.average import (
     averaged,
-    held_out_errors,
+    held_out_scores,
     record_members,
     shift_to_keep_total,
 )
 from kigi.learn.ensemble.copies import copied_columns
+from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
 from kigi.learn.folds import validation_folds
@@ -44,6 +45,14 @@ def fit_boosted(
     data: TrainingSet, loss: Loss, settings: BoostSettings, validation: Validation, threads: int,
     recorder: Recorder | None = None, automatic: AutomaticParameters = PLAIN,
 ) -> Model:  # fmt: skip
+    return fit_and_validate(data, loss, settings, validation, threads, recorder, automatic)[0]
+
+
+def fit_and_validate(
+    data: TrainingSet, loss: Loss, settings: BoostSettings, validation: Validation, threads: int,
+    recorder: Recorder | None = None, automatic: AutomaticParameters = PLAIN,
+) -> tuple[Model, Array | None]:  # fmt: skip
+    """The model, and for a regression its `held_out_scores`."""
     threads = max(1, min(threads, data.table.values.size // _CELLS_PER_THREAD))
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.comm.count(data.table.values.size) if data.table.is_sparse else None
@@ -65,14 +74,17 @@ def fit_boosted(
     if is_in_time_order:  # The latest rows matter most, and nobody has trained on them yet.
         fitted = members.again(fitted, everything)
     members.finish()
-    model = averaged(fitted, data, loss)
+    model, scores = averaged(fitted, data, loss), None
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
-        errors = held_out_errors(judged, data, given, loss, shift)
-        model = replace(model, base=model.base + shift, error_quantiles=errors)
+        model = replace(model, base=model.base + shift)
+        if (scores := held_out_scores(judged, data, given)) is not None:
+            scores += shift
+            predicted = np.exp(scores) if loss.link == "exp" else scores
+            model = replace(model, error_quantiles=held_out_errors(given or data, predicted))
     if recorder is not None:
         record_members(recorder, fitted, model, loss)
-    return model
+    return model, scores
 
 
 def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold], bool]:

@@ -3,12 +3,26 @@
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.learn.distributed.communicator import SAMPLE_ROWS
+from kigi.learn.training import TrainingSet
 from kigi.model.model import ErrorQuantiles
 
 # The quantiles that a model keeps: closer together in the tails, where intervals end.
 _TAIL = np.concatenate([np.geomspace(1e-6, 0.004, 17), np.arange(1, 20) / 200])
 _LEVELS = np.concatenate([_TAIL, np.linspace(0.1, 0.9, 33), 1 - _TAIL[::-1]])
 _BAND_ROWS, _MOST_BANDS = 300, 10  # A band of 300 has 15 rows past each end of a 90% interval.
+
+
+def held_out_errors(rows: TrainingSet, predicted: Array) -> ErrorQuantiles:
+    """`predicted` is NaN for the rows that were not held out."""
+    sample = held_out_sample(rows, predicted, SAMPLE_ROWS)
+    return rows.comm.on_rows(error_quantiles, sample, predicted, rows.target, rows.weights)
+
+
+def held_out_sample(rows: TrainingSet, predicted: Array, most: int) -> Array:
+    is_known = ~np.isnan(predicted)
+    share = most / rows.count(is_known)
+    return np.flatnonzero(is_known & rows.comm.sample_mask(rows.n_rows, share))
 
 
 def error_quantiles(predicted: Array, target: Array, weights: Array | None) -> ErrorQuantiles:
