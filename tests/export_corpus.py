@@ -149,12 +149,24 @@ def small_trees():
     return Model(SCHEMA, np.zeros(1), trees)
 
 
+def in_order(leaves):
+    """Text and codes in an order that is not the sorted one. The linear term reads one too."""
+    rng = np.random.default_rng(0)
+    orders = {"size": AWKWARD, "grade": [3, 0.5, 7, -1]}
+    X = {name: rng.choice(order[:-1], 300).tolist() for name, order in orders.items()}
+    tree = kigi.DecisionTreeRegressor(ccp_alpha=0, max_leaf_nodes=leaves, category_order=orders)
+    model = tree.fit(X, rng.normal(size=300)).model_
+    low, high = np.array([[0.0], [9.0]])
+    return replace(model, linear=LinearTerm(np.array([0]), low, high, high / 2, np.ones((1, 1))))
+
+
 ALL_SIDES = (LEFT, RIGHT, BOTH)
 MODELS = {
     "tree": lambda: voting(1, 120),
     "tree, unseen as blank": lambda: voting(1, 120, apart=False),
     "one leaf": lambda: voting(1, 1, np.array([False, True])),
     "small trees": small_trees,
+    "declared orders": lambda: in_order(40),
     "one class": lambda: voting(1, 3, np.array([2**60])),
     "150 classes": lambda: replace(voting(1, 4, np.arange(150)), link="softmax"),
     "forest": lambda: voting(90, 3, np.array([-1.0, 2.0])),
@@ -243,7 +255,7 @@ def values_near(rng, column, threshold):
             return [float(threshold), *np.nextafter(threshold, [-np.inf, np.inf]).tolist()]
     if column.kind == "boolean":
         return [False, True]
-    if not np.isfinite(threshold) or column.is_category or column.kind == "blank":
+    if not np.isfinite(threshold) or column.has_labels or column.kind == "blank":
         return []
     ticks = [int(threshold) + step for step in (-1, 0, 1)] + [int(threshold // DAY) * DAY]
     if column.kind == "duration":

@@ -90,6 +90,17 @@ def test_a_column_whose_kind_differs_between_partitions():
     assert kinds == ["datetime", "number", "text", "code"]
 
 
+def test_declared_orders():
+    X, y = mixed_table(4000)
+    sizes = ["S", "M", "L", "XL"]
+    X["size"] = pd.Categorical.from_codes(np.digitize(y, [-1, 1]), sizes, ordered=True)
+    X.loc[:699, "size"] = None
+    X["grade"] = np.array(["low", "high"])[np.arange(4000) // 2000]
+    estimator = kigi.GradientBoostingRegressor(2, category_order={"grade": ["low", "high"]})
+    ordered = [c.labels for c in check(estimator, X, y)[0].model_.schema.columns if c.ordered]
+    assert ordered == [tuple(sizes), ("low", "high")]
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
 def test_sparse_chunks(loss):
     X, y = table(4000, blanks=0)

@@ -90,6 +90,8 @@ class DataFile:
         y = table.drop_in_place(name)
         columns = estimator.model_.schema.columns
         table = as_categories(table, [column.name for column in columns if column.kind == "text"])
+        # A file cannot declare the orders that a frame may have.
+        estimator.category_order = {c.name: c.labels for c in columns if c.ordered} or None
         return table, y.alias("").cast(int).alias(name) if kind in "iu" else y
 
     def write_with(

@@ -18,6 +18,9 @@ TreeNumber = Annotated[int, Option("--tree", metavar="N", help="command.tree")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="command.set")]
 Ignored = Annotated[list[str] | None, Option(metavar="COLUMN", help="fit.ignore_help")]
 Kept = Annotated[list[str] | None, Option(metavar="COLUMN", help="fit.keep_help")]
+Orders = Annotated[
+    list[str] | None, Option("--order", metavar="COLUMN=LOW,…,HIGH", help="fit.order_help")
+]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="cluster.scheduler_help")]
 
 DataPath = Annotated[Path, Argument(metavar="DATA", help="command.data")]

@@ -20,6 +20,7 @@ from kigi.estimators.parameters import (
     CLASS_WEIGHT,
     COLUMNS,
     N_JOBS,
+    ORDERS,
     RANDOM_STATE,
     WithParameters,
     one_of,
@@ -150,6 +151,7 @@ class SupervisedEstimator(LearningEstimator):
     # Older pickles and model files lack these two.
     outlier_rows_ = heavy_rows_ = cast(Sequence[int], ())
 
+    category_order: Annotated[Any, ORDERS] = None
     screen_outliers: Annotated[bool | Literal["auto"], one_of("auto", True, False)] = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -195,10 +197,11 @@ class SupervisedEstimator(LearningEstimator):
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
         self._check_parameters()
+        orders = self.category_order or {}
         if isinstance(X, Partitions):
-            table, comm = X.encode_new(self.categorical_features), X.comm
+            table, comm = X.encode_new(self.categorical_features, orders), X.comm
         else:
-            table, comm = encode_new(X, self.categorical_features, self._threads), LOCAL
+            table, comm = encode_new(X, self.categorical_features, self._threads, orders), LOCAL
         with comm.numbering_errors():
             y = one_column(y, "y", table.n_rows)
             given = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)

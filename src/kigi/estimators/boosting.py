@@ -274,6 +274,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         cv: The number of folds, a splitter, or a list of (train, test) rows.
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
+        category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
         screen_outliers: Whether to leave out a few rows with absurd targets, and to lower a few
             absurd weights, with an `OutlierWarning`. If `n_estimators` is a number, "auto" only
             lowers weights that are over a million times the rest.

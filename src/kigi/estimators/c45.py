@@ -26,6 +26,7 @@ class C45Classifier(Classifier, SingleTree):
         prune: Whether to prune by estimated errors, with subtree raising.
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
+        category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
         screen_outliers: Whether to lower a few absurd weights, with an `OutlierWarning`.
         random_state: Unused: C4.5 has no randomness.
         n_jobs: Threads. None uses every available core; the tree is the same for any number.

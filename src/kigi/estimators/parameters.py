@@ -1,7 +1,7 @@
 """How an estimator declares its parameters, and what each may be."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, make_dataclass
 from inspect import get_annotations
 from numbers import Integral, Real
@@ -92,6 +92,10 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | Set) and len(value) > 0
+
+
 NONE = one_of(None)
 SHARE = Allowed(named("share"), lambda v: isinstance(v, float | np.floating) and 0 < v <= 1)
 FOLDS = whole(2) | Allowed(
@@ -100,6 +104,10 @@ FOLDS = whole(2) | Allowed(
 )
 BOOLEAN = one_of(True, False)
 COLUMNS = Allowed(named("columns"), lambda v: isinstance(v, Iterable)) | NONE
+ORDERS = (
+    Allowed(named("orders"), lambda v: isinstance(v, Mapping) and all(map(_is_list, v.values())))
+    | NONE
+)
 CLASS_WEIGHT = Allowed(named("dict"), lambda v: isinstance(v, Mapping)) | one_of("balanced", None)
 N_JOBS = Allowed(named("not_zero"), lambda v: isinstance(v, Integral) and v) | NONE
 _GENERATOR = Allowed(named("random_state"), lambda v: isinstance(v, np.random.RandomState))

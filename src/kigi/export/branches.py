@@ -47,7 +47,7 @@ def is_small(program: Program) -> bool:
     return (
         sum(tree.n_leaves for tree in trees) <= MAX_LEAVES
         and all(tree.height <= MAX_LEVELS for tree in trees)
-        and all(len(item.labels) <= MAX_LABELS for item in program.used)
+        and all(len(item.labels) <= MAX_LABELS for item in program.used if not item.column.ordered)
     )
 
 
@@ -123,6 +123,9 @@ class Branches:
         if item.reader in ("instant", "duration") and condition.test in ("<=", ">"):
             with suppress(OverflowError):  # A threshold may lie outside the calendar.
                 return self._noted(line, str(item.column.decode(condition.operand)))
+        if item.column.ordered and condition.test in ("<=", ">"):
+            label = item.column.decode(min(condition.operand, len(item.labels) - 1))
+            return line if label is None else self._noted(line, self.syntax.literal(label))
         return line
 
     def _spell(self, condition: Predicate) -> str:

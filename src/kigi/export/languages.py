@@ -62,7 +62,7 @@ class Syntax:
 
     @staticmethod
     def _form(forms: dict[str, Any], test: str, item: InputColumn) -> Any:
-        return forms.get(f"{item.reader} {test}", forms[test])
+        return forms.get(f"text {test}" if item.is_text else test, forms[test])
 
 
 def _quoting(escape: Callable[[str], str], only_ascii: bool = False) -> Callable[[str], str]:

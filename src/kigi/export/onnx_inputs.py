@@ -19,6 +19,13 @@ _DAYS_TO_1970 = 719469
 
 def read_input(graph: Graph, item: InputColumn) -> str:
     """A label becomes its code, with one more code for an unseen label and another for a blank."""
+    codes = _read(graph, item)
+    if not item.column.ordered:
+        return codes
+    return graph.apply("Where", graph.apply("Less", codes, float(len(item.labels))), codes, np.nan)
+
+
+def _read(graph: Graph, item: InputColumn) -> str:
     name, count = item.name, len(item.labels)
     match item.column.kind:
         case "text":

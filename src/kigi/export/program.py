@@ -36,6 +36,15 @@ class InputColumn:
     reader: str
     labels: tuple[Any, ...]  # Those that the export holds: none if no split asks about them.
 
+    @property
+    def sorted_labels(self) -> list[Any]:
+        return sorted(self.labels)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether conditions compare it as text. An ordered label is read as its position."""
+        return self.reader == "text" and not self.column.ordered
+
 
 @dataclass(slots=True)
 class Predicate:

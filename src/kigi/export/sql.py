@@ -68,7 +68,7 @@ def sql_source(
     }
     query.add_step(copies | values)
     query.kept = list(copies)
-    if any(item.stand_ins or item.unseen_is_blank for item in program.used):
+    if any(item.stand_ins or item.unseen_is_blank or item.column.ordered for item in program.used):
         query.add_step({name: _with_blanks(item, name, engine) for name, item in inputs.items()})
     results = _link(program, query, _add_scores(program, query))
     items = [f"{copy} AS {identifier(name)}" for copy, name in zip(copies, kept, strict=True)]
@@ -96,7 +96,11 @@ def _check_columns(inputs: list[InputColumn], dialect: str) -> None:
 
 
 def _with_blanks(item: InputColumn, value: str, dialect: Dialect) -> str:
-    """NULL for whatever else the model takes for a blank."""
+    """NULL for whatever else the model takes for a blank, and an ordered label's position."""
+    if item.column.ordered:
+        literal = dialect.syntax.literal
+        cases = (f"WHEN {literal(x)} THEN {literal(float(i))}" for i, x in enumerate(item.labels))
+        return f"CASE {value} {' '.join(cases)} END"
     if item.stand_ins:
         low, high = map(dialect.syntax.number, item.stand_ins)
         return f"CASE WHEN {value} NOT BETWEEN {low} AND {high} THEN {value} END"

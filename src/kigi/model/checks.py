@@ -44,10 +44,12 @@ def _check_schema(schema: Schema) -> None:
     require(all(i in range(len(schema)) for i in schema.often_blank), "blanks in no known column")
     require({c.kind for c in schema.columns} <= set(get_args(Kind)), "unknown kind of column")
     for column in schema.columns:
+        require(column.labels or not column.ordered, "an order with no labels")
         if labels := column.labels:
-            require(column.is_category, "labels on a column of numbers")
+            require(column.has_labels, "labels on a column of numbers")
             is_sound = all(map(_is_finite, labels)) if column.kind == "code" else _all_text(labels)
             require(is_sound, "a label has the wrong type")
+            labels = tuple(sorted(labels)) if column.ordered else labels
             require(all(map(operator.lt, labels, labels[1:])), "labels are out of order")
 
 

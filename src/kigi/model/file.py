@@ -146,6 +146,7 @@ def model_document(model: Model) -> dict[str, Any]:
         "named": model.schema.named,
         "bare_codes": [i for i, column in enumerate(model.schema.columns) if column.bare_codes],
         "zoned": [i for i, column in enumerate(model.schema.columns) if column.zoned],
+        "ordered": [i for i, column in enumerate(model.schema.columns) if column.ordered],
         "underscored": model.schema.underscored,
         "rounds_integers": model.schema.rounds_integers,
         "often_blank": model.schema.often_blank,
@@ -209,6 +210,8 @@ def _schema_from(document: Mapping[str, Any]) -> Schema:
         columns[index] = replace(columns[index], bare_codes=True)
     for index in document.get("zoned", ()):
         columns[index] = replace(columns[index], zoned=True)
+    for index in document.get("ordered", ()):
+        columns[index] = replace(columns[index], ordered=True)
     return Schema(
         tuple(columns),
         named=bool(document["named"]),

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from kigi.arrays import Array
 from kigi.table.forks import check_polars
 
 ODD_OFFSET = r"[-+]\d\d:(?!00)\d\d"  # Polars knows fixed zones only as whole hours.
@@ -19,6 +20,19 @@ def holds_codes(column: Any) -> bool:
 
     values = column.type.value_type if types.is_dictionary(column.type) else None
     return values is not None and (types.is_integer(values) or types.is_floating(values))
+
+
+def is_ordered(column: Any) -> bool:
+    """Whether it is a dictionary of text or numbers that declares their order."""
+    if not getattr(column.type, "ordered", False):
+        return False
+    return holds_codes(column) or "string" in str(column.type.value_type)
+
+
+def ordered_codes(column: Any) -> tuple[list[Any], Array]:
+    """A dictionary's values, and each row's position among them, or -1 for a null."""
+    whole = column.combine_chunks() if hasattr(column, "chunks") else column
+    return whole.dictionary.to_pylist(), whole.indices.cast("int64").fill_null(-1).to_numpy()
 
 
 def series_of(column: Any) -> pl.Series:

@@ -20,6 +20,8 @@ _PLAIN_NUMBERS = frozenset({float, int, np.float64, type(None)})
 
 _FEW_ROWS = 500  # So few are quicker to read one by one, and then no kernel need be compiled.
 _ROWS_PER_OBJECT = 16  # With fewer, finding the rows that share an object does not pay.
+# A Polars Enum is a scale or just a fixed set of names, and its type does not say which.
+_LONGEST_SCALE = 12
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Factors:
     distinct: list[Any]
     codes: Array
     declared: bool = False  # Its type says that these are categories, even if they are numbers.
+    ordered: bool = False  # And that `distinct` runs from the lowest to the highest.
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -138,7 +141,8 @@ def _from_pandas(series: Any, name: str) -> Cells:
     if storage and (cells := _from_text(series.array.__arrow_array__())):
         return cells
     if isinstance(dtype, sys.modules["pandas"].CategoricalDtype):
-        return Factors([*dtype.categories.tolist(), None], series.array.codes, declared=True)
+        distinct = [*dtype.categories.tolist(), None]
+        return Factors(distinct, series.array.codes, declared=True, ordered=bool(dtype.ordered))
     if dtype.kind in "fiub":
         floats = series.to_numpy(np.float64, na_value=np.nan)
         return Quantities("boolean" if dtype.kind == "b" else "number", floats)
@@ -152,8 +156,11 @@ def _from_pandas(series: Any, name: str) -> Cells:
 
 
 def _from_arrow(column: Any, name: str) -> Cells:
-    from kigi.table.arrow import holds_codes, series_of
+    from kigi.table.arrow import holds_codes, is_ordered, ordered_codes, series_of
 
+    if is_ordered(column):
+        labels, positions = ordered_codes(column)
+        return Factors([*labels, None], positions, declared=True, ordered=True)
     series = series_of(column)
     if holds_codes(column):
         distinct, codes = np.unique(series.cast(float).to_numpy(), return_inverse=True)
@@ -178,7 +185,8 @@ def _from_polars(series: Any, name: str) -> Cells:
         distinct = dtype.categories.to_list()
         codes = series.to_physical().to_numpy()  # Floats with NaN, if any is blank.
         codes = np.fmin(codes, np.int32(len(distinct))).astype(np.intp)
-        return Factors([*distinct, None], codes, declared=True)
+        is_scale = len(distinct) <= _LONGEST_SCALE
+        return Factors([*distinct, None], codes, declared=True, ordered=is_scale)
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         floats = (series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy()
         return Quantities("boolean" if dtype == pl.Boolean else "number", floats)

@@ -60,7 +60,7 @@ def encode_cells(column: Column, cells: Cells) -> Array:
     if column.bare_codes and cells.declared and not _are_positions(cells.distinct[:-1]):
         raise InputError("convert.labels_for_codes", column=column.name)
     # Codes fit in float32, which lets a table of float32 columns and text stay narrow.
-    dtype = np.float32 if column.is_category and len(column.labels) < 2**24 else np.float64
+    dtype = np.float32 if column.has_labels and len(column.labels) < 2**24 else np.float64
     return np.array(column.encode_all(cells.distinct), dtype).take(cells.codes, mode="wrap")
 
 
@@ -74,6 +74,14 @@ def present(cells: Factors) -> list[Any]:
     occurs[cells.codes] = True
     values = compress(cells.distinct, occurs.tolist())
     return [value for value in values if (value if type(value) is str else not is_blank(value))]
+
+
+def present_values(name: str, cells: Cells) -> list[Any]:
+    """`present`, for cells of any type."""
+    if isinstance(cells, Factors):
+        return present(cells)
+    values = np.unique(cells.values[~np.isnan(cells.values)])
+    return list(map(Column(name, cells.kind).decode, values.tolist()))
 
 
 def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Column:

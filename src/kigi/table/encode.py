@@ -1,6 +1,6 @@
 """Whatever the user calls X becomes a `Table`: with a new schema to fit, a known one to predict."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -9,28 +9,36 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.kernels.runtime.threads import run
-from kigi.table.cells import Factors, is_typed_as_text
-from kigi.table.columns import encode_cells, infer_column, present
+from kigi.table.cells import Cells, Factors, is_typed_as_text
+from kigi.table.columns import encode_cells, infer_column, present_values
 from kigi.table.inputs import InputTable, float_type, open_input
 from kigi.table.limits import MAX_COLUMNS, MAX_LABELS
 from kigi.table.names import column_positions, match_columns, missing_column, refuse_repeats
+from kigi.table.order import Orders, ordered_column, orders_by_position
 from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
 _ROWS_WORTH_THREADS = 8_000
 
 
-def encode_new(X: Any, categorical_features: Any = None, threads: int = 1) -> Table:
-    """Read a training table, deciding each column's kind and labels."""
+def encode_new(
+    X: Any, categorical_features: Any = None, threads: int = 1, orders: Orders | None = None
+) -> Table:
+    """Read a training table, deciding each column's kind and labels.
+
+    `orders` adds to those that the columns' types declare. With None, no category is ordered.
+    """
     source = open_input(X)
     names, marked = _training_columns(source, categorical_features)
     named = source.names is not None
-    if source.floats is not None and not marked:
+    if source.floats is not None and not marked and not orders:
         return Table(Schema(tuple(map(Column, names)), named), source.floats).noting_blanks()
+
+    infer = _inference(names, marked, orders)
 
     def read(index: int) -> tuple[Column, Array]:
         cells = source.cells(index, names[index])
-        column = checked(infer_column(names[index], cells, index in marked))
+        column = infer(index, cells)
         return column, encode_cells(column, cells)
 
     threads = threads if source.shape[0] >= _ROWS_WORTH_THREADS else 1
@@ -38,23 +46,33 @@ def encode_new(X: Any, categorical_features: Any = None, threads: int = 1) -> Ta
     return Table(Schema(columns, named), _side_by_side(encoded, threads)).noting_blanks()
 
 
-def infer_schema(X: Any, categorical_features: Any) -> Schema:
+def infer_schema(X: Any, categorical_features: Any, orders: Orders | None = None) -> Schema:
     """The schema that `encode_new` would give, without the encoding."""
     source = open_input(X)
     names, marked = _training_columns(source, categorical_features)
     columns: Any = map(Column, names)
-    if source.floats is None or marked:
-        columns = (infer_column(n, source.cells(i, n), i in marked) for i, n in enumerate(names))
-    return Schema(tuple(map(checked, columns)), source.names is not None)
+    if source.floats is None or marked or orders:
+        infer = _inference(names, marked, orders)
+        columns = (infer(index, source.cells(index, name)) for index, name in enumerate(names))
+    return Schema(tuple(columns), source.names is not None)
+
+
+def _inference(
+    names: list[str], marked: set[int], orders: Orders | None
+) -> Callable[[int, Cells], Column]:
+    given = orders_by_position(orders or {}, names)
+
+    def infer(index: int, cells: Cells) -> Column:
+        if orders is None or index in marked:
+            return checked(infer_column(names[index], cells, index in marked))
+        return checked(ordered_column(names[index], cells, given.get(index)))
+
+    return infer
 
 
 def distinct_values(X: Any, index: int, name: str) -> list[Any]:
     """The values in a column that are not blank, once each."""
-    cells = open_input(X).cells(index, name)
-    if isinstance(cells, Factors):
-        return present(cells)
-    values = np.unique(cells.values[~np.isnan(cells.values)])
-    return list(map(Column(name, cells.kind).decode, values.tolist()))
+    return present_values(name, open_input(X).cells(index, name))
 
 
 def checked(column: Column) -> Column:

@@ -122,11 +122,11 @@ def _open_polars(frame: Any) -> InputTable:
 
 
 def _open_arrow(table: Any) -> InputTable:
-    from kigi.table.arrow import holds_codes, series_of
+    from kigi.table.arrow import holds_codes, is_ordered, series_of
 
     def column(index: int) -> Any:
         own = table.column(index)
-        return own if holds_codes(own) else series_of(own)
+        return own if holds_codes(own) or is_ordered(own) else series_of(own)
 
     return InputTable(table.shape, table.column_names, column)
 

@@ -63,6 +63,9 @@ class Column:
     `boolean` is 0 or 1. `date`, `datetime` and `duration` are microseconds. `text` and `code`
     (numbers that name categories) are positions in the sorted `labels`, with `len(labels)` for a
     label never seen. A `blank` column held nothing in training, and so is never read.
+
+    An `ordered` column has its labels in their declared order, and is split as a number is. A
+    label outside that order is a blank.
     """
 
     name: str
@@ -71,10 +74,16 @@ class Column:
     # Another library's own codes. Each rounds a fraction in its own way, so one is refused.
     bare_codes: bool = False
     zoned: bool = False  # Its times came with a zone, and so are counted in UTC.
+    ordered: bool = False
+
+    @property
+    def has_labels(self) -> bool:
+        return self.kind in ("text", "code")
 
     @property
     def is_category(self) -> bool:
-        return self.kind in ("text", "code")
+        """Whether its splits ask about sets of labels."""
+        return self.kind in ("text", "code") and not self.ordered
 
     @cached_property
     def _codes(self) -> dict[Any, float]:
@@ -117,7 +126,7 @@ class Column:
             return instant_of(value)
         if self.kind == "duration":
             return span_of(value)
-        unseen = float(len(self.labels))
+        unseen = math.nan if self.ordered else float(len(self.labels))
         if self.kind == "text":
             if isinstance(value, str) or label_of(value) in self._codes:
                 return self._codes.get(label_of(value), unseen)
@@ -140,8 +149,8 @@ class Column:
         """The plain Python value behind a float: None for a blank or for a label never seen."""
         if math.isnan(encoded):
             return None
-        if self.is_category:
-            return self.labels[int(encoded)] if encoded < len(self.labels) else None
+        if self.has_labels:
+            return self.labels[int(encoded)] if 0 <= encoded < len(self.labels) else None
         if self.kind == "duration":
             return encoded * MICROSECOND
         if self.kind in ("date", "datetime"):

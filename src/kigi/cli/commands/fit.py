@@ -10,7 +10,8 @@ from typer import Option
 
 import kigi
 from kigi.cli.data import DataFile
-from kigi.cli.options import Ignored, Kept, Scheduler, Settings, Target, out_option
+from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Target, out_option
+from kigi.cli.orders import declare_orders
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
 from kigi.cli.settings import configured
@@ -40,6 +41,7 @@ def command(
     task: Annotated[Literal["classify", "regress"] | None, Option(help="fit.task_help")] = None,
     ignore: Ignored = None,
     keep: Kept = None,
+    order: Orders = None,
     keep_outliers: Annotated[
         bool, Option("--keep-outliers", help="fit.keep_outliers_help")
     ] = False,
@@ -55,10 +57,12 @@ def command(
             raise InputError("cluster.model_choice", model=model)
         if report is not None:
             raise InputError("cluster.no_report")
-        _fit_on(scheduler, data, model, out, settings, (target, task, ignore or [], keep or []))
+        choices = target, task, ignore or [], keep or []
+        _fit_on(scheduler, data, model, out, settings, order, choices)
         return
     X, y, classify, file_targets = _prepared(data, target, task, ignore or [], keep or [])
     estimator = configured(_estimator(model, classify, y.name), settings)
+    declare_orders(estimator, order, X)
 
     from kigi.cli.outliers import name_outliers, numbered_targets
     from kigi.cli.summary import model_text, score_text
@@ -89,8 +93,9 @@ def command(
 
 
 def _fit_on(
-    scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any, choices: Any
-) -> None:
+    scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any,
+    order: list[str] | None, choices: Any,
+) -> None:  # fmt: skip
     from kigi.cli.on_cluster import cluster_job
     from kigi.cli.outliers import name_outliers
     from kigi.cli.summary import curve_text, model_text
@@ -101,6 +106,7 @@ def _fit_on(
             job = cluster_job(data, *choices)
         _describe(data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows)
         estimator = configured(_estimator(model, job.classify, job.targets.name), settings)
+        declare_orders(estimator, order, job.first_rows)
         with working("fit.fitting"):
             job.fit(estimator)
         saved = _save(estimator, out, data.path)

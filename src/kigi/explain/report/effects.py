@@ -77,7 +77,7 @@ class ColumnEffects:
         """The average prediction with one column set to each value in turn, if it has several."""
         column = self.model.schema.columns[feature]
         cells = self.values[:, feature].astype(np.float64)
-        is_labels = column.is_category or column.kind == "boolean"
+        is_labels = column.has_labels or column.kind == "boolean"
         grid = (
             _label_grid(cells, self.model.schema.unseen_codes[feature])
             if is_labels

@@ -93,7 +93,7 @@ def _rivals(traced: TracedNode, lines: NodeLines, node: int) -> list[dict[str, A
 
 
 def _rule(candidate: TracedCandidate, column: Column, lang: str) -> str:
-    if len(column.labels) > _NAMED_LABELS:
+    if column.is_category and len(column.labels) > _NAMED_LABELS:
         count = sum(map(len, candidate.record.labels))
         return say("report.many_labels", lang, column=_clipped(plain(column.name)), count=count)
     return _clipped(candidate.rule.replace(" <= ", " ≤ "))

@@ -76,6 +76,8 @@ def value_text(column: Column, encoded: float, lang: str = "en") -> str:
         return say("conditions.blank", lang)
     if column.kind == "number":
         return exact(encoded)
+    if column.ordered and encoded >= 0:  # A threshold stands for the last label at or below it.
+        return label_text(column.labels[int(min(encoded, len(column.labels) - 1))])
     if column.is_category:
         known = encoded < len(column.labels)
         return label_text(column.labels[int(encoded)]) if known else say("conditions.unseen", lang)
@@ -98,7 +100,7 @@ def cell_text(column: Column, value: Any, lang: str = "en") -> str:
     if column.kind == "blank":
         return label_text(value)
     encoded = column.encode(value)
-    if column.is_category and encoded == len(column.labels):
+    if column.has_labels and not encoded < len(column.labels):
         return say("conditions.unseen_label", lang, label=label_text(value))
     return value_text(column, encoded, lang)
 

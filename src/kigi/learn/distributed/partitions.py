@@ -18,6 +18,7 @@ from kigi.table.columns import infer_column
 from kigi.table.encode import checked, distinct_values, encode, infer_schema
 from kigi.table.limits import MAX_CLASSES
 from kigi.table.names import column_positions
+from kigi.table.order import Orders
 from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
@@ -29,9 +30,9 @@ class Partitions:
     parts: list[Any]
     comm: Communicator
 
-    def encode_new(self, categorical_features: Any) -> Table:
+    def encode_new(self, categorical_features: Any, orders: Orders | None = None) -> Table:
         own = [part for part in self.parts if length_of(part)]
-        schemas = [(infer_schema(part, categorical_features), set[int]()) for part in own]
+        schemas = [(infer_schema(part, categorical_features, orders), set[int]()) for part in own]
         schema, mixed = self.comm.on_root(_merged, _merged(schemas))
         marked = column_positions(categorical_features, schema.names, "categorical_features")
         columns = list(schema.columns)
@@ -96,7 +97,11 @@ def _merged(found: Sequence[Any]) -> Any:
     for index, versions in enumerate(zip(*(schema.columns for schema in schemas), strict=True)):
         kinds = {column.kind for column in versions} - {"blank"} or {"blank"}
         kinds = {"datetime"} if kinds == {"date", "datetime"} else kinds
-        if len(kinds) > 1:
+        orders = {own.ordered and own.labels for own in versions if own.kind != "blank"}
+        if len(kinds) == len(orders) == 1 and any(orders) and index not in mixed:
+            columns.append(next(own for own in versions if own.ordered))
+            continue
+        if len(kinds) > 1 or any(orders):
             mixed.add(index)
         labels = () if index in mixed else sorted({x for own in versions for x in own.labels})
         zoned = any(column.zoned for column in versions)
