@@ -133,7 +133,7 @@ class DataFile:
         from kigi.io.known import KnownReader
         from kigi.io.source import opened
 
-        schema = estimator.model_.schema
+        schema = estimator.model_.schema.inputs
         columns = [*schema.columns, *more]
         dialect = getattr(estimator, "file_habits_", {})
         wanted = [column.name for column in columns]

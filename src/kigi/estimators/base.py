@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from kigi.estimators.fitted import Fitted
 from kigi.estimators.parameters import (
     CLASS_WEIGHT,
     COLUMNS,
+    DERIVE,
     N_JOBS,
     ORDERS,
     RANDOM_STATE,
@@ -29,6 +31,8 @@ from kigi.estimators.saving import Saveable, habits_from, saved_model
 from kigi.inspection.interface import Inspected
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
+from kigi.learn.features.derive import derive
+from kigi.learn.features.settings import FAMILIES, FeatureSettings
 from kigi.learn.fingerprint import fingerprint
 from kigi.learn.learner import Learned, Learner
 from kigi.learn.progress import progress_bar
@@ -41,6 +45,7 @@ from kigi.model.records import Recorder
 from kigi.model.serving.predict import linked
 from kigi.table.encode import encode_new, schema_columns
 from kigi.table.inputs import is_dask
+from kigi.table.names import column_positions
 from kigi.table.target import (
     encode_classes,
     encode_groups,
@@ -76,10 +81,10 @@ class TreeEstimator(Fitted, Saveable, WithParameters, BaseEstimator):
     def _adopt(self, model: Model, attributes: Mapping[str, Any] = {}) -> Self:
         """Become fitted. Nothing changes before this, so a failed fit leaves the old model."""
         self.__dict__.update(attributes)
-        self.model_, self.n_features_in_ = model, len(model.schema)
+        self.model_, self.n_features_in_ = model, len(model.schema.inputs)
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
-            self.feature_names_in_ = np.array(model.schema.names, object)
+            self.feature_names_in_ = np.array(model.schema.inputs.names, object)
         if model.classes is not None:
             self.classes_ = model.classes
         return self
@@ -153,6 +158,7 @@ class SupervisedEstimator(LearningEstimator):
 
     category_order: Annotated[Any, ORDERS] = None
     screen_outliers: Annotated[bool | Literal["auto"], one_of("auto", True, False)] = "auto"
+    derive: Annotated[Any, DERIVE] = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn `y` from `X`. Rows that share a value of `groups` stay in one validation fold."""
@@ -174,17 +180,28 @@ class SupervisedEstimator(LearningEstimator):
     def _learn(
         self, X: Any, y: Any, recorder: Recorder | None = None, **fit_params: Any
     ) -> tuple[Learned, TrainingSet]:
-        """Encode, screen and learn, leaving the estimator as it is. Also gives the rows used."""
+        """Encode, screen, derive and learn, leaving the estimator as it is. Gives the rows too."""
         weights, groups = fit_params.pop("sample_weight", None), fit_params.pop("groups", None)
         data, outlier_rows, heavy_rows = self._screen(self._training_set(X, y, weights, groups))
         if outlier_rows:
             data = data.without_unused_labels()
+        data = derive(data, self._feature_settings(data), self._threads)
         learner = self._learner(data, **fit_params)
         with progress_bar(say(self._progress)) if vars(self).get("verbose") else nullcontext():
             model, attributes = learner(data, threads=self._threads, recorder=recorder)
         model = replace(model, fingerprint=fingerprint(data.table, data.target, data.comm))
         screening = {"outlier_rows_": outlier_rows, "heavy_rows_": heavy_rows}
         return Learned(model, {**attributes, **screening}), data
+
+    def _feature_settings(self, data: TrainingSet) -> FeatureSettings:
+        return FeatureSettings(
+            FAMILIES if self.derive == "auto" else self.derive or (),
+            categories=column_positions(
+                self.categorical_features, data.table.schema.names, "categorical_features"
+            ),
+            cv=getattr(self, "cv", None),
+            seed=int(self.random_state) if isinstance(self.random_state, Integral) else 0,
+        )
 
     def _screen(self, data: TrainingSet) -> Screened:
         return screen(data) if self.screen_outliers else Screened(data, [], [])
@@ -235,7 +252,7 @@ def inspected(estimator: TreeEstimator) -> Inspected:
         return known
 
     def refit(X: Any, y: Any, recorder: Recorder, **params: Any) -> tuple[Model, TrainingSet]:
-        columns = schema_columns(X, known.model.schema)
+        columns = schema_columns(X, known.model.schema.inputs)
         learned, data = clone(estimator)._learn(columns, y, recorder, **params)
         return learned.model, data
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -30,6 +30,7 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
+from kigi.features.encode import encode
 from kigi.learn.boosting.losses import (
     REGRESSION_LOSSES,
     Loss,
@@ -42,11 +43,11 @@ from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
 from kigi.learn.ensemble.fit import Validation, fit_boosted
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
+from kigi.learn.features.settings import FeatureSettings
 from kigi.learn.learner import Learned, Learner
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Recorder
-from kigi.table.encode import encode
 from kigi.table.names import column_positions
 from kigi.table.schema import Schema
 from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
@@ -106,6 +107,19 @@ class _Boosting(SupervisedEstimator):
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.n_estimators != "auto"
         return screen_weights(data, _WIDEST_WEIGHT_GAP) if is_plain else super()._screen(data)
+
+    def _feature_settings(self, data: TrainingSet) -> FeatureSettings:
+        settings, directions = super()._feature_settings(data), _monotone(self.monotonic_cst, data)
+        is_plain = self.n_estimators != "auto"
+        return replace(
+            settings,
+            families=("calendar", "words")
+            if is_plain and self.derive == "auto"
+            else settings.families,
+            for_boosting=True,
+            monotone=() if directions is None else np.flatnonzero(directions).tolist(),
+            cv=None if is_plain else self.cv,
+        )
 
     def _outlier_messages(self) -> list[str]:
         held_out = outlier_messages(self.eval_outlier_rows_, self.eval_heavy_rows_)
@@ -225,7 +239,7 @@ def _monotone(constraints: Any, data: TrainingSet) -> Array | None:
         return None
     schema = data.table.schema
     directions = np.zeros(len(schema))
-    for position, direction in _by_position(constraints, schema):
+    for position, direction in _by_position(constraints, schema.inputs):
         column = schema.columns[position]
         if not isinstance(direction, int | float | np.number) or direction not in (-1, 0, 1):
             raise InputError("boost.monotone_value", column=column.name, value=direction)

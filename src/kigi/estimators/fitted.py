@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kigi.arrays import Array
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.saving import estimator_from, habits_from, saved_model
+from kigi.features.encode import encode, encode_row
 from kigi.kernels.runtime.threads import thread_count
 from kigi.model.checks import require
 from kigi.model.file import read_file
@@ -18,10 +19,8 @@ from kigi.model.serving.predict import (
     score_row,
     unchanged,
 )
-from kigi.model.serving.predictor import Finish
+from kigi.model.serving.predictor import Finish, predictor_of
 from kigi.table.atomic import PathLike
-from kigi.table.encode import encode
-from kigi.table.rows import encode_row
 from kigi.table.table import Table
 
 if TYPE_CHECKING:
@@ -51,7 +50,8 @@ class Fitted:
 
     def _raw_one(self, row: Any) -> Array:
         model = self._model
-        return score_row(model, encode_row(row, model.schema))
+        unused = predictor_of(model).unused if model.schema.features else ()
+        return score_row(model, encode_row(row, model.schema, unused))
 
     @property
     def feature_importances_(self) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kigi.errors import InputError
+from kigi.learn.features.settings import FAMILIES
 from kigi.words import LANGUAGES, say
 
 
@@ -109,6 +110,10 @@ ORDERS = (
     | NONE
 )
 CLASS_WEIGHT = Allowed(named("dict"), lambda v: isinstance(v, Mapping)) | one_of("balanced", None)
+DERIVE = one_of("auto", False) | Allowed(
+    named("families"),
+    lambda v: isinstance(v, list | tuple | set) and all(map(one_of(*FAMILIES).accepts, v)),
+)
 N_JOBS = Allowed(named("not_zero"), lambda v: isinstance(v, Integral) and v) | NONE
 _GENERATOR = Allowed(named("random_state"), lambda v: isinstance(v, np.random.RandomState))
 RANDOM_STATE = whole(0, 2**32 - 1) | _GENERATOR | NONE

@@ -65,7 +65,7 @@ class KnownReader:
             series = values[key] = batch[key].cast(pl.String) if key in self._scaled else batch[key]
             if column.kind == "blank":
                 values[key] = series.clear(len(series))
-            elif series.dtype == pl.String:
+            elif series.dtype == pl.String and column.kind != "words":
                 cells = TextColumn(column.name, series, batch[ROW])
                 if column.kind == "text":
                     values[key] = self._labels_of(self._labels[key], cells)

@@ -20,7 +20,7 @@ def require(condition: Any, fault: str) -> None:
 
 
 def check_model(model: Model) -> None:
-    _check_schema(model.schema)
+    _check_schema(model.schema.inputs)  # Features are checked as they are read.
     require(model.link in get_args(Link), "unknown link")
     require(model.criterion in get_args(Criterion), "unknown criterion")
     require(model.target is None or isinstance(model.target, str), "the target's name is not text")

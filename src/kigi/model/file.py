@@ -14,6 +14,7 @@ from isal import isal_zlib
 
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
+from kigi.features.document import features_document, with_saved_features
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import require
 from kigi.model.forest import INDEX_TYPES, Forest
@@ -23,7 +24,7 @@ from kigi.table.atomic import PathLike, replacing
 from kigi.table.blanks import Blanks
 from kigi.table.schema import Column, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_DOCUMENT_BYTES = 256 << 20
 _DOCUMENT = "model.json"
@@ -141,8 +142,9 @@ def model_document(model: Model) -> dict[str, Any]:
     return {
         "columns": [
             {"name": column.name, "kind": column.kind, "labels": column.labels}
-            for column in model.schema.columns
+            for column in model.schema.inputs.columns
         ],
+        **features_document(model.schema.features),
         "named": model.schema.named,
         "bare_codes": [i for i, column in enumerate(model.schema.columns) if column.bare_codes],
         "zoned": [i for i, column in enumerate(model.schema.columns) if column.zoned],
@@ -183,7 +185,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
     if (errors := document.get("error_quantiles")) is not None:
         errors = ErrorQuantiles(**{name: _as(array, np.float64) for name, array in errors.items()})
     return Model(
-        schema=_schema_from(document),
+        schema=with_saved_features(_schema_from(document), document),
         base=_as(document["base"], np.float64),
         trees=_forest_from(document["trees"], document["nodes"], document.get("class_rows")),
         link=document["link"],

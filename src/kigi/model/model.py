@@ -7,6 +7,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.features.feature import by_input
 from kigi.kernels.predict.route import LEAF
 from kigi.model.forest import Forest
 from kigi.model.tree import Tree
@@ -112,19 +113,23 @@ class Model:
         return self.trees[index]
 
     def uses(self) -> Array:
-        """How many splits, and entries of the linear term, read each column."""
+        """How many splits, and entries of the linear term, read each column, or a feature of it."""
         feature = self.trees.arrays["feature"]
         read = feature[feature != LEAF]
         if self.linear is not None:
             read = np.append(read, self.linear.features)
-        return np.bincount(read, minlength=len(self.schema))
+        uses = np.bincount(read, minlength=len(self.schema))
+        for index, derived in enumerate(self.schema.features, len(self.schema.inputs)):
+            uses[list(derived.sources)] += uses[index]
+        return uses
 
     def importances(self) -> Array:
-        """Each column's share of the gain of all splits and of the linear term."""
+        """Each of the user's columns' share of the gain of all splits and of the linear term."""
         total = np.zeros(len(self.schema))
         if self.linear is not None and self.linear.gain is not None:
             total += np.bincount(self.linear.features, self.linear.gain, len(total))
         for tree in self.trees:
             inner = tree.inner
             total += np.bincount(tree.feature[inner], tree.gain[inner].clip(0), len(total))
+        total = by_input(self.schema, total)
         return total / total.sum() if total.any() else total

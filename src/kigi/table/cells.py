@@ -1,5 +1,6 @@
 """One column of any library, reduced to floats or to its distinct values."""
 
+import datetime as dt
 import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -7,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import narwhals as nw
 import numpy as np
@@ -30,7 +32,7 @@ class Quantities:
 
     kind: Kind
     values: Array
-    zoned: bool = False
+    zone: dt.tzinfo | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -86,11 +88,11 @@ def _from_numpy(values: Array, name: str) -> Cells:
     return _from_objects(values.tolist(), name)
 
 
-def _from_times(values: Array, zoned: bool = False) -> Quantities:
+def _from_times(values: Array, zone: dt.tzinfo | None = None) -> Quantities:
     family = values.dtype.kind
     ticks = values.astype(f"{family}8[us]", copy=False)
     floats = np.where(np.isnat(ticks), np.nan, ticks.view(np.int64))
-    return Quantities("datetime" if family == "M" else "duration", floats, zoned)
+    return Quantities("datetime" if family == "M" else "duration", floats, zone)
 
 
 def _from_many_objects(values: Array, name: str) -> Cells:
@@ -147,7 +149,7 @@ def _from_pandas(series: Any, name: str) -> Cells:
         floats = series.to_numpy(np.float64, na_value=np.nan)
         return Quantities("boolean" if dtype.kind == "b" else "number", floats)
     if getattr(dtype, "tz", None):
-        return _from_times(series.array.tz_convert(None).to_numpy(), zoned=True)
+        return _from_times(series.array.tz_convert(None).to_numpy(), dtype.tz)
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
@@ -196,5 +198,6 @@ def _from_polars(series: Any, name: str) -> Cells:
         return _from_polars(without_extension(series), name)
     if dtype.is_temporal():
         ticks = series.cast(pl.Duration("us")) if dtype == pl.Time else series
-        return _from_times(ticks.to_numpy(), bool(getattr(dtype, "time_zone", None)))
+        zone = getattr(dtype, "time_zone", None)
+        return _from_times(ticks.to_numpy(), ZoneInfo(zone) if zone else None)
     return _from_objects(series.to_list(), name)

@@ -1,5 +1,6 @@
 """Decide what kind of column some cells are, and encode cells as a known column."""
 
+import datetime as dt
 from itertools import compress
 from numbers import Real
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
 from kigi.table.cells import Cells, Factors, Quantities
-from kigi.table.dates.instants import DAY, has_zone, instant_of, instants_of, span_of
+from kigi.table.dates.instants import DAY, instant_of, instants_of, span_of, zone_of
 from kigi.table.schema import (
     NUMBER_TYPES,
     Column,
@@ -40,7 +41,7 @@ def infer_column(name: str, cells: Cells, categorical: bool = False) -> Column:
     if np.isnan(values[0]) and np.isnan(values).all():
         return Column(name, "blank")
     if cells.kind == "datetime":
-        return Column(name, _date_kind(values), zoned=cells.zoned)
+        return _date_column(name, values, cells.zone)
     if categorical and cells.kind == "number":
         return _code_column(name, np.unique(values[~np.isnan(values)]).tolist())
     return Column(name, cells.kind)
@@ -48,7 +49,7 @@ def infer_column(name: str, cells: Cells, categorical: bool = False) -> Column:
 
 def encode_cells(column: Column, cells: Cells) -> Array:
     """The column's floats. Anything but a plain copy goes through `Column.encode`."""
-    if column.kind == "blank":
+    if column.kind in ("blank", "words"):
         return np.full(len(cells), np.nan, np.float32)
     if isinstance(cells, Quantities):
         if column.kind in _READS_AS[cells.kind]:
@@ -94,7 +95,7 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
     if all(isinstance(value, NUMBER_TYPES) for value in values):
         return _code_column(name, values) if categorical else Column(name)
     if not categorical and (instants := instants_of(values)):
-        return Column(name, _date_kind(np.array(instants)), zoned=has_zone(values[0]))
+        return _date_column(name, instants, zone_of(values[np.argmin(instants)]))
     if set(map(type, values)) == {str}:
         return Column(name, "text", tuple(sorted(set(values))))
     for value in values:
@@ -148,7 +149,7 @@ def _among_words(name: str, cells: Factors, distinct: list[Any]) -> Column | Non
         raise InputError(key, column=name, row=row, value=cells.distinct[rows[row]])
     if read is number_of:
         return Column(name)
-    return Column(name, _date_kind(np.array(values)), zoned=has_zone(filled[0]))
+    return _date_column(name, values, zone_of(filled[0]))
 
 
 def _code_column(name: str, values: list[Any]) -> Column:
@@ -158,6 +159,7 @@ def _code_column(name: str, values: list[Any]) -> Column:
     return Column(name, "code", tuple(labels))
 
 
-def _date_kind(instants: Array) -> Kind:
-    days = instants / DAY
-    return "datetime" if (days > np.floor(days)).any() else "date"
+def _date_column(name: str, instants: Any, zone: dt.tzinfo | None) -> Column:
+    days = np.asarray(instants) / DAY
+    kind: Kind = "datetime" if (days > np.floor(days)).any() else "date"
+    return Column(name, kind, zoned=zone is not None, zone=zone)

@@ -4,11 +4,11 @@ import datetime as dt
 import math
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from kigi.errors import InputError, InputTypeError
 from kigi.table.blanks import BLANKS, Blanks
 from kigi.table.dates.instants import DAY, EPOCH, MICROSECOND, instant_of, instants_of, span_of
 
+if TYPE_CHECKING:
+    from kigi.features import Feature
+
 Kind: TypeAlias = Literal[
-    "number", "boolean", "date", "datetime", "duration", "text", "code", "blank"
+    "number", "boolean", "date", "datetime", "duration", "text", "code", "words", "blank"
 ]
 
 NUMBER_TYPES = (float, int, Real, Decimal, np.bool_)
@@ -58,11 +61,12 @@ def label_of(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Column:
-    """One feature. Every kind is compared as a float, and a blank is always NaN.
+    """One column. Every kind is compared as a float, and a blank is always NaN.
 
     `boolean` is 0 or 1. `date`, `datetime` and `duration` are microseconds. `text` and `code`
     (numbers that name categories) are positions in the sorted `labels`, with `len(labels)` for a
-    label never seen. A `blank` column held nothing in training, and so is never read.
+    label never seen. A `blank` column held nothing in training, and so is never read. `words` is
+    free text, which only features read.
 
     An `ordered` column has its labels in their declared order, and is split as a number is. A
     label outside that order is a blank.
@@ -75,6 +79,7 @@ class Column:
     bare_codes: bool = False
     zoned: bool = False  # Its times came with a zone, and so are counted in UTC.
     ordered: bool = False
+    zone: dt.tzinfo | None = field(default=None, compare=False)  # If `zoned`. It is not saved.
 
     @property
     def has_labels(self) -> bool:
@@ -100,7 +105,7 @@ class Column:
             return self._codes[value]
         if type(value) is int and self.kind == "number" and abs(value) < 2**63:
             return float(value)
-        if self.kind == "blank" or is_blank(value):
+        if self.kind in ("blank", "words") or is_blank(value):
             return math.nan
         encoded = self._encode_present(value)
         if encoded is None:
@@ -164,6 +169,7 @@ class Schema:
     """The columns in training order. Unless `named`, they are x0, x1, … and match by position.
 
     `often_blank` holds the positions of columns whose blanks a reader must be told about.
+    The last columns are those of any `features`, which are derived from the others.
     """
 
     columns: tuple[Column, ...]
@@ -172,12 +178,28 @@ class Schema:
     often_blank: tuple[int, ...] = field(default=(), compare=False)
     underscored: bool = False  # LightGBM names a column "a b" as "a_b".
     rounds_integers: bool = False  # LightGBM reads an array of integers, not a frame, as float32.
+    features: "tuple[Feature, ...]" = ()
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, tuple(getattr(self, item.name) for item in fields(self))
+
+    @property
+    def inputs(self) -> "Schema":
+        """The user's columns alone."""
+        return self._inputs if self.features else self
+
+    @cached_property
+    def _inputs(self) -> "Schema":
+        count = len(self) - len(self.features)
+        often_blank = tuple(index for index in self.often_blank if index < count)
+        return replace(self, columns=self.columns[:count], often_blank=often_blank, features=())
+
+    def feature_at(self, index: int) -> "Feature | None":
+        """The feature that gives a column, or None for one of the user's own."""
+        return self.features[index - len(self)] if index >= len(self.inputs) else None
 
     @cached_property
     def names(self) -> list[str]:

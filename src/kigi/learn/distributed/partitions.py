@@ -10,12 +10,13 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.features.encode import encode
 from kigi.learn.distributed.communicator import Communicator, stacked
 from kigi.learn.duplicates import row_hashes
 from kigi.learn.training import with_shared_blanks
 from kigi.table.cells import Factors
 from kigi.table.columns import infer_column
-from kigi.table.encode import checked, distinct_values, encode, infer_schema
+from kigi.table.encode import checked, distinct_values, infer_schema
 from kigi.table.limits import MAX_CLASSES
 from kigi.table.names import column_positions
 from kigi.table.order import Orders
@@ -104,8 +105,9 @@ def _merged(found: Sequence[Any]) -> Any:
         if len(kinds) > 1 or any(orders):
             mixed.add(index)
         labels = () if index in mixed else sorted({x for own in versions for x in own.labels})
-        zoned = any(column.zoned for column in versions)
-        columns.append(checked(Column(versions[0].name, min(kinds), tuple(labels), zoned=zoned)))
+        zone = next((own.zone for own in versions if own.zoned), None)
+        column = Column(versions[0].name, min(kinds), tuple(labels), zoned=bool(zone), zone=zone)
+        columns.append(checked(column))
     return replace(schemas[0], columns=tuple(columns)), mixed
 
 

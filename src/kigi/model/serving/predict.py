@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.features.encode import encode
 from kigi.kernels.predict.link import logistic, softmax
 from kigi.kernels.predict.plain import find_leaves
 from kigi.kernels.runtime.threads import blocks, run, thread_count
@@ -14,7 +15,7 @@ from kigi.kernels.runtime.vectors import BLOCK
 from kigi.model.model import Model
 from kigi.model.serving.predictor import SMALLEST_BATCH, Finish, Predictor, predictor_of
 from kigi.model.tree import Tree
-from kigi.table.encode import encode, row_parts
+from kigi.table.encode import row_parts
 from kigi.table.table import DENSE_CELLS_AT_ONCE, Matrix, Table, matrix_of
 
 _MOST_ROWS_AT_ONCE = 1 << 15
@@ -67,10 +68,10 @@ def predict_input(model: Model, X: Any, finish: Finish, threads: int, owner: str
     """`finished_scores` of whatever the user calls X. `owner` names the estimator in errors."""
     predictor = predictor_of(model)
     is_quick = predictor.steps_per_row * _FRAME_ROWS_AT_ONCE <= 4 * _MOST_STEPS_AT_ONCE
-    parts = row_parts(X, model.schema, _FRAME_ROWS_AT_ONCE) if is_quick else [X]
+    parts = row_parts(X, model.schema.inputs, _FRAME_ROWS_AT_ONCE) if is_quick else [X]
 
     def predict(part: Any) -> Array:
-        table = encode(part, model.schema, owner, predictor.unused_text, threads)
+        table = encode(part, model.schema, owner, predictor.unused, threads)
         return finished_scores(model, table, finish, threads)
 
     return predict(X) if len(parts) == 1 else np.concatenate(run(predict, parts, threads))

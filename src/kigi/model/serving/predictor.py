@@ -80,9 +80,12 @@ class Predictor:
         return 8 + model.n_outputs + steps + (self.linear.coefficients.size if self.linear else 0)
 
     @cached_property
-    def unused_text(self) -> set[int]:
-        text = {i for i, column in enumerate(self.model.schema.columns) if column.kind == "text"}
-        return text and text.difference(np.flatnonzero(self.model.uses()).tolist())
+    def unused(self) -> set[int]:
+        """The text columns and the features that nothing reads, and that need not be worked out."""
+        schema = self.model.schema
+        costly = {i for i, column in enumerate(schema.columns) if column.kind == "text"}
+        costly.update(range(len(schema.inputs), len(schema)))
+        return costly and costly.difference(np.flatnonzero(self.model.uses()).tolist())
 
     @cached_property
     def narrowed(self) -> tuple[Array, Model]:

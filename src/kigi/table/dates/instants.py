@@ -33,10 +33,11 @@ def instant_of(value: Any) -> float | None:
     return instant_of(value.start_time) if type(value).__name__ == "Period" else None
 
 
-def has_zone(value: Any) -> bool:
+def zone_of(value: Any) -> dt.tzinfo | None:
+    """Of a value that `instant_of` reads."""
     if isinstance(value, str):
-        return bool((found := ISO_DATE.fullmatch(value)) and found[4])
-    return getattr(value, "tzinfo", None) is not None
+        value = dt.datetime.fromisoformat(value)
+    return getattr(value, "tzinfo", None)
 
 
 def instants_of(values: list[Any]) -> list[float] | None:
