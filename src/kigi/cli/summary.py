@@ -93,6 +93,8 @@ def model_text(estimator: Any, is_single_tree: bool) -> str:
     ]
     key = "fit.importances" if model.linear is None else "fit.importances_with_linear"
     heading = tell(key if rows else "fit.no_splits", count=len(model.trees))
+    if model.link == "exp":
+        heading = f"{tell('fit.logarithm', column=model.target)}\n{heading}"
     return "\n".join([heading, *(_aligned(rows) if rows else [])])
 
 

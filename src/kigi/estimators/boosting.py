@@ -41,10 +41,11 @@ from kigi.learn.boosting.losses import (
 from kigi.learn.boosting.settings import MAX_LEAVES, BoostSettings
 from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
-from kigi.learn.ensemble.fit import Validation, fit_boosted
+from kigi.learn.ensemble.fit import Validation
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
 from kigi.learn.features.settings import FeatureSettings
 from kigi.learn.learner import Learned, Learner
+from kigi.learn.log_target.fit import fit_transformed
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Recorder
@@ -131,11 +132,13 @@ class _Boosting(SupervisedEstimator):
         given, outlier_rows, heavy_rows = held or (None, [], [])
         validation = Validation(given, self.cv if self.n_estimators == "auto" else None)
         loss, settings = self._loss(data, given), self._settings(data)
-        automatic = self._automatic_parameters()
+        automatic, transform = self._automatic_parameters(), getattr(self, "target_transform", None)
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
 
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
-            model = fit_boosted(data, loss, settings, validation, threads, recorder, automatic)
+            model = fit_transformed(
+                transform, data, loss, settings, validation, threads, recorder, automatic
+            )
             return Learned(model, attributes)
 
         return learn
@@ -339,12 +342,21 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         loss: "squared_error", "absolute_error", "huber", "quantile" or "poisson".
         quantile: The quantile to predict (0.5 if None), or for "huber" the share of the errors
             that count as squared (0.9 if None).
+        target_transform: "log" learns the logarithm of the target, and None the target itself.
+            "auto" lets held-out rows choose, under `n_estimators="auto"` and squared error.
+            Predictions are in the target's own units either way.
 
     The other parameters are those of `GradientBoostingClassifier`.
     """
 
     loss: Annotated[str, one_of(*REGRESSION_LOSSES)] = "squared_error"
     quantile: Annotated[float | None, number(0, 1, "()") | NONE] = None
+    target_transform: Annotated[str | None, one_of("auto", "log", None)] = "auto"
+
+    @property
+    def target_transform_(self) -> str | None:
+        """It is "log" if `predict_raw` gives the logarithm of `predict`, and otherwise None."""
+        return "log" if self._model.link == "exp" else None
 
     @by_partition
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:

@@ -25,3 +25,13 @@ def progress_bar(label: str) -> Iterator[None]:
             yield
         finally:
             progress_listener.reset(token)
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """For side fits, each of which would fill the bar anew."""
+    token = progress_listener.set(lambda done, total: None)
+    try:
+        yield
+    finally:
+        progress_listener.reset(token)

@@ -125,5 +125,7 @@ class Recorder:
     members: list[MemberRecord] = field(default_factory=list)
     loss_name: str = ""
     starting_loss: float | None = None
+    # If the rounds learned the target's logarithm: what was then added to the starting score.
+    log_shift: float | None = None
     # A report wants only this many leading columns, and only at the largest nodes.
     most_rivals: int | None = None

@@ -45,11 +45,16 @@ def command(
     keep_outliers: Annotated[
         bool, Option("--keep-outliers", help="fit.keep_outliers_help")
     ] = False,
+    target_transform: Annotated[
+        Literal["auto", "log", "none"] | None, Option(help="fit.target_transform_help")
+    ] = None,
     scheduler: Scheduler = None,
 ) -> None:
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
     if keep_outliers:
         settings = [*(settings or []), "screen_outliers=False"]
+    if target_transform is not None:
+        settings = [*(settings or []), f"target_transform={target_transform}"]
     if target in (ignore or []):
         raise InputError("fit.target_ignored", column=target)
     if scheduler is not None:
@@ -61,7 +66,7 @@ def command(
         _fit_on(scheduler, data, model, out, settings, order, choices)
         return
     X, y, classify, file_targets = _prepared(data, target, task, ignore or [], keep or [])
-    estimator = configured(_estimator(model, classify, y.name), settings)
+    estimator = _estimator(model, classify, y.name, settings)
     declare_orders(estimator, order, X)
 
     from kigi.cli.outliers import name_outliers, numbered_targets
@@ -105,7 +110,7 @@ def _fit_on(
         with working("fit.reading"):
             job = cluster_job(data, *choices)
         _describe(data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows)
-        estimator = configured(_estimator(model, job.classify, job.targets.name), settings)
+        estimator = _estimator(model, job.classify, job.targets.name, settings)
         declare_orders(estimator, order, job.first_rows)
         with working("fit.fitting"):
             job.fit(estimator)
@@ -152,11 +157,14 @@ def _describe(data: DataFile, X: Any, y: Any, classify: bool, task: str | None, 
         note(key, column=y.name, count=y.alias("").n_unique())
 
 
-def _estimator(model: str, classify: bool, target: str) -> Any:
+def _estimator(model: str, classify: bool, target: str, settings: list[str] | None) -> Any:
     name = _ESTIMATORS[model][classify]
     if name is None:
         raise InputError("fit.classes_only", column=target)
-    return getattr(kigi, name)()
+    is_transformed = any(setting.startswith("target_transform=") for setting in settings or ())
+    if is_transformed and (classify or model != "boost"):
+        raise InputError("fit.not_boosted_quantity")
+    return configured(getattr(kigi, name)(), settings)
 
 
 def _save(estimator: Any, out: Path | None, data: Path) -> Path:

@@ -69,6 +69,17 @@ class RoundsText:
     def _members(self) -> int:
         return len({entry.member for entry in self.rounds})
 
+    @property
+    def _is_logarithm(self) -> bool:
+        return self.recorder.log_shift is not None
+
+    @cached_property
+    def _as_boosted(self) -> Model:
+        """The model as its rounds saw it."""
+        if self.recorder.log_shift is None:
+            return self.model
+        return replace(self.model, link="identity", base=self.model.base - self.recorder.log_shift)
+
     def describe(self, first_growth: Iterable[Block]) -> Iterator[Block]:
         yield Heading(self._say("title"), major=True)
         yield Lines(self._introduction())
@@ -114,6 +125,7 @@ class RoundsText:
     def _introduction(self) -> list[str]:
         loss = self.recorder.loss_name
         lines = [self._say("about"), self._say(f"about_{loss}")]
+        lines += [self._say("about_logarithm")] * self._is_logarithm
         if self.model.link == "logistic":
             label = class_phrase(class_names(self.model)[1], self.lang)
             lines.append(self._say("about_two_classes", label=label))
@@ -136,7 +148,7 @@ class RoundsText:
         return TextTable([self._say(key) for key in keys], ">>>>><>", rows)
 
     def _start(self) -> list[str]:
-        model, lines = self.model, []
+        model, lines = self._as_boosted, []
         values = [rounded(value, 6) for value in model.base]
         if model.n_outputs > 1:
             values = [f"{n}: {value}" for n, value in zip(class_names(model), values, strict=True)]
@@ -162,6 +174,7 @@ class RoundsText:
         model, training, entry = self.model, self.training, self.rounds[index]
         count, names = min(_ROWS_SHOWN, len(entry.residuals)), class_names(model)
         table, targets = training.table.take(np.arange(count)), training.target[:count]
+        targets = np.log(targets) if self._is_logarithm else targets
         columns = {
             self._say("row"): [str(number) for number in training.numbers[:count]],
             self._say("target"): [names[y] if names else rounded(y, 6) for y in targets.tolist()],
@@ -183,7 +196,7 @@ class RoundsText:
         return TextTable(list(columns), ">" * len(columns), rows)
 
     def _so_far(self, table: Table, n_trees: int) -> dict[str, list[str]]:
-        model = replace(self.model, trees=self.model.trees[:n_trees])
+        model = replace(self._as_boosted, trees=self.model.trees[:n_trees])
         raw = raw_scores(model, table)
         predicted = linked(model, raw)[:, -1]
         if model.link == "identity":
@@ -222,7 +235,12 @@ class RoundsText:
             lines += [self._say("members_stopped")] * (curve is not None)
         elif curve is not None and curve.chosen + 1 < len(curve.size):
             lines.append(self._say("stopped", best=int(curve.size[curve.chosen])))
-        return [*lines, self._say("kept", count=len(self.rounds))]
+        lines.append(self._say("kept", count=len(self.rounds)))
+        if shift := self.recorder.log_shift:
+            lines.append(self._say("log_shift", shift=rounded(shift)))
+            if count := len(self.model.trees) - len(self.rounds):
+                lines.append(self._say("log_trees", count=count))
+        return lines
 
 
 def _aligned(numbers: Array) -> list[str]:
