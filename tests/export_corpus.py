@@ -12,13 +12,13 @@ from hand_trees import Node, build_tree
 from random_models import random_model, random_schema
 
 import kigi
+from kigi.features.encode import encode_row
 from kigi.kernels.predict.route import BOTH, LEFT, RIGHT
 from kigi.model.checks import check_model
 from kigi.model.model import LinearTerm, Model
 from kigi.model.serving.predict import answers, leaves_of, linked, raw_scores
 from kigi.table.blanks import Blanks
 from kigi.table.dates.instants import DAY, EPOCH
-from kigi.table.rows import encode_row
 from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
@@ -267,6 +267,7 @@ def odd_values(column):
     return {
         "number": [None, np.nan, np.inf, -np.inf, -0.0, 1.0],
         "text": [None, "", "never seen", *column.labels],
+        "words": [None, "", *AWKWARD],
         "code": [None, np.nan, -0.0, 0.5, np.inf, *column.labels],
         "date": [None, "", "2024-02-29"],
         "datetime": [None, "", "2024-02-29"],
@@ -275,8 +276,8 @@ def odd_values(column):
 
 def rows_for(model, count=300):
     """Random rows of edge values, and then for each split some rows steered to reach it."""
-    rng, columns = np.random.default_rng(0), model.schema.columns
-    splits = [(tree, node) for tree in model.trees for node in tree.inner]
+    rng, columns = np.random.default_rng(0), model.schema.inputs.columns
+    splits = [(t, n) for t in model.trees for n in t.inner if t.feature[n] < len(columns)]
     splits = [splits[i] for i in rng.permutation(len(splits))[:count]]
     near = [values_near(rng, columns[t.feature[n]], t.threshold[n]) for t, n in splits]
     pools = [odd_values(column) for column in columns]
@@ -293,7 +294,7 @@ def rows_for(model, count=300):
     for (tree, node), values in zip(splits, near, strict=True):
         row = rows[visitors(tree).get(node, 0)]
         rows += [{**row, columns[tree.feature[node]].name: value} for value in values]
-    return [*rows, dict.fromkeys(model.schema.names)]
+    return [*rows, dict.fromkeys(model.schema.inputs.names)]
 
 
 def visitors_of(model, encoded, tree):

@@ -67,7 +67,7 @@ def node(model, script, folder, **options):
 def run_javascript(model, rows, folder, **options):
     cells = [[plain(value) for value in row.values()] for row in rows]
     script = f"""
-        const names = {json.dumps(model.schema.names)}, cells = {json.dumps(cells)};
+        const names = {json.dumps(model.schema.inputs.names)}, cells = {json.dumps(cells)};
         const rows = cells.map((row) => Object.fromEntries(row.map((x, i) => [names[i], x])));
         const score = model.predictProba ?? model.score ?? model.predict;
         const results = [rows.map((row) => model.predict(row)), rows.map((row) => score(row))];
@@ -79,7 +79,7 @@ def run_javascript(model, rows, folder, **options):
 
 
 def c_value(value, column):
-    if column.kind in ("text", "date", "datetime"):
+    if column.kind in ("text", "words", "date", "datetime"):
         if value is None:
             return "NULL"
         return '"' + "".join(f"\\{byte:03o}" for byte in value.encode()) + '"'
@@ -93,9 +93,11 @@ def gcc(source, folder, *flags):
     return output_of(folder / "main").splitlines()
 
 
-def run_c(model, rows, folder, **options):
+def run_c(model, rows, folder, *flags, **options):
     (folder / "model.h").write_text(export(model, "c", **options), "utf-8")
-    fields = list(zip(c_fields(model.schema.names), model.schema.columns, strict=True))
+    fields = list(
+        zip(c_fields(model.schema.inputs.names), model.schema.inputs.columns, strict=True)
+    )
     listed = ",\n".join(
         "{" + ", ".join(f".{f} = {c_value(row[c.name], c)}" for f, c in fields) + "}"
         for row in rows
@@ -122,7 +124,7 @@ def run_c(model, rows, folder, **options):
                 puts("");
             }}
         }}"""
-    lines = [line.split(" ") for line in gcc(source, folder, "-O1")]
+    lines = [line.split(" ") for line in gcc(source, folder, "-O1", *flags)]
     read = {"O": lambda text: bytes.fromhex(text).decode(), "f": float}.get(kind, int)
     return [read(line[0]) for line in lines], [list(map(float, line[1:])) for line in lines]
 
@@ -139,11 +141,11 @@ def onnx_session(model):
 def onnx_feed(model, rows):
     def column_of(column):
         values = [plain(row[column.name]) for row in rows]
-        if column.kind in ("text", "date", "datetime"):
+        if column.kind in ("text", "words", "date", "datetime"):
             return np.array([value or "" for value in values], object)
         return np.array(values, np.float64)
 
-    return {column.name: column_of(column) for column in model.schema.columns}
+    return {column.name: column_of(column) for column in model.schema.inputs.columns}
 
 
 def run_onnx(model, rows):
@@ -157,9 +159,11 @@ def quoted(name):
 
 def run_sql(model, rows, dialect, connection):
     """Dates are stored as text, which is the harder case; test_sql.py covers the native types."""
-    types = dict.fromkeys(("text", "date", "datetime"), "TEXT")
+    types = dict.fromkeys(("text", "words", "date", "datetime"), "TEXT")
     types |= {"boolean": "BOOLEAN", "duration": "REAL" if dialect == "sqlite" else "INTERVAL"}
-    columns = [f"{quoted(c.name)} {types.get(c.kind, 'FLOAT8')}" for c in model.schema.columns]
+    columns = [
+        f"{quoted(c.name)} {types.get(c.kind, 'FLOAT8')}" for c in model.schema.inputs.columns
+    ]
     table = 'the "rows"'
     connection.execute(f"DROP TABLE IF EXISTS {quoted(table)}")
     connection.execute(f"CREATE TEMP TABLE {quoted(table)} (row_key INTEGER, {', '.join(columns)})")

@@ -48,6 +48,7 @@ def is_small(program: Program) -> bool:
         sum(tree.n_leaves for tree in trees) <= MAX_LEAVES
         and all(tree.height <= MAX_LEVELS for tree in trees)
         and all(len(item.labels) <= MAX_LABELS for item in program.used if not item.column.ordered)
+        and not program.shared.statistics
     )
 
 

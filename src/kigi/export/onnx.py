@@ -9,6 +9,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.export.onnx_features import FeatureNodes
 from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, STRING, Graph, as_tensor
 from kigi.export.onnx_inputs import read_input
 from kigi.export.program import Program
@@ -26,14 +27,17 @@ def onnx_bytes(program: Program) -> bytes:
     if program.blends:
         raise InputError("export.onnx_blends")
     program.refuse_unwritable("ONNX")
-    model, graph = program.model, Graph(program.model.schema.names)
+    model, graph = program.model, Graph(program.model.schema.inputs.names)
     for item in program.inputs:
         if not item.name:
             raise InputError("export.nameless", target="ONNX", position=item.index)
-        graph.add_input(item.name, STRING if item.reader in ("text", "instant") else DOUBLE)
-    columns = {
-        item.index: graph.apply("Unsqueeze", read_input(graph, item), [1]) for item in program.used
-    }
+        graph.add_input(
+            item.name, STRING if item.reader in ("text", "words", "instant") else DOUBLE
+        )
+    values = {item.index: read_input(graph, item) for item in program.inputs if item.used}
+    features = FeatureNodes(graph, program, values)
+    values |= {item.index: features.value(item) for item in program.derived}
+    columns = {index: graph.apply("Unsqueeze", value, [1]) for index, value in values.items()}
     shape = graph.apply("Concat", graph.apply("Shape", program.inputs[0].name), [1], axis=0)
     zeros = graph.apply("Expand", 0.0, shape)
     raw = graph.apply("Add", zeros, model.base)

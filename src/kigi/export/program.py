@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from kigi.errors import InputError
+from kigi.export.features import Shared
+from kigi.features import Feature, LabelStatistic
 from kigi.kernels.predict import plain
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.model.model import Model
@@ -24,17 +26,19 @@ _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 
 @dataclass(slots=True)
 class InputColumn:
-    """A column as an export reads it."""
+    """A column as an export reads it, or works it out if it is a `feature`."""
 
     index: int
     column: Column
-    used: bool
+    used: bool  # By a split, the linear term, or a feature that takes it as a number.
     # Every split sends an unseen label the way of a blank, so it can be read as one.
     unseen_is_blank: bool
     stand_ins: tuple[float, float] | None  # Both ends of the numbers that are read as a blank.
     name: str
     reader: str
     labels: tuple[Any, ...]  # Those that the export holds: none if no split asks about them.
+    as_code: bool = False  # A label is read as its position, even where splits would name it.
+    feature: Feature | None = None
 
     @property
     def sorted_labels(self) -> list[Any]:
@@ -42,8 +46,8 @@ class InputColumn:
 
     @property
     def is_text(self) -> bool:
-        """Whether conditions compare it as text. An ordered label is read as its position."""
-        return self.reader == "text" and not self.column.ordered
+        """Whether conditions compare it as text."""
+        return self.reader == "text" and not self.as_code
 
 
 @dataclass(slots=True)
@@ -70,12 +74,34 @@ class Slope:
 @dataclass(frozen=True, eq=False)
 class Program:
     model: Model
-    inputs: tuple[InputColumn, ...]
+    columns: tuple[InputColumn, ...]  # The user's, and then the features.
     slopes: tuple[Slope, ...]
 
     @cached_property
+    def inputs(self) -> tuple[InputColumn, ...]:
+        return self.columns[: len(self.model.schema.inputs)]
+
+    @cached_property
     def used(self) -> list[InputColumn]:
-        return [item for item in self.inputs if item.used]
+        return [item for item in self.columns if item.used]
+
+    @cached_property
+    def derived(self) -> list[InputColumn]:
+        return [item for item in self.used if item.feature]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [item.feature for item in self.used if item.feature]
+
+    @cached_property
+    def texts(self) -> list[InputColumn]:
+        """The columns that features read as free text."""
+        read = {own.sources[0] for own in self.features if own.reads_text}
+        return [self.inputs[index] for index in sorted(read)]
+
+    @cached_property
+    def shared(self) -> Shared:
+        return Shared(self.features)
 
     @cached_property
     def blends(self) -> bool:
@@ -88,7 +114,7 @@ class Program:
 
     def condition(self, tree: Tree, node: int, *sides: int) -> Predicate:
         """What holds of exactly the rows that `node` sends to one of `sides`."""
-        item, blank = self.inputs[tree.plain.feature[node]], tree.plain.missing[node] in sides
+        item, blank = self.columns[tree.plain.feature[node]], tree.plain.missing[node] in sides
         if item.column.is_category:
             return _label_condition(item, tree, node, sides, blank)
         threshold = tree.plain.threshold[node]
@@ -100,6 +126,9 @@ class Program:
     def refuse_unwritable(self, target: str) -> None:
         classes = [label for label in self.classes if isinstance(label, str)]
         labelled = [(item.name, item.labels) for item in self.used if item.reader == "text"]
+        labelled += [
+            (self.inputs[x.source].name, x.vocabulary.tokens) for x in self.shared.lexicons
+        ]
         for owner, texts in [
             ("", self.model.schema.names),
             *labelled,
@@ -113,22 +142,35 @@ class Program:
 
 
 def lower(model: Model) -> Program:
-    used, nodes = model.uses() > 0, model.trees.arrays
+    schema, nodes = model.schema, model.trees.arrays
+    read = set(np.unique(nodes["feature"]).tolist()) - {LEAF}
+    read.update(model.linear.features.tolist() if model.linear else ())
+    features = [own for index in read if (own := schema.feature_at(index))]
+    read.update(source for own in features if not own.reads_text for source in own.sources)
+    looked_up = {own.source for own in features if isinstance(own, LabelStatistic)}
     parted = (nodes["feature"] != LEAF) & (nodes["missing"] != nodes["unseen"])
-    told_apart = np.bincount(nodes["feature"][parted], minlength=len(used)) > 0
-    merged, stand_ins = (
-        (model.schema.unseen_codes >= 0) & ~told_apart,
-        model.schema.blanks.stand_ins,
-    )
-    columns = zip(model.schema.columns, used.tolist(), merged.tolist(), strict=True)
-    inputs = tuple(
+    told_apart = looked_up.union(np.unique(nodes["feature"][parted]).tolist())
+    names = _distinct(schema.names)
+    columns = tuple(
         InputColumn(
-            index, column, is_used, unseen_is_blank, stand_ins if column.kind == "number" else None,
-            column.name, _READERS.get(column.kind, column.kind), column.labels if is_used else (),
+            index, column, index in read, column.is_category and index not in told_apart,
+            schema.blanks.stand_ins if column.kind == "number" else None, names[index],
+            _READERS.get(column.kind, column.kind), column.labels if index in read else (),
+            column.ordered or index in looked_up, schema.feature_at(index),
         )
-        for index, (column, is_used, unseen_is_blank) in enumerate(columns)
+        for index, column in enumerate(schema.columns)
     )  # fmt: skip
-    return Program(model, inputs, tuple(_slopes(model, inputs)))
+    return Program(model, columns, tuple(_slopes(model, columns)))
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A feature may read like a column or like another feature, and then it gains a mark."""
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "'"
+        taken[name] = None
+    return list(taken)
 
 
 def blends(tree: Tree, program: Program) -> bool:

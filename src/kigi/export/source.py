@@ -13,7 +13,9 @@ from kigi.errors import InputError, check_choice
 from kigi.export.branches import INDENTED, Branches, braced, is_small
 from kigi.export.languages import JAVASCRIPT, PYTHON, C, Syntax
 from kigi.export.program import InputColumn, Program
+from kigi.export.source_features import FeatureCode
 from kigi.export.tables import tables_of
+from kigi.features.text import SCORE_UNIT
 from kigi.table.blanks import BLANKS
 from kigi.words import say
 
@@ -50,7 +52,8 @@ def c_source(program: Program, layout: str = "auto", prefix: str = "kigi") -> st
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise InputError("export.prefix", prefix=prefix)
     program.refuse_unwritable("C")
-    fields = c_fields(program.model.schema.names)
+    fields = c_fields(program.model.schema.inputs.names)
+    fields += [f"column_{item.index}" for item in program.columns[len(fields) :]]
     names: dict[str, Any] = {"fields": fields, "p": prefix, "P": prefix.upper()}
     return _render("c", program, lambda item: f"x.{fields[item.index]}", layout, **names)
 
@@ -83,6 +86,9 @@ def _render(
     tables = None if readable else tables_of(program)
     slots = {item.index: i for i, item in enumerate(tables.inputs if tables else ())}
 
+    def held(item: InputColumn) -> str:
+        return f"x[{slots[item.index]}]" if tables else value_of(item)
+
     def listed(values: Iterable[Any]) -> str:
         return _wrapped(map(syntax.literal, values), statements.indent)
 
@@ -94,8 +100,10 @@ def _render(
         stand_ins=[*map(syntax.number, model.schema.blanks.stand_ins or ())],
         blank_words=sorted(BLANKS),
         tables=tables,
+        features=FeatureCode(program, language, syntax, statements, held, names.get("p", "")),
+        score_unit=SCORE_UNIT,
         branches=Branches(program, syntax, statements, value_of).lines() if readable else None,
-        value_of=(lambda item: f"x[{slots[item.index]}]") if tables else value_of,
+        value_of=held,
         literal=syntax.literal,
         quoted=list(map(syntax.text, model.schema.names)),
         listed=listed,

@@ -1,13 +1,15 @@
 """A model as one SELECT, made of steps: read the columns, add up the trees, apply the link."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
 from kigi.errors import InputError, check_choice
 from kigi.export.program import InputColumn, Program
 from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
+from kigi.export.sql_features import FeatureSteps
+from kigi.export.sql_inputs import SqlReader
+from kigi.export.sql_query import Query
 from kigi.export.sql_trees import ScoreTerms
 from kigi.table.schema import label_of
 from kigi.words import say
@@ -15,29 +17,6 @@ from kigi.words import say
 _ARGUMENTS = 100  # SQLite allows 127.
 _LOWEST_EXPONENT = -700.0  # PostgreSQL raises an error where exp would give 0 or infinity.
 _HIGHEST_EXPONENT = 709.782712893384
-
-
-@dataclass
-class _Query:
-    """A chain of common table expressions, each of which selects from the one before."""
-
-    dialect: Dialect
-    prefix: str
-    source: str
-    steps: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-
-    def name(self, stem: str) -> str:
-        return identifier(self.prefix + stem)
-
-    def add_step(self, columns: dict[str, str], carried: Sequence[str] = ()) -> None:
-        items = [*self.kept, *carried, *(f"{text} AS {name}" for name, text in columns.items())]
-        if len(items) > self.dialect.max_columns:
-            raise InputError("export.too_wide", found=len(items), limit=self.dialect.max_columns)
-        name, listed = self.name(f"step_{len(self.steps)}"), ",\n    ".join(items or ["1"])
-        ending = f"FROM {self.source} {self.dialect.fence}".rstrip()
-        self.steps.append(f"{name} AS (\n  SELECT\n    {listed}\n  {ending}\n)")
-        self.source = name
 
 
 def sql_source(
@@ -53,29 +32,35 @@ def sql_source(
     engine, parts, kept = DIALECTS[dialect], _names("table", table), _names("keep", keep)
     if not parts:
         raise InputError("export.sql_name", option="table", value=table)
-    _check_columns(program.used, dialect)
+    used = [item for item in program.inputs if item.used]
+    _check_columns([*used, *program.texts], dialect)
     prefix = "kigi_"
     while any(name.lower().startswith(prefix) for name in (*program.model.schema.names, *parts)):
         prefix += "_"
-    query = _Query(engine, prefix, ".".join(map(identifier, parts)) + " AS source")
+    query = Query(engine, prefix, ".".join(map(identifier, parts)) + " AS source")
     # Unless it is qualified, SQLite takes the name of a column that is not there for text.
     copies = {query.name(f"kept_{i}"): f"source.{identifier(name)}" for i, name in enumerate(kept)}
-    inputs = {identifier(item.name): item for item in program.used}
+    inputs = {identifier(item.name): item for item in used}
     complaint = say("export.bad_value", lang)
-    values = {
-        name: engine.reader(item, f"source.{name}", engine.syntax, complaint).read()
-        for name, item in inputs.items()
-    }
-    query.add_step(copies | values)
+
+    def reader(item: InputColumn) -> SqlReader:
+        return engine.reader(item, f"source.{identifier(item.name)}", engine.syntax, complaint)
+
+    features = FeatureSteps(program, query)
+    texts = {features.text(item.index): reader(item).words() for item in program.texts}
+    query.add_step(copies | {name: reader(item).read() for name, item in inputs.items()} | texts)
     query.kept = list(copies)
-    if any(item.stand_ins or item.unseen_is_blank or item.column.ordered for item in program.used):
-        query.add_step({name: _with_blanks(item, name, engine) for name, item in inputs.items()})
-    results = _link(program, query, _add_scores(program, query))
+    if any(item.stand_ins or item.unseen_is_blank or item.column.ordered for item in used):
+        values = {name: _with_blanks(item, name, engine) for name, item in inputs.items()}
+        query.add_step(values, list(texts))
+    features.add()
+    results = _link(program, query, _add_scores(program, query, features.values))
     items = [f"{copy} AS {identifier(name)}" for copy, name in zip(copies, kept, strict=True)]
     items += [f"{text} AS {identifier(name)}" for name, text in results]
     steps, listed = ", ".join(query.steps), ",\n  ".join(items)
     note = f"/* A model exported by kigi {import_module('kigi').__version__}, for {dialect}. */"
-    return f"WITH {note}\n{steps}\nSELECT\n  {listed}\nFROM {query.source}\n"
+    order = f" ORDER BY {features.row_number}" if features.row_number else ""
+    return f"WITH {note}\n{steps}\nSELECT\n  {listed}\nFROM {query.source}{order}\n"
 
 
 def _names(option: str, value: Any) -> list[str]:
@@ -110,10 +95,10 @@ def _with_blanks(item: InputColumn, value: str, dialect: Dialect) -> str:
     return f"CASE WHEN {dialect.syntax.tests['in'].format(x=value, y=labels)} THEN {value} END"
 
 
-def _add_scores(program: Program, query: _Query) -> list[str]:
+def _add_scores(program: Program, query: Query, values: dict[int, str]) -> list[str]:
     """Add the steps that sum the raw scores, and give the names of their columns."""
-    terms = ScoreTerms(program, query.dialect.syntax, query.prefix)
-    carried = [identifier(item.name) for item in program.used]
+    terms = ScoreTerms(program, query.dialect.syntax, query.prefix, values)
+    carried = list(values.values())
     for shares in terms.shares:
         query.add_step(shares, carried)
         carried += shares
@@ -131,7 +116,7 @@ def _add_scores(program: Program, query: _Query) -> list[str]:
     return names
 
 
-def _link(program: Program, query: _Query, raw: list[str]) -> list[tuple[str, str]]:
+def _link(program: Program, query: Query, raw: list[str]) -> list[tuple[str, str]]:
     """The name and the expression of each column of the result."""
     model, number = program.model, query.dialect.syntax.number
     if model.task == "classification":
@@ -145,7 +130,7 @@ def _link(program: Program, query: _Query, raw: list[str]) -> list[tuple[str, st
     return [("prediction", raw[0])]
 
 
-def _classify(program: Program, query: _Query, raw: list[str]) -> list[tuple[str, str]]:
+def _classify(program: Program, query: Query, raw: list[str]) -> list[tuple[str, str]]:
     dialect, best, total = query.dialect, query.name("best"), query.name("total")
     # Log-odds are a softmax in which the first class always scores 0.
     scores = [dialect.syntax.number(0.0), *raw] if program.model.link == "logistic" else raw

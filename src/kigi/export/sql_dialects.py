@@ -1,10 +1,11 @@
 """What differs between SQL engines: their literals and their limits."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, reduce
+from string import ascii_lowercase, ascii_uppercase
 
 from kigi.export.languages import Syntax
 from kigi.export.sql_inputs import DuckdbReader, PostgresqlReader, SqliteReader, SqlReader
@@ -22,6 +23,7 @@ _DUCKDB_TESTS = _TESTS | {
     "in": "list_contains([{y}], {x})",
     "not in": "NOT list_contains([{y}], {x})",
 }
+_ARITHMETIC = {"sum": "{a} + {b}", "product": "{a} * {b}", "ratio": "{a} / {b}"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,13 @@ class Dialect:
     fence: str
     max_columns: int
     identity: Callable[[str], bytes]  # Two column names are one if this is the same.
+    # Each {row} of a {table} as `owner`, with each `piece` of its {text} up to {size} long.
+    pieces: str
+    # Steps that put A to Z in lower case. `lower` would change other letters too.
+    lowering: tuple[str, ...] = (f"translate({{}}, '{ascii_uppercase}', '{ascii_lowercase}')",)
+    position: str = "strpos"
+    quotient: str = "({} / {})"  # Of whole numbers.
+    arithmetic: Mapping[str, str] = field(default_factory=_ARITHMETIC.copy)
     add: Callable[[list[str]], str] = "\n    + ".join  # From left to right.
     terms_a_step: int = 200  # SQLite stops at expressions 1,000 deep.
 
@@ -83,6 +92,33 @@ def _duckdb_sum(terms: list[str]) -> str:
     return "list_sum([" + ",\n    ".join(terms) + "])"
 
 
+def _sqlite_lowering(capitals: str) -> str:
+    """Its `lower` leaves other letters alone only where it was built without ICU."""
+    return reduce(lambda text, c: f"replace({text}, '{c}', '{c.lower()}')", capitals, "{}")
+
+
+def _postgresql_arithmetic() -> dict[str, str]:
+    """It stops the query at an overflow or underflow, so each is foreseen on scaled operands."""
+
+    def two(exponent: int) -> str:
+        return _postgresql_number(2.0**exponent)
+
+    return {
+        "sum": f"""CASE WHEN abs({{a}}) < 1 OR abs({{b}}) < 1 THEN {{a}} + {{b}}
+      WHEN abs({{a}} / 2 + {{b}} / 2) < {two(1023)} THEN {{a}} + {{b}} END""",
+        "product": f"""CASE WHEN abs({{a}}) >= 1 AND abs({{b}}) >= 1
+      THEN CASE WHEN abs({{a}} / {two(512)} * ({{b}} / {two(512)})) < 1 THEN {{a}} * {{b}} END
+      WHEN abs({{a}}) >= 1 OR abs({{b}}) >= 1 OR {{b}} = 0 THEN {{a}} * {{b}}
+      WHEN abs({{a}}) * {two(1000)} > {two(-75)} / abs({{b}}) THEN {{a}} * {{b}}
+      ELSE {{a}} * 0 * {{b}} END""",
+        "ratio": f"""CASE WHEN abs({{b}}) < 1
+      THEN CASE WHEN abs({{a}}) < abs({{b}}) * {two(512)} * {two(512)} THEN {{a}} / {{b}} END
+      WHEN abs({{a}}) >= 1 THEN {{a}} / {{b}}
+      WHEN abs({{a}}) * {two(1000)} > abs({{b}}) * {two(-75)} THEN {{a}} / {{b}}
+      ELSE {{a}} * 0 / {{b}} END""",
+    }
+
+
 def _syntax(
     text: Callable[[str], str], number: Callable[[float], str], tests: dict[str, str] = _TESTS
 ) -> Syntax:
@@ -96,6 +132,12 @@ DIALECTS = {
         greatest="max",
         fence="LIMIT -1 OFFSET 0",
         max_columns=2000,
+        pieces="""SELECT {row} AS owner, substr({text}, places.key + 1, {size}) AS piece
+      FROM {table},
+      json_each('[0' || replace(hex(zeroblob(length({text}) - 1)), '00', ',0') || ']') AS places
+      LIMIT -1 OFFSET 0""",
+        lowering=tuple(_sqlite_lowering(ascii_uppercase[i : i + 13]) for i in (0, 13)),
+        position="instr",
         identity=lambda name: name.encode().lower(),
     ),
     "postgresql": Dialect(
@@ -104,6 +146,9 @@ DIALECTS = {
         greatest="greatest",
         fence="OFFSET 0",
         max_columns=1600,
+        pieces="""SELECT {row} AS owner, substr({text}, places.place, {size}) AS piece
+      FROM {table}, generate_series(1, length({text})) AS places (place) OFFSET 0""",
+        arithmetic=_postgresql_arithmetic(),
         identity=lambda name: name.encode()[:63].decode(errors="ignore").encode(),  # Whole letters.
     ),
     "duckdb": Dialect(
@@ -112,6 +157,9 @@ DIALECTS = {
         greatest="greatest",
         fence="",
         max_columns=1_000_000,
+        pieces="""SELECT {row} AS owner,
+      substr({text}, unnest(generate_series(1, length({text}))), {size}) AS piece FROM {table}""",
+        quotient="({} // {})",
         add=_duckdb_sum,
         terms_a_step=1_000_000,
         identity=lambda name: name.encode().lower(),

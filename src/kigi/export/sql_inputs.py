@@ -79,6 +79,9 @@ class SqlReader(ABC):
         refusal = "CAST({} AS TEXT)".format(self.refusal(f"NULLIF(lower({self.text}), 'nan')"))
         return _case({self.is_numeric(): spelled if by_number else refusal}, self.text)
 
+    def words(self) -> str:
+        return _case({self.is_numeric(): self.digits}, self.text)
+
     @abstractmethod
     def failure(self, message: str) -> str: ...
 

@@ -21,6 +21,7 @@ class ScoreTerms:
     program: Program
     syntax: Syntax
     prefix: str
+    names: dict[int, str]  # Of the columns, by their positions in the schema.
     by_output: list[list[str]] = field(init=False)
     # Columns that the terms name: the part of a row that reaches a node deep in a blending tree.
     # Each dict needs only those before it.
@@ -42,14 +43,14 @@ class ScoreTerms:
                     self.by_output[tree.output + k].append("\n    ".join(lines))
 
     def _offset(self, slope: Slope) -> str:
-        x = identifier(slope.input.name)
+        x = self.names[slope.input.index]
         low, high, center = map(self.syntax.number, (slope.low, slope.high, slope.center))
         clipped = f"CASE WHEN {x} < {low} THEN {low} WHEN {x} > {high} THEN {high} ELSE {x} END"
         return f"COALESCE({clipped} - {center}, 0)"
 
     def _condition(self, tree: Tree, node: int, *sides: int) -> str:
         condition = self.program.condition(tree, node, *sides)
-        return self.syntax.condition(condition, identifier(condition.input.name))
+        return self.syntax.condition(condition, self.names[condition.input.index])
 
     def _case(
         self, tree: Tree, values: list[float], condition: Callable[[int, int], str]

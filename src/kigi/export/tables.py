@@ -53,7 +53,7 @@ def tables_of(program: Program) -> Tables:
     inputs = sorted(program.used, key=lambda item: item.column.is_category)
     trees = program.model.trees
     tables = Tables(inputs, wide=any(tree.value.shape[1] > 1 for tree in trees))
-    slots = np.zeros(len(program.inputs), np.int64)
+    slots = np.zeros(len(program.columns), np.int64)
     slots[[item.index for item in inputs]] = 1 + 2 * np.arange(len(inputs))
     value_starts: dict[tuple[float, ...], int] = {}
     for tree in trees:
