@@ -9,6 +9,7 @@ from string import ascii_lowercase, ascii_uppercase
 
 from kigi.export.languages import Syntax
 from kigi.export.sql_inputs import DuckdbReader, PostgresqlReader, SqliteReader, SqlReader
+from kigi.export.sql_tables import Columns, duckdb_table, plain_table, sqlite_table
 
 _TESTS = {
     "blank": "{x} IS NULL",
@@ -39,6 +40,7 @@ class Dialect:
     pieces: str
     # Steps that put A to Z in lower case. `lower` would change other letters too.
     lowering: tuple[str, ...] = (f"translate({{}}, '{ascii_uppercase}', '{ascii_lowercase}')",)
+    table: Callable[[Columns, Syntax], str] = plain_table
     position: str = "strpos"
     quotient: str = "({} / {})"  # Of whole numbers.
     arithmetic: Mapping[str, str] = field(default_factory=_ARITHMETIC.copy)
@@ -137,6 +139,7 @@ DIALECTS = {
       json_each('[0' || replace(hex(zeroblob(length({text}) - 1)), '00', ',0') || ']') AS places
       LIMIT -1 OFFSET 0""",
         lowering=tuple(_sqlite_lowering(ascii_uppercase[i : i + 13]) for i in (0, 13)),
+        table=sqlite_table,
         position="instr",
         identity=lambda name: name.encode().lower(),
     ),
@@ -159,6 +162,7 @@ DIALECTS = {
         max_columns=1_000_000,
         pieces="""SELECT {row} AS owner,
       substr({text}, unnest(generate_series(1, length({text}))), {size}) AS piece FROM {table}""",
+        table=duckdb_table,
         quotient="({} // {})",
         add=_duckdb_sum,
         terms_a_step=1_000_000,

@@ -102,10 +102,10 @@ class FeatureSteps:
     def _join_means(self, item: InputColumn, statistics: list[LabelStatistic]) -> None:
         syntax, value = self.query.dialect.syntax, self.values[item.index]
         key, names = self.query.name("label"), self._names_of(statistics)
-        labels = map(float, range(len(item.labels))) if item.column.ordered else item.labels
-        *rows, unseen = zip(*(own.means.tolist() for own in statistics), strict=True)
-        entries = (map(syntax.literal, (x, *row)) for x, row in zip(labels, rows, strict=True))
-        table = self.query.add_values(f"means_{item.index}", [key, *names], entries)
+        labels = list(map(float, range(len(item.labels)))) if item.column.ordered else item.labels
+        columns = [labels, *(own.means[:-1].tolist() for own in statistics)]
+        table = self.query.add_constants(f"means_{item.index}", [key, *names], columns)
+        unseen = [float(own.means[-1]) for own in statistics]
         means = {
             name: f"CASE WHEN {value} IS NOT NULL THEN COALESCE({name}, {syntax.number(mean)}) END"
             for name, mean in zip(names, unseen, strict=True)
@@ -113,17 +113,15 @@ class FeatureSteps:
         self._set(means, f" LEFT JOIN {table} ON {key} = {value}")
 
     def _join_scores(self, number: int, lexicon: Lexicon, numbered: str) -> None:
-        """At each place in a text, only the lengths of tokens that start so are looked up."""
+        """At each place in a text, the next three characters say which lengths a token may have."""
         query, dialect = self.query, self.query.dialect
         names, text = self._names_of(lexicon.scores), self.text(lexicon.source)
         tokens, weights = lexicon.entries()
-        rows = (
-            [dialect.syntax.text(x), *map(str, w)] for x, w in zip(tokens, weights, strict=True)
-        )
-        entries = query.add_values(f"tokens_{number}", ["token", *names], rows)
+        columns = [tokens, *zip(*weights, strict=True)]
+        entries = query.add_constants(f"tokens_{number}", ["token", *names], columns)
         heads = query.add_table(
             f"heads_{number}", ["head", "size"],
-            f"SELECT DISTINCT substr(token, 1, 1), length(token) FROM {entries}",
+            f"SELECT DISTINCT substr(token, 1, 3), length(token) FROM {entries}",
         )  # fmt: skip
         pieces = dialect.pieces.format(
             row=self.row_number, text=text, size=max(map(len, tokens)), table=numbered
@@ -134,8 +132,9 @@ class FeatureSteps:
         )  # fmt: skip
         body = f"""SELECT owner, {sums} FROM (
     SELECT DISTINCT owner, token, {", ".join(names)} FROM ({pieces}) AS pieces
+    CROSS JOIN (SELECT 1 AS head_size UNION ALL SELECT 2 UNION ALL SELECT 3) AS head_sizes
     CROSS JOIN {heads} CROSS JOIN {entries}
-    WHERE head = substr(piece, 1, 1) AND token = substr(piece, 1, size)
+    WHERE head = substr(piece, 1, head_size) AND token = substr(piece, 1, size)
   ) AS held GROUP BY owner"""
         table = query.add_table(f"scores_{number}", [key, *names], body)
         scores = {x: f"CASE WHEN {text} IS NOT NULL THEN COALESCE({x}, 0) END" for x in names}

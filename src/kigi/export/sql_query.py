@@ -1,10 +1,11 @@
 """A query as a chain of common table expressions, each of which selects from the one before."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kigi.errors import InputError
 from kigi.export.sql_dialects import Dialect, identifier
+from kigi.export.sql_tables import Columns
 
 
 @dataclass
@@ -38,6 +39,5 @@ class Query:
         self.steps.append(f"{name} ({', '.join(columns)}) AS MATERIALIZED (\n  {body}\n)")
         return name
 
-    def add_values(self, stem: str, columns: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
-        listed = ",\n  ".join(f"({','.join(row)})" for row in rows)
-        return self.add_table(stem, columns, f"VALUES\n  {listed}")
+    def add_constants(self, stem: str, names: Sequence[str], columns: Columns) -> str:
+        return self.add_table(stem, names, self.dialect.table(columns, self.dialect.syntax))
