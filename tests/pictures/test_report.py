@@ -175,7 +175,7 @@ def test_effects_agree_with_scikit_learn():
     ours, scoring = effects.importances(), "neg_root_mean_squared_error"
     theirs = inspection.permutation_importance(tree, X, y, scoring=scoring, random_state=0)
     assert ours.means == pytest.approx(theirs.importances_mean[ours.features], abs=0.05)
-    curve = effects.dependence(0)
+    [curve] = effects.dependences(0)
     expected = inspection.partial_dependence(tree, X, [0], custom_values={0: curve.grid})
     assert curve.averages[:, 0] == pytest.approx(expected["average"][0])
 

@@ -7,9 +7,16 @@ import polars as pl
 from kigi.cli.data import labelled_rows
 from kigi.cli.output import note
 from kigi.errors import InputError
-from kigi.io.cells.labels import loosely
+from kigi.features.words import are_sentences
+from kigi.io.cells.labels import holds_free_text, loosely
 from kigi.io.names import positions_of
-from kigi.table.roles import check_target, counts_rows, holds_classes, is_identifier
+from kigi.table.roles import (
+    check_target,
+    counts_rows,
+    holds_classes,
+    is_identifier,
+    names_an_identifier,
+)
 
 
 def split_target(table: pl.DataFrame, target: str) -> tuple[pl.DataFrame, pl.Series]:
@@ -47,14 +54,20 @@ def with_task(y: pl.Series, task: str | None) -> tuple[pl.Series, bool]:
     return values.alias(y.name), classify
 
 
-def features_of(table: pl.DataFrame, kept: Sequence[str] = ()) -> pl.DataFrame:
+def features_of(
+    table: pl.DataFrame, kept: Sequence[str] = (), reads_words: bool = False
+) -> pl.DataFrame:
     """The columns worth learning from. The others are named in a note."""
     exempt = {table.columns[index] for index in positions_of(kept, table.columns)}
     columns = []
     for column in table:
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
             note("fit.nested", column=column.name)
-        elif column.name not in exempt and is_identifier(column):
+        elif (
+            column.name not in exempt
+            and is_identifier(column)
+            and not (reads_words and _is_prose(column))
+        ):
             note("fit.identifier", column=column.name)
         else:
             columns.append(column)
@@ -68,6 +81,13 @@ def features_of(table: pl.DataFrame, kept: Sequence[str] = ()) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def _is_prose(column: pl.Series) -> bool:
+    """Reviews and notes hardly repeat either, but their words do."""
+    if column.dtype != pl.String or names_an_identifier(column):
+        return False
+    return are_sentences(column.alias("").drop_nulls().to_list()) and holds_free_text(column)
+
+
 def mention_lookalikes(columns: Sequence[pl.Series]) -> None:
     """Only the user knows whether "Tokyo" and "tokyo" are one label."""
     for column in columns:
@@ -76,5 +96,6 @@ def mention_lookalikes(columns: Sequence[pl.Series]) -> None:
         seen: dict[str, str] = {}
         for label in column.alias("").drop_nulls().unique().sort().head(10_000):
             if (other := seen.setdefault(loosely(label), label)) != label:
-                note("fit.lookalikes", column=column.name, label=label[:40], other=other[:40])
+                if not holds_free_text(column):
+                    note("fit.lookalikes", column=column.name, label=label[:40], other=other[:40])
                 break

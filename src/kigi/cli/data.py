@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from kigi.io.known import KnownReader
     from kigi.io.request import Request
     from kigi.io.write import Style
-    from kigi.table.schema import Column
+    from kigi.table.schema import Column, Schema
 
+_CLOCKS_COMPARED = 1000
 NewColumns = Callable[["pl.DataFrame"], Mapping[str, Any]]
 
 
@@ -88,7 +89,8 @@ class DataFile:
             target = Column(name, "text", tuple(classes))
         table = labelled_rows(self._read_as(estimator, [target]), name)
         y = table.drop_in_place(name)
-        columns = estimator.model_.schema.columns
+        table = _with_local_clocks(table, estimator.model_.schema)
+        columns = estimator.model_.schema.inputs.columns
         table = as_categories(table, [column.name for column in columns if column.kind == "text"])
         # A file cannot declare the orders that a frame may have.
         estimator.category_order = {c.name: c.labels for c in columns if c.ordered} or None
@@ -107,8 +109,8 @@ class DataFile:
         typed = format_of(out) == "parquet"
         unused = set()
         if predicting and not typed:  # Parquet output holds every column as it was read.
-            names, uses = estimator.model_.schema.names, estimator.model_.uses()
-            unused = {name for name, count in zip(names, uses, strict=True) if not count}
+            names, uses = estimator.model_.schema.inputs.names, estimator.model_.uses()
+            unused = {name for name, count in zip(names, uses, strict=False) if not count}
         rows = {"every_row": True, "empty_rows": predicting}
         with self._opened_for(estimator, [], unused, **rows) as (source, reader):
             check_room(out, map(len, source.batches()))
@@ -130,6 +132,7 @@ class DataFile:
     def _opened_for(
         self, estimator: Any, more: "list[Column]", unused: Container[str] = (), **rows: bool
     ) -> Iterator[tuple["Source", "KnownReader"]]:
+        from kigi.features.feature import text_columns
         from kigi.io.known import KnownReader
         from kigi.io.source import opened
 
@@ -138,8 +141,27 @@ class DataFile:
         dialect = getattr(estimator, "file_habits_", {})
         wanted = [column.name for column in columns]
         request = self._request(wanted=wanted, only_wanted=True, dialect=dialect, **rows)
+        texts = [wanted[index] for index in text_columns(estimator.model_.schema)]
         with opened(request) as source:
-            yield source, KnownReader(source, columns, request, schema.named, unused)
+            yield source, KnownReader(source, columns, request, schema.named, unused, texts)
+
+
+def _with_local_clocks(table: "pl.DataFrame", schema: "Schema") -> "pl.DataFrame":
+    """Zoned times are read in UTC, but a refit must see the hours and weekdays that the fit saw."""
+    from kigi.features import CalendarPart
+    from kigi.table.dates.zones import zone_named_for
+
+    parts = {own.source: own for own in schema.features if isinstance(own, CalendarPart)}
+    for source, part in parts.items():
+        times = table.get_column(name := schema.names[source]).alias("")
+        if getattr(times.dtype, "time_zone", None) == "UTC":
+            known = times.dt.epoch("us").drop_nulls().sort()
+            some = known.gather_every(1 + len(known) // _CLOCKS_COMPARED).to_numpy()
+            clocks = zip(some.tolist(), (part.local(some) - some).tolist(), strict=True)
+            table = table.with_columns(
+                times.dt.convert_time_zone(zone_named_for(list(clocks))).alias(name)
+            )
+    return table
 
 
 def as_categories(table: "pl.DataFrame", names: Iterable[str]) -> "pl.DataFrame":

@@ -20,6 +20,7 @@ from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
 from kigi.errors import InputError
 from kigi.estimators.dask_support import fit_on_cluster
+from kigi.features.feature import text_columns
 from kigi.io.formats.folder import Piece, Pieces, parquet_pieces
 from kigi.io.joining import AppendedTable
 from kigi.io.known import KnownReader
@@ -57,7 +58,12 @@ class ClusterJob:
 
 
 def cluster_job(
-    data: DataFile, target: str, task: str | None, ignored: Sequence[str], kept: Sequence[str]
+    data: DataFile,
+    target: str,
+    task: str | None,
+    ignored: Sequence[str],
+    kept: Sequence[str],
+    reads_words: bool,
 ) -> ClusterJob:
     source = _parquet(data)
 
@@ -80,13 +86,13 @@ def cluster_job(
     labelled = [piece for piece, count in zip(pieces, counts, strict=True) if count]
     first_rows = _first_rows(labelled, [*names, target], as_text)[:, :-1]
     starts = list(compress(zip(accumulate(counts, initial=0), firsts, strict=False), counts))
-    X = features_of(first_rows, kept)
+    X = features_of(first_rows, kept, reads_words)
     return ClusterJob(labelled, X, targets, classify, n_rows, as_text, starts)
 
 
 def write_with(data: DataFile, estimator: Any, new_columns: NewColumns, out: Path | None) -> None:
     """`DataFile.write_with` by the workers. They write an `out` with no extension as a folder."""
-    pieces, estimator.n_jobs = _parquet(data, estimator.model_.schema.names).pieces, 1
+    pieces, estimator.n_jobs = _parquet(data, estimator.model_.schema.inputs.names).pieces, 1
     check_room(out, (piece.stop - piece.start for piece in pieces))
     request = Request(data.path, **data.options, dialect=getattr(estimator, "file_habits_", {}))
     joined = partial(_joined, estimator.model_.schema, new_columns, request)
@@ -144,8 +150,8 @@ def _joined(
     schema: Any, new_columns: NewColumns, request: Request, piece: Piece,
     note: Callable[..., None] = lambda key, **values: None,
 ) -> pl.DataFrame:  # fmt: skip
-    source = Pieces([piece])
-    reader = KnownReader(source, schema.columns, request, schema.named)
+    source, texts = Pieces([piece]), [schema.names[index] for index in text_columns(schema)]
+    reader = KnownReader(source, schema.inputs.columns, request, schema.named, (), texts)
     return pl.concat(AppendedTable(source, reader, new_columns, True, note).frames())
 
 

@@ -11,6 +11,7 @@ from kigi.cli.output import language, tell
 from kigi.explain.text.document import padded
 from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
 from kigi.inspection.held_out import N_FOLDS, HeldOut
+from kigi.io.cells.labels import holds_free_text
 from kigi.model.model import Curve
 from kigi.model.tree import Tree
 
@@ -19,9 +20,13 @@ _TREE_LINES = 40
 _IMPORTANT_COLUMNS = 10
 
 
-def columns_text(X: pl.DataFrame) -> str:
+def columns_text(X: pl.DataFrame, reads_words: bool = False) -> str:
     """How each column was read."""
-    rows = [(plain(c.name), tell(f"fit.{_kind(c)}"), _contents(c)) for c in X[:, :_COLUMNS_LISTED]]
+    rows = []
+    for column in X[:, :_COLUMNS_LISTED]:
+        kind = _kind(column)
+        kind = "words" if kind == "text" and reads_words and holds_free_text(column) else kind
+        rows.append((plain(column.name), tell(f"fit.{kind}"), _contents(column, kind)))
     lines = _aligned(rows)
     if rest := Counter(map(_kind, X.get_columns()[_COLUMNS_LISTED:])):
         kinds = ", ".join(f"{tell(f'fit.{kind}')} {count:,}" for kind, count in rest.items())
@@ -39,9 +44,12 @@ def _kind(column: pl.Series) -> str:
     return "number" if column.dtype.is_numeric() else "text"
 
 
-def _contents(column: pl.Series) -> str:
-    values, kind, parts = column.alias("").drop_nulls(), _kind(column), []
-    if kind == "text":
+def _contents(column: pl.Series, kind: str) -> str:
+    values, parts = column.alias("").drop_nulls(), []
+    if kind == "words":
+        lengths = values.cast(pl.String).str.len_chars()
+        parts.append(tell("fit.characters", low=lengths.min(), high=lengths.max()))
+    elif kind == "text":
         labels = values.cast(pl.String).unique().sort()
         listed = ", ".join(label_text(_short(label)) for label in labels.head(4))
         parts.append(

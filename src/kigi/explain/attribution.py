@@ -7,15 +7,19 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.explain.shap.values import shap_values
+from kigi.explain.shap.details import RowDetails
+from kigi.explain.shap.values import shap_values, with_each_feature
 from kigi.explain.shap.waterfall import MAX_BARS, largest_parts, waterfall
 from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_html, as_text
-from kigi.explain.text.formatting import cell_text, digits_for, plain, rounded, value_text
+from kigi.explain.text.features import local_time_text, texts_by_column, worded
+from kigi.explain.text.formatting import cell_text, digits_for, excerpt, plain, rounded, value_text
 from kigi.explain.text.path import whole_prediction
+from kigi.features.encode import encode
+from kigi.features.tokens import Texts
 from kigi.model.model import Model
 from kigi.model.serving.predict import raw_scores
-from kigi.table.encode import encode, unseen_labels
+from kigi.table.encode import unseen_labels
 from kigi.table.rows import as_table
 from kigi.table.schema import label_of
 from kigi.table.table import Table
@@ -26,12 +30,13 @@ if TYPE_CHECKING:
 
 _CLAUSES_PER_SENTENCE = 3
 _BAR_CELLS = 24
+_TEXT_IN_A_BAR, _TEXT_IN_A_SENTENCE = 18, 80  # Cells of a terminal.
 _NOISE = 1e-12  # Of the largest term: a part this small is only rounding.
 
 
 def explain(model: Model, X: Any, lang: str = "en", threads: int = 1) -> "Explanation":
     """`X` is a table, or one row as `predict_one` takes it."""
-    X = as_table(X, model.schema)
+    X = as_table(X, model.schema.inputs)
     table = encode(X, model.schema)
     return explain_rows(model, X, table, np.arange(table.n_rows), lang, threads)
 
@@ -43,7 +48,11 @@ def explain_rows(
     check_language(lang)
     chosen = table.take(rows)
     shap, base = shap_values(model, chosen, threads)
-    return Explanation(model, chosen, unseen_labels(X, chosen, rows), shap, base, lang)
+    inputs, own = model.schema.inputs, chosen
+    if model.schema.features:
+        own = Table(inputs, chosen.values[:, : len(inputs)])
+    unseen, texts = unseen_labels(X, own, rows), texts_by_column(X, model.schema, rows)
+    return Explanation(model, chosen, unseen, shap, base, lang, texts)
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class _RowExplanation:
     base: float
     result: float
     parts: list[tuple[str, float]]
+    leading: list[tuple[str, float]]  # The first of them, with room for more of a long text.
 
     @property
     def digits(self) -> int:
@@ -78,13 +88,14 @@ class Explanation:
         shap: Array,
         base: Array,
         lang: str,
+        texts: dict[int, Texts],
     ) -> None:
         self._model, self._table, self._unseen, self._lang = model, table, unseen, lang
-        self._shap, self._base = shap, base
+        self._shap, self._base, self._texts = shap, base, texts
         own = 0 if model.n_outputs == 1 else slice(None)
         self.values = shap[:, :, own]
         self.base_values = base[np.newaxis].repeat(len(shap), axis=0)[:, own]
-        self.feature_names = list(model.schema.names)
+        self.feature_names = list(model.schema.inputs.names)
 
     def __len__(self) -> int:
         return len(self._shap)
@@ -125,13 +136,36 @@ class Explanation:
     def cell(self, row: int, column: int) -> str:
         """One of the explained values, as the user would write it."""
         described = self._model.schema.columns[column]
+        if text := self._text(row, column):
+            return plain(text)
         if (row, column) in self._unseen:
             return cell_text(described, self._unseen[row, column], self._lang)
-        return value_text(described, self.encoded(row, column), self._lang)
+        value = self.encoded(row, column)
+        local = local_time_text(self._model.schema, column, value, self._lang)
+        return local or value_text(described, value, self._lang)
 
     def encoded(self, row: int, column: int) -> float:
         """One of the explained values, as trees compare it."""
         return float(str(self._table.cell(row, column)))  # The float32 0.1 stays 0.1.
+
+    def _text(self, row: int, column: int) -> str | None:
+        texts = self._texts.get(column)
+        return None if texts is None else texts.distinct[texts.codes[row]]
+
+    def _label(self, row: int, column: int, detail: str, width: int) -> str:
+        text, lang = self._text(row, column), self._lang
+        cell = excerpt(text, lang, width=width) if text else self.cell(row, column)
+        cell = say("features.with_detail", lang, cell=cell, detail=detail) if detail else cell
+        return f"{plain(self.feature_names[column])} = {cell}"
+
+    def _details(self, row: int, chosen: int, output: int, sign: int) -> RowDetails | None:
+        model, lang = self._model, self._lang
+        if not model.schema.features:
+            return None
+        values, names = self._table.values[row : row + 1], class_names(model)
+        shap = sign * with_each_feature(model, values)[0, :, output]
+        label, rises = names[chosen] if names else None, len(names) != 2 or chosen == 1
+        return RowDetails(worded(model.schema, lang), values[0], shap, label, rises, lang)
 
     def _blocks(self) -> list[Block]:
         return self._row_blocks(0, None) if len(self) == 1 else self._ranking_blocks()
@@ -168,14 +202,20 @@ class Explanation:
             index, sign = 0, 2 * chosen - 1
         shap, base = sign * self._shap[row, :, index], sign * self._base[index]
         count = np.count_nonzero(np.abs(shap) > _NOISE * max(np.abs(shap).max(), abs(base)))
-        parts = [
-            (f"{plain(self.feature_names[i])} = {self.cell(row, i)}", float(shap[i]))
-            for i in np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
-        ]
+        order = np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
+        details = self._details(row, chosen, index, sign)
+        told = {i: details.of(i, shap[i], self._text(row, i)) for i in order[:MAX_BARS] if details}
+        parts, leading = (
+            [(self._label(row, i, told.get(i, ""), width), float(shap[i])) for i in order[:most]]
+            for most, width in (
+                (None, _TEXT_IN_A_BAR),
+                (_CLAUSES_PER_SENTENCE, _TEXT_IN_A_SENTENCE),
+            )
+        )
         digits = digits_for(np.array([base, sign * raw[0, index]]))
         prediction = whole_prediction(model, raw, digits, lang)
         return _RowExplanation(
-            prediction, _score_name(model, chosen, lang), base, sign * raw[0, index], parts
+            prediction, _score_name(model, chosen, lang), base, sign * raw[0, index], parts, leading
         )
 
     def _class_position(self, raw: Array, output: Any) -> int:
@@ -226,7 +266,7 @@ def _sentences(explained: _RowExplanation, lang: str) -> list[str]:
             cell=cell,
             by=rounded(abs(part), 3),
         )
-        for cell, part in explained.parts[:_CLAUSES_PER_SENTENCE]
+        for cell, part in explained.leading
     ]
     return [
         opening,

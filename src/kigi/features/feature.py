@@ -54,6 +54,12 @@ def name_in(schema: Schema, index: int, lang: str) -> str:
     return schema.names[index] if feature is None else feature.name(schema.names, lang)
 
 
+def text_columns(schema: Schema) -> set[int]:
+    """The user's columns that are read for their words."""
+    free = {index for index, column in enumerate(schema.columns) if column.kind == "words"}
+    return free.union(*(feature.sources for feature in schema.features if feature.reads_text))
+
+
 def by_input(schema: Schema, amounts: Array, axis: int = 0) -> Array:
     """From an amount for all that trees read, one for each of the user's columns.
 

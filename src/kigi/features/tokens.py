@@ -78,6 +78,10 @@ class Texts:
             self._matches[vocabulary] = vocabulary.matches(self._lowered)
         return self._matches[vocabulary]
 
+    def take(self, rows: Array | slice) -> "Texts":
+        used, codes = np.unique(self.codes[rows] % len(self.distinct), return_inverse=True)
+        return Texts([self.distinct[code] for code in used], codes)
+
     def by_row(self, values: Array) -> Array:
         """From a value for each distinct text, a float for each row."""
         return np.where(self.lengths > 0, values, np.nan)[self.codes]

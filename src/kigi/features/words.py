@@ -33,7 +33,7 @@ _CONTACT = (
 )
 _LONGEST_TOKEN, _MOST_TOKENS = 30, 30_000
 _TEXTS_SAMPLED, _FEWEST_TEXTS = 200, 10
-_PHRASE, _SENTENCE = 1.5, 4  # Words in the average text.
+_PHRASE, _MORE_THAN_A_NAME, _SENTENCE = 1.5, 3, 4  # Words in the average text.
 
 
 def holds_phrases(texts: Sequence[str]) -> bool:
@@ -50,6 +50,13 @@ def is_free_text(texts: Sequence[str], counts: Array) -> bool:
         return False
     chance = np.count_nonzero(counts == 1) / counts.sum()
     return bool(chance >= 0.5 or (chance > 0 and _mean_words(texts) >= _SENTENCE))
+
+
+def are_sentences(texts: Sequence[str]) -> bool:
+    """Longer than names, and unlike codes and e-mail addresses in having spaces or needing none."""
+    sample = texts[:: 1 + len(texts) // _TEXTS_SAMPLED]
+    is_prose = [bool(re.search(rf"\S\s+\S|[{_UNSPACED}]{{3}}", text[:1000])) for text in sample]
+    return 2 * sum(is_prose) > len(sample) and _mean_words(sample) >= _MORE_THAN_A_NAME
 
 
 def _mean_words(texts: Sequence[str]) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,10 @@ from kigi.explain.report.effects import ColumnEffects, used_features
 from kigi.explain.report.page import Report, ReportContents, write_report
 from kigi.explain.report.scores import Origin, ScoredRows
 from kigi.explain.text.conditions import class_names
+from kigi.explain.text.features import texts_by_column
 from kigi.explain.text.formatting import plain
 from kigi.explain.trace.nodes import TracedNode
+from kigi.features.encode import encode
 from kigi.inspection.interface import Inspected
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
 from kigi.learn.fingerprint import fingerprint
@@ -24,7 +26,6 @@ from kigi.learn.screening import lowered_weights
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores
-from kigi.table.encode import encode
 from kigi.table.schema import label_of
 from kigi.table.table import Table
 from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
@@ -50,12 +51,13 @@ def report(
     validated = [] if validation is None else [_validated(model, validation)]
     table = encode(X, model.schema, type(estimator).__name__, threads=threads)
     origin: Origin = "held_out" if held_out else "unknown"
-    table, given = _scored(fitted, table, y, fit_params.get("sample_weight"), origin)
+    table, rows, given = _scored(fitted, table, y, fit_params.get("sample_weight"), origin)
     rivals = traced_rivals(fitted, X, y, lang, fit_params) if given.origin == "training" else {}
-    effects = _effects(model, table, given, threads)
+    effects = _effects(model, X, rows, table, given, threads)
     importances = effects.importances()
     leading = importances.features[: 2 * _DEPENDENCES]
-    dependences = list(islice(filter(None, map(effects.dependence, leading)), _DEPENDENCES))
+    by_column = filter(None, (effects.dependences(column, lang) for column in leading))
+    dependences = list(chain.from_iterable(islice(by_column, _DEPENDENCES)))
     contents = ReportContents(
         model, type(estimator).__name__, _settings(estimator), [*validated, given], importances,
         dependences, rivals or _measured_rivals(model, table, given, lang), bool(rivals),
@@ -74,8 +76,8 @@ def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Iterable
 
 def _scored(
     fitted: Inspected, table: Table, y: Any, sample_weight: Any, origin: Origin
-) -> tuple[Table, ScoredRows]:
-    """The rows that have any weight, and what the model makes of them.
+) -> tuple[Table, Array, ScoredRows]:
+    """The rows that have any weight, their positions, and what the model makes of them.
 
     The training rows are scored as the fit took them: without outliers, and heavy weights lowered.
     """
@@ -97,8 +99,10 @@ def _scored(
     if model.classes is not None:  # Classes are scored as their positions.
         model = replace(model, classes=np.arange(len(model.classes)))
     predicted, outputs = answers(model, raw), linked(model, raw)
-    return table, ScoredRows(
-        origin, _taken(actual, rows), predicted, outputs, _taken(weights, rows), names
+    return (
+        table,
+        rows,
+        ScoredRows(origin, _taken(actual, rows), predicted, outputs, _taken(weights, rows), names),
     )
 
 
@@ -161,12 +165,14 @@ def _taken(values: Array | None, rows: Array) -> Array | None:
     return None if values is None else values[rows]
 
 
-def _effects(model: Model, table: Table, given: ScoredRows, threads: int) -> ColumnEffects:
+def _effects(
+    model: Model, X: Any, positions: Array, table: Table, given: ScoredRows, threads: int
+) -> ColumnEffects:
     most = _STEPS_PER_SHUFFLE // max(len(model.trees), model.n_outputs)
     rows = _sample(table, min(_MOST_SHUFFLED_ROWS, max(_FEWEST_SHUFFLED_ROWS, most)))
-    values = table.take(rows).dense()
+    values, texts = table.take(rows).dense(), texts_by_column(X, model.schema, positions[rows])
     return ColumnEffects(
-        model, values, _taken(given.actual, rows), _taken(given.weights, rows), threads
+        model, values, _taken(given.actual, rows), _taken(given.weights, rows), threads, texts
     )
 
 

@@ -29,7 +29,7 @@ class AppendedTable:
         self._as_read = {
             key: column
             for key, column in reader.columns.items()
-            if typed and not source.is_typed and column.kind not in ("text", "blank")
+            if typed and not source.is_typed and column.kind not in ("text", "words", "blank")
         }
 
     def style(self) -> Style:

@@ -1,11 +1,11 @@
 """Read a file as a model's columns, so that no row's values depend on its neighbours."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import polars as pl
 
 from kigi.errors import InputError
-from kigi.io.cells.labels import KnownLabels, known_labels
+from kigi.io.cells.labels import KnownLabels, known_labels, known_words
 from kigi.io.cells.parsing import Conventions, Parsed, TextColumn, any_of
 from kigi.io.cells.plain import PlainNumbers
 from kigi.io.cells.units import Unit
@@ -28,8 +28,12 @@ class KnownReader:
         request: Request,
         named: bool = True,
         unused: Container[str] = (),
+        texts: Iterable[str] = (),
     ) -> None:
-        """The `unused` columns must be there, but are read as blank where unreadable."""
+        """The `unused` columns must be there, but are read as blank where unreadable.
+
+        `texts` are read for their words, so a new phrase in one is nothing to remark on.
+        """
         names = [column.name for column in columns]
         if named or set(names) <= set(source.names):
             positions = positions_of(names, source.names)
@@ -55,7 +59,7 @@ class KnownReader:
             if column.kind == "text"
         }
         self._unused = unused
-        self._warned: set[str] = set()
+        self._warned = set(texts)
 
     def read(self, batch: pl.DataFrame) -> pl.DataFrame:
         if not self._is_typed:
@@ -65,7 +69,9 @@ class KnownReader:
             series = values[key] = batch[key].cast(pl.String) if key in self._scaled else batch[key]
             if column.kind == "blank":
                 values[key] = series.clear(len(series))
-            elif series.dtype == pl.String and column.kind != "words":
+            elif column.kind == "words":
+                values[key] = series if self._is_typed else known_words(series.cast(pl.String))
+            elif series.dtype == pl.String:
                 cells = TextColumn(column.name, series, batch[ROW])
                 if column.kind == "text":
                     values[key] = self._labels_of(self._labels[key], cells)

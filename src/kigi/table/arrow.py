@@ -2,16 +2,26 @@
 
 import json
 import re
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
 
 from kigi.arrays import Array
+from kigi.table.dates.instants import DAY
+from kigi.table.dates.zones import offset_of, zone_named_for
 from kigi.table.forks import check_polars
 
 ODD_OFFSET = r"[-+]\d\d:(?!00)\d\d"  # Polars knows fixed zones only as whole hours.
 _MOST_DIGITS = 38
+_WINTER_AND_SUMMER = 20_089 * DAY, 20_270 * DAY  # Of 2025.
+
+
+@cache
+def zone_of_offset(text: str) -> str:
+    """A zone that keeps such an offset all year, as India's does +05:30."""
+    return zone_named_for([(instant, offset_of(text)) for instant in _WINTER_AND_SUMMER])
 
 
 def holds_codes(column: Any) -> bool:
@@ -55,7 +65,7 @@ def _plain(column: Any) -> Any:
             return column.cast(pa.decimal128(kind.precision, kind.scale))
         return column.cast(pa.string()).cast(pa.float64())  # A direct cast can miss the last bit.
     if types.is_timestamp(kind) and re.fullmatch(ODD_OFFSET, kind.tz or ""):
-        return column.cast(pa.timestamp(kind.unit, "UTC"))
+        return column.cast(pa.timestamp(kind.unit, zone_of_offset(kind.tz)))
     if types.is_list_view(kind) or types.is_large_list_view(kind):
         return pa.array(column.to_pylist(), pa.list_(kind.value_type))
     if types.is_interval(kind):  # Months have no fixed length, so these can only be labels.

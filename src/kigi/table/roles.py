@@ -36,6 +36,12 @@ def is_identifier(column: pl.Series) -> bool:
     return False
 
 
+def names_an_identifier(column: pl.Series) -> bool:
+    """Whether its heading says that it holds identifiers, or people's names and contacts."""
+    name = unicodedata.normalize("NFKC", column.name)
+    return any(own.search(name) for own in (_NAMES_AN_ID, _NAMES_A_NUMBER, _NAMES_A_PERSON))
+
+
 def counts_rows(column: pl.Series) -> bool:
     """1, 2, 3, … down the table. A tree would learn from it how the file was sorted."""
     if len(column) < 30 or not column.dtype.is_integer() or column[0] not in (0, 1):

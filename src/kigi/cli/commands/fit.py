@@ -10,11 +10,12 @@ from typer import Option
 
 import kigi
 from kigi.cli.data import DataFile
+from kigi.cli.derived import derive_setting, derived_text, reads_words
 from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Target, out_option
 from kigi.cli.orders import declare_orders
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
-from kigi.cli.settings import configured
+from kigi.cli.settings import configured, setting_value
 from kigi.errors import InputError, OutlierWarning
 
 HELP = "fit.help"
@@ -45,16 +46,19 @@ def command(
     keep_outliers: Annotated[
         bool, Option("--keep-outliers", help="fit.keep_outliers_help")
     ] = False,
+    derive: Annotated[list[str] | None, Option(metavar="KINDS", help="fit.derive_help")] = None,
     target_transform: Annotated[
         Literal["auto", "log", "none"] | None, Option(help="fit.target_transform_help")
     ] = None,
     scheduler: Scheduler = None,
 ) -> None:
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
+    settings = [*(settings or []), *derive_setting(derive)]
     if keep_outliers:
-        settings = [*(settings or []), "screen_outliers=False"]
+        settings.append("screen_outliers=False")
     if target_transform is not None:
-        settings = [*(settings or []), f"target_transform={target_transform}"]
+        settings.append(f"target_transform={target_transform}")
+    choices = target, task, ignore or [], keep or [], reads_words(settings)
     if target in (ignore or []):
         raise InputError("fit.target_ignored", column=target)
     if scheduler is not None:
@@ -62,10 +66,9 @@ def command(
             raise InputError("cluster.model_choice", model=model)
         if report is not None:
             raise InputError("cluster.no_report")
-        choices = target, task, ignore or [], keep or []
         _fit_on(scheduler, data, model, out, settings, order, choices)
         return
-    X, y, classify, file_targets = _prepared(data, target, task, ignore or [], keep or [])
+    X, y, classify, file_targets = _prepared(data, *choices)
     estimator = _estimator(model, classify, y.name, settings)
     declare_orders(estimator, order, X)
 
@@ -81,6 +84,7 @@ def command(
     saved = _save(estimator, out, data.path)
     outliers = estimator.outlier_rows_
     name_outliers(numbered_targets(file_targets)[outliers].rows(), y.name, data.sheet_rows)
+    _note_derived(estimator)
     with working("fit.scoring"):
         held = held_out(inspected(estimator), X, y)
         if report is not None:
@@ -109,17 +113,25 @@ def _fit_on(
     with connected(scheduler):
         with working("fit.reading"):
             job = cluster_job(data, *choices)
-        _describe(data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows)
+        _describe(
+            data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows, choices[-1]
+        )
         estimator = _estimator(model, job.classify, job.targets.name, settings)
         declare_orders(estimator, order, job.first_rows)
         with working("fit.fitting"):
             job.fit(estimator)
         saved = _save(estimator, out, data.path)
     name_outliers([job.numbered_target(row) for row in estimator.outlier_rows_], job.targets.name)
+    _note_derived(estimator)
     remark("")
     result(f"{model_text(estimator, False)}\n\n{curve_text(estimator.model_.curve)}")
     remark("")
     _note_saved(saved, job.n_rows, len(estimator.outlier_rows_))
+
+
+def _note_derived(estimator: Any) -> None:
+    if text := derived_text(estimator.model_):
+        remark(text)
 
 
 def _note_saved(path: Path, n_rows: int, n_outliers: int) -> None:
@@ -127,7 +139,12 @@ def _note_saved(path: Path, n_rows: int, n_outliers: int) -> None:
 
 
 def _prepared(
-    data: DataFile, target: str, task: str | None, ignored: list[str], kept: list[str]
+    data: DataFile,
+    target: str,
+    task: str | None,
+    ignored: list[str],
+    kept: list[str],
+    reads_words: bool,
 ) -> tuple[Any, Any, bool, Any]:
     """X, y, whether y holds classes, and the target as the file has it, with its blanks."""
     from kigi.cli.choosing import features_of, split_target, with_task
@@ -136,19 +153,21 @@ def _prepared(
         whole = data.read([target], ignored)
         table, y = split_target(whole, target)
     y, classify = with_task(y, task)
-    X = features_of(table, kept)
-    _describe(data, X, y, classify, task, len(X))
+    X = features_of(table, kept, reads_words)
+    _describe(data, X, y, classify, task, len(X), reads_words)
     return data.declared(X), y, classify, whole.get_column(y.name)
 
 
-def _describe(data: DataFile, X: Any, y: Any, classify: bool, task: str | None, rows: int) -> None:
+def _describe(
+    data: DataFile, X: Any, y: Any, classify: bool, task: str | None, rows: int, reads_words: bool
+) -> None:
     from kigi.cli.choosing import mention_lookalikes
     from kigi.cli.summary import columns_text
 
     note("fit.read", rows=rows, count=X.width, path=data.path)
     if len(X) < rows:
         note("cluster.first_rows", count=len(X))
-    remark(columns_text(X))
+    remark(columns_text(X, reads_words))
     mention_lookalikes([*X, y])
     if not classify:
         note("fit.quantity" if task else "fit.guessed_quantity", column=y.name)
@@ -157,11 +176,11 @@ def _describe(data: DataFile, X: Any, y: Any, classify: bool, task: str | None, 
         note(key, column=y.name, count=y.alias("").n_unique())
 
 
-def _estimator(model: str, classify: bool, target: str, settings: list[str] | None) -> Any:
+def _estimator(model: str, classify: bool, target: str, settings: list[str]) -> Any:
     name = _ESTIMATORS[model][classify]
     if name is None:
         raise InputError("fit.classes_only", column=target)
-    is_transformed = any(setting.startswith("target_transform=") for setting in settings or ())
+    is_transformed = setting_value(settings, "target_transform", "") != ""
     if is_transformed and (classify or model != "boost"):
         raise InputError("fit.not_boosted_quantity")
     return configured(getattr(kigi, name)(), settings)

@@ -1,20 +1,22 @@
 """What each column does to a model's predictions: permutation importance and partial dependence."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.explain.report.variations import MOST_LABELS, Sample
+from kigi.features.tokens import Texts
 from kigi.model.model import Model
 from kigi.model.serving.predict import linked, raw_scores
+from kigi.table.schema import Column
 from kigi.table.table import Table
 
 MAX_SHUFFLED = 40
-LARGEST_DRAWN = 1e150  # Beyond it a value is as good as infinite, and would overflow an axis.
 _SHUFFLES = 5
-_GRID_POINTS, _FEW_VALUES, _MOST_LABELS = 41, 12, 10
-_LEAST_ROWS = 3  # A rarer value or label could point to one person, and is left out.
+_CHARTS_PER_COLUMN, _WORTH_A_CHART = 3, 0.1
 _DEPENDENCE_ROWS = 500
 
 
@@ -32,15 +34,22 @@ class Importances:
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    feature: int
+    column: Column  # Or a part of one, such as a date's weekday.
     grid: Array  # Encoded values. Among labels, NaN is the blank.
     averages: Array  # Grid × outputs.
-    is_labels: bool
+
+    @property
+    def is_labels(self) -> bool:
+        return self.column.has_labels or self.column.kind == "boolean"
+
+    @property
+    def swing(self) -> float:
+        return float(np.ptp(self.averages, axis=0).max())
 
 
 def used_features(model: Model) -> Array:
     """The columns that the model reads, by falling gain and then by number of splits."""
-    uses = model.uses()
+    uses = model.uses()[: len(model.schema.inputs)]
     order = np.lexsort((-uses, -model.importances()))
     return order[uses[order] > 0]
 
@@ -54,6 +63,7 @@ class ColumnEffects:
     actual: Array | None
     weights: Array | None
     threads: int
+    texts: Mapping[int, Texts] = field(default_factory=dict)
 
     def importances(self) -> Importances:
         """The rise in loss with each column shuffled, or without y how far outputs move."""
@@ -63,9 +73,9 @@ class ColumnEffects:
         rises = np.empty((len(features), _SHUFFLES))
         for row, feature in enumerate(features):
             for shuffle in range(_SHUFFLES):
-                values[:, feature] = random.permutation(self.values[:, feature])
+                self._sample.shuffle_into(values, feature, random.permutation(len(values)))
                 rises[row, shuffle] = self._loss(self._outputs(values), before)
-            values[:, feature] = self.values[:, feature]
+            self._sample.shuffle_into(values, feature, np.arange(len(values)))
         rises -= self._loss(before, before)
         order = np.argsort(-rises.mean(axis=1), kind="stable")
         means, deviations = rises.mean(axis=1)[order], rises.std(axis=1)[order]
@@ -73,25 +83,26 @@ class ColumnEffects:
             self._measure, features[order], means, deviations, len(values), len(used)
         )
 
-    def dependence(self, feature: int) -> Dependence | None:
-        """The average prediction with one column set to each value in turn, if it has several."""
-        column = self.model.schema.columns[feature]
-        cells = self.values[:, feature].astype(np.float64)
-        is_labels = column.has_labels or column.kind == "boolean"
-        grid = (
-            _label_grid(cells, self.model.schema.unseen_codes[feature])
-            if is_labels
-            else _grid(cells)
-        )
-        if len(grid) < 2:
-            return None
-        step = -(-len(cells) // _DEPENDENCE_ROWS)
-        values, averages = self.values[::step].astype(np.float64), []
-        weights = None if self.weights is None else self.weights[::step]
-        for value in grid:
-            values[:, feature] = value
-            averages.append(np.average(self._outputs(values), axis=0, weights=weights))
-        return Dependence(feature, grid, np.array(averages), is_labels)
+    def dependences(self, feature: int, lang: str = "en") -> list[Dependence]:
+        """The average prediction with one column set to each value in turn, if it has several.
+
+        Of a date's charts, those in which the prediction moves most.
+        """
+        rows = slice(None, None, -(-len(self.values) // _DEPENDENCE_ROWS))
+        weights, found = None if self.weights is None else self.weights[rows], []
+        for column, grid, rows_at, adds_words in self._sample.take(rows).variations(feature, lang):
+            averages = np.array(
+                [np.average(self._outputs(rows_at(at)), axis=0, weights=weights) for at in grid]
+            )
+            kept = _telling_words(averages) if adds_words else slice(None)
+            found.append(Dependence(column, grid[kept], averages[kept]))
+        found.sort(key=lambda own: -own.swing)
+        telling = [own for own in found if own.swing >= _WORTH_A_CHART * found[0].swing]
+        return telling[:_CHARTS_PER_COLUMN]
+
+    @property
+    def _sample(self) -> Sample:
+        return Sample(self.model, self.values, self.texts)
 
     @property
     def _measure(self) -> Literal["brier", "rmse", "movement"]:
@@ -115,19 +126,8 @@ class ColumnEffects:
         return loss**0.5 if self._measure == "rmse" else loss
 
 
-def _grid(cells: Array) -> Array:
-    """Even steps over all but the tails, or the values themselves where they are few."""
-    cells = cells[np.abs(cells) < LARGEST_DRAWN]
-    values, counts = np.unique(cells, return_counts=True)
-    if len(values) < 2 or (len(values) <= _FEW_VALUES and counts.min() >= _LEAST_ROWS):
-        return values
-    low, high = np.quantile(cells, [0.02, 0.98])
-    if low == high:
-        low, high = values[0], values[-1]
-    return np.linspace(low, high, _GRID_POINTS)
-
-
-def _label_grid(cells: Array, unseen_code: int) -> Array:
-    codes, counts = np.unique(cells[cells != unseen_code], return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS]
-    return np.sort(codes[commonest[counts[commonest] >= _LEAST_ROWS]])
+def _telling_words(averages: Array) -> Array:
+    """The texts as they are, and then the words that move the prediction most, in order of that."""
+    moves = averages[1:] - averages[0]
+    kept = np.argsort(-np.abs(moves).max(axis=1), kind="stable")[:MOST_LABELS]
+    return np.append(0, 1 + kept[np.argsort(-moves[kept, -1], kind="stable")])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.report.effects import LARGEST_DRAWN
+from kigi.explain.report.variations import LARGEST_DRAWN
 from kigi.explain.svg.cards import figure
 from kigi.explain.svg.drawing import Drawing, PlacedNode
 from kigi.explain.text.formatting import plain, rounded, value_text
@@ -76,7 +76,7 @@ def _rivals(traced: TracedNode, lines: NodeLines, node: int) -> list[dict[str, A
     # Only these are worded, since a wide table has thousands.
     leading = replace(traced, record=replace(traced.record, candidates=[best[f] for f in features]))
     for feature, candidate in zip(features, leading.candidates, strict=True):
-        column = lines.model.schema.columns[feature]
+        column = traced.conditions.schema.columns[feature]
         entry = {
             "rule": _rule(candidate, column, lines.lang),
             "gain": figure(candidate.gain),

@@ -103,7 +103,7 @@ def _word(lang: str, name: str, **values: object) -> str:
 
 def _summary(contents: ReportContents, lang: str) -> list[str]:
     model = contents.model
-    facts = [contents.estimator, _word(lang, "columns", count=len(model.schema))]
+    facts = [contents.estimator, _word(lang, "columns", count=len(model.schema.inputs))]
     if len(model.trees) != 1:
         facts.append(_word(lang, "trees", count=len(model.trees)))
     leaves = sum(int((tree.left < 0).sum()) for tree in model.trees)
@@ -194,9 +194,7 @@ def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
         "is_weighted": was_given_weights(model),
         "keys": [(names[k], colour) for k, colour in series.items() if names],
         "charts": [
-            charts.dependence_chart(
-                item, model.schema.columns[item.feature], series, limits, spell, lang
-            )
+            charts.dependence_chart(item, series, limits, spell, lang)
             for item in contents.dependences
         ],
     }

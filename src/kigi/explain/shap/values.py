@@ -1,36 +1,50 @@
 """SHAP values as an array. `kernels.shap.tree_shap` has the mathematics."""
 
+from itertools import starmap
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.features.feature import by_input
+from kigi.kernels.runtime.threads import blocks
 from kigi.kernels.shap.layout import TreeExplainer
 from kigi.model.model import Model
 from kigi.model.serving.predictor import predictor_of
 from kigi.table.limits import MAX_SHAP_VALUES
-from kigi.table.table import Table, matrix_of
+from kigi.table.table import DENSE_CELLS_AT_ONCE, Table, matrix_of
 
 _explainers: "WeakKeyDictionary[Model, TreeExplainer]" = WeakKeyDictionary()
 
 
 def shap_values(model: Model, table: Table, threads: int = 1) -> tuple[Array, Array]:
-    """Rows × columns × outputs, and the base value of each output."""
-    shape = (table.n_rows, len(model.schema), model.n_outputs)
+    """Rows × the user's columns × outputs, and the base value of each output."""
+    shape = (table.n_rows, len(model.schema.inputs), model.n_outputs)
     if (count := shape[0] * shape[1] * shape[2]) > MAX_SHAP_VALUES:
         rows = MAX_SHAP_VALUES // (shape[1] * shape[2])
         raise InputError("explain.too_many", count=count, limit=MAX_SHAP_VALUES, rows=rows)
     shap = np.zeros(shape)
+    if model.schema.features:
+        step = max(1, DENSE_CELLS_AT_ONCE // (len(model.schema) * model.n_outputs))
+        for rows in starmap(slice, blocks(table.n_rows, step)):
+            part = with_each_feature(model, table.values[rows], threads)
+            shap[rows] = by_input(model.schema, part, axis=1)
+        return shap, _explainer_of(model).base
     if not table.is_sparse:
         _add(model, table.values, shap, threads)
         return shap, _explainer_of(model).base
     columns, model = predictor_of(model).narrowed
     for first, values in Table(model.schema, table.values[:, columns]).dense_parts():
-        part = np.zeros((*values.shape, model.n_outputs))
-        _add(model, values, part, threads)
-        shap[first : first + len(values), columns] = part
+        shap[first : first + len(values), columns] = with_each_feature(model, values, threads)
     return shap, _explainer_of(model).base
+
+
+def with_each_feature(model: Model, values: Array, threads: int = 1) -> Array:
+    """Of dense rows: rows × all that the trees read × outputs."""
+    shap = np.zeros((*values.shape, model.n_outputs))
+    _add(model, values, shap, threads)
+    return shap
 
 
 def _add(model: Model, values: Array, shap: Array, threads: int) -> None:

@@ -10,8 +10,8 @@ from kigi.explain.svg import colours
 from kigi.explain.svg.folding import ShownNode, sizes_of
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
 from kigi.explain.svg.value_bars import ClassBars, NumberBars, Span, ValueBar, spreads_of
-from kigi.explain.text.conditions import Predictions
-from kigi.explain.text.formatting import percent, plain, rounded, rows_text
+from kigi.explain.text.conditions import Conditions, Predictions
+from kigi.explain.text.formatting import percent, rounded, rows_text
 from kigi.explain.text.rules import NodeLines, counts_texts
 from kigi.kernels.predict.route import LEAF
 from kigi.words import say
@@ -97,6 +97,7 @@ class Cards:
     ) -> None:
         self.lines, self.shown, self.cells = lines, shown, cells
         self.tree, self.predictions, self.lang = lines.tree, lines.predictions, lines.lang
+        self.conditions = Conditions(lines.model.schema, self.lang)
         self.spreads, self.sizes = spreads_of(self.predictions).data, sizes_of(self.tree).data
         self.impurity, self.nodes = impurity_name(self.predictions), [box.node for box in shown]
         self.bars = (
@@ -150,7 +151,7 @@ class Cards:
         impurity = [f"{self.impurity} {figure(tree.impurity[node])}"] if self.impurity else []
         spread = f"± {rounded(self.spreads[node], 3)}" if self.spreads[node] else ""
         if tree.feature[node] != LEAF and not shown.folded:
-            name = plain(predictions.model.schema.names[tree.feature[node]])
+            name = self.conditions.subject(tree.feature[node], tree.threshold[node])
             value = f"{text} {spread}".rstrip()
             question = say("pictures.question", lang, column=name)
             return _Facts(question, size, [[value], impurity + self._gain(node)], is_split=True)

@@ -89,11 +89,11 @@ def importance_chart(importances: Importances, schema: Schema, lang: str) -> Pic
 
 
 def dependence_chart(
-    dependence: Dependence, column: Column, series: Mapping[int, str], limits: tuple[float, float],
+    dependence: Dependence, series: Mapping[int, str], limits: tuple[float, float],
     spell: Callable[[float], str] | None, lang: str,
 ) -> Picture:  # fmt: skip
     """`series` has a colour for each output to draw."""
-    grid, averages = dependence.grid, dependence.averages
+    column, grid, averages = dependence.column, dependence.grid, dependence.averages
     if not dependence.is_labels:
         with new_canvas(WIDTH - 20, HEIGHT - 50) as canvas:
             axes, marker = canvas.axes, "o" if len(grid) <= 12 else ""

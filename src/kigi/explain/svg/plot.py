@@ -13,11 +13,12 @@ from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
 from kigi.explain.svg.value_bars import LegendEntry
 from kigi.explain.text.conditions import Conditions
-from kigi.explain.text.formatting import cell_text
+from kigi.explain.text.features import asked_cell
 from kigi.explain.text.path import walk
+from kigi.features.encode import encode_row
 from kigi.model.model import Model
 from kigi.model.tree import Tree
-from kigi.table.rows import encode_row, row_values
+from kigi.table.rows import row_values
 
 _MARGIN = 20
 _NARROWEST, _LONGEST_LINE = 440, 1100
@@ -51,16 +52,13 @@ def plot(
 
 
 def _cells_on_path(model: Model, tree: Tree, row: Any, lang: str) -> dict[int, str]:
-    schema = model.schema
-    values, steps = (
-        row_values(row, schema),
-        walk(Conditions(schema, lang), tree, encode_row(row, schema)),
-    )
+    conditions = Conditions(model.schema, lang)
+    values, encoded = row_values(row, model.schema.inputs), encode_row(row, model.schema)
     return {
-        step.node: cell_text(schema.columns[step.feature], values[step.feature], lang)
+        step.node: asked_cell(conditions.schema, step.feature, values, encoded, lang)[1]
         if step.depth
         else ""
-        for step in steps
+        for step in walk(conditions, tree, encoded)
     }
 
 

@@ -15,6 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.explain.text.features import is_count, worded
 from kigi.explain.text.formatting import (
     digits_for,
     label_text,
@@ -24,6 +25,7 @@ from kigi.explain.text.formatting import (
     rounded,
     value_text,
 )
+from kigi.features import Contains
 from kigi.kernels.predict.route import BOTH, LEFT, RIGHT
 from kigi.model.model import Model
 from kigi.model.tree import Tree
@@ -82,6 +84,16 @@ class Conditions:
     _frames: dict[tuple[int, str], list[str]] = field(default_factory=dict, compare=False)
     _labels: dict[tuple[int, int], str] = field(default_factory=dict, compare=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "schema", worded(self.schema, self.lang))
+
+    def subject(self, feature: int, threshold: float) -> str:
+        """What a split asks about. A feature of one column is missing where that column is."""
+        derived = self.schema.feature_at(feature)
+        if derived is not None and threshold == math.inf and len(derived.sources) == 1:
+            feature = derived.sources[0]
+        return plain(self.schema.names[feature])
+
     def branches(
         self, tree: Tree, node: int, limits: PathLimits | None = None
     ) -> list[tuple[int, Condition, PathLimits]]:
@@ -127,6 +139,8 @@ class Conditions:
             frame = self._frames.get((split.feature, key)) or self._frame(split.feature, key)
             name, short_start, short_end, start, end = frame
             short, text = f"{short_start}{value}{short_end}", f"{start}{value}{end}"
+            if key in ("contains", "lacks"):  # The question above the edge names the token.
+                short = short_start
             if branch == blanks != split.usual and key != "missing":
                 extra = say("conditions.or_missing", self.lang)
                 short, text = short + extra, text + extra
@@ -138,8 +152,11 @@ class Conditions:
 
     def _frame(self, feature: int, key: str) -> list[str]:
         """The column's name, and what stands on either side of the value in both wordings."""
-        name, sign = plain(self.schema.names[feature]), {"<=": self.at_most, ">": ">"}.get(key)
+        name = self.subject(feature, math.inf if key in ("present", "missing") else 0.0)
+        sign = {"<=": self.at_most, ">": ">"}.get(key)
         frame = self._frames[feature, key] = [name]
+        if key in ("contains", "lacks"):
+            name = self.subject(feature, math.inf)
         for form in ("_short", ""):
             entry = f"conditions.{'compare' if sign else key}{form}"
             frame += say(entry, self.lang, column=name, sign=sign, value="\0").partition("\0")[::2]
@@ -164,9 +181,12 @@ class Conditions:
             return [self._label_test(split, branch) for branch in range(len(split.labels))]
         if split.threshold == math.inf:
             return ("present", ""), ("missing", "")
-        if column.kind == "boolean" and 0 <= split.threshold < 1:
+        derived, threshold = self.schema.feature_at(split.feature), split.threshold
+        if isinstance(derived, Contains) and 0 <= threshold < 1:
+            return [(key, plain(derived.token)) for key in ("lacks", "contains")]
+        if column.kind == "boolean" and 0 <= threshold < 1:
             return [("is", value_text(column, branch, self.lang)) for branch in (0, 1)]
-        value = value_text(column, split.threshold, self.lang)
+        value = value_text(column, threshold // 1 if is_count(derived) else threshold, self.lang)
         return ("<=", value), (">", value)
 
     def _label_test(self, split: WordedSplit, branch: int) -> tuple[str, str]:

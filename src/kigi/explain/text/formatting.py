@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len, set_cell_size
 
 from kigi.table.dates.instants import DAY
 from kigi.table.schema import Column, is_blank, label_of
@@ -118,3 +119,16 @@ def _duration_text(microseconds: int, lang: str) -> str:
     if rest or not days:
         parts.append(_moment_text(rest, False).split()[1])
     return ("-" if microseconds < 0 else "") + " ".join(parts)
+
+
+def excerpt(text: str, lang: str, around: str = "", width: int = 40) -> str:
+    """Free text in quotes, on one line of about `width` cells. It shows any token `around`."""
+    if not text:
+        return say("conditions.blank", lang)
+    found = re.search(re.escape(around), text, re.IGNORECASE | re.ASCII)
+    start = 0
+    if found and cell_len(text[max(0, found.end() - width) : found.end()]) >= width:
+        start = max(0, found.start() - width // 6)
+    rest = " ".join(text[start : start + 4 * width].split())
+    shown = rest if cell_len(rest) <= width else set_cell_size(rest, width - 1).rstrip() + "…"
+    return f'"{"…" * (start > 0)}{plain(shown)}"'

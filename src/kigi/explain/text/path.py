@@ -16,13 +16,15 @@ from kigi.explain.text.conditions import (
     was_given_weights,
 )
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_text
-from kigi.explain.text.formatting import cell_text, percent, plain, rounded
+from kigi.explain.text.features import asked_cell, worded
+from kigi.explain.text.formatting import percent, rounded
 from kigi.explain.text.rules import NodeLines
+from kigi.features.encode import encode_row
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, side_at
 from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores
 from kigi.model.tree import Tree
-from kigi.table.rows import encode_row, row_values
+from kigi.table.rows import row_values
 from kigi.table.table import Table
 from kigi.words import say
 
@@ -39,7 +41,7 @@ class _Step:
 
 def path(model: Model, tree: Tree, row: Any, lang: str = "en") -> str:
     """Each comparison with the row's own value, and what the row gets at the end."""
-    values, encoded = row_values(row, model.schema), encode_row(row, model.schema)
+    values, encoded = row_values(row, model.schema.inputs), encode_row(row, model.schema)
     steps = list(walk(Conditions(model.schema, lang), tree, encoded))
     nodes = NodeLines(model, tree, lang)
     heading = nodes.heading()
@@ -91,15 +93,15 @@ def _shares(tree: Tree, node: int, value: float, unseen_code: int) -> dict[int, 
 def _table(
     nodes: NodeLines, steps: list[_Step], values: Sequence[Any], encoded: Array
 ) -> TextTable:
-    lang, schema = nodes.lang, nodes.model.schema
+    lang, schema = nodes.lang, worded(nodes.model.schema, nodes.lang)
     is_shared = any(step.shared for step in steps)
     rows = []
     for step, contents in zip(steps, nodes.contents([s.node for s in steps]), strict=True):
         cell, branch = "", say("rules.all_rows", lang)
         if step.condition is not None:
             column, value = schema.columns[step.feature], encoded[step.feature]
-            cell, branch = f"{plain(column.name)}: ", step.condition.text
-            cell += cell_text(column, values[step.feature], lang)
+            cell = ": ".join(asked_cell(schema, step.feature, values, encoded, lang))
+            branch = step.condition.text
             if column.is_category and value == len(column.labels) and not step.shared:
                 branch = say("rules.as_unseen", lang, condition=branch)
         if is_shared and nodes.tree.feature[step.node] == LEAF:

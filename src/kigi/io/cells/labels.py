@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from kigi.features.words import is_free_text
 from kigi.io.cells.parsing import TextColumn
 from kigi.table.blanks import LABEL_BLANKS
 from kigi.table.text.cleaning import cleaned
@@ -22,6 +23,18 @@ def new_labels(cells: TextColumn) -> pl.Series:
     if len(labels) <= _MOST_COMPARED:
         labels = _of_one_width(labels, cells)
     return cells.all if labels.equals(cells.distinct) else cells.per_row(labels)
+
+
+def known_words(cells: pl.Series) -> pl.Series:
+    """Free text, cleaned as `new_labels` cleaned it for training."""
+    texts = cleaned(cells)
+    return texts.set(texts.is_in(LABEL_BLANKS).fill_null(False), None)
+
+
+def holds_free_text(cells: pl.Series) -> bool:
+    """Whether a fit will read the column for its words alone."""
+    counts = cells.alias("text").cast(pl.String).drop_nulls().value_counts().sort("text")
+    return is_free_text(counts["text"].to_list(), counts["count"].to_numpy())
 
 
 def known_labels(cells: TextColumn, known: "KnownLabels") -> pl.Series:
@@ -81,6 +94,8 @@ def _of_one_width(labels: pl.Series, cells: TextColumn) -> pl.Series:
     """Where both ＡＢＣ and ABC occur, or both ｶﾅ and カナ, the commoner stands for both."""
     narrow = labels.str.normalize("NFKC")
     if narrow.equals(labels) or narrow.n_unique() == labels.n_unique():
+        return labels
+    if holds_free_text(cells.per_row(labels)):  # A model keeps no spellings of it to match later.
         return labels
     counts = cells.per_row(labels).alias("label").drop_nulls().value_counts()
     ranked = counts.sort("count", "label", descending=[True, False])["label"]

@@ -12,7 +12,7 @@ from typing import IO, Any
 import polars as pl
 
 from kigi.errors import InputError
-from kigi.table.arrow import ODD_OFFSET, series_of, without_extension
+from kigi.table.arrow import ODD_OFFSET, series_of, without_extension, zone_of_offset
 from kigi.table.atomic import PathLike
 
 FEATHER = b"ARROW1\0\0"
@@ -110,8 +110,8 @@ def _any_zone_allowed() -> Iterator[None]:
 def _plain(frame: pl.DataFrame) -> list[pl.Series]:
     columns = [without_extension(column) for column in frame.get_columns()]
     return [
-        column.alias("").dt.convert_time_zone("UTC").alias(column.name)
-        if re.fullmatch(ODD_OFFSET, getattr(column.dtype, "time_zone", None) or "")
+        column.alias("").dt.convert_time_zone(zone_of_offset(zone)).alias(column.name)
+        if re.fullmatch(ODD_OFFSET, zone := getattr(column.dtype, "time_zone", None) or "")
         else column
         for column in columns
     ]

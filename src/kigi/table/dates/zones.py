@@ -2,14 +2,24 @@
 
 import datetime as dt
 from bisect import bisect_left
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, pairwise
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from kigi.table.dates.instants import DAY, MICROSECOND, SECOND
+from kigi.table.dates.instants import DAY, HOUR, MICROSECOND, SECOND
 
 _YEAR, _WEEK = 366 * DAY, 7 * DAY
 _BEFORE, _AFTER = 10 * _YEAR, 30 * _YEAR
 _EARLIEST, _LATEST = -70 * _YEAR, 130 * _YEAR  # About 1900 and 2100.
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+# Of zones that have kept the same time, these are tried first.
+_BEST_KNOWN = (
+    "America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles", "Europe/London",
+    "Europe/Paris", "Europe/Athens", "Australia/Sydney", "Pacific/Auckland", "Asia/Kolkata",
+)  # fmt: skip
 
 
 def offsets_of(
@@ -20,10 +30,7 @@ def offsets_of(
     if zone is None:
         return (), (0,)
 
-    def offset(instant: int) -> int:
-        local = (_EPOCH + instant * MICROSECOND).astimezone(zone)
-        return (local.utcoffset() or dt.timedelta()) // MICROSECOND
-
+    offset = partial(_offset_at, zone)
     start, stop = (
         min(max(int(own), _EARLIEST), _LATEST) for own in (first - _BEFORE, last + _AFTER)
     )
@@ -37,3 +44,32 @@ def offsets_of(
             )
             offsets.append(offset(after))
     return tuple(changes), tuple(offsets)
+
+
+def zone_named_for(clocks: Sequence[tuple[int, int]]) -> str:
+    """The name of a zone that has these offsets at these instants. Polars needs a name.
+
+    Times from several places get the commonest offset, and those that no zone has get UTC.
+    """
+    offsets = Counter(offset for _, offset in clocks)
+    usual = max(offsets, key=offsets.__getitem__, default=0)
+    if len(offsets) <= 1 and not usual % HOUR and -12 <= usual // HOUR <= 14:
+        return f"Etc/GMT{-usual // HOUR:+}" if usual else "UTC"
+    for name in chain(_BEST_KNOWN, sorted(own for own in available_timezones() if "/" in own)):
+        with suppress(ZoneInfoNotFoundError, OverflowError):
+            zone = ZoneInfo(name)
+            if all(_offset_at(zone, instant) == offset for instant, offset in clocks):
+                return name
+    if len(offsets) == 1:
+        return "UTC"
+    return zone_named_for([clock for clock in clocks if clock[1] == usual])
+
+
+def _offset_at(zone: dt.tzinfo, instant: int) -> int:
+    local = (_EPOCH + instant * MICROSECOND).astimezone(zone)
+    return (local.utcoffset() or dt.timedelta()) // MICROSECOND
+
+
+def offset_of(text: str) -> int:
+    """Such as "+09:00", in microseconds."""
+    return (dt.datetime.strptime(text, "%z").utcoffset() or dt.timedelta()) // MICROSECOND
