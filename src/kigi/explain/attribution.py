@@ -152,10 +152,11 @@ class Explanation:
         texts = self._texts.get(column)
         return None if texts is None else texts.distinct[texts.codes[row]]
 
-    def _label(self, row: int, column: int, detail: str, width: int) -> str:
+    def _label(self, row: int, column: int, details: list[str], width: int) -> str:
         text, lang = self._text(row, column), self._lang
         cell = excerpt(text, lang, width=width) if text else self.cell(row, column)
-        cell = say("features.with_detail", lang, cell=cell, detail=detail) if detail else cell
+        if detail := say("explain.between_details", lang).join(details):
+            cell = say("features.with_detail", lang, cell=cell, detail=detail)
         return f"{plain(self.feature_names[column])} = {cell}"
 
     def _details(self, row: int, chosen: int, output: int, sign: int) -> RowDetails | None:
@@ -205,13 +206,14 @@ class Explanation:
         order = np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
         details = self._details(row, chosen, index, sign)
         told = {i: details.of(i, shap[i], self._text(row, i)) for i in order[:MAX_BARS] if details}
-        parts, leading = (
-            [(self._label(row, i, told.get(i, ""), width), float(shap[i])) for i in order[:most]]
-            for most, width in (
-                (None, _TEXT_IN_A_BAR),
-                (_CLAUSES_PER_SENTENCE, _TEXT_IN_A_SENTENCE),
-            )
-        )
+        parts = [
+            (self._label(row, i, told.get(i, [])[:1], _TEXT_IN_A_BAR), float(shap[i]))
+            for i in order
+        ]
+        leading = [
+            (self._label(row, i, told.get(i, []), _TEXT_IN_A_SENTENCE), float(shap[i]))
+            for i in order[:_CLAUSES_PER_SENTENCE]
+        ]
         digits = digits_for(np.array([base, sign * raw[0, index]]))
         prediction = whole_prediction(model, raw, digits, lang)
         return _RowExplanation(

@@ -94,5 +94,16 @@ def _pieces(text: str) -> Iterator[str]:
             yield from (run[start : start + size] for start in range(len(run) - size + 1))
 
 
-def is_whole_word(token: str) -> bool:
-    return bool(re.fullmatch(_WORD, token))
+def is_content_word(token: str) -> bool:
+    """Such as "refund", 返品 or サイズ. Hiragana mostly spell the endings between words."""
+    word = f"[{_KANJI}]{{2,4}}|[{_KATAKANA}]{{2,}}|{_LETTER}{{2,}}"
+    return bool(re.fullmatch(word, token.strip()))
+
+
+def readability(token: str) -> tuple[bool, bool, bool, bool, int]:
+    """Of tokens that tell as much, people would rather read the one for which this is highest."""
+    is_stem = bool(re.fullmatch(f"[{_KANJI}]+[{_HIRAGANA}]+", token))
+    is_word = bool(re.fullmatch(_WORD, token)) and len(token) > 1
+    is_bare = token == token.strip()
+    size = len(token) if is_word else -len(token)
+    return is_bare and is_content_word(token), is_stem, is_word, is_bare, size

@@ -13,7 +13,7 @@ from kigi.features import CalendarPart, Contains, DaysBetween, TextScore
 from kigi.features.calendar import Part
 from kigi.features.encode import values_of
 from kigi.features.tokens import Texts
-from kigi.features.words import is_whole_word
+from kigi.features.words import is_content_word
 from kigi.model.model import Model
 from kigi.table.dates.instants import DAY, HOUR, MINUTE
 from kigi.table.schema import Column
@@ -156,7 +156,7 @@ def _telling_tokens(model: Model, column: int) -> list[str]:
         sizes = np.abs([own.weights for own in scores]).max(axis=0)
         heaviest = np.argsort(-sizes, kind="stable")[: 20 * _TOKENS_TRIED]
         pieces = (scores[0].vocabulary.tokens[own].strip() for own in heaviest)
-        tokens += [own for own in pieces if len(own) > 1 and is_whole_word(own)][:_TOKENS_TRIED]
+        tokens += [own for own in pieces if is_content_word(own)][:_TOKENS_TRIED]
     return _without_pieces([token.strip() for token in tokens])
 
 

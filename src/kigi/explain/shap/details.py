@@ -7,16 +7,16 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.text.features import feature_value_text, features_of
-from kigi.explain.text.formatting import plain
-from kigi.features import Contains, LabelStatistic, TextLength, TextScore
+from kigi.explain.text.formatting import plain, rounded
+from kigi.features import Contains, DaysBetween, LabelStatistic, TextLength, TextScore
 from kigi.features.tokens import lowered
-from kigi.features.words import is_whole_word
+from kigi.features.words import is_content_word
 from kigi.table.schema import Schema
 from kigi.words import say
 
 _MOST_DETAILS, _MOST_TOKENS, _TOKENS_COMPARED = 2, 3, 60
 _WORTH_TELLING = 0.25  # Of the whole column's value, or of the leading token's.
-_NEARLY_AS_MUCH = 0.7
+_NEARLY_AS_MUCH = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +30,8 @@ class RowDetails:
     rises: bool  # Whether the output rises with a lone text score. For the first of two it falls.
     lang: str
 
-    def of(self, column: int, total: float, text: str | None) -> str:
-        """The features that do most to move the output as the whole column does, or ""."""
+    def of(self, column: int, total: float, text: str | None) -> list[str]:
+        """The features that do most to move the output as the whole column does."""
         features, sign, lang = features_of(self.schema, column), np.sign(total), self.lang
         amounts = {
             index: sign * self.shap[index] / len(feature.sources)
@@ -46,13 +46,18 @@ class RowDetails:
             if amounts[index] < least or isinstance(feature, TextScore | LabelStatistic):
                 continue
             if not isinstance(feature, Contains):
-                details.append(self._value(index))
+                details.append(self._value(index, column))
             elif not self.encoded[index]:
                 details.append(say("explain.without", lang, token=self._listed([feature.token])))
-        return say("explain.between_details", lang).join(details[:_MOST_DETAILS])
+        return details[:_MOST_DETAILS]
 
-    def _value(self, index: int) -> str:
+    def _value(self, index: int, column: int) -> str:
         feature, lang = self.schema.feature_at(index), self.lang
+        if isinstance(feature, DaysBetween):
+            days, is_start = self.encoded[index], column == feature.start
+            other = plain(self.schema.names[feature.end if is_start else feature.start])
+            key = "features.days_before" if is_start == (days > 0) else "features.days_after"
+            return say(key, lang, count=abs(days), days=rounded(abs(days), 3), column=other)
         value = feature_value_text(self.schema, index, self.encoded[index], lang)
         if part := "length" if isinstance(feature, TextLength) else getattr(feature, "part", None):
             return say(f"features.{part}_is", lang, value=value)
@@ -96,10 +101,6 @@ def _leading_tokens(credit: dict[str, float], text: str) -> list[str]:
         best = max(totals, key=totals.__getitem__)
         alike = [own for own in totals if overlap(own, best)]
         equals = [own for own in alike if totals[own] >= _NEARLY_AS_MUCH * most]
-        chosen.append(max(equals, key=lambda own: (_is_word(own), totals[own])))
+        chosen.append(max(equals, key=lambda own: (is_content_word(own), totals[own])))
         totals = {own: total for own, total in totals.items() if own not in alike}
     return chosen
-
-
-def _is_word(token: str) -> bool:
-    return len(token.strip()) > 1 and is_whole_word(token.strip())

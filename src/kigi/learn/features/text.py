@@ -11,7 +11,7 @@ from kigi.arrays import Array
 from kigi.features import Contains, TextLength, TextScore
 from kigi.features.text import scores_of
 from kigi.features.tokens import Texts, Vocabulary
-from kigi.features.words import common_pieces, holds_phrases, is_free_text, is_whole_word
+from kigi.features.words import common_pieces, holds_phrases, is_free_text, readability
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.features.association import Residuals, Responses
 from kigi.learn.features.cross_fitting import CrossFitting
@@ -122,14 +122,9 @@ def _telling_tokens(
         alike = is_open & (overlap[best] >= _SAME_ROWS)
         alike[best] = True
         equals = passed[alike & (evidence[passed] >= 0.98 * evidence[passed[best]])]
-        chosen.append(max((tokens[own] for own in equals), key=_readability))
+        chosen.append(max((tokens[own] for own in equals), key=readability))
         is_open &= ~alike
     return chosen
-
-
-def _readability(token: str) -> tuple[bool, bool, int]:
-    is_word = is_whole_word(token) and len(token) > 1
-    return is_word, token == token.strip(), len(token) if is_word else -len(token)
 
 
 def _evidence(holds: sparse.csr_array, codes: Array, residuals: Array, trains: Array) -> Array:
