@@ -77,14 +77,29 @@ def test_monotonic_cst_follows_the_order():
 
 
 def test_what_stays_unordered():
-    X, shops = TABLES["pandas"](SIZES, ORDER), [*ORDER, *map(str, range(30))]
+    X = TABLES["pandas"](SIZES, ORDER)
     for model in (
         kigi.DecisionTreeRegressor(categorical_features=["size"]).fit(X, PRICES),
-        kigi.DecisionTreeRegressor().fit(TABLES["polars"](SIZES, shops), PRICES),
         kigi.IsolationForest(3).fit(X),
     ):
         (column,) = model.model_.schema.columns
         assert (column.labels, column.ordered) == (("L", "M", "S"), False)
+
+
+@pytest.mark.parametrize("make", [REGRESSORS["tree"], CLASSIFIERS["tree"], REGRESSORS["boost"]])
+def test_an_enum_is_a_scale_unless_the_target_zigzags(make):
+    rng, order = np.random.default_rng(0), list("qwertyuiop")
+    codes, x = rng.integers(9, size=400), rng.normal(size=400)
+    text = {"size": [None, *np.array(order)[codes[1:]].tolist()], "x": x}
+    X = pl.DataFrame(text, schema_overrides={"size": pl.Enum(order)})
+    for effect, is_scale in ((codes / 2, True), (abs(codes - 4), True), (codes % 3 * 2, False)):
+        y = np.digitize(effect + x, [1, 3])
+        model = make().fit(X, y)
+        assert model.model_.schema.columns[0].ordered == is_scale
+    assert np.array_equal(model.predict(X), make().fit(text, y).predict(text))
+    insisting = [{"category_order": {"size": order}}, {"monotonic_cst": {"size": 1}}]
+    for parameters in insisting[: 1 + ("monotonic_cst" in model.get_params())]:
+        assert make().set_params(**parameters).fit(X, y).model_.schema.columns[0].ordered
 
 
 def test_numbers_and_intervals_keep_their_order():

@@ -32,6 +32,7 @@ from kigi.inspection.interface import Inspected
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
 from kigi.learn.features.derive import derive
+from kigi.learn.features.order import without_false_orders
 from kigi.learn.features.settings import FAMILIES, FeatureSettings
 from kigi.learn.fingerprint import fingerprint
 from kigi.learn.learner import Learned, Learner
@@ -225,7 +226,8 @@ class SupervisedEstimator(LearningEstimator):
             target, weights, classes = self._targets(y, given, comm)
         group_codes = None if groups is None else encode_groups(groups, table.n_rows)
         data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), comm=comm)
-        return without_weightless_rows(data)
+        data = without_weightless_rows(data)
+        return without_false_orders(data, self._feature_settings(data))
 
     def _score_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> float:
         from kigi.cluster.score import score

@@ -22,8 +22,6 @@ _PLAIN_NUMBERS = frozenset({float, int, np.float64, type(None)})
 
 _FEW_ROWS = 500  # So few are quicker to read one by one, and then no kernel need be compiled.
 _ROWS_PER_OBJECT = 16  # With fewer, finding the rows that share an object does not pay.
-# A Polars Enum is a scale or just a fixed set of names, and its type does not say which.
-_LONGEST_SCALE = 12
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Factors:
     codes: Array
     declared: bool = False  # Its type says that these are categories, even if they are numbers.
     ordered: bool = False  # And that `distinct` runs from the lowest to the highest.
+    is_enum: bool = False
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -187,8 +186,7 @@ def _from_polars(series: Any, name: str) -> Cells:
         distinct = dtype.categories.to_list()
         codes = series.to_physical().to_numpy()  # Floats with NaN, if any is blank.
         codes = np.fmin(codes, np.int32(len(distinct))).astype(np.intp)
-        is_scale = len(distinct) <= _LONGEST_SCALE
-        return Factors([*distinct, None], codes, declared=True, ordered=is_scale)
+        return Factors([*distinct, None], codes, declared=True, ordered=True, is_enum=True)
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         floats = (series if dtype == pl.Float32 else series.cast(pl.Float64)).to_numpy()
         return Quantities("boolean" if dtype == pl.Boolean else "number", floats)

@@ -32,7 +32,9 @@ def ordered_column(name: str, cells: Cells, order: list[Any] | None) -> Column:
     declared = [value for value in cells.distinct if not is_blank(value)]
     is_numeric = column.kind == "code" and all(map(_is_code, declared))
     labels = tuple(dict.fromkeys(map(float if is_numeric else label_of, declared)))
-    return Column(name, "code" if is_numeric else "text", labels, ordered=True)
+    return Column(
+        name, "code" if is_numeric else "text", labels, ordered=True, is_enum=cells.is_enum
+    )
 
 
 def _in_given_order(name: str, cells: Cells, order: list[Any]) -> Column:

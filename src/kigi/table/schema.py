@@ -80,6 +80,8 @@ class Column:
     zoned: bool = False  # Its times came with a zone, and so are counted in UTC.
     ordered: bool = False
     zone: dt.tzinfo | None = field(default=None, compare=False)  # If `zoned`. It is not saved.
+    # Its order is a Polars Enum's, which a fit may find to mean nothing. This is not saved.
+    is_enum: bool = field(default=False, compare=False)
 
     @property
     def has_labels(self) -> bool:
