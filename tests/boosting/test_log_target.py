@@ -37,6 +37,7 @@ def test_a_product_of_effects_is_learned_as_a_logarithm():
     total = explanation.base_values + explanation.values.sum(axis=1)
     np.testing.assert_allclose(total, model.predict_raw(new[:1]))
     assert "the logarithm of y" in explanation.sentence()
+    assert f"(×{np.exp(max(explanation.values[0], key=abs)):.3g})" in explanation.sentence()
 
 
 @pytest.mark.parametrize("how", ["default", "plain", "eval_set", "time order"])

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from kigi.io.write import Style
     from kigi.table.schema import Column, Schema
 
-_CLOCKS_COMPARED = 1000
 NewColumns = Callable[["pl.DataFrame"], Mapping[str, Any]]
 
 
@@ -149,14 +148,14 @@ class DataFile:
 def _with_local_clocks(table: "pl.DataFrame", schema: "Schema") -> "pl.DataFrame":
     """Zoned times are read in UTC, but a refit must see the hours and weekdays that the fit saw."""
     from kigi.features import CalendarPart
-    from kigi.table.dates.zones import zone_named_for
+    from kigi.table.dates.zones import CLOCKS_COMPARED, zone_named_for
 
     parts = {own.source: own for own in schema.features if isinstance(own, CalendarPart)}
     for source, part in parts.items():
         times = table.get_column(name := schema.names[source]).alias("")
         if getattr(times.dtype, "time_zone", None) == "UTC":
             known = times.dt.epoch("us").drop_nulls().sort()
-            some = known.gather_every(1 + len(known) // _CLOCKS_COMPARED).to_numpy()
+            some = known.gather_every(1 + len(known) // CLOCKS_COMPARED).to_numpy()
             clocks = zip(some.tolist(), (part.local(some) - some).tolist(), strict=True)
             table = table.with_columns(
                 times.dt.convert_time_zone(zone_named_for(list(clocks))).alias(name)

@@ -65,6 +65,7 @@ class _RowExplanation:
     result: float
     parts: list[tuple[str, float]]
     leading: list[tuple[str, float]]  # The first of them, with room for more of a long text.
+    is_logarithm: bool
 
     @property
     def digits(self) -> int:
@@ -152,10 +153,14 @@ class Explanation:
         texts = self._texts.get(column)
         return None if texts is None else texts.distinct[texts.codes[row]]
 
-    def _label(self, row: int, column: int, details: list[str], width: int) -> str:
+    def _label(
+        self, row: int, column: int, amount: float, details: RowDetails | None, is_brief: bool
+    ) -> str:
         text, lang = self._text(row, column), self._lang
+        width = _TEXT_IN_A_BAR if is_brief else _TEXT_IN_A_SENTENCE
         cell = excerpt(text, lang, width=width) if text else self.cell(row, column)
-        if detail := say("explain.between_details", lang).join(details):
+        if details and (told := details.of(column, amount, text, is_brief)):
+            detail = say("explain.between_details", lang).join(told)
             cell = say("features.with_detail", lang, cell=cell, detail=detail)
         return f"{plain(self.feature_names[column])} = {cell}"
 
@@ -205,19 +210,20 @@ class Explanation:
         count = np.count_nonzero(np.abs(shap) > _NOISE * max(np.abs(shap).max(), abs(base)))
         order = np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
         details = self._details(row, chosen, index, sign)
-        told = {i: details.of(i, shap[i], self._text(row, i)) for i in order[:MAX_BARS] if details}
-        parts = [
-            (self._label(row, i, told.get(i, [])[:1], _TEXT_IN_A_BAR), float(shap[i]))
-            for i in order
-        ]
-        leading = [
-            (self._label(row, i, told.get(i, []), _TEXT_IN_A_SENTENCE), float(shap[i]))
-            for i in order[:_CLAUSES_PER_SENTENCE]
-        ]
+        parts, leading = (
+            [(self._label(row, i, shap[i], details, is_brief), float(shap[i])) for i in columns]
+            for columns, is_brief in ((order, True), (order[:_CLAUSES_PER_SENTENCE], False))
+        )
         digits = digits_for(np.array([base, sign * raw[0, index]]))
         prediction = whole_prediction(model, raw, digits, lang)
         return _RowExplanation(
-            prediction, _score_name(model, chosen, lang), base, sign * raw[0, index], parts, leading
+            prediction,
+            _score_name(model, chosen, lang),
+            base,
+            sign * raw[0, index],
+            parts,
+            leading,
+            model.link == "exp",
         )
 
     def _class_position(self, raw: Array, output: Any) -> int:
@@ -266,7 +272,7 @@ def _sentences(explained: _RowExplanation, lang: str) -> list[str]:
             f"explain.{'raises' if part > 0 else 'lowers'}",
             lang,
             cell=cell,
-            by=rounded(abs(part), 3),
+            by=_amount_text(part, explained.is_logarithm, lang),
         )
         for cell, part in explained.leading
     ]
@@ -275,6 +281,15 @@ def _sentences(explained: _RowExplanation, lang: str) -> list[str]:
         say("explain.moved", lang, score=explained.score, base=base, result=result),
         say("explain.because", lang, clauses=say("explain.between_clauses", lang).join(clauses)),
     ]
+
+
+def _amount_text(part: float, is_logarithm: bool, lang: str) -> str:
+    """A step in a logarithm is easier to picture as a factor."""
+    amount = rounded(abs(part), 3)
+    if not is_logarithm:
+        return amount
+    with np.errstate(over="ignore"):
+        return say("explain.with_factor", lang, amount=amount, factor=rounded(np.exp(part), 3))
 
 
 def _text_waterfall(explained: _RowExplanation, lang: str) -> TextTable:

@@ -55,7 +55,7 @@ def is_free_text(texts: Sequence[str], counts: Array) -> bool:
 def are_sentences(texts: Sequence[str]) -> bool:
     """Longer than names, and unlike codes and e-mail addresses in having spaces or needing none."""
     sample = texts[:: 1 + len(texts) // _TEXTS_SAMPLED]
-    is_prose = [bool(re.search(rf"\S\s+\S|[{_UNSPACED}]{{3}}", text[:1000])) for text in sample]
+    is_prose = [bool(re.search(rf"\S\s+\S|[{_UNSPACED}]", text[:1000])) for text in sample]
     return 2 * sum(is_prose) > len(sample) and _mean_words(sample) >= _MORE_THAN_A_NAME
 
 

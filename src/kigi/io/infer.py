@@ -17,14 +17,13 @@ from kigi.io.source import opened
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.dates.parse import zone_of
 from kigi.table.dates.readings import serial_dates, simplest
-from kigi.table.dates.zones import offset_of, zone_named_for
+from kigi.table.dates.zones import CLOCKS_COMPARED, offset_of, zone_named_for
 from kigi.table.roles import is_identifier
 from kigi.table.text.cleaning import value_text
 from kigi.table.text.mixed import FEW_VALUES, are_labels
 from kigi.table.text.numbers import are_codes, may_be_lists, whole_if_possible
 
 _VALUE_SIGN, _MOST_SCANNED = r"(?i)\d|true|false|[ｔｆ]", 20_000  # Most labels show none.
-_CLOCKS_COMPARED = 1000
 _YEAR = dt.timedelta(days=366)
 
 
@@ -158,7 +157,7 @@ def _narrowed(values: pl.Series, text: pl.Series) -> pl.Series:
 def _zone(instants: pl.Series, text: pl.Series) -> str:
     """One whose clock shows the times as they are written, so that hours and weekdays are local."""
     order = instants.arg_sort(nulls_last=True)[: instants.count()]
-    some = order.gather_every(1 + len(order) // _CLOCKS_COMPARED)
+    some = order.gather_every(1 + len(order) // CLOCKS_COMPARED)
     written = zip(instants.to_physical()[some], map(zone_of, text[some]), strict=True)
     return zone_named_for([(instant, offset_of(zone)) for instant, zone in written if zone])
 

@@ -10,7 +10,8 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
 from kigi.table.cells import Cells, Factors, Quantities
-from kigi.table.dates.instants import DAY, instant_of, instants_of, span_of, zone_of
+from kigi.table.dates.instants import DAY, instant_of, instants_of, span_of
+from kigi.table.dates.zones import zone_of_values
 from kigi.table.schema import (
     NUMBER_TYPES,
     Column,
@@ -95,7 +96,7 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
     if all(isinstance(value, NUMBER_TYPES) for value in values):
         return _code_column(name, values) if categorical else Column(name)
     if not categorical and (instants := instants_of(values)):
-        return _date_column(name, instants, zone_of(values[np.argmin(instants)]))
+        return _date_column(name, instants, zone_of_values(values, instants))
     if set(map(type, values)) == {str}:
         return Column(name, "text", tuple(sorted(set(values))))
     for value in values:
@@ -149,7 +150,7 @@ def _among_words(name: str, cells: Factors, distinct: list[Any]) -> Column | Non
         raise InputError(key, column=name, row=row, value=cells.distinct[rows[row]])
     if read is number_of:
         return Column(name)
-    return _date_column(name, values, zone_of(filled[0]))
+    return _date_column(name, values, zone_of_values(filled, values))
 
 
 def _code_column(name: str, values: list[Any]) -> Column:

@@ -39,7 +39,7 @@ def is_identifier(column: pl.Series) -> bool:
 def names_an_identifier(column: pl.Series) -> bool:
     """Whether its heading says that it holds identifiers, or people's names and contacts."""
     name = unicodedata.normalize("NFKC", column.name)
-    return any(own.search(name) for own in (_NAMES_AN_ID, _NAMES_A_NUMBER, _NAMES_A_PERSON))
+    return bool(_NAMES_AN_ID.search(name) or _NAMES_A_PERSON.search(name))
 
 
 def counts_rows(column: pl.Series) -> bool:

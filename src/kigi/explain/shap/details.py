@@ -30,7 +30,7 @@ class RowDetails:
     rises: bool  # Whether the output rises with a lone text score. For the first of two it falls.
     lang: str
 
-    def of(self, column: int, total: float, text: str | None) -> list[str]:
+    def of(self, column: int, total: float, text: str | None, is_brief: bool) -> list[str]:
         """The features that do most to move the output as the whole column does."""
         features, sign, lang = features_of(self.schema, column), np.sign(total), self.lang
         amounts = {
@@ -40,7 +40,8 @@ class RowDetails:
         }
         details, least = [], _WORTH_TELLING * abs(total)
         if text and (tokens := self._tokens(amounts, sign, text, least)):
-            details.append(say("explain.for_words", lang, tokens=self._listed(tokens)))
+            shown = tokens[: _MOST_TOKENS - is_brief]
+            details.append(say("explain.for_words", lang, tokens=self._listed(shown)))
         for index in sorted(amounts, key=lambda index: -amounts[index]):
             feature = features[index]
             if amounts[index] < least or isinstance(feature, TextScore | LabelStatistic):
@@ -49,7 +50,7 @@ class RowDetails:
                 details.append(self._value(index, column))
             elif not self.encoded[index]:
                 details.append(say("explain.without", lang, token=self._listed([feature.token])))
-        return details[:_MOST_DETAILS]
+        return details[: _MOST_DETAILS - is_brief]
 
     def _value(self, index: int, column: int) -> str:
         feature, lang = self.schema.feature_at(index), self.lang

@@ -7,10 +7,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, pairwise
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from kigi.table.dates.instants import DAY, HOUR, MICROSECOND, SECOND
+import numpy as np
 
+from kigi.table.dates.instants import DAY, HOUR, MICROSECOND, SECOND, zone_of
+
+CLOCKS_COMPARED = 1000  # Spread over a column, they tell one zone from another.
 _YEAR, _WEEK = 366 * DAY, 7 * DAY
 _BEFORE, _AFTER = 10 * _YEAR, 30 * _YEAR
 _EARLIEST, _LATEST = -70 * _YEAR, 130 * _YEAR  # About 1900 and 2100.
@@ -44,6 +48,17 @@ def offsets_of(
             )
             offsets.append(offset(after))
     return tuple(changes), tuple(offsets)
+
+
+def zone_of_values(values: Sequence[Any], instants: Sequence[float]) -> dt.tzinfo | None:
+    """The earliest one's zone, unless others differ, as ISO text does across daylight saving."""
+    if (first := zone_of(values[np.argmin(instants)])) is None:
+        return None
+    some = np.argsort(instants)[:: 1 + len(values) // CLOCKS_COMPARED].tolist()
+    zones = {int(instants[own]): zone for own in some if (zone := zone_of(values[own]))}
+    if all(zone == first for zone in zones.values()):
+        return first
+    return ZoneInfo(zone_named_for([(at, _offset_at(zone, at)) for at, zone in zones.items()]))
 
 
 def zone_named_for(clocks: Sequence[tuple[int, int]]) -> str:
