@@ -43,6 +43,7 @@ from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
 from kigi.learn.ensemble.fit import Validation
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
+from kigi.learn.features.recency import with_recent_rows_ahead
 from kigi.learn.features.settings import FeatureSettings
 from kigi.learn.learner import Learned, Learner
 from kigi.learn.log_target.fit import fit_transformed
@@ -136,6 +137,8 @@ class _Boosting(SupervisedEstimator):
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
 
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
+            if automatic.is_ensemble:
+                data = with_recent_rows_ahead(data, self._feature_settings(data))
             model = fit_transformed(
                 transform, data, loss, settings, validation, threads, recorder, automatic
             )

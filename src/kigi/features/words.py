@@ -33,7 +33,8 @@ _CONTACT = (
 )
 _LONGEST_TOKEN, _MOST_TOKENS = 30, 30_000
 _TEXTS_SAMPLED, _FEWEST_TEXTS = 200, 10
-_PHRASE, _MORE_THAN_A_NAME, _SENTENCE = 1.5, 3, 4  # Words in the average text.
+_PHRASE, _MORE_THAN_A_NAME, _MORE_THAN_A_TITLE = 1.5, 3, 5  # Words in the average text.
+_OFTEN = 0.02
 
 
 def holds_phrases(texts: Sequence[str]) -> bool:
@@ -42,14 +43,18 @@ def holds_phrases(texts: Sequence[str]) -> bool:
 
 
 def is_free_text(texts: Sequence[str], counts: Array) -> bool:
-    """Whether new rows will bring new phrases, so that these are of no use as categories.
+    """Of phrases: whether new rows will bring new ones, so that they are no use as categories."""
+    return _chance_of_new(counts) > (0 if _mean_words(texts) >= _MORE_THAN_A_TITLE else 0.5)
 
-    The chance of that is the share of rows whose text occurs once (Good and Turing).
-    """
-    if not holds_phrases(texts):
-        return False
-    chance = np.count_nonzero(counts == 1) / counts.sum()
-    return bool(chance >= 0.5 or (chance > 0 and _mean_words(texts) >= _SENTENCE))
+
+def has_tokens(texts: Sequence[str], counts: Array) -> bool:
+    """Free text does, and so do categories whose words may tell more than their names."""
+    return are_sentences(texts) or _chance_of_new(counts) > _OFTEN
+
+
+def _chance_of_new(counts: Array) -> float:
+    """Good and Turing's estimate: the share of the rows whose text occurs once."""
+    return np.count_nonzero(counts == 1) / max(1, int(counts.sum()))
 
 
 def are_sentences(texts: Sequence[str]) -> bool:
@@ -64,8 +69,8 @@ def _mean_words(texts: Sequence[str]) -> float:
     return sum(len(re.findall(_WORD, text[:1000])) for text in sample) / len(sample)
 
 
-def common_pieces(texts: Sequence[str], counts: Array) -> list[str]:
-    """The pieces that are in many rows, the commonest first. `counts` has each text's rows."""
+def common_pieces(texts: Sequence[str], counts: Array) -> dict[str, int]:
+    """The pieces that are in many rows, and in how many. `counts` has each text's rows."""
     rows: Counter[str] = Counter()
     for text, count in zip(texts, counts.tolist(), strict=True):
         parts = re.split(_CONTACT, lowered(text).decode("utf-8", "replace"))
@@ -76,7 +81,7 @@ def common_pieces(texts: Sequence[str], counts: Array) -> list[str]:
         for piece, count in rows.items()
         if count >= LEAST_ROWS and len(piece) <= _LONGEST_TOKEN and piece.isprintable()
     ]
-    return [piece for _, piece in sorted(common)[:_MOST_TOKENS]]
+    return {piece: -count for count, piece in sorted(common)[:_MOST_TOKENS]}
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -107,3 +112,8 @@ def readability(token: str) -> tuple[bool, bool, bool, bool, int]:
     is_bare = token == token.strip()
     size = len(token) if is_word else -len(token)
     return is_bare and is_content_word(token), is_stem, is_word, is_bare, size
+
+
+def is_fragment(token: str) -> bool:
+    """A scrap of kana, or a lone letter, in which nobody could read a meaning."""
+    return bool(re.fullmatch(f"[{_KATAKANA}]{{1,2}}|[{_HIRAGANA}a-z]", token.strip()))

@@ -1,5 +1,6 @@
 """Whether the target goes with something more than chance would have it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,6 +60,12 @@ class Residuals:
     data: TrainingSet
     hidden: list[int]  # The columns in question.
     by_boosting: bool  # A learner's pilot model is of its own kind, which is compiled anyway.
+
+    def __iter__(self) -> Iterator[Array]:
+        """The cheaper first, so that a caller who is content with it needs no pilot model."""
+        yield self.of_mean
+        if len(self.hidden) < len(self.data.table.schema):
+            yield self.of_pilot
 
     @cached_property
     def of_mean(self) -> Array:

@@ -7,11 +7,12 @@ import numpy as np
 
 from kigi.features.encode import values_of
 from kigi.features.feature import with_features
+from kigi.features.words import is_free_text
 from kigi.learn.features.cross_fitting import CrossFitting
 from kigi.learn.features.dates import date_features
 from kigi.learn.features.labels import label_features
 from kigi.learn.features.settings import Derived, FeatureSettings
-from kigi.learn.features.text import free_text_columns, text_features, texts_of
+from kigi.learn.features.text import phrase_columns, text_features, texts_of
 from kigi.learn.training import TrainingSet, with_shared_blanks
 from kigi.table.schema import Column
 from kigi.table.table import Table
@@ -27,7 +28,7 @@ def derive(data: TrainingSet, settings: FeatureSettings, threads: int) -> Traini
     if "calendar" in families:
         derived += date_features(data, settings)
     if "words" in families:
-        free_text = free_text_columns(data, settings)
+        free_text = phrase_columns(data, settings, is_free_text)
         derived += text_features(data, texts, folds, settings, threads)
     if "labels" in families and settings.for_boosting:
         derived += label_features(data, folds, free_text)

@@ -1,7 +1,6 @@
 """Features of text: the tokens that tell most and, for boosters, a score of all and the length."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,20 +10,18 @@ from kigi.arrays import Array
 from kigi.features import Contains, TextLength, TextScore
 from kigi.features.text import scores_of
 from kigi.features.tokens import Texts, Vocabulary
-from kigi.features.words import common_pieces, holds_phrases, is_free_text, readability
+from kigi.features.words import common_pieces, has_tokens, holds_phrases, is_fragment
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.features.association import Residuals, Responses
 from kigi.learn.features.cross_fitting import CrossFitting
 from kigi.learn.features.settings import Derived, FeatureSettings
 from kigi.learn.features.text_score import fit_text_scores
+from kigi.learn.features.tokens import telling_tokens
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
 
 _CHARACTERS_SAMPLED = 2_000_000
-_MOST_FLAGS = 40
-_CANDIDATES_PER_FLAG = 10
-_SAME_ROWS = 0.8  # Tokens that share this much of their rows say one thing.
-_BY_CHANCE = 0.05  # That a useless text gets a token.
+_AS_A_WORD = 0.25
 
 
 def texts_of(table: Table, index: int) -> Texts:
@@ -35,24 +32,21 @@ def texts_of(table: Table, index: int) -> Texts:
     return Texts([labels[code] for code in np.flatnonzero(is_used)], (is_used.cumsum() - 1)[codes])
 
 
-def free_text_columns(data: TrainingSet, settings: FeatureSettings) -> list[int]:
-    def is_free(index: int) -> bool:
-        labels, cells = data.table.schema.columns[index].labels, data.table.values[:, index]
-        counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(labels))
-        return is_free_text(labels, data.comm.allreduce(np.add, counts))
-
-    return list(filter(is_free, _columns_of_phrases(data, settings)))
-
-
-def _columns_of_phrases(data: TrainingSet, settings: FeatureSettings) -> list[int]:
+def phrase_columns(
+    data: TrainingSet, settings: FeatureSettings, test: Callable[[Sequence[str], Array], bool]
+) -> list[int]:
+    """The columns of phrases whose texts, with the rows of each, pass `test`."""
     schema = data.table.schema
-    return [
-        index
-        for index in np.flatnonzero(schema.unseen_codes > 0).tolist()
-        if schema.columns[index].kind == "text"
-        and index not in settings.categories
-        and holds_phrases(schema.columns[index].labels)
-    ]
+
+    def passes(index: int) -> bool:
+        labels, cells = schema.columns[index].labels, data.table.values[:, index]
+        if schema.columns[index].kind != "text" or not holds_phrases(labels):
+            return False
+        counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(labels))
+        return test(labels, data.comm.allreduce(np.add, counts))
+
+    categories = np.flatnonzero(schema.unseen_codes > 0).tolist()
+    return [index for index in categories if index not in settings.categories and passes(index)]
 
 
 def text_features(
@@ -60,7 +54,7 @@ def text_features(
     settings: FeatureSettings, threads: int,
 ) -> list[Derived]:  # fmt: skip
     derived = []
-    for index in _columns_of_phrases(data, settings):
+    for index in phrase_columns(data, settings, has_tokens):
         is_all_here = data.comm.is_local and data.n_rows <= SAMPLE_ROWS
         learn = partial(_learn, index, texts(index) if is_all_here else None, settings, threads)
         vocabulary, flags, weights = data.on_sample(
@@ -87,63 +81,21 @@ def _learn(
     texts = texts or texts_of(data.table, index)
     counts = np.bincount(texts.codes, minlength=len(texts.distinct))
     step = 1 + int(texts.lengths.sum()) // _CHARACTERS_SAMPLED
-    vocabulary = Vocabulary(tuple(common_pieces(texts.distinct[::step], counts[::step])))
+    pieces = common_pieces(texts.distinct[::step], counts[::step])
+    vocabulary = Vocabulary(tuple(pieces))
     if not vocabulary.tokens:
         return vocabulary, [], None
     matches = texts.matches(vocabulary)
     shape = len(texts.distinct), len(vocabulary.tokens)
     ones = np.ones(len(matches.tokens), np.float32)
     holds = sparse.csr_array((ones, matches.tokens, matches.starts.astype(np.int32)), shape)
-    residuals = Residuals(data, [index], settings.for_boosting)
-    flags = _telling_tokens(vocabulary, holds, texts.codes, residuals.of_mean, trains)
-    if not flags and len(data.table.schema) > 1:
-        flags = _telling_tokens(vocabulary, holds, texts.codes, residuals.of_pilot, trains)
+    # A flag must read as a word: "art" does not, where it is mostly found in "party".
+    is_word = np.array([*pieces.values()]) >= _AS_A_WORD * (holds[::step].T @ counts[::step])
+    is_word &= [not is_fragment(token) for token in pieces]
+    words = [token for token, own in zip(pieces, is_word, strict=True) if own]
+    telling = partial(telling_tokens, words, holds[:, is_word], texts.codes, trains)
+    flags = next(filter(None, map(telling, Residuals(data, [index], settings.for_boosting))), [])
     weights = None
     if settings.for_boosting:
         weights = fit_text_scores(data, holds, texts.codes, model_of_row, trains, threads)
     return vocabulary, flags, weights
-
-
-def _telling_tokens(
-    vocabulary: Vocabulary, holds: sparse.csr_array, codes: Array, residuals: Array, trains: Array
-) -> list[str]:
-    """Those that beat chance in every fold's own training rows, the clearest first."""
-    tokens, evidence = vocabulary.tokens, _evidence(holds, codes, residuals, trains)
-    passed = np.flatnonzero(evidence > math.log(len(tokens) * residuals.shape[1] / _BY_CHANCE))
-    passed = passed[np.argsort(-evidence[passed], kind="stable")]
-    passed = passed[: _CANDIDATES_PER_FLAG * _MOST_FLAGS]
-    columns = holds[:: 1 + holds.shape[0] // 20_000][:, passed]
-    both = (columns.T @ columns).toarray()
-    overlap = both / (np.add.outer(both.diagonal(), both.diagonal()) - both).clip(1)
-    chosen, is_open = list[str](), np.ones(len(passed), bool)
-    while is_open.any() and len(chosen) < _MOST_FLAGS:
-        best = is_open.argmax()
-        # Of tokens that tell as much, people would rather read a whole word than a piece.
-        alike = is_open & (overlap[best] >= _SAME_ROWS)
-        alike[best] = True
-        equals = passed[alike & (evidence[passed] >= 0.98 * evidence[passed[best]])]
-        chosen.append(max((tokens[own] for own in equals), key=readability))
-        is_open &= ~alike
-    return chosen
-
-
-def _evidence(holds: sparse.csr_array, codes: Array, residuals: Array, trains: Array) -> Array:
-    """For each token, minus the log of a bound on its p-value, in the fold where that is least.
-
-    Bernstein's bound, unlike the normal curve, also holds for a rare token and a rare class.
-    """
-
-    def sums(values: Array) -> Array:
-        by_text = [np.bincount(codes, values * rows, holds.shape[0]) for rows in trains.T]
-        return holds.T @ np.column_stack(by_text).astype(np.float32)
-
-    n_rows, rows = trains.sum(axis=0).clip(1), sums(np.ones(len(codes)))
-    evidence = np.zeros(holds.shape[1])
-    for own in residuals.T:
-        excess = sums(own) - rows * (own @ trains) / n_rows
-        is_rare = rows < n_rows / 2  # Else it is the rows without the token that are few.
-        reach = np.where((excess > 0) == is_rare, own.max(), -own.min())
-        share = rows / n_rows
-        bound = 2 * rows * (1 - share) + 2 / 3 * reach * np.abs(excess * (1 - 2 * share))
-        evidence = np.maximum(evidence, (np.square(excess) / bound.clip(1e-3)).min(axis=1))
-    return evidence
