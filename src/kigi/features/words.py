@@ -43,7 +43,9 @@ def holds_phrases(texts: Sequence[str]) -> bool:
 
 
 def is_free_text(texts: Sequence[str], counts: Array) -> bool:
-    """Of phrases: whether new rows will bring new ones, so that they are no use as categories."""
+    """Whether new rows will bring new phrases, so that these are of no use as categories."""
+    if not holds_phrases(texts):
+        return False
     return _chance_of_new(counts) > (0 if _mean_words(texts) >= _MORE_THAN_A_TITLE else 0.5)
 
 
