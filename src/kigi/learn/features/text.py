@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -10,18 +11,18 @@ from kigi.arrays import Array
 from kigi.features import Contains, TextLength, TextScore
 from kigi.features.text import scores_of
 from kigi.features.tokens import Texts, Vocabulary
-from kigi.features.words import common_pieces, has_tokens, holds_phrases, is_fragment
+from kigi.features.words import has_tokens, holds_phrases
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.features.association import Residuals, Responses
 from kigi.learn.features.cross_fitting import CrossFitting
 from kigi.learn.features.settings import Derived, FeatureSettings
 from kigi.learn.features.text_score import fit_text_scores
 from kigi.learn.features.tokens import telling_tokens
+from kigi.learn.features.vocabulary import vocabulary_of
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
 
-_CHARACTERS_SAMPLED = 2_000_000
-_AS_A_WORD = 0.25
+_CHARACTERS_SAMPLED = 2_500_000
 
 
 def texts_of(table: Table, index: int) -> Texts:
@@ -79,20 +80,15 @@ def _learn(
 ) -> tuple[Vocabulary, list[str], Array | None]:  # fmt: skip
     """All tokens, those worth a flag, and any weights, as responses × models × tokens."""
     texts = texts or texts_of(data.table, index)
-    counts = np.bincount(texts.codes, minlength=len(texts.distinct))
-    step = 1 + int(texts.lengths.sum()) // _CHARACTERS_SAMPLED
-    pieces = common_pieces(texts.distinct[::step], counts[::step])
-    vocabulary = Vocabulary(tuple(pieces))
+    step = 1 + int(texts.lengths[texts.codes].sum()) // _CHARACTERS_SAMPLED
+    vocabulary, is_word = vocabulary_of([texts.distinct[code] for code in texts.codes[::step]])
     if not vocabulary.tokens:
         return vocabulary, [], None
     matches = texts.matches(vocabulary)
     shape = len(texts.distinct), len(vocabulary.tokens)
     ones = np.ones(len(matches.tokens), np.float32)
     holds = sparse.csr_array((ones, matches.tokens, matches.starts.astype(np.int32)), shape)
-    # A flag must read as a word: "art" does not, where it is mostly found in "party".
-    is_word = np.array([*pieces.values()]) >= _AS_A_WORD * (holds[::step].T @ counts[::step])
-    is_word &= [not is_fragment(token) for token in pieces]
-    words = [token for token, own in zip(pieces, is_word, strict=True) if own]
+    words = list(compress(vocabulary.tokens, is_word))
     telling = partial(telling_tokens, words, holds[:, is_word], texts.codes, trains)
     flags = next(filter(None, map(telling, Residuals(data, [index], settings.for_boosting))), [])
     weights = None

@@ -11,7 +11,6 @@ from kigi.learn.features.association import Responses, correlation_z, standardiz
 from kigi.learn.training import TrainingSet
 
 _COSTS = (0.05, 0.2, 0.8, 3.2, 12.8)  # Of errors against the penalty. Tried until one is no better.
-_IDF = 1
 _PASSES = 3
 _LEAST_Z = 3.0
 
@@ -27,7 +26,7 @@ def fit_text_scores(
     actual = Responses.of(data).values(data.target)
     n_rows, (n_texts, n_tokens) = data.n_rows, holds.shape
     rows_of_token = holds.T @ np.bincount(codes, minlength=n_texts).astype(np.float32)
-    squares = np.square(1 + np.log((1 + n_rows) / (1 + rows_of_token))) ** _IDF
+    squares = np.square(1 + np.log((1 + n_rows) / (1 + rows_of_token)))
     squares = (squares / np.average(squares, weights=rows_of_token + 1e-9)).astype(np.float32)
     row_scale = 1 / np.sqrt(np.diff(holds.indptr).clip(1))[codes]
     weights = np.ones(n_rows) if data.weights is None else data.weights / data.weights.mean()
