@@ -132,7 +132,7 @@ FURTHER_RAW_TABLES = [
     RawTable("movies", _r("ggplot2movies/movies"), "year", "title", text="title"),
     RawTable("loans", _r("openintro/loans_full_schema"), "interest_rate",
              "emp_title state annual_income debt_to_income loan_purpose term"),
-    RawTable("bird_remarks", _r("openintro/birds", then=lambda frame: frame.dropna(subset="remarks")),
+    RawTable("bird_remarks", _r("openintro/birds", then=lambda own: own.dropna(subset="remarks")),
              "sky", "remarks", True, text="remarks"),
     RawTable("messages_2", japanese_messages("gas ld"), "program", "message", True, text="message"),
 ]  # fmt: skip
