@@ -3,6 +3,7 @@
 import datetime as dt
 import itertools
 import sys
+from dataclasses import replace
 from functools import cache
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from export_corpus import AWKWARD, assert_same, spelled
-from export_runners import run_c, run_sql
+from export_runners import connect, run_c, run_sql
 from hand_trees import Node, build_tree
 
 import kigi
@@ -220,6 +221,13 @@ def test_sql_keeps_the_order_of_rows_through_its_joins(database):
     run_sql(model, rows, dialect, connection)
     query = export(model, "sql", dialect=dialect, table='the "rows"', keep="row_key")
     assert [row[0] for row in connection.execute(query).fetchall()] == [0, 1, 2, 3, 4]
+
+
+def test_joins_beneath_more_trees_than_an_sqlite_expression_can_hold(request):
+    model, rows, _ = case(scores)
+    model = replace(model, trees=(model.trees[1],) * 1200)
+    found = run_sql(model, rows, "sqlite", connect("sqlite", request))
+    assert_same(model, found, expected(model, rows))
 
 
 def test_the_calendar_over_400_years():

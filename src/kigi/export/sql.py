@@ -59,7 +59,9 @@ def sql_source(
     items += [f"{text} AS {identifier(name)}" for name, text in results]
     steps, listed = ", ".join(query.steps), ",\n  ".join(items)
     note = f"/* A model exported by kigi {import_module('kigi').__version__}, for {dialect}. */"
-    order = f" ORDER BY {features.row_number}" if features.row_number else ""
+    order = (
+        f" ORDER BY {features.row_key}" if features.row_key and not engine.joins_keep_order else ""
+    )
     return f"WITH {note}\n{steps}\nSELECT\n  {listed}\nFROM {query.source}{order}\n"
 
 

@@ -41,6 +41,9 @@ class Dialect:
     # Steps that put A to Z in lower case. `lower` would change other letters too.
     lowering: tuple[str, ...] = (f"translate({{}}, '{ascii_uppercase}', '{ascii_lowercase}')",)
     table: Callable[[Columns, Syntax], str] = plain_table
+    # Joins may reorder the rows, and then a number for each puts them back.
+    joins_keep_order: bool = False
+    row_key: str = "row_number() OVER ()"
     position: str = "strpos"
     quotient: str = "({} / {})"  # Of whole numbers.
     arithmetic: Mapping[str, str] = field(default_factory=_ARITHMETIC.copy)
@@ -140,6 +143,9 @@ DIALECTS = {
       LIMIT -1 OFFSET 0""",
         lowering=tuple(_sqlite_lowering(ascii_uppercase[i : i + 13]) for i in (0, 13)),
         table=sqlite_table,
+        joins_keep_order=True,
+        # With a window function, the depths of all steps would count toward one limit.
+        row_key="randomblob(16)",
         position="instr",
         identity=lambda name: name.encode().lower(),
     ),

@@ -22,7 +22,7 @@ class FeatureSteps:
     query: Query
     carried: list[str] = field(default_factory=list)
     values: dict[int, str] = field(default_factory=dict)
-    row_number: str | None = None  # Joins may reorder the rows, and this puts them back.
+    row_key: str | None = None  # Only where tables are joined.
 
     def text(self, index: int) -> str:
         return self.query.name(f"text_{index}")
@@ -37,9 +37,11 @@ class FeatureSteps:
         for lowered in self.query.dialect.lowering:
             self._set({name: lowered.format(name) for name in self._texts()})
         if shared.lexicons or shared.statistics:
-            self.row_number = self.query.name("row")
-            self.query.add_step({self.row_number: "row_number() OVER ()"}, self.carried, "", True)
-            self.query.kept.append(self.row_number)
+            self.row_key = self.query.name("row")
+            self.query.add_step(
+                {self.row_key: self.query.dialect.row_key}, self.carried, stored=True
+            )
+            self.query.kept.append(self.row_key)
             numbered = self.query.source
             for k, lexicon in enumerate(shared.lexicons):
                 self._join_scores(k, lexicon, numbered)
@@ -124,7 +126,7 @@ class FeatureSteps:
             f"SELECT DISTINCT substr(token, 1, 3), length(token) FROM {entries}",
         )  # fmt: skip
         pieces = dialect.pieces.format(
-            row=self.row_number, text=text, size=max(map(len, tokens)), table=numbered
+            row=self.row_key, text=text, size=max(map(len, tokens)), table=numbered
         )
         key, sums = query.name("scored"), ", ".join(
             f"CAST(sum({name}) AS float8) / sqrt(CAST(count(*) AS float8)) / {SCORE_UNIT}"
@@ -138,7 +140,7 @@ class FeatureSteps:
   ) AS held GROUP BY owner"""
         table = query.add_table(f"scores_{number}", [key, *names], body)
         scores = {x: f"CASE WHEN {text} IS NOT NULL THEN COALESCE({x}, 0) END" for x in names}
-        self._set(scores, f" LEFT JOIN {table} ON {key} = {self.row_number}")
+        self._set(scores, f" LEFT JOIN {table} ON {key} = {self.row_key}")
 
 
 def _offset(ticks: str, changes: Sequence[int], offsets: Sequence[int]) -> str:
