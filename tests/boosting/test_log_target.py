@@ -117,3 +117,8 @@ def test_the_trace_and_the_file_tell_of_the_logarithm(tmp_path):
     text = str(model.trace(X, y))
     assert f"Starting value: {np.log(y).mean():.6g}" in text
     assert f"last {model.n_estimators_ - 30} trees" in text
+    exported = {}
+    exec(model.export("python"), exported)
+    np.testing.assert_allclose(
+        list(map(exported["predict"], X[:50].tolist())), model.predict(X[:50])
+    )

@@ -5,10 +5,10 @@ import io
 import numpy as np
 import polars as pl
 import pytest
+from command_line import run
+from orders import orders
 
 import kigi
-from tests.command_line import run
-from tests.orders import orders
 
 TABLE = orders(500)
 

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from clusters import assert_same, mixed_table
 from command_line import run
+from orders import orders
 
 import kigi
 
@@ -46,6 +47,16 @@ def test_files_that_do_not_make_one_table_are_named(folder, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(ValueError, match="holds no Parquet"):
         kigi.read_table("empty")
+
+
+def test_the_cluster_reads_dates_and_free_text(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    orders(400).rename({"score": "price"}).write_parquet("orders.parquet")
+    scheduler = ["--scheduler", client.scheduler.address]
+    fitted = run("fit", "orders.parquet", *BOOST, *scheduler)
+    assert 'review contains "返品"' in fitted.err
+    expected = run("predict", "orders.kigi", "orders.parquet").out
+    assert run("predict", "orders.kigi", "orders.parquet", *scheduler).out == expected != ""
 
 
 def test_the_cluster_fits_and_predicts_as_one_machine_does(folder, client):

@@ -68,6 +68,16 @@ def test_every_loss(loss, is_weighted):
     check(estimator.set_params(monotonic_cst={0: 1}), X, np.exp(y / 3), **weights)
 
 
+@pytest.mark.parametrize("settings", [{}, {"n_estimators": 10, "target_transform": "log"}])
+def test_a_log_target(settings):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 3))
+    y = np.exp(X[:, 0] + X[:, 1] + np.where(X[:, 2] > 0, 0.5, 0.05) * random.normal(size=4000))
+    estimator = hasty(kigi.GradientBoostingRegressor).set_params(**settings)
+    spread, _ = check(estimator, X, y, sample_weight=1 + random.random(4000))
+    assert spread.target_transform_ == "log"
+
+
 def test_classes_and_labels_that_few_partitions_hold_and_rows_without_weight():
     X, y = mixed_table(4000)
     classes = pd.Series(np.where(y > 0, "high", "low"), name="band")

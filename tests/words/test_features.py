@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from orders import orders
 
 import kigi
 from kigi.explain.attribution import explain
@@ -16,7 +17,6 @@ from kigi.features import CalendarPart, Contains, DaysBetween, Pair, TextLength
 from kigi.features.encode import encode
 from kigi.features.feature import with_features
 from kigi.table.schema import Column, Schema
-from tests.orders import orders
 
 TABLE = orders()
 X, Y = TABLE.drop("score"), TABLE["score"]

@@ -32,14 +32,16 @@ def reads_words(settings: list[str]) -> bool:
 
 
 def derived_text(model: "Model") -> str:
-    """A line for each column's features that the model reads, the most read first; or ""."""
+    """A line for each column's features that the model reads, by falling gain; or ""."""
+    if not model.schema.features:
+        return ""
     from kigi.explain.text.formatting import plain
     from kigi.features import Contains
 
-    schema, uses, lang = model.schema, model.uses(), language()
+    schema, uses, gains, lang = model.schema, model.uses(), model.gains(), language()
     derived = enumerate(schema.features, len(schema.inputs))
     by_sources: dict[tuple[int, ...], list] = {}
-    for index, feature in sorted(derived, key=lambda own: -uses[own[0]]):
+    for index, feature in sorted(derived, key=lambda own: -gains[own[0]]):
         if uses[index]:  # Those of two columns share a line.
             line = feature.sources if len(feature.sources) == 1 else ()
             by_sources.setdefault(line, []).append(feature)

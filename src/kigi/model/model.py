@@ -125,11 +125,15 @@ class Model:
 
     def importances(self) -> Array:
         """Each of the user's columns' share of the gain of all splits and of the linear term."""
+        total = by_input(self.schema, self.gains())
+        return total / total.sum() if total.any() else total
+
+    def gains(self) -> Array:
+        """That gain, for each column and each feature."""
         total = np.zeros(len(self.schema))
         if self.linear is not None and self.linear.gain is not None:
             total += np.bincount(self.linear.features, self.linear.gain, len(total))
         for tree in self.trees:
             inner = tree.inner
             total += np.bincount(tree.feature[inner], tree.gain[inner].clip(0), len(total))
-        total = by_input(self.schema, total)
-        return total / total.sum() if total.any() else total
+        return total

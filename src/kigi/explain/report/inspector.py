@@ -10,7 +10,7 @@ from kigi.arrays import Array
 from kigi.explain.report.variations import LARGEST_DRAWN
 from kigi.explain.svg.cards import figure
 from kigi.explain.svg.drawing import Drawing, PlacedNode
-from kigi.explain.text.formatting import plain, rounded, value_text
+from kigi.explain.text.formatting import plain, rounded, value_text, without_midnight
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode
 from kigi.kernels.predict.route import LEAF
@@ -127,7 +127,7 @@ def _end_text(column: Column, value: float, span: float, lang: str) -> str:
     if column.kind == "number":
         return rounded(value, min(15, 3 + int(np.log10(max(1, abs(value) / span)))))
     unit = DAY if span > 10 * DAY else 1e6 if span > 1e7 else 1
-    return value_text(column, value // unit * unit, lang).removesuffix(" 00:00:00")
+    return without_midnight(value_text(column, value // unit * unit, lang))
 
 
 def _clipped(text: str) -> str:

@@ -148,9 +148,9 @@ class Sample:
 
 
 def _telling_tokens(model: Model, column: int) -> list[str]:
-    """The flags that are asked about most, and the whole words that weigh most in a score."""
-    features, uses = features_of(model.schema, column), model.uses()
-    used = [features[own] for own in sorted(features, key=lambda own: -uses[own]) if uses[own]]
+    """The flags that gain most, and the whole words that weigh most in a score."""
+    features, gains = features_of(model.schema, column), model.gains()
+    used = [features[own] for own in sorted(features, key=lambda own: -gains[own]) if gains[own]]
     tokens = [own.token for own in used if isinstance(own, Contains)][:_TOKENS_TRIED]
     if scores := [own for own in used if isinstance(own, TextScore)]:
         sizes = np.abs([own.weights for own in scores]).max(axis=0)

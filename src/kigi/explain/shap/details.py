@@ -1,6 +1,6 @@
 """What it is about a cell that counts: the weekday of a date, or some words of a text."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,7 +70,7 @@ class RowDetails:
 
     def _tokens(self, amounts: dict[int, float], sign: float, text: str, least: float) -> list[str]:
         """A flag's amount is its token's. A score's is shared by the tokens that push its way."""
-        credit: Counter[str] = Counter()
+        credit: dict[str, float] = defaultdict(float)
         for index, amount in amounts.items():
             feature = self.schema.feature_at(index)
             if isinstance(feature, Contains) and self.encoded[index]:
@@ -80,10 +80,11 @@ class RowDetails:
                 rises = self.rises if feature.of is None else feature.of == self.label
                 pushes = (feature.weights[held] * (sign if rises else -sign)).clip(0)
                 shares = amount * pushes / (pushes.sum() or 1)
-                tokens = feature.vocabulary.tokens
-                credit.update({tokens[own]: share for own, share in zip(held, shares, strict=True)})
-        positive = dict((+credit).most_common(_TOKENS_COMPARED))
-        return _leading_tokens(positive, text) if sum(positive.values()) >= least else []
+                for own, share in zip(held.tolist(), shares.tolist(), strict=True):
+                    credit[feature.vocabulary.tokens[own]] += share
+        leading = sorted(credit, key=lambda token: -credit[token])[:_TOKENS_COMPARED]
+        positive = {token: credit[token] for token in leading if credit[token] > 0}
+        return _leading_tokens(positive, text) if sum(positive.values()) > least else []
 
 
 def _leading_tokens(credit: dict[str, float], text: str) -> list[str]:

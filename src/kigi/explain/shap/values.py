@@ -27,9 +27,9 @@ def shap_values(model: Model, table: Table, threads: int = 1) -> tuple[Array, Ar
     shap = np.zeros(shape)
     if model.schema.features:
         step = max(1, DENSE_CELLS_AT_ONCE // (len(model.schema) * model.n_outputs))
-        for rows in starmap(slice, blocks(table.n_rows, step)):
-            part = with_each_feature(model, table.values[rows], threads)
-            shap[rows] = by_input(model.schema, part, axis=1)
+        for span in starmap(slice, blocks(table.n_rows, step)):
+            part = with_each_feature(model, table.values[span], threads)
+            shap[span] = by_input(model.schema, part, axis=1)
         return shap, _explainer_of(model).base
     if not table.is_sparse:
         _add(model, table.values, shap, threads)

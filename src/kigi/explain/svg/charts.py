@@ -15,7 +15,7 @@ from kigi.explain.report.effects import Dependence, Importances
 from kigi.explain.svg.canvas import SIZE, new_canvas
 from kigi.explain.svg.colours import BLUE, INK, LINE, MUTED, ORANGE, tint
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
-from kigi.explain.text.formatting import plain, rounded, value_text
+from kigi.explain.text.formatting import plain, rounded, value_text, without_midnight
 from kigi.model.model import Curve
 from kigi.table.dates.instants import DAY
 from kigi.table.schema import Column, Schema
@@ -55,7 +55,7 @@ def column_axis(axis: Axis, column: Column, lang: str) -> None:
     unit = next((unit for unit in (DAY, 60e6, 1e6, 1e3) if high - low > 6 * unit), 1)
     ticks = np.round(np.linspace(low, high, 7 if unit == DAY else 5)[1::2] / unit) * unit
     texts = [value_text(column, tick, lang) for tick in ticks]
-    axis.set_ticks(ticks, [text.removesuffix(" 00:00:00") for text in texts])
+    axis.set_ticks(ticks, list(map(without_midnight, texts)))
 
 
 def percent_tick(share: float) -> str:

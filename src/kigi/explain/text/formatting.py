@@ -106,6 +106,11 @@ def cell_text(column: Column, value: Any, lang: str = "en") -> str:
     return value_text(column, encoded, lang)
 
 
+def without_midnight(text: str) -> str:
+    """For an axis, which has room only for the day."""
+    return re.sub(" 00:00:00( UTC)?$", "", text)
+
+
 def _moment_text(microseconds: int, is_date: bool) -> str:
     day, clock = str(np.datetime64(microseconds, "us")).split("T")
     if is_date and microseconds % DAY == 0:

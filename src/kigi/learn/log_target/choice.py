@@ -1,6 +1,7 @@
 """Whether a target is better learned as its logarithm: small pilot models try both on a sample."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -62,14 +63,17 @@ def _wins(
     because a straight line in the target's own units is what a logarithm would spoil."""
     folds = enough_folds(folds, _HELD_OUT_ROWS)
     l2 = _PILOT_L2 * (1.0 if data.weights is None else float(data.weights.mean()))
-    squared = SquaredError(), replace(pilot, l2_regularization=l2)
-    counted = Poisson(), replace(pilot, l2_per_dispersion=_PILOT_L2)
-    rival, how = (data, counted) if has_zeros else (logarithms(data), squared)
+    squared = replace(pilot, l2_regularization=l2)
+    as_it_is = partial(out_of_fold, data, folds, SquaredError(), squared)
+    if has_zeros:
+        counted = replace(pilot, l2_per_dispersion=_PILOT_L2)
+        as_logarithm = partial(out_of_fold, data, folds, Poisson(), counted)
+    else:
+        as_logarithm = partial(out_of_fold, logarithms(data), folds, SquaredError(), squared)
     plain, logged = [], []
     for automatic in (AutomaticParameters(), AutomaticParameters(linear="clipped")):
-        plain.append(_errors(data, out_of_fold(data, folds, *squared, automatic, threads)))
-        scores = out_of_fold(rival, folds, *how, automatic, threads)
-        logged.append(_errors(data, np.exp(scores), is_rescaled=True))
+        plain.append(_errors(data, as_it_is(automatic, threads)))
+        logged.append(_errors(data, np.exp(as_logarithm(automatic, threads)), is_rescaled=True))
         if not (np.min(logged, axis=0) < _TO_BEAT * np.min(plain, axis=0)).all():
             return False
     return True

@@ -50,9 +50,9 @@ def offsets_of(
     return tuple(changes), tuple(offsets)
 
 
-def zone_of_values(values: Sequence[Any], instants: Sequence[float]) -> dt.tzinfo | None:
+def zone_of_values(values: Sequence[Any], instants: Any) -> dt.tzinfo | None:
     """The earliest one's zone, unless others differ, as ISO text does across daylight saving."""
-    if (first := zone_of(values[np.argmin(instants)])) is None:
+    if (first := zone_of(values[int(np.argmin(instants))])) is None:
         return None
     some = np.argsort(instants)[:: 1 + len(values) // CLOCKS_COMPARED].tolist()
     zones = {int(instants[own]): zone for own in some if (zone := zone_of(values[own]))}
