@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from boosted import table
 from clusters import assert_same, cut, mixed_table
+from raw_tables import shop_table
 from scipy import sparse
 from sklearn.base import clone
 
@@ -203,3 +204,18 @@ def test_forests(bounds):
     forest = kigi.RandomForestClassifier(7, max_depth=4, oob_score=True)
     spread, local = check(forest, X, y > 0, bounds, sample_weight=weights)
     np.testing.assert_equal(spread.oob_decision_function_, local.oob_decision_function_)
+
+
+@pytest.mark.parametrize("kind", ["boost", "forest"])
+def test_features_are_derived_as_on_one_machine(kind):
+    X, y = shop_table(1200)
+    X["ordered"] = X.ordered.dt.tz_localize("Asia/Tokyo")
+    estimator = hasty(kigi.GradientBoostingRegressor)
+    if kind == "forest":
+        estimator = kigi.RandomForestRegressor(3)
+    spread, local = check(estimator, X, y, [0, 0, 300, 700, 1200])
+    assert "weekday of ordered" in spread.model_.schema.names
+    assert ("usual price for this postcode" in spread.model_.schema.names) == (kind == "boost")
+    np.testing.assert_array_equal(
+        spread.predict(cut(X, [0, 500, 1200])).compute(), local.predict(X)
+    )
