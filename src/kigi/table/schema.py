@@ -180,7 +180,7 @@ class Schema:
     often_blank: tuple[int, ...] = field(default=(), compare=False)
     underscored: bool = False  # LightGBM names a column "a b" as "a_b".
     rounds_integers: bool = False  # LightGBM reads an array of integers, not a frame, as float32.
-    features: "tuple[Feature, ...]" = ()
+    features: "tuple[Feature, ...]" = field(default=(), compare=False)
 
     def __len__(self) -> int:
         return len(self.columns)
