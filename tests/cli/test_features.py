@@ -80,6 +80,9 @@ def test_times_with_offsets_keep_their_local_clock(tmp_path, zone):
     hours = table["ordered"].str.slice(11, 2).cast(int)
     assert kigi.read_table(data)["ordered"].dt.hour().cast(int).equals(hours)
     assert run("trace", model, data, "--node", 0).status == 0
+    assert "time zone" not in run("predict", model, data).err
+    TABLE.write_csv(data)
+    assert "had a time zone in training" in run("predict", model, data).err
     as_text = kigi.DecisionTreeRegressor().fit(table.drop("score"), table["score"])
     assert as_text.rules() == kigi.load(model).rules()
 

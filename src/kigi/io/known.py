@@ -12,6 +12,7 @@ from kigi.io.cells.units import Unit
 from kigi.io.formats.grid import ROW, Source
 from kigi.io.names import positions_of
 from kigi.io.request import Request
+from kigi.table.dates.parse import zone_of
 from kigi.table.dates.readings import serial_dates
 from kigi.table.schema import Column
 
@@ -81,7 +82,9 @@ class KnownReader:
                 values[key] = series.cast(pl.Float64)  # A later batch may hold a fraction.
         self.conventions.learn_from(parsed.values())
         values |= {key: self._values_of(column) for key, column in parsed.items()}
-        for key in parsed:
+        for key, read in parsed.items():
+            if read.family == "date":
+                self._check_zone(self.columns[key], read)
             if self.columns[key].zoned:
                 values[key] = values[key].alias("").dt.replace_time_zone("UTC")
         return pl.DataFrame([values[key].alias(c.name) for key, c in self.columns.items()])
@@ -95,6 +98,16 @@ class KnownReader:
                 raise
             return any_of(column.readings).clear(len(column.cells.all))
         return column.cells.per_row(values)
+
+    def _check_zone(self, column: Column, read: Parsed) -> None:
+        """Times with a zone and without one are hours apart, which changes hour and weekday."""
+        first = read.text.drop_nulls().head(1).to_list()
+        if not first or column.name in self._warned or column.name in self._unused:
+            return
+        if (zone_of(first[0]) is not None) != column.zoned:
+            self._warned.add(column.name)
+            key = "files.zone_lost" if column.zoned else "files.zone_added"
+            self._request.note(key, column=column.name, value=first[0])
 
     def _check_unit(self, column: Parsed, values: pl.Series) -> None:
         request, name = self._request, column.cells.name
