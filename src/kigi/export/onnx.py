@@ -61,10 +61,9 @@ def _add_trees(graph: Graph, program: Program, rows: str, raw: str) -> str:
     kigi's order.
     """
     model, trees = program.model, program.model.trees
-    may_tie = model.task == "anomaly" or (model.link == "identity" and program.classes)
     values = [tree.value[_leaves(tree)] * tree.scale for tree in trees]
     counts = list(map(len, values))
-    if not may_tie and all(part.shape[1] == 1 for part in values):
+    if not program.may_tie and all(part.shape[1] == 1 for part in values):
         outputs = np.repeat([tree.output for tree in trees], counts)
         sums = _ensemble(graph, program, rows, np.vstack(values)[:, 0], outputs, model.n_outputs)
         return graph.apply("Add", raw, sums)

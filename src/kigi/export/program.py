@@ -108,6 +108,12 @@ class Program:
         layout = self.model.trees.layout(self.model.schema.unseen_codes)
         return plain.blends(layout.splits, layout.unseen_codes)
 
+    @property
+    def may_tie(self) -> bool:
+        """Whether a sum's last bit can decide the answer, as it does in a vote or at a cut-off."""
+        model = self.model
+        return model.task == "anomaly" or (model.link == "identity" and bool(self.classes))
+
     @cached_property
     def classes(self) -> list[Any]:
         return [] if self.model.classes is None else self.model.classes.tolist()

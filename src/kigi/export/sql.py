@@ -99,7 +99,9 @@ def _with_blanks(item: InputColumn, value: str, dialect: Dialect) -> str:
 
 def _add_scores(program: Program, query: Query, values: dict[int, str]) -> list[str]:
     """Add the steps that sum the raw scores, and give the names of their columns."""
-    terms = ScoreTerms(program, query.dialect.syntax, query.prefix, values)
+    syntax, is_exact = query.dialect.syntax, program.may_tie or len(program.model.trees) < 2
+    leaf = syntax.number if is_exact else query.dialect.near_number or syntax.number
+    terms = ScoreTerms(program, syntax, query.prefix, values, leaf)
     carried = list(values.values())
     for shares in terms.shares:
         query.add_step(shares, carried)

@@ -44,6 +44,8 @@ class Dialect:
     # Joins may reorder the rows, and then a number for each puts them back.
     joins_keep_order: bool = False
     row_key: str = "row_number() OVER ()"
+    # A number that may be read one float off, where that is quicker to compile.
+    near_number: Callable[[float], str] | None = None
     position: str = "strpos"
     quotient: str = "({} / {})"  # Of whole numbers.
     arithmetic: Mapping[str, str] = field(default_factory=_ARITHMETIC.copy)
@@ -146,6 +148,7 @@ DIALECTS = {
         joins_keep_order=True,
         # With a window function, the depths of all steps would count toward one limit.
         row_key="randomblob(16)",
+        near_number=repr,
         position="instr",
         identity=lambda name: name.encode().lower(),
     ),

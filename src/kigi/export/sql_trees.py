@@ -22,6 +22,7 @@ class ScoreTerms:
     syntax: Syntax
     prefix: str
     names: dict[int, str]  # Of the columns, by their positions in the schema.
+    leaf: Callable[[float], str]
     by_output: list[list[str]] = field(init=False)
     # Columns that the terms name: the part of a row that reaches a node deep in a blending tree.
     # Each dict needs only those before it.
@@ -63,7 +64,7 @@ class ScoreTerms:
         """
         sizes, values = _merged(tree, values)
         if sizes[0] == 1:
-            yield self.syntax.number(values[0])
+            yield self.leaf(values[0])
             return
         yield "CASE"
         pending: list[str | tuple[int, int, tuple[str, ...]]] = ["END", (0, 1, ())]
@@ -75,7 +76,7 @@ class ScoreTerms:
             node, level, tests = item
             start = "  " * level + (f"WHEN {' AND '.join(tests)} THEN" if tests else "ELSE")
             if sizes[node] == 1:
-                yield f"{start} {self.syntax.number(values[node])}"
+                yield f"{start} {self.leaf(values[node])}"
             elif tests and level < MAX_NESTING:
                 yield f"{start} CASE"
                 pending += ["  " * level + "END", (node, level + 1, ())]
