@@ -33,7 +33,7 @@ from kigi.features.encode import encode_row
 from kigi.features.feature import with_features
 from kigi.features.tokens import Vocabulary
 from kigi.kernels.predict.route import LEFT, RIGHT
-from kigi.model.model import Model
+from kigi.model.model import LinearTerm, Model
 from kigi.model.serving.predict import answers, linked, raw_scores
 from kigi.table.dates.instants import DAY, MINUTE, instant_of
 from kigi.table.dates.zones import offsets_of
@@ -171,6 +171,14 @@ def test_each_operation(make, target, run_export):
             run_export(model, rows)
     else:
         assert_same(model, run_export(model, rows), wanted)
+
+
+def test_a_linear_term_on_a_feature_with_no_trees(run_export):
+    model, rows, _ = case(labels)
+    low, high = np.array([[-1.0], [1.0]])
+    linear = LinearTerm(np.array([len(model.schema.inputs)]), low, high, high / 2, np.ones((1, 1)))
+    model = Model(model.schema, model.base, (), linear=linear)
+    assert_same(model, run_export(model, rows), expected(model, rows))
 
 
 def test_c_fuses_no_product_with_a_sum(tmp_path):
