@@ -108,11 +108,11 @@ def test_token_weights_are_those_of_scikit_learn(is_hinge):
     starts, tokens = Vocabulary(tuple("abcdefghijkl")).matches(texts)
     squares, y = random.uniform(0.5, 2, 12).astype(np.float32), random.choice([-1.0, 1.0], 80)
     costs = random.uniform(0, 2, (80, N_MODELS)).astype(np.float32)
-    duals, steps = np.zeros_like(costs), np.empty(N_MODELS, np.float32)
+    duals = np.zeros(costs.size, np.float32)
     weights = np.zeros(12 * N_MODELS, np.float32)
     for _ in range(200):
         order, rows = random.permutation(80), np.arange(80)
-        descend(order, rows, starts, tokens, squares, y, costs, is_hinge, duals, weights, steps)
+        descend(order, rows, starts, tokens, squares, y, costs.ravel(), is_hinge, duals, weights)
     X = sparse.csr_array((np.ones(len(tokens)), tokens, starts)).toarray()
     X = X / np.sqrt(X.sum(axis=1, keepdims=True)) * np.sqrt(squares)
     peer = LinearSVC(C=0.5, tol=1e-8) if is_hinge else Ridge(1.0)

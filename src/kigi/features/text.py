@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, frozen
 from kigi.features.feature import Feature
 from kigi.features.tokens import Matches, Vocabulary, lowered
+from kigi.kernels.text.linear import add_weights
 from kigi.table.schema import Column, Schema
 from kigi.words import say
 
@@ -66,7 +67,8 @@ class TextScore(TextFeature):
 
     def values(self, *cells: Any) -> Array:
         (texts,) = cells
-        return texts.by_row(scores_of(texts.matches(self.vocabulary), self.weights))
+        matches, each = texts.matches(self.vocabulary), np.arange(len(texts.distinct))
+        return texts.by_row(text_scores(matches, self.weights[np.newaxis], each, 0 * each))
 
     def name(self, names: Sequence[str], lang: str = "en") -> str:
         key = "features.wording" if self.of is None else "features.wording_for"
@@ -82,10 +84,11 @@ class TextScore(TextFeature):
         )
 
 
-def scores_of(matches: Matches, weights: Array) -> Array:
-    starts, counts = matches.starts[:-1], np.diff(matches.starts)
-    sums = np.add.reduceat(np.append(weights[matches.tokens], np.int32(0)), starts, dtype=np.int64)
-    return sums * (counts > 0) / np.sqrt(np.maximum(counts, 1)) / SCORE_UNIT
+def text_scores(matches: Matches, weights: Array, texts: Array, models: Array) -> Array:
+    """The score of each of `texts`, by its own one of the `models`, which are rows of `weights`."""
+    sums = np.empty(len(texts), np.int64)
+    add_weights(*matches, texts, models.astype(np.intp, copy=False), frozen(weights), sums)
+    return sums / np.sqrt(np.diff(matches.starts).clip(1))[texts] / SCORE_UNIT
 
 
 def _are_tokens(tokens: Sequence[Any]) -> bool:

@@ -15,6 +15,7 @@ from kigi.table.schema import label_of
 from kigi.table.table import Table
 
 ROWS_TESTED = 20_000
+_LEAST_Z = 3.0
 _MOST_CLASSES = 12
 _TAIL = 0.005  # Quantities are clipped to the rest, so that a few large ones do not decide.
 _PILOT_LEAVES, _PILOT_LEAF_ROWS = 16, 5
@@ -133,11 +134,11 @@ def p_value(groups: Array, residuals: Array) -> float:
     return float(least * residuals.shape[1])
 
 
-def correlation_z(values: Array, responses: Array) -> float:
-    """How many standard errors above 0 the best correlation of like columns stands."""
+def goes_with(values: Array, responses: Array) -> bool:
+    """Whether any column of out-of-fold values rises with its own response, well past chance."""
     is_known = ~np.isnan(values[:, 0])
     if np.count_nonzero(is_known) < 2:
-        return 0.0
+        return False
     products = standardized(values[is_known], None) * standardized(responses[is_known], None)
     spread = np.maximum(products.std(axis=0), 1.0)
-    return float((products.mean(axis=0) / spread).max() * np.sqrt(len(products)))
+    return bool((products.mean(axis=0) / spread).max() * np.sqrt(len(products)) >= _LEAST_Z)

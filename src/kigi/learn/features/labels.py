@@ -6,13 +6,12 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.features import LabelStatistic
-from kigi.learn.features.association import ROWS_TESTED, Responses, correlation_z
+from kigi.learn.features.association import ROWS_TESTED, Responses, goes_with
 from kigi.learn.features.cross_fitting import CrossFitting
 from kigi.learn.features.settings import Derived
 from kigi.learn.training import TrainingSet
 
 _MANY_LABELS = 32  # Splits on sets of fewer do as well.
-_LEAST_Z = 3.0
 _GRID = 1 << 20  # Sums of whole numbers are exact, and so the same however workers share the rows.
 
 
@@ -41,7 +40,7 @@ def label_features(
         means = low + (high - low) * _shrunk_means(data, folds, codes, n_labels, scaled, weights)
         out_of_fold = means[folds.model_of_row, codes]
         out_of_fold[np.isnan(cells)] = np.nan
-        if data.comm.on_rows(correlation_z, sample, out_of_fold, actual) >= _LEAST_Z:
+        if data.comm.on_rows(goes_with, sample, out_of_fold, actual):
             for name, own, values in zip(
                 responses.names(data), means[-1].T, out_of_fold.T, strict=True
             ):

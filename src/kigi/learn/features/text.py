@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kigi.arrays import Array
 from kigi.features import Contains, TextLength, TextScore
-from kigi.features.text import scores_of
+from kigi.features.text import text_scores
 from kigi.features.tokens import Texts, Vocabulary
 from kigi.features.words import has_tokens, holds_phrases
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
@@ -22,7 +22,8 @@ from kigi.learn.features.vocabulary import vocabulary_of
 from kigi.learn.training import TrainingSet
 from kigi.table.table import Table
 
-_CHARACTERS_SAMPLED = 2_500_000
+_CHARACTERS_SAMPLED = 1_500_000
+_FLAG_CELLS = 600_000  # Beside the score, flags gain a few per cent, and on many rows take long.
 
 
 def texts_of(table: Table, index: int) -> Texts:
@@ -68,9 +69,8 @@ def text_features(
         derived.append(Derived(TextLength(index)))
         for name, by_model in zip(names, weights, strict=True):
             score = TextScore(index, vocabulary, by_model[-1], name if len(names) > 1 else None)
-            values = np.array([scores_of(own.matches(vocabulary), one) for one in by_model[:-1]])
-            values[:, own.lengths == 0] = np.nan
-            derived.append(Derived(score, values[folds.model_of_row, own.codes]))
+            values = text_scores(own.matches(vocabulary), by_model, own.codes, folds.model_of_row)
+            derived.append(Derived(score, np.where(own.lengths[own.codes], values, np.nan)))
     return derived
 
 
@@ -93,5 +93,7 @@ def _learn(
     flags = next(filter(None, map(telling, Residuals(data, [index], settings.for_boosting))), [])
     weights = None
     if settings.for_boosting:
-        weights = fit_text_scores(data, holds, texts.codes, model_of_row, trains, threads)
+        flags = flags[: _FLAG_CELLS // data.n_rows]
+        rows = holds.T @ np.bincount(texts.codes, minlength=shape[0]).astype(np.float32)
+        weights = fit_text_scores(data, matches, texts.codes, rows, model_of_row, trains, threads)
     return vocabulary, flags, weights

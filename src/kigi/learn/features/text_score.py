@@ -1,77 +1,68 @@
 """A weight for each token: ridge regression or a linear SVM on TF-IDF, for every fold at once."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from scipy import sparse
 
 from kigi.arrays import Array
-from kigi.features.text import SCORE_UNIT
-from kigi.kernels.runtime.threads import blocks, run
+from kigi.features.text import SCORE_UNIT, text_scores
+from kigi.features.tokens import Matches
+from kigi.kernels.runtime.threads import run
 from kigi.kernels.text.linear import N_MODELS, descend
-from kigi.learn.features.association import Responses, correlation_z, standardized
+from kigi.learn.features.association import Responses, goes_with, standardized
 from kigi.learn.training import TrainingSet
 
 _COSTS = (0.05, 0.2, 0.8, 3.2, 12.8)  # Of errors against the penalty. Tried until one is no better.
-_PASSES = 3
-_LEAST_Z = 3.0
+_PASSES = 3  # Each cost starts from where the last ended, so more gain under 1%.
+_LARGEST_WEIGHT = 1e4
 
 
 def fit_text_scores(
-    data: TrainingSet, holds: sparse.csr_array, codes: Array, model_of_row: Array, trains: Array,
-    threads: int,
+    data: TrainingSet, matches: Matches, codes: Array, rows_of_token: Array, model_of_row: Array,
+    trains: Array, threads: int,
 ) -> Array | None:  # fmt: skip
     """Responses × models × tokens, or None if held-out rows do not bear them out.
 
-    `holds` is texts × tokens, and `codes` gives each row's text.
+    `codes` gives each row's text among `matches`.
     """
-    actual = Responses.of(data).values(data.target)
-    n_rows, (n_texts, n_tokens) = data.n_rows, holds.shape
-    rows_of_token = holds.T @ np.bincount(codes, minlength=n_texts).astype(np.float32)
-    squares = np.square(1 + np.log((1 + n_rows) / (1 + rows_of_token)))
-    squares = (squares / np.average(squares, weights=rows_of_token + 1e-9)).astype(np.float32)
-    row_scale = 1 / np.sqrt(np.diff(holds.indptr).clip(1))[codes]
-    weights = np.ones(n_rows) if data.weights is None else data.weights / data.weights.mean()
-    n_models = trains.shape[1]
-    row_costs = np.zeros((n_rows, -(-n_models // N_MODELS) * N_MODELS), np.float32)
-    row_costs[:, :n_models] = trains * weights[:, np.newaxis]
-    groups = [row_costs[:, slice(*span)] for span in blocks(row_costs.shape[1], N_MODELS)]
-    is_hinge, starts = data.classes is not None, holds.indptr.astype(np.int64)
-    tokens = holds.indices.astype(np.int32, copy=False)
+    actual, is_hinge = Responses.of(data).values(data.target), data.classes is not None
+    squared_idf = np.square(1 + np.log((1 + data.n_rows) / (1 + rows_of_token)))
+    scales = (squared_idf / np.average(squared_idf, weights=rows_of_token)).astype(np.float32)
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.mean()
 
     def fit(response: Array) -> tuple[Array, Array]:
         target = 2 * response - 1 if is_hinge else standardized(response[:, np.newaxis], None)[:, 0]
-        random, steps = np.random.default_rng(0), np.empty(N_MODELS, np.float32)
-        duals = np.zeros((len(groups), n_rows, N_MODELS), np.float32)
-        found = np.zeros((len(groups), n_tokens * N_MODELS), np.float32)
-        best = None
-        for cost in _COSTS:
-            for own, dual, weight in zip(groups, duals, found, strict=True):
-                costs = np.ascontiguousarray(own * np.float32(cost))
-                for _ in range(_PASSES):
-                    order = random.permutation(n_rows)
-                    descend(
-                        order,
-                        codes,
-                        starts,
-                        tokens,
-                        squares,
-                        target,
-                        costs,
-                        is_hinge,
-                        dual,
-                        weight,
-                        steps,
-                    )
-            by_model = np.hstack(list(found.reshape(len(groups), n_tokens, N_MODELS)))[:, :n_models]
-            scores = (holds @ by_model)[codes, model_of_row] * row_scale
+        costs = trains * weights[:, np.newaxis]
+        paths = [
+            _path(matches, codes, scales, target, costs[:, first : first + N_MODELS], is_hinge)
+            for first in range(0, costs.shape[1], N_MODELS)
+        ]
+        least = np.inf
+        for found in map(np.vstack, zip(*paths, strict=True)):
+            scores = text_scores(matches, found, codes, model_of_row)
             errors = (1 - target * scores).clip(0) if is_hinge else target - scores
-            loss = np.average(np.square(errors), weights=weights)
-            if best is not None and loss >= best[0]:
+            if (loss := np.average(np.square(errors), weights=weights)) >= least:
                 break
-            best = loss, by_model.T.copy(), scores
-        assert best is not None
-        return best[1:]
+            least, best = loss, (found, scores)
+        return best
 
     found, scores = zip(*run(fit, list(np.ascontiguousarray(actual.T)), threads), strict=True)
-    if correlation_z(np.column_stack(scores), actual) < _LEAST_Z:
-        return None
-    return np.rint(np.array(found).clip(-1e4, 1e4) * SCORE_UNIT).astype(np.int32)
+    return np.array(found) if goes_with(np.column_stack(scores), actual) else None
+
+
+def _path(
+    matches: Matches, codes: Array, scales: Array, target: Array, row_costs: Array, is_hinge: bool
+) -> Iterator[Array]:
+    """Models × tokens at each of the costs, for as many models as there are lanes."""
+    (n_rows, n_models), random = row_costs.shape, np.random.default_rng(0)
+    costs, duals = np.zeros((2, n_rows, N_MODELS), np.float32)
+    weights = np.zeros((len(scales), N_MODELS), np.float32)
+    for cost in _COSTS:
+        costs[:, :n_models] = cost * row_costs
+        for _ in range(_PASSES):
+            descend(
+                random.permutation(n_rows), codes, *matches, scales, target, costs.ravel(),
+                is_hinge, duals.ravel(), weights.ravel(),
+            )  # fmt: skip
+        found = weights.T[:n_models].clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        yield np.rint(found * SCORE_UNIT).astype(np.int32, order="C")
