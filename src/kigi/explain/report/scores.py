@@ -1,33 +1,18 @@
 """How well some predictions did: the figures and the confusion matrix of a report."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from sklearn import metrics
 
 from kigi.arrays import Array
+from kigi.explain.measures.scored import Origin as Origin
+from kigi.explain.measures.scored import ScoredRows as ScoredRows
 from kigi.explain.text.formatting import percent, rounded
 from kigi.words import say
 
-# What is known of the rows: held out by the caller's validation, or on the caller's word; the
-# training rows, by the model's fingerprint; or nothing.
-Origin: TypeAlias = Literal["validation", "held_out", "training", "unknown"]
-
 MAX_CLASSES_SHOWN = 16
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredRows:
-    """Classes are positions in `classes`: the model's, and then any that only these rows have."""
-
-    origin: Origin
-    actual: Array | None
-    predicted: Array
-    outputs: Array | None = None  # Rows × the model's class probabilities, or its one score.
-    weights: Array | None = None
-    classes: list[str] | None = None
 
 
 class Score(NamedTuple):

@@ -1,0 +1,78 @@
+"""What `evaluate` returns."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import polars as pl
+
+from kigi.explain.measures import sections, tables
+from kigi.explain.measures.findings import Shift, WeakSegment
+from kigi.explain.measures.measures import Measure, measures_of
+from kigi.explain.measures.scored import ScoredRows
+from kigi.explain.text.document import Block, as_html, as_text
+
+
+class Evaluation:
+    """How a model does on some rows, and how they differ from those that it learned from.
+
+    `str()` tells it all. A table is a Polars frame, or None where it has no meaning.
+    `shifts` is None if the model keeps no summary of its training rows.
+    """
+
+    def __init__(
+        self,
+        scored: ScoredRows,
+        lang: str = "en",
+        segments: Sequence[WeakSegment] = (),
+        shifts: Sequence[Shift] | None = None,
+        threshold: float | None = None,  # The model's own, as a probability of the sought class.
+    ) -> None:
+        self.scored, self.lang, self.threshold = scored, lang, threshold
+        self.segments, self.shifts = list(segments), None if shifts is None else list(shifts)
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """Each has a `name`, a `value`, a `baseline` and a 95% `interval`."""
+        return measures_of(self.scored)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The values alone, under scikit-learn's scorer names without "neg_"."""
+        values = {measure.name: measure.value for measure in self.measures}
+        if "root_mean_squared_error" in values:
+            values["mean_squared_error"] = values["root_mean_squared_error"] ** 2
+        return values
+
+    @cached_property
+    def thresholds(self) -> pl.DataFrame | None:
+        return tables.by_threshold(self.scored)
+
+    @cached_property
+    def lift(self) -> pl.DataFrame | None:
+        return tables.by_rank(self.scored)
+
+    @cached_property
+    def calibration(self) -> pl.DataFrame | None:
+        return tables.calibration(self.scored)
+
+    @property
+    def drifted(self) -> list[str]:
+        """The columns that have shifted, first the one that moves the predictions most."""
+        return [shift.column for shift in self.shifts or ()]
+
+    def blocks(self) -> list[Block]:
+        scored, lang = self.scored, self.lang
+        return [
+            *sections.scores(scored, self.measures, lang),
+            *sections.thresholds(scored, self.threshold, lang),
+            *sections.lift(scored, self.lift, lang),
+            *sections.calibration(scored, self.calibration, lang),
+            *sections.segments(scored, self.segments, lang),
+            *sections.drift(scored, self.shifts, lang),
+        ]
+
+    def __repr__(self) -> str:
+        return as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks(), self.lang)

@@ -1,0 +1,72 @@
+"""Predictions beside the truth, which is all that a measure needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.measures.ranking import Ranking, ranking_of
+
+# What is known of the rows: held out by the caller's validation, or on the caller's word; the
+# training rows, by the model's fingerprint; or nothing.
+Origin: TypeAlias = Literal["validation", "held_out", "training", "unknown"]
+
+RARE = 0.25  # Below this share, always naming another class already scores a high accuracy.
+
+
+class Intervals(NamedTuple):
+    level: float
+    lower: Array
+    upper: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """Classes are positions in `classes`: the model's, and then any that only these rows have."""
+
+    origin: Origin
+    actual: Array | None
+    predicted: Array
+    outputs: Array | None = None  # Rows × the model's class probabilities, or its one score.
+    weights: Array | None = None
+    classes: list[str] | None = None
+    positive: int | None = None  # The class to find. None is the second of two, and none of more.
+    baseline: Array | None = None  # Predictions without a model. None takes these rows' own best.
+    intervals: Intervals | None = None
+    groups: Array | None = None  # Whole numbers. Rows that share one are not independent.
+
+    @cached_property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.predicted)) if self.weights is None else self.weights
+
+    @property
+    def sought(self) -> int | None:
+        """The class that precision, recall and the ranking are about."""
+        if self.classes is None or self.positive is not None:
+            return self.positive
+        count = len(self.classes) if self.outputs is None else self.outputs.shape[1]
+        return 1 if count == 2 else None
+
+    @cached_property
+    def class_shares(self) -> Array:
+        assert self.actual is not None
+        totals = np.bincount(self.actual, self.row_weights, len(self.classes or ()))
+        return totals / totals.sum()
+
+    @property
+    def has_rare_class(self) -> bool:
+        shares = self.class_shares
+        if self.sought is not None:
+            return bool(min(shares[self.sought], 1 - shares[self.sought]) < RARE)
+        return bool(shares.max() > 1 - RARE)
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        """By the sought class's probability. None unless that class and another both occur."""
+        if self.actual is None or self.outputs is None or (sought := self.sought) is None:
+            return None
+        if not 0 < self.class_shares[sought] < 1:
+            return None
+        return ranking_of(self.outputs[:, sought], self.actual == sought, self.row_weights)
