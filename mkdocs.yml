@@ -34,6 +34,7 @@ nav:
       - command.md
       - files.md
       - tables.md
+      - features.md
   - Models:
       - trees.md
       - c45.md

@@ -27,6 +27,8 @@ class C45Classifier(Classifier, SingleTree):
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
         category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
+        derive: Which features are made from the columns: "auto", False, or a list of "calendar",
+            "words", "labels" and "pairs".
         screen_outliers: Whether to lower a few absurd weights, with an `OutlierWarning`.
         random_state: Unused: C4.5 has no randomness.
         n_jobs: Threads. None uses every available core; the tree is the same for any number.

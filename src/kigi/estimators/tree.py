@@ -116,6 +116,8 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
         category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
+        derive: Which features are made from the columns: "auto", False, or a list of "calendar",
+            "words", "labels" and "pairs".
         screen_outliers: Whether to leave out a few rows with absurd targets, and to lower a few
             absurd weights, with an `OutlierWarning`. "auto" does unless `ccp_alpha` is a number.
         random_state: Seeds the folds. Growing itself has no randomness.
