@@ -43,6 +43,7 @@ from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
 from kigi.learn.ensemble.fit import Validation
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
+from kigi.learn.features.labels import without_summarised_labels
 from kigi.learn.features.recency import with_recent_rows_ahead
 from kigi.learn.features.settings import FeatureSettings
 from kigi.learn.learner import Learned, Learner
@@ -137,6 +138,7 @@ class _Boosting(SupervisedEstimator):
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
 
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
+            data = without_summarised_labels(data)
             if automatic.is_ensemble:
                 data = with_recent_rows_ahead(data, self._feature_settings(data))
             model = fit_transformed(

@@ -49,7 +49,8 @@ def are_sentences(texts: Sequence[str]) -> bool:
 
 def _mean_words(texts: Sequence[str]) -> float:
     sample = texts[:: 1 + len(texts) // _TEXTS_SAMPLED]
-    return sum(len(re.findall(WORD, text[:1000])) for text in sample) / len(sample)
+    starts = [text[:1000] for text in sample]
+    return sum(max(len(re.findall(WORD, own)), len(own.split())) for own in starts) / len(sample)
 
 
 def is_content_word(token: str) -> bool:

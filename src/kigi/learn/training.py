@@ -51,6 +51,12 @@ class TrainingSet:
         assert self.classes is not None
         return self.comm.class_totals(self.target[rows], None, len(self.classes))
 
+    def label_counts(self, column: int) -> Array:
+        """All workers' rows of each of a column's categories."""
+        cells, labels = self.table.values[:, column], self.table.schema.columns[column].labels
+        own = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(labels))
+        return self.comm.allreduce(np.add, own)
+
     def on_rows(self, function: Callable[..., Any], rows: Array | slice, *more: Any) -> Any:
         """`function` of all workers' `rows` as one local set, and of those rows of `more`."""
 

@@ -23,6 +23,7 @@ _USUAL: dict[Part, int] = {"weekday": 7 * DAY, "hour": DAY, "month": _YEAR, "mon
 # These seldom matter, and let trees learn single days by heart. Each must recur on its own.
 _RARE: dict[Part, int] = {"day": _MONTH, "days_to_month_end": _MONTH, "minute": HOUR}
 _LEAST_CYCLES = 1.25  # In less, a part only restates the date, and misleads on later rows.
+_STRAYS = 0.01  # A share of the rows, such as those dated 1900 for want of a date.
 _MOST_DATES_PAIRED = 8
 _BY_CHANCE = 0.01  # That one test lets in something useless.
 _MOST_VALUES, _RANGES = 31, 8
@@ -47,7 +48,7 @@ def date_features(data: TrainingSet, settings: FeatureSettings) -> list[Derived]
 def _chosen(dates: list[int], for_boosting: bool, data: TrainingSet) -> list[Feature]:
     residuals, values = Residuals(data, dates, for_boosting), data.table.values
 
-    def matter(features: Sequence[Feature], rivals: int = 1) -> bool:
+    def matter(features: Sequence[Feature], rivals: int) -> bool:
         tested = [_groups(values_of(feature, values)) for feature in features]
         return any(
             p_value(groups, own) * len(tested) * rivals < _BY_CHANCE
@@ -62,7 +63,7 @@ def _chosen(dates: list[int], for_boosting: bool, data: TrainingSet) -> list[Fea
             own for own in _parts(index, instants, zone) if for_boosting or own.part != "month_day"
         ]
         usual = [own for own in parts if own.part in _USUAL]
-        chosen += usual if matter(usual) else []
+        chosen += usual if matter(usual, len(dates)) else []
         chosen += [
             part
             for part in parts
@@ -80,8 +81,8 @@ def _chosen(dates: list[int], for_boosting: bool, data: TrainingSet) -> list[Fea
 def _parts(index: int, instants: Array, zone: dt.tzinfo | None) -> Iterator[CalendarPart]:
     if not len(instants := instants[np.isfinite(instants)]):
         return
-    first, last = instants.min(), instants.max()
-    changes, offsets = offsets_of(zone, first, last)
+    first, last = np.quantile(instants, [_STRAYS, 1 - _STRAYS], method="nearest")
+    changes, offsets = offsets_of(zone, instants.min(), instants.max())
     for part, cycle in (_USUAL | _RARE).items():
         feature = CalendarPart(index, part, changes, offsets)
         if last - first >= _LEAST_CYCLES * cycle and np.ptp(feature.values(instants)):

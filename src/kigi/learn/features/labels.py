@@ -1,6 +1,7 @@
 """For a column of many categories, the target's mean in each, shrunk toward the mean of all."""
 
 from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from kigi.learn.features.association import ROWS_TESTED, Responses, goes_with
 from kigi.learn.features.cross_fitting import CrossFitting
 from kigi.learn.features.settings import Derived
 from kigi.learn.training import TrainingSet
+from kigi.table.table import Table
 
-_MANY_LABELS = 32  # Splits on sets of fewer do as well.
+# Splits on sets do as well, unless there are many labels and a fair share of rows have a rare one.
+_MANY_LABELS, _FEW_ROWS, _FAIR_SHARE = 32, 50, 0.2
 _GRID = 1 << 20  # Sums of whole numbers are exact, and so the same however workers share the rows.
 
 
@@ -21,7 +24,7 @@ def label_features(
     many = [
         index
         for index, count in enumerate(data.table.schema.unseen_codes.tolist())
-        if count > _MANY_LABELS and index not in skipped
+        if count > _MANY_LABELS and index not in skipped and _are_thin(data, index)
     ]
     if not many:
         return []
@@ -47,6 +50,22 @@ def label_features(
                 feature = LabelStatistic(index, own.copy(), name, bool(responses.classes))
                 derived.append(Derived(feature, values))
     return derived
+
+
+def without_summarised_labels(data: TrainingSet) -> TrainingSet:
+    """Given a label and its mean in the other folds, trees would work out the mean in this one."""
+    schema = data.table.schema
+    sources = [own.source for own in schema.features if isinstance(own, LabelStatistic)]
+    if not sources:
+        return data
+    values = np.array(data.table.values, order="F")
+    values[:, sources] = np.nan
+    return replace(data, table=Table(schema, values))
+
+
+def _are_thin(data: TrainingSet, index: int) -> bool:
+    counts = data.label_counts(index)
+    return bool(counts[counts < _FEW_ROWS].sum() >= _FAIR_SHARE * counts.sum())
 
 
 def _shrunk_means(

@@ -41,11 +41,9 @@ def phrase_columns(
     schema = data.table.schema
 
     def passes(index: int) -> bool:
-        labels, cells = schema.columns[index].labels, data.table.values[:, index]
-        if schema.columns[index].kind != "text" or not holds_phrases(labels):
-            return False
-        counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(labels))
-        return test(labels, data.comm.allreduce(np.add, counts))
+        column = schema.columns[index]
+        is_phrases = column.kind == "text" and holds_phrases(column.labels)
+        return is_phrases and test(column.labels, data.label_counts(index))
 
     categories = np.flatnonzero(schema.unseen_codes > 0).tolist()
     return [index for index in categories if index not in settings.categories and passes(index)]
@@ -89,8 +87,8 @@ def _learn(
     ones = np.ones(len(matches.tokens), np.float32)
     holds = sparse.csr_array((ones, matches.tokens, matches.starts.astype(np.int32)), shape)
     words = list(compress(vocabulary.tokens, is_word))
-    telling = partial(telling_tokens, words, holds[:, is_word], texts.codes, trains)
-    flags = next(filter(None, map(telling, Residuals(data, [index], settings.for_boosting))), [])
+    residuals = np.hstack(list(Residuals(data, [index], settings.for_boosting)))
+    flags = telling_tokens(words, holds[:, is_word], texts.codes, trains, residuals)
     weights = None
     if settings.for_boosting:
         flags = flags[: _FLAG_CELLS // data.n_rows]

@@ -10,7 +10,6 @@ from kigi.features.words import readability
 from kigi.learn.features.association import ROWS_TESTED
 
 _MOST_FLAGS, _MOST_CANDIDATES = 40, 500
-_BY_CHANCE = 0.05  # That a useless text gets a token.
 _AS_MUCH = 0.98
 
 
@@ -21,7 +20,7 @@ def telling_tokens(
     if not tokens:
         return []
     evidence = _evidence(holds, codes, residuals, trains)
-    passed = np.flatnonzero(evidence > math.log(len(tokens) * residuals.shape[1] / _BY_CHANCE))
+    passed = np.flatnonzero(evidence > math.log(len(tokens) * residuals.shape[1]))
     passed = passed[np.argsort(-evidence[passed], kind="stable")][:_MOST_CANDIDATES]
     if not len(passed):
         return []
