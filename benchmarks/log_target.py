@@ -35,6 +35,7 @@ TABLES = [
 SETTINGS = {
     "none": {"target_transform": None},
     "auto": {},
+    "log": {"target_transform": "log"},
     "poisson": {"loss": "poisson"},
 }
 
@@ -42,8 +43,12 @@ SETTINGS = {
 @case("log_target/loss")
 def losses() -> None:
     warnings.simplefilter("ignore", kigi.OutlierWarning)
-    print("table, share of fits with the logarithm; for auto and Poisson: RMSE, total, CPU time")
-    ratios = []
+    print(
+        "table, share of fits with the logarithm; for auto, log and Poisson: RMSE, total, CPU time"
+    )
+    ratios, (X, y) = [], TABLES[-1].load()
+    for settings in SETTINGS.values():  # Loads the kernels.
+        kigi.GradientBoostingRegressor(n_jobs=1, **settings).fit(X, y)
     for task in TABLES:
         X, y = task.load()
         squares, totals, seconds = np.zeros((3, len(SETTINGS)))
