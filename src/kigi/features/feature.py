@@ -49,11 +49,6 @@ def with_features(schema: Schema, features: Sequence[Feature]) -> Schema:
     return replace(schema, columns=schema.columns + added, features=(*schema.features, *features))
 
 
-def name_in(schema: Schema, index: int, lang: str) -> str:
-    feature = schema.feature_at(index)
-    return schema.names[index] if feature is None else feature.name(schema.names, lang)
-
-
 def text_columns(schema: Schema) -> set[int]:
     """The user's columns that are read for their words."""
     free = {index for index, column in enumerate(schema.columns) if column.kind == "words"}
