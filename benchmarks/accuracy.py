@@ -90,12 +90,16 @@ def times(tasks: list[Task]) -> None:
 
 @case("accuracy/intervals")
 def intervals() -> None:
-    shares = []
+    """The interval score is the width, plus 20 times the distance to a target that lies outside."""
+    figures = []
     for task in (task for task in TASKS if task.is_regression):
-        (model, X, y), inside = prepared("kigi", task), []
+        (model, X, y), parts = prepared("kigi", task), []
         for train, test in task.splits(y):
-            lower, upper = model.fit(X.iloc[train], y[train]).predict_interval(X.iloc[test], 0.9)
-            inside += ((lower <= y[test]) & (y[test] <= upper)).tolist()
-        shares.append(np.mean(inside))
-        print(f"  {task.name}: 90% intervals hold {shares[-1]:.1%}", flush=True)
-    print(f"  mean: {np.mean(shares):.1%}")
+            bounds = model.fit(X.iloc[train], y[train]).predict_interval(X.iloc[test], 0.9)
+            parts.append([*bounds, y[test]])
+        lower, upper, actual = np.hstack(parts)
+        outside, width = np.abs(actual - actual.clip(lower, upper)), np.mean(upper - lower)
+        figures.append(np.mean(outside == 0))
+        score = width + 20 * outside.mean()
+        print(f"  {task.name}: {figures[-1]:.1%}, width {width:.5g}, score {score:.5g}", flush=True)
+    print(f"  mean: {np.mean(figures):.1%}")

@@ -56,6 +56,8 @@ def assert_same(spread, local):
     assert ours.base.tobytes() == theirs.base.tobytes()
     assert len(ours.trees) == len(theirs.trees)
     assert fingerprint(ours.trees) == fingerprint(theirs.trees)
+    assert fingerprint(ours.spread or ()) == fingerprint(theirs.spread or ())
+    assert ours.never_negative == theirs.never_negative
     for part in ("curve", "linear", "error_quantiles"):
         first, second = getattr(ours, part), getattr(theirs, part)
         np.testing.assert_equal(first and vars(first), second and vars(second))

@@ -51,6 +51,7 @@ from kigi.learn.log_target.fit import fit_transformed
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Recorder
+from kigi.model.serving.intervals import intervals
 from kigi.table.names import column_positions
 from kigi.table.schema import Schema
 from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
@@ -369,16 +370,10 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
         """The lower and the upper bounds, between which about `coverage` of new targets fall.
 
-        They come from the errors on held-out rows, and always hold the prediction.
+        They come from the errors on held-out rows, and are wider for rows like the noisy ones.
         """
         check("coverage", coverage, number(0, 1, "()"))
-        errors = self._model.error_quantiles
-        if errors is None:
-            raise InputError("boost.no_interval")
-        predicted = self.predict(X)
-        lower = predicted + errors.at((1 - coverage) / 2, predicted).clip(max=0)
-        upper = predicted + errors.at((1 + coverage) / 2, predicted).clip(min=0)
-        return lower.clip(min=0) if self._model.link == "exp" else lower, upper
+        return intervals(self._model, X, coverage, self._threads, type(self).__name__)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         if self.loss == "poisson":

@@ -11,6 +11,7 @@ from kigi.kernels.runtime.threads import thread_count
 from kigi.model.checks import require
 from kigi.model.file import read_file
 from kigi.model.model import Model
+from kigi.model.serving.intervals import intervals
 from kigi.model.serving.predict import (
     answer,
     answers,
@@ -124,6 +125,9 @@ class Opened(Fitted):
 
     def predict_proba(self, X: Any) -> Array:
         return self._raw(X, linked)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+        return intervals(self._model, X, coverage, self._threads, type(self).__name__)
 
 
 def open_fitted(path: PathLike) -> Any:

@@ -115,7 +115,7 @@ class Branches:
                 line = self.statements.add.format(
                     output, f"{share} * {amount}" if share else amount
                 )
-                if model.n_outputs > 1:
+                if model.n_outputs > 1 and self.program.classes:
                     line = self._noted(line, self.syntax.literal(self.program.classes[output]))
                 yield line
 

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from kigi.errors import InputError, check_choice
 from kigi.export.branches import INDENTED, Branches, braced, is_small
+from kigi.export.intervals import Bounds, with_bounds
 from kigi.export.languages import JAVASCRIPT, PYTHON, C, Syntax
 from kigi.export.program import InputColumn, Program
 from kigi.export.source_features import FeatureCode
@@ -40,22 +41,33 @@ _C_RESERVED = """
 """
 
 
-def python_source(program: Program, layout: str = "auto", lang: str = "en") -> str:
-    return _render("python", program, _by_name(PYTHON), layout, lang)
+def python_source(
+    program: Program, layout: str = "auto", lang: str = "en", interval: Any = "auto"
+) -> str:
+    program, bounds = with_bounds(program, interval)
+    return _render("python", program, _by_name(PYTHON), layout, lang, bounds)
 
 
-def javascript_source(program: Program, layout: str = "auto", lang: str = "en") -> str:
-    return _render("javascript", program, _by_name(JAVASCRIPT), layout, lang)
+def javascript_source(
+    program: Program, layout: str = "auto", lang: str = "en", interval: Any = "auto"
+) -> str:
+    program, bounds = with_bounds(program, interval)
+    return _render("javascript", program, _by_name(JAVASCRIPT), layout, lang, bounds)
 
 
-def c_source(program: Program, layout: str = "auto", prefix: str = "kigi") -> str:
+def c_source(
+    program: Program, layout: str = "auto", prefix: str = "kigi", interval: Any = "auto"
+) -> str:
+    program, bounds = with_bounds(program, interval)
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise InputError("export.prefix", prefix=prefix)
     program.refuse_unwritable("C")
     fields = c_fields(program.model.schema.inputs.names)
     fields += [f"column_{item.index}" for item in program.columns[len(fields) :]]
     names: dict[str, Any] = {"fields": fields, "p": prefix, "P": prefix.upper()}
-    return _render("c", program, lambda item: f"x.{fields[item.index]}", layout, **names)
+    return _render(
+        "c", program, lambda item: f"x.{fields[item.index]}", layout, "en", bounds, **names
+    )
 
 
 def c_fields(names: list[str]) -> list[str]:
@@ -77,7 +89,7 @@ def _by_name(syntax: Syntax) -> Callable[[InputColumn], str]:
 
 def _render(
     language: str, program: Program, value_of: Callable[[InputColumn], str], layout: str,
-    lang: str = "en", **names: Any,
+    lang: str = "en", bounds: Bounds | None = None, **names: Any,
 ) -> str:  # fmt: skip
     check_choice("layout", layout, LAYOUTS)
     syntax, statements = _LANGUAGES[language]
@@ -96,6 +108,7 @@ def _render(
         version=import_module("kigi").__version__,
         program=program,
         model=model,
+        bounds=bounds,
         readers={item.reader for item in program.inputs},
         stand_ins=[*map(syntax.number, model.schema.blanks.stand_ins or ())],
         blank_words=sorted(BLANKS),

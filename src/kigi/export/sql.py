@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from kigi.errors import InputError, check_choice
+from kigi.export.intervals import sql_bounds, with_bounds
 from kigi.export.program import InputColumn, Program
 from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
 from kigi.export.sql_features import FeatureSteps
@@ -25,9 +26,11 @@ def sql_source(
     table: str | Sequence[str] = "data",
     keep: str | Sequence[str] = (),
     lang: str = "en",
+    interval: float | None = None,
 ) -> str:
     """`table` is a name, or its parts as in ("sales", "orders"). `keep` lists columns to copy."""
     check_choice("dialect", dialect, DIALECTS)
+    program, bounds = with_bounds(program, interval)
     program.refuse_unwritable("SQL")
     engine, parts, kept = DIALECTS[dialect], _names("table", table), _names("keep", keep)
     if not parts:
@@ -54,7 +57,11 @@ def sql_source(
         values = {name: _with_blanks(item, name, engine) for name, item in inputs.items()}
         query.add_step(values, list(texts))
     features.add()
-    results = _link(program, query, _add_scores(program, query, features.values))
+    raw = _add_scores(program, query, features.values)
+    results = _link(program, query, raw)
+    if bounds:
+        spread = _exp(raw[1], engine) if bounds.has_spread else None
+        results = sql_bounds(bounds, query, results[0][1], spread)
     items = [f"{copy} AS {identifier(name)}" for copy, name in zip(copies, kept, strict=True)]
     items += [f"{text} AS {identifier(name)}" for name, text in results]
     steps, listed = ", ".join(query.steps), ",\n  ".join(items)

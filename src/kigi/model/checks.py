@@ -33,7 +33,10 @@ def check_model(model: Model) -> None:
     if model.curve is not None:
         _check_curve(model.curve)
     if model.error_quantiles is not None:
+        require(model.task == "regression", "intervals without a quantity")
         _check_error_quantiles(model.error_quantiles)
+    if model.spread_model is not None:
+        _check_trees(model.spread_model.trees, model.spread_model)
     _check_trees(model.trees, model)
 
 

@@ -163,12 +163,17 @@ def model_document(model: Model) -> dict[str, Any]:
         "linear": model.linear and asdict(model.linear),
         "curve": model.curve and asdict(model.curve),
         "error_quantiles": model.error_quantiles and asdict(model.error_quantiles),
-        "trees": {name: getattr(forest, name) for name in INDEX_TYPES},
-        "nodes": forest.arrays,
+        "spread": _forest_document(model.spread) if model.spread else None,
+        "never_negative": model.never_negative,
+        **_forest_document(forest),
         "weighted": model.weighted,
         "fingerprint": model.fingerprint,
         "class_rows": forest.class_rows,
     }
+
+
+def _forest_document(forest: Forest) -> dict[str, Any]:
+    return {"trees": {name: getattr(forest, name) for name in INDEX_TYPES}, "nodes": forest.arrays}
 
 
 def model_from(document: Mapping[str, Any]) -> Model:
@@ -184,6 +189,8 @@ def model_from(document: Mapping[str, Any]) -> Model:
         })  # fmt: skip
     if (errors := document.get("error_quantiles")) is not None:
         errors = ErrorQuantiles(**{name: _as(array, np.float64) for name, array in errors.items()})
+    if (spread := document.get("spread")) is not None:
+        spread = _forest_from(spread["trees"], spread["nodes"], None)
     return Model(
         schema=with_saved_features(_schema_from(document), document),
         base=_as(document["base"], np.float64),
@@ -196,6 +203,8 @@ def model_from(document: Mapping[str, Any]) -> Model:
         cutoff=document["cutoff"],
         curve=None if curve is None else Curve(**curve),
         error_quantiles=errors,
+        spread=spread,
+        never_negative=bool(document.get("never_negative")),
         weighted=document.get("weighted"),
         fingerprint=document.get("fingerprint"),
     )

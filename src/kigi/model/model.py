@@ -1,6 +1,7 @@
 """The model: output = link(base + linear term + sum of trees)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -59,7 +60,7 @@ class ErrorQuantiles:
 
     predictions: Array  # Ascending: the middle of each band of rows.
     levels: Array  # Ascending, between 0 and 1.
-    errors: Array  # Bands × levels, of truth less prediction.
+    errors: Array  # Bands × levels, of truth less prediction, over the row's spread.
 
     def at(self, level: float, predictions: Array) -> Array:
         by_band = [np.interp(level, self.levels, band) for band in self.errors]
@@ -90,6 +91,8 @@ class Model:
     error_quantiles: ErrorQuantiles | None = None
     weighted: bool | None = None  # Whether the fit had class or sample weights; None if unknown.
     fingerprint: str | None = None  # A digest of the training rows; None if unknown.
+    spread: Forest | None = None  # They add up to the logarithm of a row's spread, for intervals.
+    never_negative: bool = False  # Whether no training target was, so that no bound is.
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order
@@ -105,6 +108,10 @@ class Model:
     @property
     def n_outputs(self) -> int:
         return len(self.base)
+
+    @cached_property
+    def spread_model(self) -> "Model | None":
+        return Model(self.schema, np.zeros(1), self.spread, "exp") if self.spread else None
 
     def tree_at(self, index: int) -> Tree:
         count = len(self.trees)

@@ -24,10 +24,12 @@ def command(
     keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="export.keep")] = None,
     prefix: Annotated[str | None, Option(metavar="NAME", help="export.prefix_help")] = None,
     layout: Annotated[Literal["auto", "tables"] | None, Option(help="export.layout")] = None,
+    interval: Annotated[float | None, Option(metavar="SHARE", help="export.interval")] = None,
 ) -> None:
     if to == "onnx" and out is None and sys.stdout.isatty():
         raise InputError("export.needs_out")
-    given = {"dialect": dialect, "table": table, "keep": keep, "prefix": prefix, "layout": layout}
+    given = {"dialect": dialect, "table": table, "keep": keep, "prefix": prefix, "layout": layout,
+             "interval": interval}  # fmt: skip
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if to in ("python", "javascript", "sql"):
         options["lang"] = language()

@@ -18,17 +18,22 @@ def command(
     data: DataFile,
     out: TableOut = None,
     proba: Annotated[bool, Option("--proba", help="command.proba")] = False,
+    interval: Annotated[float | None, Option(metavar="SHARE", help="command.interval")] = None,
     scheduler: Scheduler = None,
 ) -> None:
     estimator = load_trees(model)
     if proba and estimator.model_.task != "classification":
         raise InputError("command.no_proba", path=model)
+    if interval is not None and estimator.model_.error_quantiles is None:
+        raise InputError("command.no_interval", path=model)
 
     def answers(X: Any) -> dict[str, Any]:
         columns = {"prediction": estimator.predict(X)}
         if proba:
             names = [f"probability_{label}" for label in estimator.classes_.tolist()]
             columns.update(zip(names, estimator.predict_proba(X).T, strict=True))
+        if interval is not None:
+            columns["lower"], columns["upper"] = estimator.predict_interval(X, interval)
         return columns
 
     with working("command.predicting"):

@@ -16,7 +16,8 @@ _BAND_ROWS, _MOST_BANDS = 300, 10  # A band of 300 has 15 rows past each end of 
 def held_out_errors(rows: TrainingSet, predicted: Array) -> ErrorQuantiles:
     """`predicted` is NaN for the rows that were not held out."""
     sample = held_out_sample(rows, predicted, SAMPLE_ROWS)
-    return rows.comm.on_rows(error_quantiles, sample, predicted, rows.target, rows.weights)
+    errors = rows.target - predicted
+    return rows.comm.on_rows(error_quantiles, sample, predicted, errors, rows.weights)
 
 
 def held_out_sample(rows: TrainingSet, predicted: Array, most: int) -> Array:
@@ -25,9 +26,9 @@ def held_out_sample(rows: TrainingSet, predicted: Array, most: int) -> Array:
     return np.flatnonzero(is_known & rows.comm.sample_mask(rows.n_rows, share))
 
 
-def error_quantiles(predicted: Array, target: Array, weights: Array | None) -> ErrorQuantiles:
+def error_quantiles(predicted: Array, errors: Array, weights: Array | None) -> ErrorQuantiles:
     """Errors often grow with the prediction, so rows are banded by it where there are enough."""
-    weights = np.ones(len(target)) if weights is None else weights / weights.max()
+    weights = np.ones(len(errors)) if weights is None else weights / weights.max()
     n_bands = min(_MOST_BANDS, max(1, int(_effective_rows(weights)) // _BAND_ROWS))
     edges = np.quantile(predicted, np.arange(1, n_bands) / n_bands)
     band_of = edges.searchsorted(predicted)
@@ -35,9 +36,9 @@ def error_quantiles(predicted: Array, target: Array, weights: Array | None) -> E
     if (sizes[sizes > 0] < _BAND_ROWS // 3).any():  # Equal predictions have upset the bands.
         band_of[:] = 0
     bands = [band_of == band for band in np.unique(band_of)]
-    errors = [_quantiles((target - predicted)[rows], weights[rows]) for rows in bands]
+    quantiles = [_quantiles(errors[rows], weights[rows]) for rows in bands]
     middles = [np.median(predicted[rows]) for rows in bands]
-    return ErrorQuantiles(np.array(middles), _LEVELS, np.array(errors))
+    return ErrorQuantiles(np.array(middles), _LEVELS, np.array(quantiles))
 
 
 def _effective_rows(weights: Array) -> float:

@@ -11,9 +11,10 @@ from kigi.errors import InputError
 from kigi.learn.boosting.losses import Loss, Poisson, SquaredError
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
-from kigi.learn.ensemble.fit import Validation, fit_and_validate, fit_boosted
+from kigi.learn.ensemble.fit import Validation, fit_and_validate
 from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.plan import AutomaticParameters
+from kigi.learn.ensemble.spread import with_spread
 from kigi.learn.folds import validation_folds
 from kigi.learn.log_target.choice import prefers_logarithm
 from kigi.learn.log_target.correction import mean_correction
@@ -48,7 +49,8 @@ def fit_transformed(
             return _fit_logarithm(data, loss, settings, validation, threads, recorder, automatic)
         if transform == "log":  # Zero has no logarithm, but a mean does, and this loss learns it.
             loss = Poisson()
-    return fit_boosted(data, loss, settings, validation, threads, recorder, automatic)
+    model, scores = fit_and_validate(data, loss, settings, validation, threads, recorder, automatic)
+    return with_spread(model, data, validation.given, scores, settings.seed)
 
 
 def _is_left_to_choose(loss: Loss, automatic: AutomaticParameters) -> bool:
@@ -83,11 +85,12 @@ def _fit_logarithm(
         rows = given or data
         scores = scores + raw_scores(correction, rows.table, threads)[:, 0]
         errors = held_out_errors(rows, np.exp(scores))
-    return replace(
+    model = replace(
         model, link="exp", base=model.base + correction.base, error_quantiles=errors,
         trees=Forest.joined([model.trees, correction.trees]),
         curve=model.curve and replace(model.curve, metric=f"{model.curve.metric}_of_log"),
     )  # fmt: skip
+    return with_spread(model, data, given, scores, settings.seed)
 
 
 def _correction_by_refits(

@@ -1,0 +1,37 @@
+"""Prediction intervals: the prediction, plus the row's spread times a quantile of the errors."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.errors import InputError
+from kigi.model.model import Model
+from kigi.model.serving.predict import answers, predict_input
+
+
+def error_bounds(model: Model, coverage: float) -> tuple[Array, Array, Array]:
+    """Ascending predictions, and at each the lowest and the highest error for a spread of 1."""
+    if (table := model.error_quantiles) is None:
+        raise InputError("boost.no_interval")
+    if isinstance(coverage, bool) or not isinstance(coverage, Real) or not 0 < coverage < 1:
+        raise InputError("boost.coverage", value=coverage)
+    below, above = (table.at((1 + side * coverage) / 2, table.predictions) for side in (-1, 1))
+    return table.predictions, below, above
+
+
+def lowest_bound(model: Model) -> float:
+    return 0.0 if model.never_negative or model.link == "exp" else -np.inf
+
+
+def intervals(
+    model: Model, X: Any, coverage: float, threads: int, owner: str
+) -> tuple[Array, Array]:
+    points, below, above = error_bounds(model, coverage)
+    predicted, spread = predict_input(model, X, answers, threads, owner), np.ones(1)
+    if model.spread_model is not None:
+        spread = predict_input(model.spread_model, X, answers, threads, owner)
+    lower = predicted + spread * np.interp(predicted, points, below).clip(max=0)
+    upper = predicted + spread * np.interp(predicted, points, above).clip(min=0)
+    return lower.clip(lowest_bound(model)), upper.clip(lowest_bound(model))
