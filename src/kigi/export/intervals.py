@@ -34,7 +34,7 @@ def with_bounds(program: Program, interval: float | str | None) -> tuple[Program
     """`interval` is a coverage; None or 0 for no intervals; or "auto", if the model has any."""
     model = program.model
     if interval == "auto":
-        interval = model.error_quantiles and DEFAULT_COVERAGE
+        interval = None if model.error_quantiles is None else DEFAULT_COVERAGE
     if not interval:
         return program, None
     if isinstance(interval, str):

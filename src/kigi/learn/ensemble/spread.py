@@ -7,6 +7,7 @@ never saw its error.
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def with_spread(
     most = min(_MOST_ROWS, max(_MOST_ROWS // 10, _MOST_CELLS // len(rows.table.schema)))
     with without_progress():
         sample = held_out_sample(rows, predicted, most)
-        found = rows.on_rows(lambda *both: _fit_spread(*both, seed), sample, predicted)
+        found = rows.on_rows(partial(_fit_spread, seed=seed), sample, predicted)
     if found is not None:
         model = replace(model, spread=found[0], error_quantiles=found[1])
     lowest = min(own.comm.min(own.target) for own in (data, given) if own)
