@@ -33,6 +33,7 @@ from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes
 from kigi.learn.features.derive import derive
 from kigi.learn.features.order import without_false_orders
+from kigi.learn.features.pairs import as_read_by
 from kigi.learn.features.settings import FAMILIES, FeatureSettings
 from kigi.learn.fingerprint import fingerprint
 from kigi.learn.learner import Learned, Learner
@@ -256,7 +257,7 @@ def inspected(estimator: TreeEstimator) -> Inspected:
     def refit(X: Any, y: Any, recorder: Recorder, **params: Any) -> tuple[Model, TrainingSet]:
         columns = schema_columns(X, known.model.schema.inputs)
         learned, data = clone(estimator)._learn(columns, y, recorder, **params)
-        return learned.model, data
+        return learned.model, as_read_by(learned.model, data)
 
     return known._replace(
         outlier_rows=estimator.outlier_rows_,

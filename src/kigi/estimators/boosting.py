@@ -173,6 +173,7 @@ class _Boosting(SupervisedEstimator):
             is_ensemble=self.n_estimators == "auto",
             names=frozenset(_LEFT_TO_THE_PLAN[name] for name in left),
             linear=linear if isinstance(linear, str) else bool(linear),
+            pairs="auto" if self.derive == "auto" else "pairs" in (self.derive or ()),
         )
 
     def _settings(self, data: TrainingSet) -> BoostSettings:

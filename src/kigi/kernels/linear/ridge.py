@@ -24,9 +24,35 @@ def gram_matrix(design: Array, weights: Array) -> Array:
 
 def solve_ridge(gram: Array, penalty: Array, moments: Array) -> Array:
     """The coefficients for which `(gram + diag(penalty)) × coefficients = moments`."""
+    return solve_factored(cholesky(gram, penalty), moments[np.newaxis])[0]
+
+
+def cholesky(gram: Array, penalty: Array) -> Array:
+    """The lower factor of `gram + diag(penalty)`."""
+    factor = np.ascontiguousarray(gram + np.diag(penalty))
+    _factor(factor, np.empty(WIDTH))
+    return factor
+
+
+def solve_factored(factor: Array, moments: Array) -> Array:
+    """A row of coefficients for each row of `moments`."""
     coefficients = moments.copy()
-    _solve(gram + np.diag(penalty), coefficients, np.empty(WIDTH))
+    _solve(factor, coefficients, np.empty(WIDTH))
     return coefficients
+
+
+def combinations(coefficients: Array, design: Array) -> Array:
+    """`coefficients × design`."""
+    result = np.zeros((len(coefficients), design.shape[1]))
+    _add_combinations(np.ascontiguousarray(coefficients), design, result)
+    return result
+
+
+def products(values: Array, design: Array) -> Array:
+    """`values × designᵀ`."""
+    result = np.zeros((len(values), len(design)))
+    _add_products(np.ascontiguousarray(values), design, result, np.empty(WIDTH))
+    return result
 
 
 @inlined
@@ -56,16 +82,44 @@ def _add_gram(design: Array, weights: Array, gram: Array, weighted: Array, spare
 
 
 @kernel
-def _solve(matrix: Array, vector: Array, spare: Array) -> None:
-    """Cholesky's method on the lower half of `matrix`. The answer replaces `vector`."""
-    size = len(vector)
-    for i in range(size):
+def _add_products(values: Array, design: Array, result: Array, spare: Array) -> None:
+    for start in range(0, design.shape[1], _ROWS_AT_ONCE):
+        stop = min(start + _ROWS_AT_ONCE, design.shape[1])
+        for term in range(len(design)):
+            for output in range(len(values)):
+                result[output, term] += _dot(values[output], design[term], start, stop, spare)
+
+
+@kernel
+def _add_combinations(coefficients: Array, design: Array, result: Array) -> None:
+    for start in range(0, design.shape[1], _ROWS_AT_ONCE):
+        stop = min(start + _ROWS_AT_ONCE, design.shape[1])
+        for term in range(len(design)):
+            for output in range(len(result)):
+                own, values, factor = result[output], design[term], coefficients[output, term]
+                for row in range(index(start), index(stop)):
+                    own[row] += factor * values[row]
+
+
+@kernel
+def _factor(matrix: Array, spare: Array) -> None:
+    """Cholesky's method, in place on the lower half."""
+    for i in range(len(matrix)):
         for j in range(i + 1):
             rest = matrix[i, j] - _dot(matrix[i], matrix[j], 0, j, spare)
             least = 1e-12 * matrix[i, i] + 1e-300
             matrix[i, j] = math.sqrt(max(rest, least)) if i == j else rest / matrix[j, j]
-        vector[i] = (vector[i] - _dot(matrix[i], vector, 0, i, spare)) / matrix[i, i]
-    for i in range(size - 1, -1, -1):
-        vector[i] /= matrix[i, i]
-        for j in range(i):
-            vector[j] -= matrix[i, j] * vector[i]
+
+
+@kernel
+def _solve(factor: Array, vectors: Array, spare: Array) -> None:
+    """The answers replace the `vectors`."""
+    size = len(factor)
+    for output in range(len(vectors)):
+        vector = vectors[output]
+        for i in range(size):
+            vector[i] = (vector[i] - _dot(factor[i], vector, 0, i, spare)) / factor[i, i]
+        for i in range(size - 1, -1, -1):
+            vector[i] /= factor[i, i]
+            for j in range(i):
+                vector[j] -= factor[i, j] * vector[i]

@@ -6,27 +6,48 @@ from dataclasses import replace
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.features import Pair
+from kigi.features.feature import with_features
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import LossTargets
+from kigi.learn.ensemble.inputs import Inputs
 from kigi.learn.ensemble.members import FittedMember
+from kigi.learn.features.pairs import as_read_by, with_pairs
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Curve, LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
 from kigi.model.serving.predict import raw_scores
+from kigi.table.schema import Schema
+
+_ROWS_FOR_BLANKS = 1000
 
 
-def averaged(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Model:
-    share, curve = 1 / len(fitted), None
-    forests, terms = [], []
+def averaged(fitted: list[FittedMember], inputs: Inputs) -> Model:
+    data, loss, share, curve = inputs.data, inputs.loss, 1 / len(fitted), None
+    width, forests, terms = len(data.table.schema), [], []
+    # The first member's pairs keep the numbers that they have in its logs for the trace.
+    position = {pair: width + number for number, pair in enumerate(fitted[0].pairs)}
+
+    def renumbered(features: Array, pairs: list[Pair]) -> Array:
+        new = np.append(np.arange(width + len(pairs)), LEAF)
+        for old in np.unique(features[features >= width]).tolist():
+            new[old] = position.setdefault(pairs[old - width], width + len(position))
+        return new[features]
+
     for own in fitted:
-        forests.append(trees := own.boosted.trees(share))
+        trees = own.boosted.trees(share)
+        if own.pairs:
+            feature = renumbered(trees.arrays["feature"], own.pairs)
+            trees = replace(trees, arrays={**trees.arrays, "feature": feature})
+        forests.append(trees)
         if own.start is not None:
             weight = trees.arrays["weight"][trees.roots[-1]]
-            terms.append((share, _with_whole_gain(own.start.term, own, weight)))
+            term = _with_whole_gain(own.start.term, own, weight)
+            terms.append((share, replace(term, features=renumbered(term.features, inputs.sums))))
     trees = Forest.joined(forests)
     bases = np.array([own.boosted.base if own.start is None else own.start.base for own in fitted])
     if len(losses := fitted[0].held_out_losses):
@@ -34,9 +55,21 @@ def averaged(fitted: list[FittedMember], data: TrainingSet, loss: Loss) -> Model
         curve = Curve("learning", loss.name, rounds, losses, fitted[0].boosted.rounds - 1)
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
     return Model(
-        data.table.schema, base, trees, loss.link, "loss", data.classes, data.target_name,
-        blended(terms), curve=curve, weighted=data.weights is not None,
+        _schema_with(list(position), data), base, trees, loss.link, "loss", data.classes,
+        data.target_name, blended(terms), curve=curve, weighted=data.weights is not None,
     )  # fmt: skip
+
+
+def _schema_with(pairs: list[Pair], data: TrainingSet) -> Schema:
+    schema = data.table.schema
+    if not pairs:
+        return schema
+
+    def noted(rows: TrainingSet) -> tuple[int, ...]:
+        return with_pairs(rows, pairs).table.noting_blanks(1).schema.often_blank
+
+    blank = (own for own in data.on_sample(noted, _ROWS_FOR_BLANKS) if own >= len(schema))
+    return replace(with_features(schema, pairs), often_blank=(*schema.often_blank, *blank))
 
 
 def shift_to_keep_total(
@@ -51,7 +84,7 @@ def shift_to_keep_total(
     if loss.name == "squared_error":  # The trees' own sums tell, without predicting any row.
         return _missed_by_folds(fitted, data, loss).item() - _mean_output(model.trees)
     if loss.name == "poisson":
-        predicted = np.exp(raw_scores(model, data.table, threads)[:, 0])
+        predicted = np.exp(raw_scores(model, as_read_by(model, data).table, threads)[:, 0])
         wanted, found = data.comm.means(np.array([data.target, predicted]), data.weights)
         return math.log(wanted / found) if wanted else 0.0
     return 0.0

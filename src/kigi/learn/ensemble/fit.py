@@ -1,13 +1,13 @@
 """From a training set to a boosted model: one booster, or the average of several."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
@@ -18,11 +18,12 @@ from kigi.learn.ensemble.average import (
     shift_to_keep_total,
 )
 from kigi.learn.ensemble.copies import copied_columns
+from kigi.learn.ensemble.inputs import Inputs
 from kigi.learn.ensemble.intervals import held_out_errors
+from kigi.learn.ensemble.irrelevant import irrelevant_columns
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
 from kigi.learn.folds import validation_folds
-from kigi.learn.linear.start import LinearStarts
 from kigi.learn.screening import heavy_mask
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
@@ -63,18 +64,17 @@ def fit_and_validate(
         folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed)
         if not folds:
             folds, plan = [everything], unjudged_plan(settings, automatic)
-    copies = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
-    binned = _binned(data, given, settings.max_bins, plan.smallest_leaf, copies, threads)
-    starts = None
-    if plan.has_linear:
-        columns = np.unique(binned.mapper.column_of)
-        starts = LinearStarts(data, given, columns, loss, automatic.linear, settings.monotone)
-    members = Members(binned, data, given, loss, starts, threads, recorder is not None)
+    ignored = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
+    if ignored is not None and plan.finds_irrelevant:
+        find = partial(irrelevant_columns, loss=loss, seed=settings.seed)
+        ignored |= data.on_sample(find, SAMPLE_ROWS)
+    inputs = Inputs(data, given, loss, plan, settings, automatic, ignored, threads)
+    members = Members(inputs, threads, recorder is not None)
     fitted = judged = members.follow(plan, folds)
     if is_in_time_order:  # The latest rows matter most, and nobody has trained on them yet.
         fitted = members.again(fitted, everything)
     members.finish()
-    model, scores = averaged(fitted, data, loss), None
+    model, scores = averaged(fitted, inputs), None
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
         model = replace(model, base=model.base + shift)
@@ -120,20 +120,3 @@ def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
         return data.comm.count(len(data.target[held_out])) > 0
     here = data.class_counts(held_out)
     return bool(here.sum() > here[data.class_counts().argmax()])
-
-
-def _binned(
-    data: TrainingSet, given: TrainingSet | None, max_bins: int, min_rows: int,
-    ignored: Array | None, threads: int,
-) -> BinnedData:  # fmt: skip
-    """The training rows and then any `given` ones."""
-    mapper = choose_bins(data.table, max_bins, min_rows, threads, data.comm, ignored)
-    bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
-    if given is None:
-        return BinnedData(mapper, bins, data.target, data.weights, data.comm)
-    weights = None
-    if data.weights is not None or given.weights is not None:
-        weights = np.concatenate(
-            [np.ones(own.n_rows) if own.weights is None else own.weights for own in (data, given)]
-        )
-    return BinnedData(mapper, bins, np.concatenate([data.target, given.target]), weights, data.comm)

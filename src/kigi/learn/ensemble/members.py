@@ -1,29 +1,30 @@
-"""Trains the members of a plan side by side, on one binning of the table."""
+"""Trains the members of a plan side by side."""
 
 import math
 import threading
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.features import Pair
 from kigi.kernels.runtime.threads import run
-from kigi.learn.boosting.binning import BinnedData
 from kigi.learn.boosting.booster import Boosted, Booster
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.stopping import EarlyStopping
+from kigi.learn.ensemble.inputs import Inputs
 from kigi.learn.ensemble.plan import Member, Plan
+from kigi.learn.ensemble.selection import members_of_each
 from kigi.learn.ensemble.stopping import MemberStopping
 from kigi.learn.linear.start import LinearStarts, Start
 from kigi.learn.progress import progress_listener
 from kigi.learn.screening import screen_weights
-from kigi.learn.training import TrainingSet
 
-_CLEAR_LEAD = 2.0  # Standard errors. A smaller lead of one pilot model is often luck.
-_ROUT = 3.0  # A loss this many times another's is clear, even if a few rows make all of it.
+_MOST_SCORES_COMPARED = 50_000  # Held-out rows × outputs, by which the pilot models are judged.
 _BLUR = 0.05  # The share of the loss that a line must save, for the other members to be dropped.
 _IDLE_ROUNDS = 25  # If trees find more to correct in every line, none is worth fitting again.
 _USUAL_ROUNDS = 100  # The progress bar's first guess.
@@ -42,52 +43,65 @@ class FittedMember:
     start: Start | None
     boosted: Boosted
     held_out_losses: Array  # Those that chose its rounds.
+    pairs: list[Pair]  # Its trees number them after the table's own columns.
+    starts: LinearStarts | None  # Those that gave it its start.
+
+    @property
+    def is_straight(self) -> bool:
+        return type(self.starts) is LinearStarts
 
 
 class Members:
-    def __init__(
-        self, binned: BinnedData, data: TrainingSet, given: TrainingSet | None, loss: Loss,
-        starts: LinearStarts | None, threads: int, is_recorded: bool,
-    ) -> None:  # fmt: skip
-        self.binned, self.data, self.given, self.loss = binned, data, given, loss
-        self.starts, self.threads, self.is_recorded = starts, threads, is_recorded
+    def __init__(self, inputs: Inputs, threads: int, is_recorded: bool) -> None:
+        self.inputs, self.data, self.loss = inputs, inputs.data, inputs.loss
+        self.threads, self.is_recorded = threads, is_recorded
         self._report, self._has_failed = progress_listener.get(), threading.Event()
         self._done, self._expected = 0, 0
         # Heavy rows that the user kept would make the L2 penalty swamp all the others.
-        weights = screen_weights(data).data.weights
-        self._usual_weight = 1.0 if weights is None else data.comm.mean(weights)
+        weights = screen_weights(self.data).data.weights
+        self._usual_weight = 1.0 if weights is None else self.data.comm.mean(weights)
 
     def follow(self, plan: Plan, folds: list[Fold]) -> list[FittedMember]:
         """Train the pilot models, and then the rest in the light of what they found."""
-
-        def jobs(members: tuple[Member, ...]) -> list[tuple[Member, Fold]]:
-            return [(member, folds[member.fold % len(folds)]) for member in members]
-
-        self._expected = sum(map(_expected_rounds, plan.pilots + plan.later))
-        pilots = self._train_all(jobs(plan.pilots))
+        self._expected = plan.size * _expected_rounds(plan.members[0])
+        pilots = self._train_all([(family[0], folds[0]) for family in plan.families])
         if len(pilots) == 1:
             return pilots
-        is_smooth = self._verdict(pilots[1], pilots[0])
-        later = tuple(
-            member.leaning(is_smooth, self.data.classes is not None) for member in plan.later
-        )
-        kept = pilots if is_smooth is None else [pilots[is_smooth]]
-        return self._unless_a_line_is_better(kept + self._train_all(jobs(later)))
+        counts = self._counts(pilots, list(plan.usual))
+        kept = [pilot for pilot, count in zip(pilots, counts, strict=True) if count]
+        later = [
+            member
+            for family, count in zip(plan.families, counts, strict=True)
+            for member in family[1:count]
+        ]
+        jobs = [(member, folds[number % len(folds)]) for number, member in enumerate(later, 1)]
+        return self._unless_a_line_is_better(kept + self._train_all(jobs))
+
+    def _counts(self, pilots: list[FittedMember], usual: list[int]) -> list[int]:
+        """How many members each pilot's family gets."""
+        rows, held_out = self.inputs.given or self.data, pilots[0].fold.held_out
+        numbers = np.arange(rows.n_rows)[slice(None) if self.inputs.given else held_out]
+        share = _MOST_SCORES_COMPARED / self.loss.n_outputs / rows.comm.count(len(numbers))
+        drawn = rows.comm.sample_mask(rows.n_rows, share)[numbers]
+        scores = np.zeros((rows.n_rows, len(pilots), self.loss.n_outputs))
+        scores[numbers] = np.stack([own.boosted.held_out_raw.T for own in pilots], axis=1)
+        choose = partial(members_of_each, loss=pilots[0].boosted.loss, usual=usual)
+        return rows.comm.on_rows(choose, numbers[drawn], scores, rows.target, rows.weights)
 
     def _unless_a_line_is_better(self, fitted: list[FittedMember]) -> list[FittedMember]:
         """One fold may be too few rows to show that trees only blur a straight line. All can."""
-        whole = [own for own in fitted if own.member.linear == 1 and own.start is not None]
+        whole = [own for own in fitted if own.member.linear == 1 and own.is_straight]
         rest = [own for own in fitted if own.member.linear < 1]
         if not rest or not any(own.boosted.rounds <= _IDLE_ROUNDS for own in whole):
             return fitted
-        assert self.starts is not None
-        loss, like = whole[0].boosted.loss, whole[0].start
-        starts, threads = self.starts, self.threads if self.data.comm.is_local else 1
+        loss, like, starts = whole[0].boosted.loss, whole[0].start, whole[0].starts
+        assert starts is not None
+        threads = self.threads if self.data.comm.is_local else 1
         lines = run(
             lambda own: starts.fit(*own.fold, copy(self.loss), 1.0, True, like), rest, threads
         )
         contests = [
-            (own.fold.held_out, self._scores(line)[:, own.fold.held_out], own.boosted.held_out_raw)
+            (own.fold.held_out, starts.scores(line)[:, own.fold.held_out], own.boosted.held_out_raw)
             for own, line in zip(rest, lines, strict=True)
             if line
         ]
@@ -96,18 +110,15 @@ class Members:
         ours, theirs, error = self._compared(loss, contests)
         return whole if theirs - ours > max(error, _BLUR * theirs) else fitted
 
-    def _scores(self, start: Start) -> Array:
-        return np.hstack([start.scores(part.table) for part in (self.data, self.given) if part])
-
     def again(self, fitted: list[FittedMember], everything: Fold) -> list[FittedMember]:
-        """Train each member on all rows, for the rounds and with the start that suited it."""
+        """Train each member on all rows, with the rounds, start and pairs that it had."""
         jobs = []
         for own in fitted:
             settings = replace(own.member.settings, rounds=own.boosted.rounds, patience=None)
             linear = own.member.linear * (own.start is not None)
             jobs.append((replace(own.member, settings=settings, linear=linear), everything))
             self._expected += settings.rounds
-        refitted = self._train_all(jobs, [own.start for own in fitted])
+        refitted = self._train_all(jobs, fitted)
         return [
             replace(new, held_out_losses=old.held_out_losses)
             for old, new in zip(fitted, refitted, strict=True)
@@ -117,7 +128,7 @@ class Members:
         self._report(self._done, self._done)
 
     def _train_all(
-        self, jobs: list[tuple[Member, Fold]], earlier: list[Start | None] | None = None
+        self, jobs: list[tuple[Member, Fold]], earlier: list[FittedMember] | None = None
     ) -> list[FittedMember]:
         is_small = self.data.n_rows * self.loss.n_outputs <= _MOST_SCORES_SIDE_BY_SIDE
         # A cluster's workers must all make their calls in one order.
@@ -139,8 +150,10 @@ class Members:
             self._has_failed.set()
             raise
 
-    def _train(self, member: Member, fold: Fold, like: Start | None, threads: int) -> FittedMember:
-        settings, start, offsets = member.settings, None, None
+    def _train(
+        self, member: Member, fold: Fold, like: FittedMember | None, threads: int
+    ) -> FittedMember:
+        settings = member.settings
         if member.scales_l2 and self.loss.link == "exp":
             # Amounts scatter far more than counts do, and their hessians are in their own unit.
             l2 = settings.l2_regularization
@@ -148,12 +161,11 @@ class Members:
         elif member.scales_l2:
             l2 = settings.l2_regularization * self._usual_weight
             settings = replace(settings, l2_regularization=l2)
-        if member.linear and self.starts is not None:
-            start = self.starts.fit(
-                *fold, copy(self.loss), member.linear, not member.is_linear_automatic, like
-            )
-        if start is not None:
-            offsets = self._scores(start)
+        starts, start = self._start(member, fold, like)
+        offsets = starts.scores(start) if starts and start else None
+        pairs = like.pairs if like else self.inputs.pairs_for(member, fold.training)
+        if settings.monotone is not None:
+            settings = replace(settings, monotone=np.pad(settings.monotone, (0, len(pairs))))
         expected = _expected_rounds(member)
 
         def on_round(done: int) -> None:
@@ -163,18 +175,21 @@ class Members:
             self._expected += expected < done  # Early stopping may come at any time.
             self._report(self._done, max(self._done, self._expected))
 
-        booster = Booster(self.binned, *fold, copy(self.loss), settings, threads, offsets)
+        binned = self.inputs.binned_with(pairs, threads)
+        booster = Booster(binned, *fold, copy(self.loss), settings, threads, offsets)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
         boosted = booster.run(on_round, stopping, self.is_recorded)
-        return FittedMember(member, fold, start, boosted, boosted.held_out_losses)
+        return FittedMember(member, fold, start, boosted, boosted.held_out_losses, pairs, starts)
 
-    def _verdict(self, yes: FittedMember, no: FittedMember) -> bool | None:
-        """Whether `yes` does better on the rows that both held out; None if that is not clear."""
-        contest = yes.fold.held_out, yes.boosted.held_out_raw, no.boosted.held_out_raw
-        ours, theirs, error = self._compared(yes.boosted.loss, [contest])
-        lower, higher = sorted((ours, theirs))
-        is_clear = higher > _ROUT * lower or higher - lower > _CLEAR_LEAD * error
-        return ours < theirs if is_clear else None
+    def _start(
+        self, member: Member, fold: Fold, like: FittedMember | None
+    ) -> tuple[LinearStarts | None, Start | None]:
+        starts = (member.is_curved and self.inputs.curved_starts) or self.inputs.starts
+        if not member.linear or starts is None:
+            return None, None
+        is_required = not member.is_linear_automatic
+        start = starts.fit(*fold, copy(self.loss), member.linear, is_required, like and like.start)
+        return start and starts, start
 
     def _compared(
         self, loss: Loss, contests: list[tuple[Array | slice, Array, Array]]
@@ -182,7 +197,7 @@ class Members:
         """From rows and two sides' scores: each side's loss, and their gap's standard error."""
         comm, parts = self.data.comm, []
         for rows, *sides in contests:
-            own = self.binned.targets(rows)
+            own = self.inputs.binned.targets(rows)
             weights = np.ones(len(own.values)) if own.weights is None else own.weights
             parts.append([*(loss.value(raw, own.values) for raw in sides), weights])
         first, second, weights = np.hstack(parts)

@@ -1,17 +1,27 @@
 """Which boosters to train. The plan depends only on the table's size and on what the user set.
 
 Unlike boosters err in unlike ways, so their average beats each of them. A table's size cannot tell
-whether its target is *sharp*, full of steps that thresholds must hit, or *smooth*, and well served
-by a linear start and thresholds drawn at random. So two *pilot models*, one of each kind, go first
-on the same fold. If one clearly wins, the other is dropped and the later members lean its way.
+whether its target is full of steps that thresholds must hit, or smooth. So members come in
+families, and a *pilot model* of each goes first, all on the same fold. Their held-out scores decide
+how many members each family gets.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count, cycle, islice
 from typing import Any
 
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.learn.ensemble.recipes import FOR_LARGE_TABLES, FOR_MODEST_TABLES, FOR_TINY_TABLES, Recipe
+from kigi.learn.ensemble.recipes import (
+    FOR_HUGE_TABLES,
+    FOR_LARGE_TABLES,
+    FOR_MODEST_TABLES,
+    FOR_TINY_TABLES,
+    Family,
+    Pairs,
+    Recipe,
+)
 
 _UNJUDGED_ROUNDS = 100  # As other libraries' default.
 _FOLDS = 10  # Each member trains on nine tenths of the rows.
@@ -19,7 +29,7 @@ _TINY_ROWS = 80  # On fewer, small trees do as well, in a sixth of the size.
 # A round is a tree for each class. With many, members are dropped first, and then rounds.
 _MOST_TREES, _ENOUGH_ROUNDS, _USUAL_RATE = 60_000, 60, 0.1
 _COST_OF_STORED, _COST_OF_COLUMN = 4, 100  # In cells of a dense table.
-# Rows × columns × outputs up to which nine members, four, and two take only some seconds.
+# Rows × columns × outputs up to which ten members, four, and two take only some seconds.
 _MODEST, _LARGE, _HUGE = 2_500_000, 10_000_000, 30_000_000
 
 
@@ -30,6 +40,7 @@ class AutomaticParameters:
     is_ensemble: bool = False
     names: frozenset[str] = frozenset()  # Of `BoostSettings`.
     linear: bool | str = False  # As `linear_start`.
+    pairs: bool | str = False  # Whether members may read pairs; "auto" where that is quick.
 
 
 PLAIN = AutomaticParameters()
@@ -38,39 +49,32 @@ PLAIN = AutomaticParameters()
 @dataclass(frozen=True, eq=False)
 class Member:
     settings: BoostSettings  # Its `l2_regularization` is in rows where `scales_l2`, else in weight.
-    fold: int = 0
     linear: float = 0.0  # The share of a linear fit that it starts from.
     is_linear_automatic: bool = False  # If so, held-out rows may prefer a constant to it.
     scales_l2: bool = False
     ignores_small_gains: bool = False
-
-    def leaning(self, is_smooth: bool | None, has_classes: bool) -> "Member":
-        if is_smooth is None:
-            return self
-        if is_smooth and has_classes:  # Whole linear starts would all be too sure in one way.
-            return replace(self, settings=replace(self.settings, random_cuts=True))
-        if is_smooth:
-            return replace(self, linear=1.0) if self.is_linear_automatic else self
-        return replace(self, settings=replace(self.settings, random_cuts=False))
+    is_curved: bool = False  # Whether its linear fit may curve.
+    pairs: Pairs = "none"
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    pilots: tuple[Member, ...]  # The sharp and the smooth, or a lone booster.
-    later: tuple[Member, ...] = ()
+    families: tuple[tuple[Member, ...], ...]  # As many members as each may get, its pilot first.
+    usual: tuple[int, ...] = (1,)  # How many each gets if the pilots show nothing.
     n_folds: int = 5
+    finds_irrelevant: bool = False  # Whether columns of noise are looked for, and left out.
 
     @property
     def size(self) -> int:
-        return len(self.pilots + self.later)
+        return sum(self.usual)
 
     @property
-    def has_linear(self) -> bool:
-        return any(member.linear for member in self.pilots + self.later)
+    def members(self) -> list[Member]:
+        return [member for family in self.families for member in family]
 
     @property
     def smallest_leaf(self) -> int:
-        return min(member.settings.min_samples_leaf for member in self.pilots + self.later)
+        return min(member.settings.min_samples_leaf for member in self.members)
 
 
 def plan_for(
@@ -88,24 +92,35 @@ def plan_for(
     if stored is not None:  # Columns cost time even where they are empty.
         cells = min(cells, _COST_OF_STORED * stored + _COST_OF_COLUMN * n_columns)
     work = max(cells, 10 * n_rows) * n_outputs
-    recipes: tuple[Recipe, ...]
-    if n_rows < _TINY_ROWS:
-        recipes, n_folds = FOR_TINY_TABLES, _FOLDS // 2
-    elif work <= _MODEST:
-        recipes, n_folds = FOR_MODEST_TABLES, _FOLDS
+    most, n_folds = max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs)), _FOLDS
+    families: tuple[Family, ...]
+    if n_rows < _TINY_ROWS and most >= _size(FOR_TINY_TABLES):
+        families, n_folds = FOR_TINY_TABLES, _FOLDS // 2
+    elif work <= _MODEST and most >= _size(FOR_MODEST_TABLES):
+        families = FOR_MODEST_TABLES
+    elif work <= _LARGE and most >= _size(FOR_LARGE_TABLES):
+        families = FOR_LARGE_TABLES
     else:
-        recipes = FOR_LARGE_TABLES[1 if work > _HUGE else 0 : 2 if work > _LARGE else None]
-        n_folds, most = _FOLDS, max(4, n_rows // 2000)  # A table may be large by its width alone.
-        recipes = tuple(replace(own, leaf_rows=min(own.leaf_rows, most)) for own in recipes)
-    recipes = recipes[: max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs))]
-    slowness = max(1, _USUAL_RATE / settings.learning_rate)
-    rounds = int(slowness * _MOST_TREES) // (len(recipes) * n_outputs)
-    settings = replace(settings, rounds=min(settings.rounds, rounds))
-    members = tuple(
-        _member(recipe, number, n_outputs, settings, automatic)
-        for number, recipe in enumerate(recipes)
-    )
-    return Plan(members[:2], members[2:], n_folds)
+        families = FOR_HUGE_TABLES[1 if work > _HUGE else 0 :][:most]
+    size, slowness = _size(families), max(1, _USUAL_RATE / settings.learning_rate)
+    rounds = int(slowness * _MOST_TREES) // (size * n_outputs)
+    settings, numbers = replace(settings, rounds=min(settings.rounds, rounds)), count()
+
+    def members(family: Family) -> Iterator[Member]:
+        for recipe in islice(cycle(family.recipes), 1 if size <= len(families) else size):
+            # A table may be large by its width or its classes alone.
+            own = replace(recipe, leaf_rows=min(recipe.leaf_rows, max(4, n_rows // 2000)))
+            if automatic.pairs is True and own.pairs == "none" and size <= len(families):
+                own = replace(own, pairs="useful")
+            yield _member(own, next(numbers), n_outputs, settings, automatic)
+
+    usual = (own.usual if n_outputs == 1 else own.usual_for_many_classes for own in families)
+    everyone = tuple(tuple(members(family)) for family in families)
+    return Plan(everyone, tuple(usual), n_folds, n_rows >= _TINY_ROWS and work <= _LARGE)
+
+
+def _size(families: tuple[Family, ...]) -> int:
+    return sum(family.usual for family in families)
 
 
 def unjudged_plan(settings: BoostSettings, automatic: AutomaticParameters) -> Plan:
@@ -119,7 +134,8 @@ def patience_at(rate: float) -> int:
 
 def _lone(settings: BoostSettings, automatic: AutomaticParameters) -> Plan:
     is_linear = automatic.linear in (True, "clipped")
-    return Plan((Member(settings, 0, float(is_linear)),))
+    pairs: Pairs = "useful" if automatic.pairs is True else "none"
+    return Plan(((Member(settings, float(is_linear), pairs=pairs),),))
 
 
 def _member(
@@ -143,4 +159,9 @@ def _member(
     )
     is_automatic, scales_l2 = automatic.linear == "auto", "l2_regularization" in automatic.names
     linear = recipe.linear if is_automatic else float(bool(automatic.linear))
-    return Member(own, recipe.fold, linear, is_automatic, scales_l2, ignores_small_gains=True)
+    # Lines that go on beyond the training range must not hand their slope to parabolas that stop.
+    is_curved = recipe.curved and bool(automatic.pairs) and automatic.linear is not True
+    return Member(
+        own, linear, is_automatic, scales_l2, ignores_small_gains=True, is_curved=is_curved,
+        pairs=recipe.pairs if automatic.pairs else "none",
+    )  # fmt: skip

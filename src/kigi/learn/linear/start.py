@@ -47,16 +47,13 @@ class Start(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
+class Part:
     design: Array
     targets: LossTargets
 
-    def take(self, rows: Array) -> "_Part":
+    def take(self, rows: Array) -> "Part":
         own = LossTargets(self.targets.values, self.targets.weights, rows=rows)
-        return _Part(self.design.compress(rows, axis=1), own)
-
-    def ridge(self, n_terms: int, loss: Loss, start: Array) -> Ridge:
-        return Ridge(self.design[:n_terms], self.targets.values, self.targets.weights, loss, start)
+        return Part(self.design.compress(rows, axis=1), own)
 
     def loss(self, loss: Loss, coefficients: Array) -> float:
         raw = scores(coefficients, self.design[: coefficients.shape[1]])
@@ -67,22 +64,36 @@ class _Part:
 class LinearStarts:
     """The terms that all members share, and each member's own fit of them.
 
-    Only a sample of the rows is read. `given` is an `eval_set`, which judges every member's fit.
-    `columns` are those that may be used, and `mode` is `linear_start`.
+    Only about `most_rows` rows are read. `given` is an `eval_set`, which judges every member's
+    fit. `signs` are the terms' monotone constraints.
     """
 
     def __init__(
-        self, data: TrainingSet, given: TrainingSet | None, columns: Array, loss: Loss,
-        mode: bool | str, monotone: Array | None,
+        self, data: TrainingSet, given: TrainingSet | None, terms: Terms, signs: Array,
+        most_rows: int,
     ) -> None:  # fmt: skip
-        self.data, most = data, max(_FEWEST_ROWS, _MOST_CELLS // len(data.table.schema))
-        choose = partial(choose_terms, columns=columns, loss=loss, mode=mode)
-        self.terms: Terms = data.on_sample(choose, most)
-        features = self.terms.term.features
-        self.signs = np.zeros(len(features)) if monotone is None else monotone[features]
-        products = (len(features) + 1) ** 2 * loss.n_outputs
-        self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_PRODUCTS // products))
+        self.data, self.terms, self.signs = data, terms, signs
+        self._tables = [part.table for part in (data, given) if part]
+        self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, most_rows))
         self.given = given and given.on_sample(self._part, self.most_rows)
+        self._sample: Part | None = None
+
+    @staticmethod
+    def of(
+        data: TrainingSet, given: TrainingSet | None, columns: Array, loss: Loss,
+        mode: bool | str, monotone: Array | None,
+    ) -> "LinearStarts":  # fmt: skip
+        """`columns` are those that may be used, and `mode` is `linear_start`."""
+        most = max(_FEWEST_ROWS, _MOST_CELLS // len(data.table.schema))
+        choose = partial(choose_terms, columns=columns, loss=loss, mode=mode)
+        terms: Terms = data.on_sample(choose, most)
+        signs = np.zeros(len(terms)) if monotone is None else monotone[terms.term.features]
+        products = (len(terms) + 1) ** 2 * loss.n_outputs
+        return LinearStarts(data, given, terms, signs, _MOST_PRODUCTS // products)
+
+    def scores(self, start: Start) -> Array:
+        """Outputs × the training rows and then any given ones."""
+        return np.hstack([start.scores(table) for table in self._tables])
 
     def fit(
         self, training: Array | slice, held_out: Array | slice, loss: Loss, share: float,
@@ -98,7 +109,7 @@ class LinearStarts:
         roles[training, 0] = roles[held_out, 1] = True
 
         def fit_sample(sample: TrainingSet, roles: Array) -> Start | None:
-            whole = self._part(sample)
+            self._sample = whole = self._sample or self._part(sample)
             rows, judges = whole.take(roles[:, 0]), self.given or whole.take(roles[:, 1])
             if not rows.targets.count:
                 return None
@@ -106,40 +117,47 @@ class LinearStarts:
             if like is None:
                 best, penalty = self._best_fit(rows, judges, loss, flat, is_required)
             else:
-                ridge, penalty = rows.ridge(len(like.penalty), loss, flat), like.penalty
+                ridge, penalty = self._ridge(rows, len(like.penalty), loss, flat), like.penalty
                 best = self._within_signs(ridge, penalty, ridge.mean_hessian)
             return None if best is flat else self._start(rows, loss, flat, best, penalty, share)
 
         return self.data.on_sample(fit_sample, self.most_rows, roles)
 
-    def _part(self, sample: TrainingSet) -> _Part:
-        return _Part(self.terms.design(sample.table), LossTargets(sample.target, sample.weights))
+    def _part(self, sample: TrainingSet) -> Part:
+        return Part(self.terms.design(sample.table), LossTargets(sample.target, sample.weights))
+
+    def _ridge(self, rows: Part, n_terms: int, loss: Loss, start: Array) -> Ridge:
+        return Ridge(rows.design[:n_terms], rows.targets.values, rows.targets.weights, loss, start)
+
+    def _bar(self, judges: Part, loss: Loss, flat: Array) -> float:
+        """The loss that a fit must beat, to be preferred to a constant."""
+        return judges.loss(loss, flat) * (1 - chance_gain(loss, judges.targets))
 
     def _start(
-        self, rows: _Part, loss: Loss, flat: Array, best: Array, penalty: Array, share: float
+        self, rows: Part, loss: Loss, flat: Array, best: Array, penalty: Array, share: float
     ) -> Start:
         coefficients = np.pad(best, ((0, 0), (0, len(rows.design) - best.shape[1])))
         coefficients[:, :1] += (1 - share) / share * flat
         coefficients *= share
         saved = max(0.0, rows.loss(loss, flat) - rows.loss(loss, coefficients))
-        slopes = np.ascontiguousarray((coefficients[:, 1:] / self.terms.spread).T)
+        slopes = np.ascontiguousarray(
+            (coefficients[:, self.terms.term_of + 1] / self.terms.spread).T
+        )
         gain = self._credit(rows, coefficients) * saved * _gain_per_loss(loss, flat, rows.targets)
         term = replace(self.terms.term, coefficients=slopes, gain=gain)
         return Start(coefficients[:, 0], term, penalty)
 
     def _best_fit(
-        self, rows: _Part, judges: _Part, loss: Loss, flat: Array, is_required: bool
+        self, rows: Part, judges: Part, loss: Loss, flat: Array, is_required: bool
     ) -> tuple[Array, Array]:
         """Straight lines, and then bends in them, each with as small a penalty as helps."""
         is_judged, n_lines = judges.targets.count > 0, self.terms.n_lines + 1
-        lowest = np.inf
-        if is_judged and not is_required:
-            lowest = judges.loss(loss, flat) * (1 - chance_gain(loss, judges.targets))
+        lowest = self._bar(judges, loss, flat) if is_judged and not is_required else np.inf
         best, chosen, unit = flat, np.zeros(1), 0.0
         shares = _PENALTIES if is_judged else (_UNJUDGED_PENALTY,)
         least = _LEAST_CLASS_PENALTY if isinstance(loss, LogLoss) else 0.0
         for size in sorted({n_lines, len(rows.design) if is_judged else n_lines}):
-            ridge = rows.ridge(size, loss, best)
+            ridge = self._ridge(rows, size, loss, best)
             unit, settled = unit or ridge.mean_hessian, chosen
             if size > n_lines:
                 lowest *= max(0.5, 1 - _ROWS_OF_LUCK / judges.targets.count)
@@ -163,12 +181,14 @@ class LinearStarts:
                 return coefficients
             barred |= is_wrong
 
-    def _credit(self, rows: _Part, coefficients: Array) -> Array:
+    def _credit(self, rows: Part, coefficients: Array) -> Array:
         """Shares of the fit, by the variance of what each column adds; its first term takes it."""
-        features, credit = self.terms.term.features, np.zeros(len(self.signs))
+        stretches, credit = self.terms.first_stretches, np.zeros(len(self.terms.term_of))
+        features = self.terms.term.features[stretches]
         for first in np.unique(features, return_index=True)[1]:
             own = np.flatnonzero(features == features[first]) + 1
-            credit[first] = scores(coefficients[:, own], rows.design[own]).var(axis=1).sum()
+            added = scores(coefficients[:, own], rows.design[own])
+            credit[stretches[first]] = added.var(axis=1).sum()
         return credit / (credit.sum() or 1.0)
 
 
@@ -183,8 +203,14 @@ def blended(terms: list[tuple[float, LinearTerm]]) -> LinearTerm | None:
     """The sum of shares of some members' terms, without the entries that none of them uses."""
     if not terms:
         return None
-    term, slopes = terms[0][1], np.sum([share * own.coefficients for share, own in terms], axis=0)
-    gain = np.sum([own.gain for _, own in terms if own.gain is not None], axis=0)
-    used = slopes.any(axis=1) | (gain > 0)
-    arrays = term.features, term.low, term.high, term.center, slopes, gain
-    return LinearTerm(*(array[used] for array in arrays)) if used.any() else None
+    entries = np.vstack([np.c_[own.features, own.low, own.high, own.center] for _, own in terms])
+    _, first, entry_of = np.unique(entries, True, True, axis=0)
+    slopes, gain = np.zeros((len(first), terms[0][1].coefficients.shape[1])), np.zeros(len(first))
+    np.add.at(slopes, entry_of.ravel(), np.vstack([part * own.coefficients for part, own in terms]))
+    np.add.at(gain, entry_of.ravel(), np.concatenate([own.gain for _, own in terms]))
+    order = np.argsort(first)
+    used = order[(slopes.any(axis=1) | (gain > 0))[order]]
+    if not len(used):
+        return None
+    features, low, high, center = entries[first[used]].T.copy()
+    return LinearTerm(features.astype(np.int64), low, high, center, slopes[used], gain[used])

@@ -10,6 +10,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.learn.boosting.losses import Loss, SquaredError
 from kigi.learn.linear.ridge import Ridge, scores
+from kigi.learn.linear.scale import LARGEST
 from kigi.learn.training import TrainingSet
 from kigi.model.model import LinearTerm
 from kigi.table.table import Table
@@ -20,7 +21,6 @@ _LEVELS = (0.0, 0.02, 0.25, 0.5, 0.75, 0.98, 1.0)  # The ends, the middle 96% an
 _FAR, _OUTLYING = 0.5, 10.0  # Distances past the middle 96% of a column, in widths of that middle.
 _TAIL_ROWS = 3  # Fewer far values cannot show a slope of their own.
 _REACH = 1e6  # How many times its range a column is followed when extrapolating.
-_LARGEST = 1e100  # The squares of larger values might overflow.
 _STEEP, _BENT = 8.0, 3.5  # Standard errors: going on past the rows takes strong proof.
 # A line that is proven straight goes on for up to `_FURTHEST` times its last value's distance from
 # the median. A normal tail gets next to nothing, and a lognormal one about four times.
@@ -34,6 +34,14 @@ class Terms:
     term: LinearTerm  # Its coefficients are still to be fitted.
     spread: Array
     n_lines: int  # These come first. The others bend them.
+    term_of: Array  # For each stretch, ascending. Those of one term share a coefficient.
+
+    def __len__(self) -> int:
+        return int(self.term_of.max(initial=-1)) + 1
+
+    @property
+    def first_stretches(self) -> Array:
+        return self.term_of.searchsorted(np.arange(len(self)))
 
     def design(self, table: Table) -> Array:
         """A row of ones, and then each term in units of its spread."""
@@ -45,7 +53,10 @@ class Terms:
         part -= term.center
         part /= self.spread
         design[np.isnan(design)] = 0
-        return design
+        if len(self) == len(self.term_of):
+            return design
+        bounds = [0, *(self.first_stretches + 1), len(design)]
+        return np.array([design[start:stop].sum(axis=0) for start, stop in pairwise(bounds)])
 
 
 def choose_terms(data: TrainingSet, columns: Array, loss: Loss, mode: bool | str) -> Terms:
@@ -53,7 +64,7 @@ def choose_terms(data: TrainingSet, columns: Array, loss: Loss, mode: bool | str
     may_bend = not extrapolates and len(columns) * loss.n_outputs <= _MOST_BENT
     lines, bends, whole = [], [], []
     for column, values in zip(columns, _cells(data.table, columns), strict=True):
-        known = np.abs(values) < _LARGEST
+        known = np.abs(values) < LARGEST
         if known.any():
             ordered, own = _in_order(values, data.weights, known)
             is_open = extrapolates and np.isnan(values[~known]).all()
@@ -81,7 +92,7 @@ def _in_order(values: Array, weights: Array | None, known: Array) -> tuple[Array
 def _terms(lines: list[Measured], bends: list[Measured], n_outputs: int) -> Terms:
     features, low, high, center, spread = np.reshape(lines + bends, (-1, 5)).T.copy()
     term = LinearTerm(features.astype(np.int64), low, high, center, np.zeros((len(low), n_outputs)))
-    return Terms(term, spread, len(lines))
+    return Terms(term, spread, len(lines), np.arange(len(low)))
 
 
 def _straight_columns(data: TrainingSet, whole: Terms, pieces: Terms) -> set[int]:
@@ -132,7 +143,7 @@ def _numeric_columns(data: TrainingSet, columns: Array, mode: bool | str) -> Arr
     if data.classes is not None:
         target = target == np.bincount(target).argmax()
     cells = values.data if data.table.is_sparse else values
-    cells[~(np.abs(cells) < _LARGEST)] = 0
+    cells[~(np.abs(cells) < LARGEST)] = 0
     mean, together = values.mean(axis=0), (values.T * (target - target.mean())).sum(axis=1)
     variance = ((values * values).mean(axis=0) - mean**2).clip(1e-300)
     strength = (np.abs(together) / np.sqrt(variance))[columns]
@@ -201,5 +212,5 @@ def _measured(
             spread = np.sqrt((np.square(clipped - center) * shares).sum())
             # A rare value would otherwise count as many spreads, and so escape the penalty.
             spread = max(spread, (clipped[-1] - clipped[0]) / 8)
-            terms += [(column, low, high, center, spread)] * bool(spread > 1 / _LARGEST)
+            terms += [(column, low, high, center, spread)] * bool(spread > 1 / LARGEST)
     return terms

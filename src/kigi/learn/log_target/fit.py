@@ -15,6 +15,7 @@ from kigi.learn.ensemble.fit import Validation, fit_and_validate
 from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.plan import AutomaticParameters
 from kigi.learn.ensemble.spread import with_spread
+from kigi.learn.features.pairs import as_read_by
 from kigi.learn.folds import validation_folds
 from kigi.learn.log_target.choice import prefers_logarithm
 from kigi.learn.log_target.correction import mean_correction
@@ -67,7 +68,7 @@ def _fit_logarithm(
     model, scores = fit_and_validate(
         logarithms(data), loss, settings, logged, threads, recorder, automatic
     )
-    correction = Model(model.schema, np.zeros(1), Forest.of([]))
+    correction = Model(data.table.schema, np.zeros(1), Forest.of([]))
     if isinstance(loss, SquaredError):  # A median or a quantile comes through exp() as it is.
         with without_progress():
             # The user's own held-out rows are not for training, and may be of a later time.
@@ -109,7 +110,7 @@ def _correction_by_refits(
             same = replace(settings, rounds=len(model.trees), patience=None)
             scores = out_of_fold(logged, folds, loss, same, automatic, threads)
         if scores is None:  # Too few rows to hold any out.
-            scores = raw_scores(model, rows.table)[:, 0]
+            scores = raw_scores(model, as_read_by(model, rows).table)[:, 0]
         return mean_correction(rows, scores, settings, threads)
 
     correction: Model = data.on_sample(correct, SAMPLE_ROWS, data.groups)

@@ -1,0 +1,39 @@
+"""A short, coarse booster that tells which columns gain."""
+
+from copy import copy
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.kernels.predict.route import LEAF
+from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
+from kigi.learn.boosting.booster import Booster
+from kigi.learn.boosting.losses import LogLoss, Loss
+from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.boosting.stopping import EarlyStopping
+from kigi.learn.training import TrainingSet
+
+_BINS, _LEAF_ROWS, _FEWEST_ROUNDS = 32, 8, 3
+
+
+def column_gains(
+    rows: TrainingSet, loss: Loss, n_trees: int, seed: int, leaves: int = 8,
+    column_share: float = 0.3,
+) -> Array:  # fmt: skip
+    """Each column's total gain on some local rows. Many classes get up to twice `n_trees`."""
+    settings = BoostSettings(
+        rounds=max(_FEWEST_ROUNDS, 2 * n_trees // (1 + loss.n_outputs)), learning_rate=0.3,
+        max_leaf_nodes=leaves, min_samples_leaf=_LEAF_ROWS, column_share=column_share,
+        l2_regularization=float(isinstance(loss, LogLoss)) / loss.n_outputs, seed=seed,
+    )  # fmt: skip
+    mapper = choose_bins(rows.table, _BINS, _LEAF_ROWS, 1)
+    weights = None if rows.weights is None else rows.weights / rows.weights.mean()
+    binned = BinnedData(mapper, bin_tables(mapper, [rows.table], 1), rows.target, weights)
+    booster = Booster(binned, slice(None), slice(0), copy(loss), settings)
+    trees = booster.run(lambda _: None, EarlyStopping()).trees(1.0)
+    nodes = trees.arrays
+    inner = np.flatnonzero(nodes["left"] != LEAF)
+    left = (nodes["left"] + trees.roots.repeat(trees.nodes))[inner]
+    losses = nodes["impurity"] * nodes["weight"]
+    gains = losses[inner] - losses[left] - losses[left + 1]
+    return np.bincount(nodes["feature"][inner], gains, len(rows.table.schema))

@@ -1,0 +1,109 @@
+"""What members are trained on: the table's bins and linear starts, with or without pairs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.features import Pair
+from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
+from kigi.learn.boosting.losses import Loss
+from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.ensemble.plan import AutomaticParameters, Member, Plan
+from kigi.learn.features.pairs import correlated_sums, useful_pairs, with_pairs
+from kigi.learn.linear.curves import CurvedStarts
+from kigi.learn.linear.start import LinearStarts
+from kigi.learn.training import TrainingSet
+
+_FEWEST_VALUES = 4  # In a column that is paired. Trees need no help with fewer.
+_MOST_SUMS, _SUMS_FOR_TREES = 128, 32
+_MOST_CELLS_OF_SUMS = 4_000_000
+_MOST_CORRELATED = 200  # Columns. The time grows with their square.
+_ROWS_FOR_PAIRS = 2000
+
+
+class Inputs:
+    """`given` is an `eval_set`, and `ignored` a mask of columns that no member may read."""
+
+    def __init__(
+        self, data: TrainingSet, given: TrainingSet | None, loss: Loss, plan: Plan,
+        settings: BoostSettings, automatic: AutomaticParameters, ignored: Array | None,
+        threads: int,
+    ) -> None:  # fmt: skip
+        self.data, self.given, self.loss = data, given, loss
+        self._bin = partial(_binned, settings.max_bins, plan.smallest_leaf, ignored)
+        self.binned = self._bin(data, given, threads)
+        self.starts: LinearStarts | None = None
+        self.curved_starts: CurvedStarts | None = None
+        self.sums: list[Pair] = []
+        members, mapper = plan.members, self.binned.mapper
+        if any(member.linear for member in members):
+            columns = np.unique(mapper.column_of)
+            self.starts = LinearStarts.of(
+                data, given, columns, loss, automatic.linear, settings.monotone
+            )
+        self._sources = self._paired_columns(settings.monotone)
+        wants_curves = any(member.is_curved for member in members)
+        if (wants_curves or any(member.pairs == "correlated" for member in members)) and (
+            1 < len(self._sources) <= _MOST_CORRELATED
+        ):
+            most = min(_MOST_SUMS, _MOST_CELLS_OF_SUMS // data.total_rows)
+            choose = partial(correlated_sums, sources=self._sources, most=most)
+            self.sums = data.on_sample(choose, _ROWS_FOR_PAIRS)
+        if wants_curves and self.sums and self.starts is not None and len(self.starts.terms):
+            added = len(data.table.schema) + np.arange(len(self.sums))
+            self.curved_starts = CurvedStarts(
+                self.starts, *self._with(self.sums), np.append(self._sources, added)
+            )
+
+    def pairs_for(self, member: Member, training: Array | slice) -> list[Pair]:
+        """Any that are chosen by the target are chosen on the member's own training rows."""
+        if member.pairs == "correlated":
+            return self.sums[:_SUMS_FOR_TREES]
+        if member.pairs == "none" or len(self._sources) < 2:
+            return []
+        data, is_training = self.data, np.zeros(self.data.n_rows, bool)
+        is_training[training] = True
+        drawn = data.comm.sample_mask(data.n_rows, _ROWS_FOR_PAIRS / data.count(is_training))
+        rows = np.flatnonzero(is_training & drawn)
+        choose = partial(
+            useful_pairs, sources=self._sources, loss=self.loss, seed=member.settings.seed
+        )
+        pairs: list[Pair] = data.on_rows(choose, rows)
+        return pairs
+
+    def binned_with(self, pairs: Sequence[Pair], threads: int) -> BinnedData:
+        return self._bin(*self._with(pairs), threads) if pairs else self.binned
+
+    def _with(self, pairs: Sequence[Pair]) -> tuple[TrainingSet, TrainingSet | None]:
+        return with_pairs(self.data, pairs), self.given and with_pairs(self.given, pairs)
+
+    def _paired_columns(self, monotone: Array | None) -> Array:
+        """A pair could go against the direction of a constrained column."""
+        mapper, schema = self.binned.mapper, self.data.table.schema.inputs
+        if self.data.table.is_sparse:
+            return np.empty(0, np.intp)
+        varied = np.unique(mapper.column_of[mapper.edge_spans[:, 1] >= _FEWEST_VALUES - 1])
+        varied = varied[varied < len(schema)]
+        is_number = np.array([schema.columns[own].kind == "number" for own in varied], bool)
+        return varied[is_number if monotone is None else is_number & (monotone[varied] == 0)]
+
+
+def _binned(
+    max_bins: int, min_rows: int, ignored: Array | None, data: TrainingSet,
+    given: TrainingSet | None, threads: int,
+) -> BinnedData:  # fmt: skip
+    """The training rows and then any `given` ones."""
+    if ignored is not None:
+        ignored = np.pad(ignored, (0, len(data.table.schema) - len(ignored)))
+    mapper = choose_bins(data.table, max_bins, min_rows, threads, data.comm, ignored)
+    bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
+    if given is None:
+        return BinnedData(mapper, bins, data.target, data.weights, data.comm)
+    weights = None
+    if data.weights is not None or given.weights is not None:
+        weights = np.concatenate(
+            [np.ones(own.n_rows) if own.weights is None else own.weights for own in (data, given)]
+        )
+    return BinnedData(mapper, bins, np.concatenate([data.target, given.target]), weights, data.comm)
