@@ -51,8 +51,10 @@ class Fitted:
 
     def _raw_one(self, row: Any) -> Array:
         model = self._model
-        unused = predictor_of(model).unused if model.schema.features else ()
-        return score_row(model, encode_row(row, model.schema, unused))
+        if not model.schema.features:
+            return score_row(model, encode_row(row, model.schema))
+        predictor = predictor_of(model)
+        return score_row(model, encode_row(row, predictor.encoded, predictor.unused))
 
     @property
     def feature_importances_(self) -> Array:

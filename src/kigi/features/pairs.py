@@ -1,14 +1,17 @@
 """Arithmetic on two columns of numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.features.feature import Feature, are_finite
+from kigi.kernels.predict.pairs import OPERATORS, PAIR, append_pairs
 from kigi.table.schema import Schema
+from kigi.table.table import Matrix
 from kigi.words import say
 
 
@@ -44,6 +47,34 @@ class Pair(Feature):
         return say(f"features.{key}", lang, first=names[self.first], second=second)
 
     def is_sound(self, inputs: Schema) -> bool:
-        is_known = self.operator in ("sum", "product", "ratio")
+        is_known = self.operator in OPERATORS
         is_number = isinstance(self.weight, int | float) and are_finite(self.weight)
         return super().is_sound(inputs) and is_known and is_number
+
+
+class PairLayout(NamedTuple):
+    """The pairs that end a schema. A booster may have hundreds, so a kernel works them out."""
+
+    before: Schema  # All but them.
+    entries: Array
+
+    @classmethod
+    def of(cls, before: Schema, pairs: Sequence[Pair]) -> "PairLayout":
+        fields = [
+            (own.first, own.second, OPERATORS.index(own.operator), own.weight) for own in pairs
+        ]
+        return cls(before, np.array(fields, PAIR))
+
+    @classmethod
+    def ending(cls, schema: Schema) -> "PairLayout | None":
+        last: list[Any] = [*takewhile(lambda own: isinstance(own, Pair), schema.features[::-1])]
+        if not last:
+            return None
+        columns, features = schema.columns[: -len(last)], schema.features[: -len(last)]
+        return cls.of(replace(schema, columns=columns, features=features), last[::-1])
+
+    def appended(self, rows: Matrix, n_rows: int) -> Array:
+        """From rows under `before`, rows × all the columns."""
+        columns = np.empty((len(self.before) + len(self.entries), n_rows))
+        append_pairs(self.entries, *rows, columns)
+        return columns.T

@@ -14,7 +14,7 @@ from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.ensemble.inputs import Inputs
 from kigi.learn.ensemble.members import FittedMember
-from kigi.learn.features.pairs import as_read_by, with_pairs
+from kigi.learn.features.pairs import with_pairs
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
@@ -84,7 +84,7 @@ def shift_to_keep_total(
     if loss.name == "squared_error":  # The trees' own sums tell, without predicting any row.
         return _missed_by_folds(fitted, data, loss).item() - _mean_output(model.trees)
     if loss.name == "poisson":
-        predicted = np.exp(raw_scores(model, as_read_by(model, data).table, threads)[:, 0])
+        predicted = np.exp(raw_scores(model, data.table, threads)[:, 0])
         wanted, found = data.comm.means(np.array([data.target, predicted]), data.weights)
         return math.log(wanted / found) if wanted else 0.0
     return 0.0

@@ -32,8 +32,9 @@ class Inputs:
         threads: int,
     ) -> None:  # fmt: skip
         self.data, self.given, self.loss = data, given, loss
-        self._bin = partial(_binned, settings.max_bins, plan.smallest_leaf, ignored)
-        self.binned = self._bin(data, given, threads)
+        self._bin = partial(_binned, plan.smallest_leaf, ignored)
+        self._max_bins = settings.max_bins
+        self.binned = self._bin(settings.max_bins, data, given, threads)
         self.starts: LinearStarts | None = None
         self.curved_starts: CurvedStarts | None = None
         self.sums: list[Pair] = []
@@ -52,9 +53,10 @@ class Inputs:
             choose = partial(correlated_sums, sources=self._sources, most=most)
             self.sums = data.on_sample(choose, _ROWS_FOR_PAIRS)
         if wants_curves and self.sums and self.starts is not None and len(self.starts.terms):
-            added = len(data.table.schema) + np.arange(len(self.sums))
+            straight = np.unique(self.starts.terms.term.features)
+            curved = np.append(self._sources, len(data.table.schema) + np.arange(len(self.sums)))
             self.curved_starts = CurvedStarts(
-                self.starts, *self._with(self.sums), np.append(self._sources, added)
+                *self._with(self.sums), straight, curved, loss, settings.monotone
             )
 
     def pairs_for(self, member: Member, training: Array | slice) -> list[Pair]:
@@ -73,8 +75,10 @@ class Inputs:
         pairs: list[Pair] = data.on_rows(choose, rows)
         return pairs
 
-    def binned_with(self, pairs: Sequence[Pair], threads: int) -> BinnedData:
-        return self._bin(*self._with(pairs), threads) if pairs else self.binned
+    def binned_with(self, pairs: Sequence[Pair], max_bins: int, threads: int) -> BinnedData:
+        if not pairs and max_bins == self._max_bins:
+            return self.binned
+        return self._bin(max_bins, *self._with(pairs), threads)
 
     def _with(self, pairs: Sequence[Pair]) -> tuple[TrainingSet, TrainingSet | None]:
         return with_pairs(self.data, pairs), self.given and with_pairs(self.given, pairs)
@@ -91,7 +95,7 @@ class Inputs:
 
 
 def _binned(
-    max_bins: int, min_rows: int, ignored: Array | None, data: TrainingSet,
+    min_rows: int, ignored: Array | None, max_bins: int, data: TrainingSet,
     given: TrainingSet | None, threads: int,
 ) -> BinnedData:  # fmt: skip
     """The training rows and then any `given` ones."""

@@ -175,7 +175,7 @@ class Members:
             self._expected += expected < done  # Early stopping may come at any time.
             self._report(self._done, max(self._done, self._expected))
 
-        binned = self.inputs.binned_with(pairs, threads)
+        binned = self.inputs.binned_with(pairs, settings.max_bins, threads)
         booster = Booster(binned, *fold, copy(self.loss), settings, threads, offsets)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
         boosted = booster.run(on_round, stopping, self.is_recorded)

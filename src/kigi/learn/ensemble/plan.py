@@ -9,7 +9,7 @@ how many members each family gets.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count, cycle, islice
+from itertools import compress, count, cycle, islice
 from typing import Any
 
 from kigi.learn.boosting.settings import BoostSettings
@@ -114,9 +114,10 @@ def plan_for(
                 own = replace(own, pairs="useful")
             yield _member(own, next(numbers), n_outputs, settings, automatic)
 
-    usual = (own.usual if n_outputs == 1 else own.usual_for_many_classes for own in families)
-    everyone = tuple(tuple(members(family)) for family in families)
-    return Plan(everyone, tuple(usual), n_folds, n_rows >= _TINY_ROWS and work <= _LARGE)
+    usual = [own.usual if n_outputs == 1 else own.usual_for_many_classes for own in families]
+    everyone = tuple(tuple(members(family)) for family in compress(families, usual))
+    is_screened = n_rows >= _TINY_ROWS and work <= _LARGE
+    return Plan(everyone, tuple(filter(None, usual)), n_folds, is_screened)
 
 
 def _size(families: tuple[Family, ...]) -> int:
@@ -154,13 +155,14 @@ def _member(
     own = replace(
         settings,
         random_cuts=recipe.random_cuts,
+        max_bins=min(settings.max_bins, recipe.bins),
         seed=settings.seed + (number << 32),
         **{name: value for name, value in chosen.items() if name in automatic.names},
     )
     is_automatic, scales_l2 = automatic.linear == "auto", "l2_regularization" in automatic.names
     linear = recipe.linear if is_automatic else float(bool(automatic.linear))
     # Lines that go on beyond the training range must not hand their slope to parabolas that stop.
-    is_curved = recipe.curved and bool(automatic.pairs) and automatic.linear is not True
+    is_curved = recipe.curved and bool(linear and automatic.pairs) and automatic.linear is not True
     return Member(
         own, linear, is_automatic, scales_l2, ignores_small_gains=True, is_curved=is_curved,
         pairs=recipe.pairs if automatic.pairs else "none",

@@ -11,7 +11,7 @@ from kigi.arrays import Array
 from kigi.learn.boosting.losses import LogLoss, Loss
 
 # How firmly the usual shares are held, in units of log-likelihood. A few rows move them little.
-_STRENGTH_OF_PRIOR = 6.0
+_STRENGTH_OF_PRIOR = 4.0
 
 
 def members_of_each(

@@ -9,33 +9,33 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.features import Pair
-from kigi.features.encode import values_of
 from kigi.features.feature import with_features
+from kigi.features.pairs import PairLayout
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.pilot import column_gains
 from kigi.learn.linear.scale import correlations, scaled
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
-from kigi.table.table import Table
+from kigi.table.table import Table, matrix_of
 
 _LEADING, _LEADING_FOR_RATIOS = 10, 8  # The columns that are paired, by their gain.
 _FEW_COLUMNS = 4  # So few have few pairs, and can afford more directions.
 _DIRECTIONS, _MORE_DIRECTIONS = (1.0, -1.0), (0.4, -2.5, 2.5, -0.4)
 _LIKE_SPREADS = 4.0  # Columns within this factor may share a unit, as a price and a cost do.
 _NEAR_COPY = 0.95  # A pair so like one of its columns would only pass that one's credit on.
-_PILOT_TREES = 12
+_PILOT_TREES, _ROWS_COMPARED = 12, 300
 _MOST_USEFUL, _ROWS_PER_PAIR = 12, 40
 
 
 def with_pairs(data: TrainingSet, pairs: Sequence[Pair]) -> TrainingSet:
     if not pairs:
         return data
-    old, width = data.table.dense(), len(data.table.schema)
-    values = np.empty((data.n_rows, width + len(pairs)), order="F")
-    values[:, :width] = old
-    for index, pair in enumerate(pairs, width):
-        values[:, index] = values_of(pair, values)
+    values = _appended(data.table, pairs)
     return replace(data, table=Table(with_features(data.table.schema, pairs), values))
+
+
+def _appended(table: Table, pairs: Sequence[Pair]) -> Array:
+    return PairLayout.of(table.schema, pairs).appended(matrix_of(table.dense()), table.n_rows)
 
 
 def as_read_by(model: Model, data: TrainingSet) -> TrainingSet:
@@ -43,7 +43,7 @@ def as_read_by(model: Model, data: TrainingSet) -> TrainingSet:
     added = model.schema.features[len(data.table.schema.features) :]
     if not added:
         return data
-    values = with_pairs(data, cast(Sequence[Pair], added)).table.values
+    values = _appended(data.table, cast(Sequence[Pair], added))
     return replace(data, table=Table(model.schema, values))
 
 
@@ -111,9 +111,10 @@ def _sum(first: int, second: int, weight: float) -> Pair:
 def _without_near_copies(rows: TrainingSet, pairs: list[Pair]) -> list[Pair]:
     if not pairs:
         return []
-    values = rows.table.values[:: 1 + rows.n_rows // 500]
+    some = rows.table.take(np.arange(0, rows.n_rows, 1 + rows.n_rows // _ROWS_COMPARED))
+    values = _appended(some, pairs)
     used, sources = np.unique([pair.sources for pair in pairs], return_inverse=True)
-    own, columns = scaled(np.array([values_of(pair, values) for pair in pairs])), values.T[used]
+    own, columns = scaled(values.T[-len(pairs) :]), values.T[used]
     others = scaled(columns).z[sources.reshape(-1, 2)]
     products = np.abs(np.einsum("pr,psr->ps", own.z, others))
     sizes = np.einsum("pr,pr->p", own.z, own.z)[:, np.newaxis]

@@ -4,7 +4,7 @@ The square of a sum holds the product of its columns, so together they make a qu
 Each parabola is drawn with four straight stretches, and is flat beyond the ordinary values.
 """
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,17 +26,18 @@ _MOST_PRODUCTS = 20_000_000  # Rows × terms × (outputs + 4), which bounds a st
 
 
 class CurvedStarts(LinearStarts):
-    """`data` and `given` are those of `lines`, with sums added. `columns` get a parabola."""
+    """The columns `straight` get a line, and the columns `curved` a parabola."""
 
     def __init__(
-        self, lines: LinearStarts, data: TrainingSet, given: TrainingSet | None, columns: Array
-    ) -> None:
-        terms = data.on_sample(
-            lambda rows: _with_parabolas(lines.terms, rows, columns), _ROWS_MEASURED
-        )
-        n_outputs = terms.term.coefficients.shape[1]
-        most_rows = _MOST_PRODUCTS // ((len(terms) + 1) * (n_outputs + 4))
-        signs = np.pad(lines.signs[: terms.n_lines], (0, len(terms) - terms.n_lines))
+        self, data: TrainingSet, given: TrainingSet | None, straight: Array, curved: Array,
+        loss: Loss, monotone: Array | None,
+    ) -> None:  # fmt: skip
+        choose = partial(_terms, straight=straight, curved=curved, n_outputs=loss.n_outputs)
+        terms: Terms = data.on_sample(choose, _ROWS_MEASURED)
+        signs, lines = np.zeros(len(terms)), terms.term.features[: terms.n_lines]
+        if monotone is not None:
+            signs[: len(lines)] = monotone[lines]
+        most_rows = _MOST_PRODUCTS // ((len(terms) + 1) * (loss.n_outputs + 4))
         super().__init__(data, given, terms, signs, most_rows)
 
     def _ridge(self, rows: Part, n_terms: int, loss: Loss, start: Array) -> Ridge:
@@ -62,23 +63,17 @@ class CurvedStarts(LinearStarts):
         return best, chosen
 
 
-def _with_parabolas(terms: Terms, rows: TrainingSet, columns: Array) -> Terms:
-    """The lines of `terms`, and in place of its bends a parabola for each of the columns."""
+def _terms(rows: TrainingSet, straight: Array, curved: Array, n_outputs: int) -> Terms:
+    columns = np.append(straight, curved)
     values = rows.table.values.T[columns].astype(np.float64, copy=False)
     _, least, median, most, spread = scaled(values)
     knots = (median + np.outer(_KNOTS, spread)).clip(least, most).T
-    owner, stretch = np.nonzero(knots[:, :-1] < knots[:, 1:])
+    slopes = np.tile(_SLOPES, (len(columns), 1))
+    lines = slice(len(straight))  # A line is one stretch over all the ordinary values.
+    knots[lines], knots[lines, 0], slopes[lines] = most[lines, np.newaxis], least[lines], 1.0
+    owner, stretch = np.nonzero((knots[:, :-1] < knots[:, 1:]) & (spread > 0)[:, np.newaxis])
     low, high = knots[owner, stretch], knots[owner, stretch + 1]
     center = np.nanmean(values[owner].T.clip(low, high), axis=0)
-    count, old = terms.n_lines, terms.term
-    features, low, high, center, spread, term_of = (
-        np.concatenate([lines[:count], parabolas])
-        for lines, parabolas in (
-            (old.features, columns[owner]), (old.low, low), (old.high, high), (old.center, center),
-            (terms.spread, spread[owner] / _SLOPES[stretch]),
-            (terms.term_of, count + np.unique(owner, return_inverse=True)[1]),
-        )
-    )  # fmt: skip
-    slopes = np.zeros((len(features), old.coefficients.shape[1]))
-    term = LinearTerm(features, low, high, center, slopes)
-    return replace(terms, term=term, spread=spread, term_of=term_of)
+    term = LinearTerm(columns[owner], low, high, center, np.zeros((len(owner), n_outputs)))
+    n_lines, term_of = int((owner < len(straight)).sum()), np.unique(owner, return_inverse=True)[1]
+    return Terms(term, spread[owner] / slopes[owner, stretch], n_lines, term_of)

@@ -185,7 +185,10 @@ class LinearStarts:
         """Shares of the fit, by the variance of what each column adds; its first term takes it."""
         stretches, credit = self.terms.first_stretches, np.zeros(len(self.terms.term_of))
         features = self.terms.term.features[stretches]
-        for first in np.unique(features, return_index=True)[1]:
+        _, firsts, counts = np.unique(features, return_index=True, return_counts=True)
+        alone = np.square(coefficients[:, 1:]).sum(axis=0) * rows.design[1:].var(axis=1)
+        credit[stretches[firsts]] = alone[firsts]
+        for first in firsts[counts > 1]:
             own = np.flatnonzero(features == features[first]) + 1
             added = scores(coefficients[:, own], rows.design[own])
             credit[stretches[first]] = added.var(axis=1).sum()

@@ -15,7 +15,6 @@ from kigi.learn.ensemble.fit import Validation, fit_and_validate
 from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.plan import AutomaticParameters
 from kigi.learn.ensemble.spread import with_spread
-from kigi.learn.features.pairs import as_read_by
 from kigi.learn.folds import validation_folds
 from kigi.learn.log_target.choice import prefers_logarithm
 from kigi.learn.log_target.correction import mean_correction
@@ -110,7 +109,7 @@ def _correction_by_refits(
             same = replace(settings, rounds=len(model.trees), patience=None)
             scores = out_of_fold(logged, folds, loss, same, automatic, threads)
         if scores is None:  # Too few rows to hold any out.
-            scores = raw_scores(model, as_read_by(model, rows).table)[:, 0]
+            scores = raw_scores(model, rows.table)[:, 0]
         return mean_correction(rows, scores, settings, threads)
 
     correction: Model = data.on_sample(correct, SAMPLE_ROWS, data.groups)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, frozen
 from kigi.features.encode import encode
+from kigi.features.pairs import PairLayout
 from kigi.kernels.predict.link import logistic, softmax
 from kigi.kernels.predict.plain import find_leaves
 from kigi.kernels.runtime.threads import blocks, run, thread_count
@@ -20,6 +21,7 @@ from kigi.table.table import DENSE_CELLS_AT_ONCE, Matrix, Table, matrix_of
 
 _MOST_ROWS_AT_ONCE = 1 << 15
 _FRAME_ROWS_AT_ONCE = 60_000
+_CELLS_WITH_PAIRS = 1 << 19
 _MOST_STEPS_AT_ONCE = 1 << 26  # About a tenth of a second, after which Ctrl-C is heard.
 _STEPS_WORTH_A_THREAD = 1 << 17
 
@@ -71,7 +73,7 @@ def predict_input(model: Model, X: Any, finish: Finish, threads: int, owner: str
     parts = row_parts(X, model.schema.inputs, _FRAME_ROWS_AT_ONCE) if is_quick else [X]
 
     def predict(part: Any) -> Array:
-        table = encode(part, model.schema, owner, predictor.unused, threads)
+        table = encode(part, predictor.encoded, owner, predictor.unused, threads)
         return finished_scores(model, table, finish, threads)
 
     return predict(X) if len(parts) == 1 else np.concatenate(run(predict, parts, threads))
@@ -86,7 +88,10 @@ def score_row(model: Model, encoded: Array) -> Array:
     """The raw scores of one encoded row, as 1 × outputs."""
     # Read-only like a batch, to share its compiled kernel. The keyword would cost a few per cent.
     encoded.setflags(False)  # type: ignore[call-arg]
-    return predictor_of(model).scores((encoded, 0, 1), 1)
+    predictor = predictor_of(model)
+    if predictor.pairs and len(encoded) < len(model.schema):
+        encoded = frozen(predictor.pairs.appended(Matrix(encoded, 0, 1), 1)[0])
+    return predictor.scores((encoded, 0, 1), 1)
 
 
 def first_tree_leaves(model: Model, table: Table, threads: int = 1) -> Array:
@@ -113,18 +118,28 @@ def leaves_of(tree: Tree, table: Table, threads: int = 1) -> Array:
 def _by_block(
     work: Callable[[Predictor, Matrix, int], Array], model: Model, table: Table, threads: int
 ) -> Array:
-    """Join the results of `work(predictor, matrix, count)` over blocks of rows."""
+    """Join the results of `work(predictor, matrix, count)` over blocks of rows.
+
+    The table may lack the model's last pairs, which are then added a block at a time.
+    """
     predictor, n_rows = predictor_of(model), table.n_rows
+    pairs = predictor.pairs if len(table.schema) < len(model.schema) else None
+    if pairs:
+        work = partial(_with_pairs, work, pairs)
     if n_rows <= BLOCK and not table.is_sparse:
         return work(predictor, matrix_of(table.values), n_rows)
     size = _block_rows(n_rows, predictor.steps_per_row, thread_count(threads))
-    if table.is_sparse:
+    if pairs:
+        size = min(size, max(1, _CELLS_WITH_PAIRS // (BLOCK * len(model.schema))) * BLOCK)
+    if table.is_sparse and not pairs:
         columns, model = predictor.narrowed
         size = min(size, max(SMALLEST_BATCH, DENSE_CELLS_AT_ONCE // len(columns)))
-    else:
+    elif not table.is_sparse:
         whole = matrix_of(table.values)
 
     def block(start: int, stop: int) -> Array:
+        if table.is_sparse and pairs:
+            return work(predictor, matrix_of(table.take(slice(start, stop)).dense()), stop - start)
         if table.is_sparse:
             part = Table(model.schema, table.values[start:stop][:, columns])
             return work(predictor_of(model), matrix_of(part.dense()), stop - start)
@@ -141,6 +156,13 @@ def _by_block(
 
     run(fill, range(len(head), n_rows, size), threads)
     return result
+
+
+def _with_pairs(
+    work: Callable[[Predictor, Matrix, int], Array], pairs: PairLayout, predictor: Predictor,
+    rows: Matrix, count: int,
+) -> Array:  # fmt: skip
+    return work(predictor, matrix_of(pairs.appended(rows, count)), count)
 
 
 def _block_rows(n_rows: int, steps_per_row: int, threads: int) -> int:

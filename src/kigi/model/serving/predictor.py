@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from kigi.arrays import Array, frozen
+from kigi.features.pairs import PairLayout
 from kigi.kernels.predict.keyed import keyed_layout
 from kigi.kernels.predict.link import linear_layout
 from kigi.kernels.predict.plain import blends
@@ -48,6 +49,8 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self.model, self.base = model, np.array([model.base], np.float64)
         self.linear = model.linear and linear_layout(model.linear)
+        self.pairs = PairLayout.ending(model.schema)
+        self.encoded = self.pairs.before if self.pairs else model.schema  # What rows come under.
         self.plain = model.trees.layout(model.schema.unseen_codes)
         self.is_fast = bool(model.trees) and self.plain.label_sides_fit()
         self.blends = self.is_fast and blends(self.plain.splits, self.plain.unseen_codes)
