@@ -12,6 +12,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 import kigi
 from kigi import GradientBoostingClassifier as Classifier
 from kigi import GradientBoostingRegressor as Regressor
+from kigi.features.encode import encode
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.ensemble.plan import AutomaticParameters, plan_for
 from kigi.learn.progress import progress_listener
@@ -70,8 +71,8 @@ def test_many_classes_get_a_bounded_number_of_trees(n_rows, n_classes):
     plan = plan_for(
         n_rows, 10, n_classes, BoostSettings(2000), AutomaticParameters(is_ensemble=True)
     )
-    rounds = [member.settings.rounds for member in plan.pilots + plan.later]
-    assert sum(rounds) * n_classes <= 60_000
+    rounds = [member.settings.rounds for member in plan.members]
+    assert max(rounds) * plan.size * n_classes <= 60_000
     assert min(rounds) >= 60
 
 
@@ -210,7 +211,8 @@ def test_the_model_is_the_mean_of_the_members_that_the_trace_tells_of(traced):
     firsts = {told.member: told for told in reversed(trace.rounds)}
     starts = np.mean([y[:60] - told.residuals for told in firsts.values()], axis=0)
     linear = model.model_.linear
-    shifts = model.model_.base + linear.offsets(X[:60]) @ linear.coefficients[:, 0] - starts
+    rows = encode(X[:60], model.model_.schema).values
+    shifts = model.model_.base + linear.offsets(rows) @ linear.coefficients[:, 0] - starts
     assert np.ptp(shifts) < 1e-9  # One constant, which keeps the target's total.
     assert model.predict(X).mean() == pytest.approx(y.mean(), abs=0.01 * y.std())
 

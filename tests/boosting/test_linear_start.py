@@ -12,7 +12,7 @@ from kigi import GradientBoostingClassifier as Classifier
 from kigi import GradientBoostingRegressor as Regressor
 from kigi.learn.boosting import losses
 from kigi.learn.boosting.targets import LossTargets
-from kigi.learn.linear.ridge import Ridge
+from kigi.learn.linear.ridge import QuasiNewtonRidge, Ridge
 
 pytestmark = pytest.mark.kernels
 LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "poisson"]
@@ -37,11 +37,12 @@ def line(n_rows, noise=1.0, draw="standard_normal"):
         (losses.Poisson(), linear_model.PoissonRegressor(alpha=0.01), lambda y: np.exp(y / 8)),
     ],
 )
-def test_the_ridge_fit_is_scikit_learns(loss, peer, target):
+@pytest.mark.parametrize("method", [Ridge, QuasiNewtonRidge])
+def test_the_ridge_fit_is_scikit_learns(method, loss, peer, target):
     X, y = line(700, noise=3)
     y = target(y) * 1
     design = np.ascontiguousarray(np.c_[np.ones(700), X].T)
-    ridge = Ridge(design, y, None, loss, loss.start(LossTargets(y))[:, np.newaxis])
+    ridge = method(design, y, None, loss, loss.start(LossTargets(y))[:, np.newaxis])
     for _ in range(20):
         found = ridge.fit(np.array([0, *[0.01] * 6]))
     assert found[:, 1:] == pytest.approx(np.atleast_2d(peer.fit(X, y).coef_), abs=2e-3)

@@ -31,6 +31,7 @@ from kigi.model.records import Recorder
 
 _LEAST_TO_HOLD_OUT = 20  # Fewer rows can neither spare a part nor be judged by one.
 _LEAST_RARE_ROWS = 6  # In a fold. With fewer, luck decides when to stop.
+_LEAST_TO_CHOOSE_BY = 25  # Rare rows. With fewer, luck decides which columns and pairs gain.
 _CELLS_PER_THREAD = 2000  # A thread with less to do costs more than it saves.
 
 
@@ -58,6 +59,10 @@ def fit_and_validate(
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.comm.count(data.table.values.size) if data.table.is_sparse else None
     shape = data.total_rows, len(data.table.schema), loss.n_outputs
+    has_classes = automatic.is_ensemble and data.classes is not None
+    is_scarce = has_classes and _rare_rows(data) < _LEAST_TO_CHOOSE_BY
+    if is_scarce and automatic.pairs == "auto":
+        automatic = replace(automatic, pairs=False)
     plan = plan_for(*shape, settings, automatic, stored)
     folds, is_in_time_order = [everything], False
     if given is None and validation.cv is not None:
@@ -65,7 +70,7 @@ def fit_and_validate(
         if not folds:
             folds, plan = [everything], unjudged_plan(settings, automatic)
     ignored = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
-    if ignored is not None and plan.finds_irrelevant:
+    if ignored is not None and plan.finds_irrelevant and not is_scarce:
         find = partial(irrelevant_columns, loss=loss, seed=settings.seed)
         ignored |= data.on_sample(find, SAMPLE_ROWS)
     inputs = Inputs(data, given, loss, plan, settings, automatic, ignored, threads)
@@ -110,8 +115,12 @@ def _most_folds(data: TrainingSet) -> int:
     """Few enough that each has several rows from outside the commonest class."""
     if data.classes is None:
         return data.total_rows
+    return max(3, _rare_rows(data) // _LEAST_RARE_ROWS)
+
+
+def _rare_rows(data: TrainingSet) -> int:
     counts = data.class_counts()
-    return max(3, int(counts.sum() - counts.max()) // _LEAST_RARE_ROWS)
+    return int(counts.sum() - counts.max())
 
 
 def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
