@@ -28,10 +28,13 @@ from kigi.learn.screening import heavy_mask
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.records import Recorder
+from kigi.table.table import Table
 
 _LEAST_TO_HOLD_OUT = 20  # Fewer rows can neither spare a part nor be judged by one.
 _LEAST_RARE_ROWS = 6  # In a fold. With fewer, luck decides when to stop.
 _LEAST_TO_CHOOSE_BY = 25  # Rare rows. With fewer, luck decides which columns and pairs gain.
+_MOST_SEARCHED = 500  # Columns. The time grows with their square.
+_MOST_UNPACKED = 2_500_000  # Cells of a sparse table.
 _CELLS_PER_THREAD = 2000  # A thread with less to do costs more than it saves.
 
 
@@ -59,9 +62,10 @@ def fit_and_validate(
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.comm.count(data.table.values.size) if data.table.is_sparse else None
     shape = data.total_rows, len(data.table.schema), loss.n_outputs
-    has_classes = automatic.is_ensemble and data.classes is not None
-    is_scarce = has_classes and _rare_rows(data) < _LEAST_TO_CHOOSE_BY
-    if is_scarce and automatic.pairs == "auto":
+    is_searched = bool(automatic.is_ensemble) and _is_worth_searching(data)
+    if is_searched and data.table.is_sparse:  # It is small, and must give what a dense one does.
+        data = replace(data, table=Table(data.table.schema, data.table.dense()))
+    if not is_searched and automatic.pairs == "auto":
         automatic = replace(automatic, pairs=False)
     plan = plan_for(*shape, settings, automatic, stored)
     folds, is_in_time_order = [everything], False
@@ -70,7 +74,7 @@ def fit_and_validate(
         if not folds:
             folds, plan = [everything], unjudged_plan(settings, automatic)
     ignored = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
-    if ignored is not None and plan.finds_irrelevant and not is_scarce:
+    if ignored is not None and plan.finds_irrelevant and is_searched:
         find = partial(irrelevant_columns, loss=loss, seed=settings.seed)
         ignored |= data.on_sample(find, SAMPLE_ROWS)
     inputs = Inputs(data, given, loss, plan, settings, automatic, ignored, threads)
@@ -90,6 +94,16 @@ def fit_and_validate(
     if recorder is not None:
         record_members(recorder, fitted, model, loss)
     return model, scores
+
+
+def _is_worth_searching(data: TrainingSet) -> bool:
+    """For pairs of columns and for columns of noise."""
+    width = len(data.table.schema)
+    if width > _MOST_SEARCHED or (
+        data.table.is_sparse and data.total_rows * width > _MOST_UNPACKED
+    ):
+        return False
+    return data.classes is None or _rare_rows(data) >= _LEAST_TO_CHOOSE_BY
 
 
 def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold], bool]:

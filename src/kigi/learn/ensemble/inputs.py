@@ -19,7 +19,6 @@ from kigi.learn.training import TrainingSet
 _FEWEST_VALUES = 4  # In a column that is paired. Trees need no help with fewer.
 _MOST_SUMS, _SUMS_FOR_TREES = 128, 32
 _MOST_CELLS_OF_SUMS = 4_000_000
-_MOST_CORRELATED = 200  # Columns. The time grows with their square.
 _ROWS_FOR_PAIRS = 2000
 
 
@@ -47,7 +46,7 @@ class Inputs:
         self._sources = self._paired_columns(settings.monotone)
         wants_curves = any(member.is_curved for member in members)
         if (wants_curves or any(member.pairs == "correlated" for member in members)) and (
-            1 < len(self._sources) <= _MOST_CORRELATED
+            len(self._sources) > 1
         ):
             most = min(_MOST_SUMS, _MOST_CELLS_OF_SUMS // data.total_rows)
             choose = partial(correlated_sums, sources=self._sources, most=most)

@@ -19,7 +19,6 @@ from kigi.learn.training import TrainingSet
 from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
-_MOST_COLUMNS = 500  # The time grows with their square.
 _CHANCE = 0.05  # That a column of noise passes for related.
 _LEAST_SHARE = 0.05  # Of the columns. Fewer irrelevant ones do too little harm to look for.
 _FEWEST_VALUES = 5
@@ -32,8 +31,6 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
     column, by correlation with what a line through those leaves of the target, and by its gain.
     """
     values, nothing = rows.table.values, np.zeros(len(rows.table.schema), bool)
-    if rows.table.is_sparse or len(nothing) > _MOST_COLUMNS:
-        return nothing
     columns = scaled(values.T)
     responses = Responses.of(rows).values(rows.target).T.copy()
     responses -= responses.mean(axis=1, keepdims=True)
