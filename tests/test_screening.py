@@ -111,7 +111,8 @@ def test_a_slip_in_counts():
     rates = np.exp(y / 6)
     counts = np.random.default_rng(1).poisson(rates)
     model = fitted(Booster(loss="poisson"), X, spoilt(counts, {4: 99_999}))
-    assert rmse(model, X, rates) < 1.1 * rmse(Booster(loss="poisson").fit(X, counts), X, rates)
+    clean = Booster(loss="poisson").fit(np.delete(X, 4, axis=0), np.delete(counts, 4))
+    assert rmse(model, X, rates) == pytest.approx(rmse(clean, X, rates))
 
 
 def test_a_slip_in_the_validation_set_neither_stops_training_nor_widens_intervals():

@@ -13,7 +13,7 @@ from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.ensemble.inputs import Inputs
-from kigi.learn.ensemble.members import FittedMember
+from kigi.learn.ensemble.members import FittedMember, Members
 from kigi.learn.features.pairs import with_pairs
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
@@ -117,16 +117,15 @@ def _with_whole_gain(term: LinearTerm, own: FittedMember, weight: float) -> Line
     return replace(term, gain=term.gain * weight / (rate * (2 - rate)))
 
 
-def held_out_scores(
-    fitted: list[FittedMember], data: TrainingSet, given: TrainingSet | None
-) -> Array | None:
+def held_out_scores(fitted: list[FittedMember], members: Members) -> Array | None:
     """Each row's mean raw score from the members that held it out, or NaN if none did."""
     if not len(fitted[0].held_out_losses):
         return None
-    total, count = np.zeros((2, (given or data).n_rows))
-    for own in fitted:
-        held_out = slice(None) if given else own.fold.held_out
-        total[held_out] += own.boosted.held_out_raw[0]
+    given, parts = members.inputs.given, [(o.fold.held_out, o.boosted.held_out_raw) for o in fitted]
+    total, count = np.zeros((2, (given or members.data).n_rows))
+    for rows, raw in parts + members.scores_of_lines:
+        held_out = slice(None) if given else rows
+        total[held_out] += raw[0]
         count[held_out] += 1
     return total / np.where(count, count, np.nan)
 

@@ -87,7 +87,7 @@ def fit_and_validate(
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
         model = replace(model, base=model.base + shift)
-        if (scores := held_out_scores(judged, data, given)) is not None:
+        if (scores := held_out_scores(judged, members)) is not None:
             scores += shift
             predicted = np.exp(scores) if loss.link == "exp" else scores
             model = replace(model, error_quantiles=held_out_errors(given or data, predicted))

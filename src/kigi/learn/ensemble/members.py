@@ -57,6 +57,8 @@ class Members:
         self.threads, self.is_recorded = threads, is_recorded
         self._report, self._has_failed = progress_listener.get(), threading.Event()
         self._done, self._expected = 0, 0
+        # Held-out rows and their scores, for the folds of members that gave way to a line.
+        self.scores_of_lines: list[tuple[Array | slice, Array]] = []
         # Heavy rows that the user kept would make the L2 penalty swamp all the others.
         weights = screen_weights(self.data).data.weights
         self._usual_weight = 1.0 if weights is None else self.data.comm.mean(weights)
@@ -108,7 +110,10 @@ class Members:
         if not contests:
             return fitted
         ours, theirs, error = self._compared(loss, contests)
-        return whole if theirs - ours > max(error, _BLUR * theirs) else fitted
+        if theirs - ours <= max(error, _BLUR * theirs):
+            return fitted
+        self.scores_of_lines = [(rows, line) for rows, line, _ in contests]
+        return whole
 
     def again(self, fitted: list[FittedMember], everything: Fold) -> list[FittedMember]:
         """Train each member on all rows, with the rounds, start and pairs that it had."""
