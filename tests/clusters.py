@@ -58,6 +58,6 @@ def assert_same(spread, local):
     assert fingerprint(ours.trees) == fingerprint(theirs.trees)
     assert fingerprint(ours.spread or ()) == fingerprint(theirs.spread or ())
     assert ours.never_negative == theirs.never_negative
-    for part in ("curve", "linear", "error_quantiles"):
+    for part in ("summary", "curve", "linear", "error_quantiles"):
         first, second = getattr(ours, part), getattr(theirs, part)
         np.testing.assert_equal(first and vars(first), second and vars(second))

@@ -22,9 +22,12 @@ from kigi.estimators.parameters import (
     COLUMNS,
     DERIVE,
     N_JOBS,
+    NONE,
     ORDERS,
     RANDOM_STATE,
     WithParameters,
+    check,
+    number,
     one_of,
 )
 from kigi.estimators.saving import Saveable, habits_from, saved_model
@@ -39,6 +42,7 @@ from kigi.learn.fingerprint import fingerprint
 from kigi.learn.learner import Learned, Learner
 from kigi.learn.progress import progress_bar
 from kigi.learn.screening import Screened, screen
+from kigi.learn.summary import training_summary
 from kigi.learn.training import TrainingSet
 from kigi.model.checks import require
 from kigi.model.file import model_document, model_from
@@ -59,9 +63,11 @@ from kigi.table.target import (
 from kigi.words import say
 
 if TYPE_CHECKING:
+    from kigi.explain.measures.evaluation import Evaluation
     from kigi.explain.report import Report
     from kigi.explain.trace import Trace
 
+_THRESHOLD = number(0, 1, "(]") | NONE
 EncodedTarget = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
@@ -102,6 +108,19 @@ class TreeEstimator(Fitted, Saveable, WithParameters, BaseEstimator):
         from kigi.inspection.trace import trace
 
         return trace(inspected(self), X, y, lang, fit_params)
+
+    def evaluate(
+        self, X: Any, y: Any = None, positive: Any = None, lang: str = "en",
+        sample_weight: Any = None,
+    ) -> "Evaluation":  # fmt: skip
+        """How the model does on these rows, and which columns have shifted since training.
+
+        Without `y`, only the columns are checked. `positive` is the class to find: of two, the
+        second, unless the first is text and was under a quarter of the training rows.
+        """
+        from kigi.inspection.evaluate import evaluate
+
+        return evaluate(inspected(self), X, y, positive, lang, sample_weight)
 
     def report(self, X: Any, y: Any = None, lang: str = "en", **options: Any) -> "Report":
         """One self-contained HTML page on the model and how it does on `X` and `y`.
@@ -191,7 +210,8 @@ class SupervisedEstimator(LearningEstimator):
         learner = self._learner(data, **fit_params)
         with progress_bar(say(self._progress)) if vars(self).get("verbose") else nullcontext():
             model, attributes = learner(data, threads=self._threads, recorder=recorder)
-        model = replace(model, fingerprint=fingerprint(data.table, data.target, data.comm))
+        digest = fingerprint(data.table, data.target, data.comm)
+        model = replace(model, fingerprint=digest, summary=training_summary(model, data))
         screening = {"outlier_rows_": outlier_rows, "heavy_rows_": heavy_rows}
         return Learned(model, {**attributes, **screening}), data
 
@@ -276,7 +296,33 @@ def outlier_messages(outlier_rows: Sequence[int], heavy_rows: Sequence[int]) -> 
 
 
 class Probabilities(TreeEstimator):
-    """What a model of classes adds, whether it was fitted here or converted."""
+    """What a model of classes adds, whether it was fitted here or converted.
+
+    With two classes, `threshold` is the probability of `classes_[1]` from which it is predicted.
+    It may be set after the fit too.
+    """
+
+    threshold: Annotated[float | None, _THRESHOLD] = None
+
+    def _adopt(self, model: Model, attributes: Mapping[str, Any] = {}) -> Self:
+        return super()._adopt(self._with_threshold(model), attributes)
+
+    @property
+    def _model(self) -> Model:
+        if (model := vars(self).get("model_") or super()._model).threshold != self.threshold:
+            model = self.model_ = self._with_threshold(model)
+        return model
+
+    def _with_threshold(self, model: Model) -> Model:
+        if self.threshold == model.threshold:
+            return model
+        self._check_threshold(model.classes)
+        return replace(model, threshold=self.threshold and float(self.threshold))
+
+    def _check_threshold(self, classes: Any) -> None:
+        check("threshold", self.threshold, _THRESHOLD)
+        if self.threshold is not None and len(classes) != 2:
+            raise InputError("evaluate.threshold_classes")
 
     @by_partition
     def predict_proba(self, X: Any) -> Array:
@@ -323,6 +369,7 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         classes, codes = shared_classes(*encode_classes(y), comm)
+        self._check_threshold(classes)
         if self.class_weight is None:
             return codes, weights, classes
         if self.class_weight == "balanced":

@@ -14,6 +14,7 @@ from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, STRING, Graph, as_tensor
 from kigi.export.onnx_inputs import read_input
 from kigi.export.program import Program
 from kigi.kernels.predict.route import LEAF, LEFT
+from kigi.model.threshold import raw_threshold
 from kigi.model.tree import Tree
 
 _AT_MOST, _AMONG = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER.
@@ -135,6 +136,10 @@ def _add_outputs(graph: Graph, program: Program, raw: str, zeros: str) -> None:
         # Log-odds are a softmax in which the first class always scores 0.
         scores = graph.apply("Concat", zeros, raw, axis=1) if model.link == "logistic" else raw
         best = graph.apply("ArgMax", scores, axis=1, keepdims=0)
+        if model.threshold is not None:
+            score = graph.apply("Gather", scores, 1, axis=1)
+            score = graph.apply("Sub", score, first) if model.link == "softmax" else score
+            best = graph.apply("Where", graph.apply("Less", score, raw_threshold(model)), 0, 1)
         classes = as_tensor(model.classes)
         graph.add_output("prediction", graph.apply("Gather", classes, best), classes.dtype)
         shares = scores if model.link == "identity" else graph.apply("Softmax", scores, axis=1)

@@ -1,7 +1,7 @@
 """The lowering that every target starts from: what a model reads, and what each split asks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from kigi.features import Feature, LabelStatistic
 from kigi.kernels.predict import plain
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.model.model import Model
+from kigi.model.threshold import raw_threshold
 from kigi.model.tree import Tree
 from kigi.table.schema import Column
 
@@ -113,6 +114,12 @@ class Program:
         """Whether a sum's last bit can decide the answer, as it does in a vote or at a cut-off."""
         model = self.model
         return model.task == "anomaly" or (model.link == "identity" and bool(self.classes))
+
+    def second_class(self, raw: Sequence[str], literal: Callable[[float], str]) -> str:
+        """Under a threshold, the comparison of raw scores by which the second class is chosen."""
+        model = self.model
+        score = f"{raw[1]} - {raw[0]}" if model.link == "softmax" else raw[model.n_outputs - 1]
+        return f"{score} >= {literal(raw_threshold(model))}"
 
     @cached_property
     def classes(self) -> list[Any]:

@@ -157,10 +157,16 @@ def _classify(program: Program, query: Query, raw: list[str]) -> list[tuple[str,
         f"\n    WHEN {score} THEN {dialect.syntax.literal(label)}"
         for score, label in zip(scores, program.classes, strict=True)
     )
+    if program.model.threshold is not None:
+        first, second = map(dialect.syntax.literal, program.classes)
+        reaches = program.second_class(raw, dialect.syntax.number)
+        prediction = f"CASE WHEN {reaches} THEN {second} ELSE {first} END"
+    else:
+        prediction = f"CASE {best}{choices}\n  END"
     names = [f"probability_{label_of(label)}" for label in program.classes]
     if len(set(map(dialect.identity, names))) < len(names):
         names = [f"probability_{k}" for k in range(len(names))]
-    return [("prediction", f"CASE {best}{choices}\n  END"), *zip(names, shares, strict=True)]
+    return [("prediction", prediction), *zip(names, shares, strict=True)]
 
 
 def _exp(exponent: str, dialect: Dialect) -> str:

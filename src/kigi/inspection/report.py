@@ -1,7 +1,6 @@
 """Gather what a report says: scores, whose rows they are, the columns' effects and rival splits."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -21,14 +20,10 @@ from kigi.explain.trace.nodes import TracedNode
 from kigi.features.encode import encode
 from kigi.inspection.interface import Inspected
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
-from kigi.learn.fingerprint import fingerprint
-from kigi.learn.screening import lowered_weights
+from kigi.inspection.scoring import scored_rows, taken, targets_of
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
-from kigi.model.serving.predict import answers, linked, raw_scores
-from kigi.table.schema import label_of
 from kigi.table.table import Table
-from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
 from kigi.words import check_language
 
 _DEPENDENCES = 6
@@ -51,7 +46,7 @@ def report(
     validated = [] if validation is None else [_validated(model, validation)]
     table = encode(X, model.schema, type(estimator).__name__, threads=threads)
     origin: Origin = "held_out" if held_out else "unknown"
-    table, rows, given = _scored(fitted, table, y, fit_params.get("sample_weight"), origin)
+    table, rows, given = scored_rows(fitted, table, y, fit_params.get("sample_weight"), origin)
     rivals = traced_rivals(fitted, X, y, lang, fit_params) if given.origin == "training" else {}
     effects = _effects(model, X, rows, table, given, threads)
     importances = effects.importances()
@@ -74,65 +69,6 @@ def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Iterable
             raise InputTypeError("report.bad_option", name=name)
 
 
-def _scored(
-    fitted: Inspected, table: Table, y: Any, sample_weight: Any, origin: Origin
-) -> tuple[Table, Array, ScoredRows]:
-    """The rows that have any weight, their positions, and what the model makes of them.
-
-    The training rows are scored as the fit took them: without outliers, and heavy weights lowered.
-    """
-    if not table.n_rows:
-        raise InputError("report.no_rows")
-    model, rows = fitted.model, np.arange(table.n_rows)
-    actual, names = _targets(model, y, table.n_rows)
-    weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
-    if weights is not None and not len(rows := np.flatnonzero(weights)):
-        raise InputError("table.no_weight")
-    used = rows[~np.isin(rows, fitted.outlier_rows)]  # If these turn out to be the training rows.
-    if actual is not None and fingerprint(_rows_of(table, used), actual[used]) == model.fingerprint:
-        origin, rows = "training", used
-        if weights is not None:
-            is_heavy = np.isin(np.arange(len(weights)), fitted.heavy_rows)
-            weights = lowered_weights(weights, is_heavy)
-    table = _rows_of(table, rows)
-    raw = raw_scores(model, table, fitted.threads)
-    if model.classes is not None:  # Classes are scored as their positions.
-        model = replace(model, classes=np.arange(len(model.classes)))
-    predicted, outputs = answers(model, raw), linked(model, raw)
-    return (
-        table,
-        rows,
-        ScoredRows(origin, _taken(actual, rows), predicted, outputs, _taken(weights, rows), names),
-    )
-
-
-def _targets(
-    model: Model, y: Any, n_rows: int, known: list[str] | None = None
-) -> tuple[Array | None, list[str] | None]:
-    """Quantities, or positions in a list of classes that grows by any that the model lacks."""
-    if model.classes is None:
-        return None if y is None else encode_quantities(one_column(y, "y", n_rows), "y"), None
-    own = model.classes.tolist()
-    names = list(known or class_names(model))
-    if y is None:
-        return None, names
-    classes, codes = encode_classes(one_column(y, "y", n_rows))
-    # A class is found by its value or by its spelling, so True, 1, 1.0 and "1" can all be one.
-    position: dict[Any, int] = {name: k for k, name in enumerate(names)}
-    position |= {value: k for k, value in enumerate(own)}
-    found = []
-    for value in classes.tolist():
-        found.append(position.get(value, position.get(_class_name(value), len(names))))
-        names += [_class_name(value)] * (found[-1] == len(names))
-    if min(found) >= len(own):
-        raise InputError("report.other_classes", found=classes.tolist()[0], expected=own[0])
-    return np.array(found)[codes], names
-
-
-def _class_name(value: Any) -> str:
-    return plain(label_of(value))
-
-
 def _validated(model: Model, validation: Any) -> ScoredRows:
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if not is_pair or model.task == "anomaly" or not all(map(np.ndim, validation)):
@@ -140,9 +76,9 @@ def _validated(model: Model, validation: Any) -> ScoredRows:
     y, predicted = validation
     if not len(y):
         raise InputError("report.no_rows")
-    actual, names = _targets(model, y, len(y))
+    actual, names = targets_of(model, y, len(y))
     if model.task == "regression" or np.ndim(predicted) == 1:
-        predicted, names = _targets(model, predicted, len(y), names)
+        predicted, names = targets_of(model, predicted, len(y), names)
         assert predicted is not None
         return ScoredRows("validation", actual, predicted, classes=names)
     shares = np.asarray(predicted, np.float64)
@@ -157,14 +93,6 @@ def _sample(table: Table, most: int) -> Array:
     return np.random.default_rng(0).choice(table.n_rows, size, replace=False)
 
 
-def _rows_of(table: Table, rows: Array) -> Table:
-    return table.take(rows) if len(rows) < table.n_rows else table
-
-
-def _taken(values: Array | None, rows: Array) -> Array | None:
-    return None if values is None else values[rows]
-
-
 def _effects(
     model: Model, X: Any, positions: Array, table: Table, given: ScoredRows, threads: int
 ) -> ColumnEffects:
@@ -172,7 +100,7 @@ def _effects(
     rows = _sample(table, min(_MOST_SHUFFLED_ROWS, max(_FEWEST_SHUFFLED_ROWS, most)))
     values, texts = table.take(rows).dense(), texts_by_column(X, model.schema, positions[rows])
     return ColumnEffects(
-        model, values, _taken(given.actual, rows), _taken(given.weights, rows), threads, texts
+        model, values, taken(given.actual, rows), taken(given.weights, rows), threads, texts
     )
 
 
@@ -189,7 +117,7 @@ def _measured_rivals(
     first = model.trees[0]
     if classes is not None and first.value.shape[1] == 1 < model.n_outputs:
         classes, target = np.arange(2), (target == first.output).astype(np.int32)  # Its one class.
-    data = TrainingSet(Table(model.schema, values), target, _taken(given.weights, rows), classes)
+    data = TrainingSet(Table(model.schema, values), target, taken(given.weights, rows), classes)
     return measured_rivals(model, data, lang)
 
 

@@ -28,6 +28,11 @@ def check_model(model: Model) -> None:
     require(isinstance(model.fingerprint, str | None), "bad fingerprint")
     require(isinstance(model.weighted, bool | None), "bad mark of weights")
     _check_outputs(model)
+    n_classes = 0 if model.classes is None else len(model.classes)
+    if (threshold := model.threshold) is not None:
+        require(n_classes == 2 and _is_finite(threshold) and 0 < threshold <= 1, "bad threshold")
+    if model.summary is not None:
+        require(model.summary.is_sound(model.schema.inputs, n_classes), "bad summary")
     if model.linear is not None:
         _check_linear(model.linear, model)
     if model.curve is not None:

@@ -19,6 +19,7 @@ from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import require
 from kigi.model.forest import INDEX_TYPES, Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
+from kigi.model.summary import TrainingSummary
 from kigi.model.tree import ARRAY_TYPES
 from kigi.table.atomic import PathLike, replacing
 from kigi.table.blanks import Blanks
@@ -166,6 +167,8 @@ def model_document(model: Model) -> dict[str, Any]:
         "spread": _forest_document(model.spread) if model.spread else None,
         "never_negative": model.never_negative,
         **_forest_document(forest),
+        "threshold": model.threshold,
+        "summary": model.summary and vars(model.summary),
         "weighted": model.weighted,
         "fingerprint": model.fingerprint,
         "class_rows": forest.class_rows,
@@ -205,9 +208,16 @@ def model_from(document: Mapping[str, Any]) -> Model:
         error_quantiles=errors,
         spread=spread,
         never_negative=bool(document.get("never_negative")),
+        threshold=document.get("threshold"),
+        summary=_summary_from(**summary) if (summary := document.get("summary")) else None,
         weighted=document.get("weighted"),
         fingerprint=document.get("fingerprint"),
     )
+
+
+def _summary_from(rows: int, columns: Array, **rest: Array | None) -> TrainingSummary:
+    floats = {name: _as(array, np.float64) for name, array in rest.items() if array is not None}
+    return TrainingSummary(rows, _as(columns, np.int64), **floats)
 
 
 def _fits_json(dtype: np.dtype) -> bool:

@@ -11,6 +11,7 @@ from kigi.errors import InputError
 from kigi.features.feature import by_input
 from kigi.kernels.predict.route import LEAF
 from kigi.model.forest import Forest
+from kigi.model.summary import TrainingSummary
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 
@@ -93,6 +94,9 @@ class Model:
     fingerprint: str | None = None  # A digest of the training rows; None if unknown.
     spread: Forest | None = None  # They add up to the logarithm of a row's spread, for intervals.
     never_negative: bool = False  # Whether no training target was, so that no bound is.
+    # Of two classes, the second is predicted from this probability up, in place of the rule above.
+    threshold: float | None = None
+    summary: TrainingSummary | None = None
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order

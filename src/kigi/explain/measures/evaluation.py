@@ -9,6 +9,7 @@ from kigi.explain.measures import sections, tables
 from kigi.explain.measures.findings import Shift, WeakSegment
 from kigi.explain.measures.measures import Measure, measures_of
 from kigi.explain.measures.scored import ScoredRows
+from kigi.explain.measures.thresholds import chosen_threshold, for_second_class
 from kigi.explain.text.document import Block, as_html, as_text
 
 
@@ -59,6 +60,16 @@ class Evaluation:
     def drifted(self) -> list[str]:
         """The columns that have shifted, first the one that moves the predictions most."""
         return [shift.column for shift in self.shifts or ()]
+
+    def threshold_for(
+        self, recall: float | None = None, costs: tuple[float, float] | None = None
+    ) -> float:
+        """A value for the classifier's `threshold`, chosen on these rows.
+
+        It finds a share `recall` of the positive class, or it has the least total of `costs`,
+        which are those of a miss and of a false alarm.
+        """
+        return for_second_class(chosen_threshold(self.scored, recall, costs), self.scored.sought)
 
     def blocks(self) -> list[Block]:
         scored, lang = self.scored, self.lang

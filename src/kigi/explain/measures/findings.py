@@ -17,6 +17,6 @@ class Shift(NamedTuple):
     """A column whose values are no longer like those that the model learned from."""
 
     column: str
-    distance: float  # The share of the rows that would have to change for the two to agree.
+    size: float  # Cohen's h of the share of cells that has changed most, from 0 to π.
     effect: float  # How far undoing it moves a prediction, on average.
     description: str

@@ -50,6 +50,7 @@ class ClassBars:
     def __init__(self, predictions: Predictions) -> None:
         tree, self.lang = predictions.tree, predictions.lang
         self.value, self.names = tree.value, predictions.classes[tree.output :]
+        self.chosen = predictions.chosen
         commonest = np.argsort(-tree.value[0], kind="stable")
         self.coloured = np.sort(commonest[: len(colours.CLASSES)]).tolist()
         self.colours = dict(zip(self.coloured, colours.CLASSES, strict=False))
@@ -58,7 +59,7 @@ class ClassBars:
     def of(self, nodes: Sequence[int]) -> Iterator[ValueBar]:
         values, fills = self.value.take(nodes, axis=0), [*self.colours.values(), colours.OTHER]
         ends = np.minimum(values[:, self.coloured].clip(0).cumsum(axis=1), 1).tolist()
-        for own, best in zip(ends, values.argmax(axis=1).tolist(), strict=True):
+        for own, best in zip(ends, self.chosen(values).tolist(), strict=True):
             spans = zip([0.0, *own], [*own, 1.0], fills, strict=True)
             visible = [Span(start, end, fill) for start, end, fill in spans if end - start > 1e-3]
             yield ValueBar(self.colours.get(best, colours.OTHER), visible, visible)

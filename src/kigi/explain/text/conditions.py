@@ -295,10 +295,16 @@ class Predictions:
         is_drawn = self.model.criterion != "gain_ratio" and is_weighted(self.tree)
         return differ(rows, weights) | (self.by_weight or is_drawn)
 
+    def chosen(self, shares: Array) -> Array:
+        """The class that each row of shares stands for. A lone tree follows its threshold."""
+        if self.model.threshold is None or len(self.model.trees) > 1:
+            return shares.argmax(axis=1)
+        return (shares[:, -1] >= self.model.threshold).astype(np.intp)
+
     def shorts(self, values: Array) -> list[str]:
         """For each row, a class, a quantity, a signed step or a path length, with no more words."""
         if self.kind == "shares":
-            return [self.classes[k] for k in (self.tree.output + values.argmax(axis=1)).tolist()]
+            return [self.classes[k] for k in (self.tree.output + self.chosen(values)).tolist()]
         if is_step := self.kind == "step":
             values = np.where(np.abs(values) < self._noise, 0, values) * self.tree.scale
         columns = [[rounded(v, self.digits, is_step) for v in own] for own in values.T.tolist()]
@@ -308,7 +314,8 @@ class Predictions:
         """As `shorts`, with a class's share or a length's name."""
         shorts, lang = self.shorts(values), self.lang
         if self.kind == "shares":
-            pairs = list(zip(shorts, values.max(axis=1).tolist(), strict=True))
+            shares = values[np.arange(len(values)), self.chosen(values)]
+            pairs = list(zip(shorts, shares.tolist(), strict=True))
             return once_each(lambda p: share_text(p[0], p[1], self.by_weight, lang), pairs)
         if self.kind == "length":
             return [say("conditions.length", lang, value=short) for short in shorts]

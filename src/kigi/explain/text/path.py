@@ -23,6 +23,7 @@ from kigi.features.encode import encode_row
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, side_at
 from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores
+from kigi.model.threshold import reaches_threshold
 from kigi.model.tree import Tree
 from kigi.table.rows import row_values
 from kigi.table.table import Table
@@ -121,5 +122,6 @@ def whole_prediction(model: Model, raw: Array, digits: int, lang: str) -> str:
         return say(key, lang, score=rounded(output[0]))
     if model.task == "regression":
         return rounded(output[0], max(6, digits))
-    label = class_names(model)[int(output.argmax())]
-    return share_text(label, output.max(), was_given_weights(model), lang)
+    chosen = output.argmax() if model.threshold is None else reaches_threshold(model, raw)[0]
+    label = class_names(model)[int(chosen)]
+    return share_text(label, output[int(chosen)], was_given_weights(model), lang)

@@ -15,6 +15,7 @@ from kigi.kernels.runtime.threads import blocks, run, thread_count
 from kigi.kernels.runtime.vectors import BLOCK
 from kigi.model.model import Model
 from kigi.model.serving.predictor import SMALLEST_BATCH, Finish, Predictor, predictor_of
+from kigi.model.threshold import reaches_threshold
 from kigi.model.tree import Tree
 from kigi.table.encode import row_parts
 from kigi.table.table import DENSE_CELLS_AT_ONCE, Matrix, Table, matrix_of
@@ -51,11 +52,15 @@ def answers(model: Model, raw: Array) -> Array:
         return np.where(raw[:, 0] < model.cutoff, -1, 1)
     if model.classes is None:
         return linked(model, raw)[:, 0]
+    if model.threshold is not None:
+        return model.classes.take(reaches_threshold(model, raw))
     return model.classes.take(raw[:, 0] > 0 if model.link == "logistic" else raw.argmax(axis=1))
 
 
 def answer(model: Model, raw: Array) -> Any:
     """`answers` for one row, as a plain Python value and without arrays where it can."""
+    if model.threshold is not None:
+        return answers(model, raw).item()
     if model.classes is not None:
         return model.classes.item(int(raw.item() > 0 if model.link == "logistic" else raw.argmax()))
     return raw.item() if model.link == "identity" else answers(model, raw).item()

@@ -1,0 +1,41 @@
+"""Judge a fitted model on some rows."""
+
+from dataclasses import replace
+from typing import Any
+
+from kigi.errors import InputError
+from kigi.explain.measures.evaluation import Evaluation
+from kigi.explain.measures.scored import Intervals
+from kigi.explain.measures.thresholds import threshold_of
+from kigi.explain.positive import sought_class
+from kigi.features.encode import encode
+from kigi.inspection.drift import shifts_in
+from kigi.inspection.interface import Inspected
+from kigi.inspection.scoring import scored_rows
+from kigi.inspection.weak_segments import weak_segments
+from kigi.table.inputs import is_dask
+from kigi.words import check_language
+
+_COVERAGE = 0.9
+
+
+def evaluate(
+    fitted: Inspected, X: Any, y: Any, positive: Any, lang: str, sample_weight: Any = None
+) -> Evaluation:
+    check_language(lang)
+    estimator, model, threads = fitted.estimator, fitted.model, fitted.threads
+    is_one_quantity = model.task == "regression" and model.n_outputs == 1
+    if not is_one_quantity and model.task != "classification":
+        raise InputError("evaluate.other_task")
+    if is_dask(X):
+        raise InputError("evaluate.on_dask")
+    sought = sought_class(model, positive)
+    whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
+    table, rows, scored = scored_rows(fitted, whole, y, sample_weight, "unknown")
+    scored = replace(scored, positive=sought)
+    if y is not None and model.error_quantiles is not None:
+        lower, upper = estimator.predict_interval(X, _COVERAGE)
+        scored = replace(scored, intervals=Intervals(_COVERAGE, lower[rows], upper[rows]))
+    segments = weak_segments(table, scored, lang, threads)
+    shifts = shifts_in(model, X, whole, lang, threads=threads)
+    return Evaluation(scored, lang, segments, shifts, threshold_of(model, sought))
