@@ -65,7 +65,7 @@ def test_a_chosen_threshold_is_the_best_of_all(make, positive):
     model = make(n_jobs=1).fit(X, Y)
     evaluation, actual = model.evaluate(NEW, NEW_Y, positive), NEW_Y.to_numpy() == positive
     shares = model.predict_proba(NEW)[:, positive]
-    choices = shares >= np.r_[np.unique(shares), 2][:, np.newaxis]
+    choices = shares >= np.r_[np.unique(shares[shares > 0]), 1][:, np.newaxis]
 
     def flagged(**aim):
         return model.set_params(threshold=evaluation.threshold_for(**aim)).predict(NEW) == positive

@@ -39,7 +39,10 @@ def chosen_threshold(
         last = int(np.searchsorted(found, (recall or 0) * found[-1] * (1 - 1e-12)))
     else:
         totals = costs[0] * (found[-1] - np.r_[0, found]) + costs[1] * np.r_[0, ranking.negatives]
+        # No threshold flags a probability of 0, or spares one of 1.
+        totals[np.r_[scores[0] >= 1, scores <= 0]] = np.inf
         last = int(totals.argmin()) - 1  # -1 flags no row.
+    last -= int(last > 0 and scores[last] <= 0)
     edges = np.r_[1.0, scores, 0.0]
     # Were the probabilities exact, this would be best. It is taken if it flags the same rows.
     ideal = edges[last + 1 : last + 3].mean() if costs is None else costs[1] / sum(costs)
