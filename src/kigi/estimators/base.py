@@ -22,12 +22,11 @@ from kigi.estimators.parameters import (
     COLUMNS,
     DERIVE,
     N_JOBS,
-    NONE,
     ORDERS,
     RANDOM_STATE,
+    THRESHOLD,
     WithParameters,
     check,
-    number,
     one_of,
 )
 from kigi.estimators.saving import Saveable, habits_from, saved_model
@@ -67,7 +66,6 @@ if TYPE_CHECKING:
     from kigi.explain.report import Report
     from kigi.explain.trace import Trace
 
-_THRESHOLD = number(0, 1, "(]") | NONE
 EncodedTarget = tuple[Array, Array | None, Array | None]  # The encoded target, weights and classes.
 
 
@@ -302,7 +300,7 @@ class Probabilities(TreeEstimator):
     It may be set after the fit too.
     """
 
-    threshold: Annotated[float | None, _THRESHOLD] = None
+    threshold: Annotated[float | None, THRESHOLD] = None
 
     def _adopt(self, model: Model, attributes: Mapping[str, Any] = {}) -> Self:
         return super()._adopt(self._with_threshold(model), attributes)
@@ -320,7 +318,7 @@ class Probabilities(TreeEstimator):
         return replace(model, threshold=self.threshold and float(self.threshold))
 
     def _check_threshold(self, classes: Any) -> None:
-        check("threshold", self.threshold, _THRESHOLD)
+        check("threshold", self.threshold, THRESHOLD)
         if self.threshold is not None and len(classes) != 2:
             raise InputError("evaluate.threshold_classes")
 

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, Probabilities, TreeEstimator
-from kigi.estimators.parameters import N_JOBS, Allowed, named
+from kigi.estimators.parameters import N_JOBS, THRESHOLD, Allowed, named
 
 _TEXT = Allowed(named("text"), lambda value: isinstance(value, str))
 
@@ -29,6 +29,8 @@ class ConvertedClassifier(ClassifierMixin, Probabilities, Converted):
 
     _saved = ("_decision_scale",)
     _decision_scale = 1.0
+
+    threshold: Annotated[float | None, THRESHOLD] = None
 
     # scikit-learn's tools prefer this method wherever it exists, and a forest has none.
     @available_if(lambda self: self._model.link != "identity")

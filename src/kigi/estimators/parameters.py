@@ -103,6 +103,7 @@ FOLDS = whole(2) | Allowed(
     named("folds"),
     lambda v: not isinstance(v, str) and (hasattr(v, "split") or isinstance(v, Iterable)),
 )
+THRESHOLD = number(0, 1, "(]") | NONE
 BOOLEAN = one_of(True, False)
 COLUMNS = Allowed(named("columns"), lambda v: isinstance(v, Iterable)) | NONE
 ORDERS = (
