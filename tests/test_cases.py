@@ -47,7 +47,9 @@ def mixed(rng):
 
 
 def used_columns(model):
-    return {int(feature) for tree in model.model_.trees for feature in tree.feature[tree.inner]}
+    schema = model.model_.schema
+    read = {int(feature) for tree in model.model_.trees for feature in tree.feature[tree.inner]}
+    return {own for i in read for own in getattr(schema.feature_at(i), "sources", [i])}
 
 
 def all_rules(model):

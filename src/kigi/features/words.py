@@ -15,6 +15,7 @@ LETTER = f"(?:[^\\W\\d_{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])"  # With combin
 WORD = f"[{_KANJI}]{{1,4}}|[{_HIRAGANA}]+|[{_KATAKANA}]+|[{UNSPACED}]{{1,6}}|{LETTER}{{2,}}"
 _TEXTS_SAMPLED, _FEWEST_TEXTS = 200, 10
 _PHRASE, _MORE_THAN_A_NAME, _MORE_THAN_A_TITLE = 1.5, 3, 5  # Words in the average text.
+_MOST_CHOICES = 30  # In a questionnaire, whose answers may well be sentences.
 _OFTEN = 0.02
 
 
@@ -27,12 +28,14 @@ def is_free_text(texts: Sequence[str], counts: Array) -> bool:
     """Whether new rows will bring new phrases, so that these are of no use as categories."""
     if not holds_phrases(texts):
         return False
-    return _chance_of_new(counts) > (0 if _mean_words(texts) >= _MORE_THAN_A_TITLE else 0.5)
+    are_remarks = len(texts) > _MOST_CHOICES and _mean_words(texts) >= _MORE_THAN_A_TITLE
+    return _chance_of_new(counts) > (0 if are_remarks else 0.5)
 
 
 def has_tokens(texts: Sequence[str], counts: Array) -> bool:
     """Free text does, and so do categories whose words may tell more than their names."""
-    return are_sentences(texts) or _chance_of_new(counts) > _OFTEN
+    least = _MORE_THAN_A_NAME if len(texts) > _MOST_CHOICES else _MORE_THAN_A_TITLE
+    return _mean_words(texts) >= least or _chance_of_new(counts) > _OFTEN
 
 
 def _chance_of_new(counts: Array) -> float:
