@@ -72,12 +72,14 @@ class SingleTree(TreeEstimator):
 
 
 class _DecisionTree(SingleTree, CartEstimator):
-    _saved = (*SupervisedEstimator._saved, "ccp_alpha_")
+    _saved = (*SupervisedEstimator._saved, "ccp_alpha_", "shrinkage_")
+    shrinkage_ = 0.0  # Older pickles and model files lack it.
 
     splitter: Annotated[str, one_of("best", "median")] = "best"
     categorical_split: Annotated[str, one_of("subset", "each")] = "subset"
     ccp_alpha: Annotated[float | Literal["cv"], one_of("cv") | number(0)] = "cv"
     cv: Annotated[Any, FOLDS] = 5
+    shrinkage: Annotated[float | Literal["auto"], one_of("auto") | number(0)] = "auto"
 
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.ccp_alpha != "cv"
@@ -88,7 +90,7 @@ class _DecisionTree(SingleTree, CartEstimator):
         return self._cart_settings(n_rows, at_median=at_median, branch_per_label=each)
 
     def _learner(self, data: TrainingSet) -> Learner:
-        pruning = Pruning(self.ccp_alpha, self.cv, seed_of(self.random_state))
+        pruning = Pruning(self.ccp_alpha, self.cv, seed_of(self.random_state), self.shrinkage)
         return partial(fit_tree, settings=self._settings(data.n_rows), pruning=pruning)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -113,6 +115,9 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         min_impurity_decrease: The least gain of a split, times the node's share of the weight.
         ccp_alpha: The price of a leaf in pruning. "cv" finds it, and 0 leaves the tree whole.
         cv: The number of folds, a scikit-learn splitter, or a list of (train, test) rows.
+            A number of folds is dealt up to four times on a small table.
+        shrinkage: How far estimates are pulled toward their ancestors', in rows. "auto" finds it
+            along with `ccp_alpha="cv"`, and is otherwise 0, which leaves plain shares and means.
         class_weight: A dict of weights by class, or "balanced".
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
         category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
@@ -125,6 +130,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
 
     Attributes:
         ccp_alpha_: The alpha that the tree was pruned at.
+        shrinkage_: The strength that its estimates were shrunk with.
         outlier_rows_: The positions of the rows that were left out for their targets.
         heavy_rows_: The positions of the rows whose weights were lowered.
     """

@@ -17,7 +17,7 @@ from kigi.errors import InputError, InputTypeError
 from kigi.features.document import features_document, with_saved_features
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import require
-from kigi.model.forest import INDEX_TYPES, Forest
+from kigi.model.forest import INDEX_TYPES, OPTIONAL_TYPES, Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.summary import TrainingSummary
 from kigi.model.tree import ARRAY_TYPES
@@ -171,7 +171,7 @@ def model_document(model: Model) -> dict[str, Any]:
         "summary": model.summary and vars(model.summary),
         "weighted": model.weighted,
         "fingerprint": model.fingerprint,
-        "class_rows": forest.class_rows,
+        **{name: getattr(forest, name) for name in OPTIONAL_TYPES},
     }
 
 
@@ -197,7 +197,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
     return Model(
         schema=with_saved_features(_schema_from(document), document),
         base=_as(document["base"], np.float64),
-        trees=_forest_from(document["trees"], document["nodes"], document.get("class_rows")),
+        trees=_forest_from(document["trees"], document["nodes"], document),
         link=document["link"],
         criterion=document["criterion"],
         classes=classes,
@@ -256,10 +256,14 @@ def _as(array: Array, dtype: Any) -> Array:
 
 
 def _forest_from(
-    index: Mapping[str, Array], nodes: Mapping[str, Array], class_rows: Array | None
+    index: Mapping[str, Array], nodes: Mapping[str, Array], document: Mapping[str, Any]
 ) -> Forest:
     return Forest(
         {name: _as(nodes[name], dtype) for name, dtype in ARRAY_TYPES.items()},
         **{name: _as(index[name], dtype) for name, dtype in INDEX_TYPES.items()},
-        class_rows=None if class_rows is None else _as(class_rows, np.int32),
+        **{
+            name: _as(document[name], dtype)
+            for name, dtype in OPTIONAL_TYPES.items()
+            if document.get(name) is not None
+        },
     )

@@ -21,6 +21,7 @@ INDEX_TYPES = {
     "output": np.int64,
     "scale": np.float64,
 }
+OPTIONAL_TYPES = {"class_rows": np.int32, "observed": np.float64}  # Each is nodes × outputs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Forest(Sequence[Tree]):
     output: Array
     scale: Array
     class_rows: Array | None = None  # All nodes × classes.
+    observed: Array | None = None  # All nodes × outputs.
 
     def __post_init__(self) -> None:
         arrays = {name: frozen(self.arrays[name], dtype) for name, dtype in ARRAY_TYPES.items()}
@@ -48,11 +50,11 @@ class Forest(Sequence[Tree]):
             (len(tree), len(tree.label_codes), tree.value.shape[1], tree.output, tree.scale)
             for tree in trees
         ]
-        counted = [tree.class_rows for tree in trees if tree.class_rows is not None]
-        class_rows = np.concatenate(counted) if counted else None
+        held = {name: [getattr(tree, name) for tree in trees] for name in OPTIONAL_TYPES}
+        optional = {k: np.concatenate(own) for k, own in held.items() if own and own[0] is not None}
         arrays = _concatenated([vars(tree) for tree in trees], ARRAY_TYPES)
         nodes, labels, width, output, scale = np.reshape(index, (-1, 5)).T
-        return cls(arrays, nodes, labels, width, output, scale, class_rows)
+        return cls(arrays, nodes, labels, width, output, scale, **optional)
 
     @classmethod
     def of_nodes(
@@ -107,8 +109,9 @@ class Forest(Sequence[Tree]):
             parts[name] = [array[start:stop] for start, stop in pairwise(bounds)]
         widths = self.width.tolist()
         parts["value"] = [v.reshape(-1, n) for v, n in zip(parts["value"], widths, strict=True)]
-        if self.class_rows is not None:
-            parts["class_rows"] = np.split(frozen(self.class_rows), self.roots[1:])
+        for name in OPTIONAL_TYPES:
+            if (held := getattr(self, name)) is not None:
+                parts[name] = np.split(frozen(held), self.roots[1:])
         trees = tuple(object.__new__(Tree) for _ in widths)  # The views need no converting.
         for tree, own in zip(trees, zip(*parts.values(), strict=True), strict=True):
             vars(tree).update(zip(parts, own, strict=True))

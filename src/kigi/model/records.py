@@ -90,6 +90,7 @@ class TreeRecord:
     # "errors", or only "collapsed".
     pruning: Literal["cv", "too_small", "fixed", "none", "errors", "collapsed"] = "none"
     alpha: float = 0.0
+    shrinkage: float = 0.0
 
 
 @dataclass

@@ -52,6 +52,8 @@ class Tree:
     output: int = 0  # The first of the model's outputs that `value` adds to.
     # Nodes × classes: the training table's rows that arrive, unweighted. Only after a weighted fit.
     class_rows: Array | None = None
+    # If `value` was shrunk toward the ancestors': the shares or the mean of each node's own rows.
+    observed: Array | None = None
 
     def __post_init__(self) -> None:
         for name, dtype in ARRAY_TYPES.items():
@@ -71,6 +73,11 @@ class Tree:
     def counted_rows(self) -> Array:
         """The rows to show at each node: those of the whole table, where the tree knows them."""
         return self.rows if self.class_rows is None else self.class_rows.sum(axis=1)
+
+    @property
+    def unshrunk(self) -> Array:
+        """What each node's training rows alone would give as its value."""
+        return self.value if self.observed is None else self.observed
 
     @cached_property
     def splits(self) -> Splits:

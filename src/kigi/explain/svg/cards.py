@@ -155,7 +155,7 @@ class Cards:
             value = f"{text} {spread}".rstrip()
             question = say("pictures.question", lang, column=name)
             return _Facts(question, size, [[value], impurity + self._gain(node)], is_split=True)
-        lines = [[size, *impurity], *self._class_rows(node)]
+        lines = [[size, *impurity], *self._observed(node)]
         if shown.folded:
             lines.append([say("pictures.folded", lang, count=shown.folded)])
         if predictions.kind == "shares":
@@ -165,11 +165,18 @@ class Cards:
             return _Facts(short, share, lines)
         return _Facts(short, spread, lines)
 
-    def _class_rows(self, node: int) -> list[list[str]]:
-        """A weighted share does not tell how many rows there are of each class, so a leaf does."""
-        if (counts := self.tree.class_rows) is None or np.count_nonzero(counts[node]) < 2:
+    def _observed(self, node: int) -> list[list[str]]:
+        """A weighted or shrunk estimate does not tell what the rows hold, so a leaf does."""
+        tree, is_shrunk = self.tree, self.tree.observed is not None
+        if self.predictions.kind != "shares":
+            return [self.lines.means([node])] if is_shrunk else []
+        if tree.class_rows is None:
+            counts = tree.unshrunk[[node]] * tree.weight[node]
+        else:
+            counts = tree.class_rows[[node]]
+        if not (is_shrunk or (tree.class_rows is not None and np.count_nonzero(counts) > 1)):
             return []
-        return [counts_texts(self.predictions.counted, counts[[node]], self.lang, _CLASSES_COUNTED)]
+        return [counts_texts(self.predictions.counted, counts, self.lang, _CLASSES_COUNTED)]
 
     def _size(self, nodes: list[int]) -> str:
         total = sum(self.sizes[node] for node in nodes)

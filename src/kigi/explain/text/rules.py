@@ -35,8 +35,8 @@ def rules(
     """One line a node. Levels below `max_depth` and labels past `max_labels` are only counted."""
     conditions, nodes = Conditions(model.schema, lang, max_labels), NodeLines(model, tree, lang)
     body = "\n".join(outline(conditions, nodes, max_depth))
-    notes = "\n".join(filter(None, [nodes.counts_note(), conditions.footnote(tree)]))
-    return "\n\n".join(filter(None, [nodes.heading(), body, notes]))
+    notes = nodes.shrinkage_note(), nodes.counts_note(), conditions.footnote(tree)
+    return "\n\n".join(filter(None, [nodes.heading(), body, "\n".join(filter(None, notes))]))
 
 
 class NodeLines:
@@ -72,12 +72,23 @@ class NodeLines:
             return say(key, self.lang)
         return say("rules.note_weighted", self.lang)
 
+    def shrinkage_note(self) -> str:
+        if self.tree.observed is None:
+            return ""
+        return say(f"rules.note_shrunk_{self.predictions.kind}", self.lang)
+
+    def means(self, nodes: Sequence[int]) -> list[str]:
+        """Of each node's own rows, where its estimate was shrunk."""
+        means = self.predictions.shorts(self.tree.unshrunk.take(nodes, axis=0))
+        return [say("rules.mean", self.lang, mean=mean) for mean in means]
+
     def endings(self, nodes: Sequence[int], stops: Sequence[bool]) -> list[str]:
         """What follows each node's condition: its rows, and the prediction if the walk `stops`."""
         tree, ends = self.tree, np.array(stops, bool)
         values = tree.value.take(nodes, axis=0)
         held = values if tree.class_rows is None else tree.class_rows.take(nodes, axis=0)
-        contents = self.contents(nodes, ~ends | (np.count_nonzero(held, axis=1) > 1))
+        is_mixed = np.count_nonzero(held, axis=1) > 1
+        contents = self.contents(nodes, ~ends | is_mixed | (tree.observed is not None))
         predictions = iter(self.predictions.texts(values[ends]))
         return [
             f" → {next(predictions)}  [{text}]" if stop else f"  [{text}]"
@@ -91,7 +102,7 @@ class NodeLines:
         if self.predictions.kind == "shares":
             counted = np.flatnonzero(with_counts & (weights > 0))
             if real is None:
-                counts = tree.value[at[counted]] * weights[counted, np.newaxis]
+                counts = tree.unshrunk[at[counted]] * weights[counted, np.newaxis]
             else:
                 counts = real[at[counted]]
             words = counts_texts(self.predictions.counted[tree.output :], counts, lang)
@@ -101,6 +112,8 @@ class NodeLines:
                     say("rules.weighted_counts", lang, counts=text) if are_weights[index] else text
                 )
                 texts[index] += f" | {told}"
+        elif tree.observed is not None:
+            texts = list(map(" | ".join, zip(texts, self.means(nodes), strict=True)))
         if real is None:
             return texts
         totals = once_each(

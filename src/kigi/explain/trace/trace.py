@@ -20,6 +20,7 @@ from kigi.explain.trace.nodes import (
 )
 from kigi.explain.trace.pruning import describe_pruning
 from kigi.explain.trace.rounds import RoundsText, TracedRound, traced_rounds
+from kigi.explain.trace.shrinkage import describe_shrinkage
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.words import say
@@ -107,6 +108,7 @@ class Trace(Passage):
         yield from self._describe_nodes(most_nodes)
         if not self._is_forest:
             yield from describe_pruning(model, self._record, self.nodes, lang)
+            yield from describe_shrinkage(model, self._record, self.nodes[:most_nodes], lang)
         yield Heading(say("trace.result", lang), major=True)
         depth = None if most_nodes is None or len(self.nodes) <= most_nodes else 5
         yield Lines(rules(model, model.trees[0], lang, depth).split("\n"), fixed=True)

@@ -92,3 +92,33 @@ def add_path_losses(
             sums[node, 0] += weight[row] * loss
             sums[node, 1] += weight[row] * loss * loss
             node = parent[node]
+
+
+@kernel
+def shrink_values(
+    left: Array, rows: Array, weight: Array, value: Array, strength: float, shrunk: Array,
+    own_part: Array,
+) -> None:  # fmt: skip
+    """Each child gets its parent's estimate, and a `factor` of how it differs from the parent.
+
+    With strength 2, a split of 100 rows into 98 and 2 has the factor 1 / (1 + 2/98 + 2/2) = 0.49.
+    A split can only share out the `own_part` of an estimate that rests on the node's own rows. So
+    every estimate is an average of training rows, and together they keep the table's total.
+    """
+    own_part[0] = 1.0
+    for output in range(value.shape[1]):
+        shrunk[0, output] = value[0, output]
+    for node in range(len(left)):
+        first = left[node]
+        if first == LEAF:
+            continue
+        factor = 1 / (1 + strength / rows[first] + strength / rows[first + 1])
+        factor = min(factor, own_part[node])
+        for child in range(first, first + 2):
+            own_part[child] = factor + (own_part[node] - factor) * weight[child] / weight[node]
+            for output in range(value.shape[1]):
+                step = value[child, output] - value[node, output]
+                estimate = shrunk[node, output] + factor * step
+                is_positive = min(shrunk[node, output], value[child, output]) >= 0
+                is_rounding = is_positive and 0 > estimate > 1e-12 * step
+                shrunk[child, output] = 0.0 if is_rounding else estimate

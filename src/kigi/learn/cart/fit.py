@@ -1,6 +1,8 @@
-"""One CART tree from start to finish: sort, grow, choose its size, prune."""
+"""One CART tree from start to finish: sort, grow, choose its size, prune, shrink."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Literal
 
 from kigi.arrays import Array
@@ -8,17 +10,12 @@ from kigi.kernels.exact.presort import cells_of_rows
 from kigi.kernels.exact.scheduler import CartGrower
 from kigi.kernels.exact.state import CartGrowth
 from kigi.kernels.runtime.threads import run
+from kigi.learn.cart.choose import HeldOutLoss, choose, held_out_loss, within_reach
 from kigi.learn.cart.grow import CartSettings, start_growth
-from kigi.learn.cart.prune import (
-    HeldOutLoss,
-    choose_alpha,
-    cut_back,
-    held_out_loss,
-    pruning_path,
-    within_reach,
-)
+from kigi.learn.cart.prune import cut_back, pruning_path
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import DistinctRows, rows_of
+from kigi.learn.cart.shrink import shrink, strengths_for
 from kigi.learn.cart.tree import finished_trees
 from kigi.learn.folds import validation_folds
 from kigi.learn.learner import Learned
@@ -29,6 +26,7 @@ from kigi.model.records import Recorder
 from kigi.model.tree import Tree
 
 LEAST_ROWS_TO_VALIDATE = 30
+_MOST_REPEATS, _ROWS_TO_HOLD_OUT = 4, 4000
 _CELLS_TO_COPY_FREELY = 1 << 18
 
 
@@ -37,6 +35,7 @@ class Pruning:
     alpha: float | Literal["cv"]
     cv: Any = 5
     seed: int = 0
+    shrinkage: float | Literal["auto"] = 0.0
 
 
 def fit_tree(
@@ -45,21 +44,24 @@ def fit_tree(
 ) -> Learned:  # fmt: skip
     folds = []
     if pruning.alpha == "cv" and data.n_rows >= LEAST_ROWS_TO_VALIDATE:
-        folds = validation_folds(data, pruning.cv, pruning.seed)
+        folds = _repeated_folds(data, pruning)
     if data.is_extreme is not None:  # Their errors would drown all others.
         folds = _without(folds, data.is_extreme) or folds
     if settings.criterion == "absolute_error":
         data, position = in_order_of_target(data)
         folds = [(position[train], position[held_out]) for train, held_out in folds]
     rows = rows_of(data, settings.criterion)
+    strengths = strengths_for(settings.criterion)
+    if pruning.shrinkage != "auto" and any(strengths):
+        strengths = (float(pruning.shrinkage),)
+    whole, losses = _grow_with_folds(data, rows, folds, settings, strengths, threads)
     if folds:
-        whole, losses = _grow_with_folds(data, rows, folds, settings, threads)
         path, metric = pruning_path(whole), settings.criterion if data.classes is None else "brier"
         judged = path if data.is_extreme is None else within_reach(path, losses)
-        alpha, curve = choose_alpha(judged, losses, metric)
+        alpha, strength, curve = choose(judged, losses, strengths, data.n_rows, metric)
     else:
-        whole, curve = _grow_with_folds(data, rows, [], settings, threads)[0], None
-        alpha = 0.0 if pruning.alpha == "cv" else float(pruning.alpha)
+        alpha, curve = 0.0 if pruning.alpha == "cv" else float(pruning.alpha), None
+        strength = 0.0 if pruning.shrinkage == "auto" else strengths[0]
     tree, kept = whole, None
     if folds or alpha > 0:
         tree, kept = cut_back(whole, (path if folds else pruning_path(whole)).node_alphas > alpha)
@@ -70,8 +72,19 @@ def fit_tree(
             record.pruning = "cv" if folds else "too_small"
         else:
             record.pruning = "fixed" if alpha else "none"
+        record.shrinkage = strength
         recorder.trees.append(record)
-    return Learned(model_of(data, [tree], settings.criterion, curve), {"ccp_alpha_": alpha})
+    model = model_of(data, [shrink(tree, strength)], settings.criterion, curve)
+    return Learned(model, {"ccp_alpha_": alpha, "shrinkage_": strength})
+
+
+def _repeated_folds(data: TrainingSet, pruning: Pruning) -> list[tuple[Array, Array]]:
+    """A small table is dealt several times, so that one shuffle's luck does not set the size."""
+    repeats = min(_MOST_REPEATS, _ROWS_TO_HOLD_OUT // data.n_rows)
+    if not repeats or not isinstance(pruning.cv, Integral) or int(pruning.cv) >= data.n_rows:
+        repeats = 1
+    seeds = range(pruning.seed, pruning.seed + repeats)
+    return [fold for seed in seeds for fold in validation_folds(data, pruning.cv, seed)]
 
 
 def _without(folds: list[tuple[Array, Array]], mask: Array) -> list[tuple[Array, Array]]:
@@ -81,7 +94,7 @@ def _without(folds: list[tuple[Array, Array]], mask: Array) -> list[tuple[Array,
 
 def _grow_with_folds(
     data: TrainingSet, rows: DistinctRows, folds: list[tuple[Array, Array]], settings: CartSettings,
-    threads: int,
+    strengths: Sequence[float], threads: int,
 ) -> tuple[Tree, list[HeldOutLoss]]:  # fmt: skip
     """Grow a tree for each fold, and then one on all the rows, from one sort.
 
@@ -101,7 +114,7 @@ def _grow_with_folds(
         result: Any = finished_trees(_grown(start(fold), threads), rows.table)[0]
         if fold is not None:
             absolute = settings.criterion == "absolute_error"
-            result = held_out_loss(result, data.take(fold[1]), absolute, threads)
+            result = held_out_loss(result, data.take(fold[1]), strengths, absolute, threads)
         done.append(fold)
         report(len(done), len(folds) + 1)
         return result

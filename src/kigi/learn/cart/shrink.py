@@ -1,0 +1,34 @@
+"""Hierarchical shrinkage: a node's estimate is pulled toward its ancestors', the more so the fewer
+rows bear it out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kigi.arrays import Array, frozen
+from kigi.kernels.exact.prune import shrink_values
+from kigi.model.model import Criterion
+from kigi.model.tree import Tree
+
+_STRENGTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+
+
+def strengths_for(criterion: Criterion) -> tuple[float, ...]:
+    """Those worth trying. A few rows never prove a class certain, so shares always shrink."""
+    if criterion == "absolute_error":  # A node's median is no average of its children's.
+        return (0.0,)
+    return (0.0, *_STRENGTHS) if criterion == "squared_error" else _STRENGTHS
+
+
+def estimates(tree: Tree, strength: float) -> Array:
+    if not strength:
+        return tree.value
+    shrunk, room = np.empty(tree.value.shape), np.empty(len(tree))
+    shrink_values(tree.left, tree.rows, tree.weight, tree.value, float(strength), shrunk, room)
+    return frozen(shrunk)
+
+
+def shrink(tree: Tree, strength: float) -> Tree:
+    if not strength or len(tree) == 1:
+        return tree
+    return replace(tree, value=estimates(tree, strength), observed=tree.value)
