@@ -17,6 +17,7 @@ from kigi.model.serving.predict import leaves_of
 from kigi.model.tree import Tree
 
 _CURVE_POINTS = 200
+_MARGIN = 0.05  # On a large table the last few percent take most of the leaves.
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def choose(
     path: PruningPath, folds: list[HeldOutLoss], strengths: Sequence[float], n_rows: int,
     metric: str,
 ) -> Choice:  # fmt: skip
-    """The smallest tree whose loss is within half a standard error of the best.
+    """The smallest tree whose loss is close to the lowest: within half a standard error, or within
+    5% both of that loss and of its gain over a single leaf.
 
     Each size is judged under the strength that suits it.
     """
@@ -88,8 +90,9 @@ def choose(
     loss, square = means[np.arange(len(means)), suited].T
     judged = min(n_rows, sum(fold.rows for fold in folds))  # Repeated folds bring no new rows.
     error = np.sqrt((square - loss**2).clip(0) / judged)
-    best = np.argmin(loss)
-    chosen = int(np.flatnonzero(loss <= loss[best] + error[best] / 2 + 1e-12 * loss[-1])[-1])
+    lowest, gain = loss.min(), loss[-1] - loss.min()
+    margin = max(error[loss.argmin()] / 2, _MARGIN * min(lowest, gain), 1e-12 * loss[-1])
+    chosen = int(np.flatnonzero(loss <= lowest + margin)[-1])
     alpha = middles[chosen] if chosen < len(last) - 1 else alphas[-1]
     curve = _curve(metric, leaves, loss, error, chosen)
     return Choice(float(alpha), strengths[suited[chosen]], curve)
