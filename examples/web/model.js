@@ -50,29 +50,35 @@ function rawScores(row) {
   if (isBlank(x["flipper_length_mm"]) || x["flipper_length_mm"] <= 206.5) {
     if (isBlank(x["bill_length_mm"]) || x["bill_length_mm"] <= 43.35) {
       if (x["bill_length_mm"] <= 42.35) {
-        raw[0] += 0.9928057553956835;  /* "Adelie" */
-        raw[1] += 0.007194244604316547;  /* "Chinstrap" */
+        raw[0] += 0.9870082425117827;  /* "Adelie" */
+        raw[1] += 0.010531659039253467;  /* "Chinstrap" */
+        raw[2] += 0.0024600984489638426;  /* "Gentoo" */
       } else if (x["bill_depth_mm"] <= 17.45) {
-        raw[1] += 1;  /* "Chinstrap" */
+        raw[0] += 0.10355327631026057;  /* "Adelie" */
+        raw[1] += 0.885326621347883;  /* "Chinstrap" */
+        raw[2] += 0.011120102341856425;  /* "Gentoo" */
       } else {
-        raw[0] += 0.8888888888888888;  /* "Adelie" */
-        raw[2] += 0.1111111111111111;  /* "Gentoo" */
+        raw[0] += 0.8564944527808488;  /* "Adelie" */
+        raw[1] += 0.03826779781847117;  /* "Chinstrap" */
+        raw[2] += 0.10523774940067995;  /* "Gentoo" */
       }
     } else if (["Biscoe", "Torgersen"].includes(x["island"])) {
-      raw[0] += 0.75;  /* "Adelie" */
-      raw[2] += 0.25;  /* "Gentoo" */
+      raw[0] += 0.6746224985006423;  /* "Adelie" */
+      raw[1] += 0.10085620701268139;  /* "Chinstrap" */
+      raw[2] += 0.22452129448667635;  /* "Gentoo" */
     } else {
-      raw[0] += 0.01694915254237288;  /* "Adelie" */
-      raw[1] += 0.9830508474576272;  /* "Chinstrap" */
+      raw[0] += 0.02789352653802541;  /* "Adelie" */
+      raw[1] += 0.9681459266388497;  /* "Chinstrap" */
+      raw[2] += 0.00396054682312493;  /* "Gentoo" */
     }
   } else if (["Dream", "Torgersen"].includes(x["island"])) {
-    if (x["bill_length_mm"] <= 46.55) {
-      raw[0] += 1;  /* "Adelie" */
-    } else {
-      raw[1] += 1;  /* "Chinstrap" */
-    }
+    raw[0] += 0.2693670243631417;  /* "Adelie" */
+    raw[1] += 0.6678275655661838;  /* "Chinstrap" */
+    raw[2] += 0.06280541007067453;  /* "Gentoo" */
   } else {
-    raw[2] += 1;  /* "Gentoo" */
+    raw[0] += 0.0037165072156185967;  /* "Adelie" */
+    raw[1] += 0.003701272697375871;  /* "Chinstrap" */
+    raw[2] += 0.9925822200870056;  /* "Gentoo" */
   }
   return raw;
 }
@@ -121,8 +127,8 @@ function readNumberOrTruth(value) {
 }
 
 // A number counts as the label that spells it: 7 as "007".
-function textReader({ labels }, unseen = BLANK) {
-  const known = new Map(labels.map((label) => [label, label]));
+function textReader({ labels }, unseen = BLANK, asCode = false) {
+  const known = new Map(labels.map((label, code) => [label, asCode ? code : label]));
   const byNumber = new Map(labels.map((label) => [readNumberOrTruth(label), known.get(label)]));
   byNumber.delete(undefined);
   return (value) => {

@@ -139,7 +139,7 @@ def test_cross_validation_equals_refitting_each_fold(criterion):
     model = make(criterion, ccp_alpha="cv", cv=folds, **common).fit(X, y, w)
     losses = np.empty(150)
     for train, test in folds:
-        refit = make(criterion, ccp_alpha=model.ccp_alpha_, **common)
+        refit = make(criterion, ccp_alpha=model.ccp_alpha_, shrinkage=model.shrinkage_, **common)
         refit.fit(X[train], y[train], w[train])
         if is_class:
             losses[test] = ((refit.predict_proba(X[test]) - np.eye(3)[y[test]]) ** 2).sum(axis=1)
@@ -152,7 +152,9 @@ def test_cross_validation_equals_refitting_each_fold(criterion):
     error = np.sqrt(np.average((losses - mean) ** 2, weights=w) / 150)
     assert curve.standard_error[curve.chosen] == pytest.approx(error)
     best = curve.held_out.argmin()
-    good_enough = curve.held_out <= curve.held_out[best] + curve.standard_error[best] / 4
+    lowest, gain = curve.held_out[best], curve.held_out[0] - curve.held_out[best]
+    margin = max(curve.standard_error[best] / 2, 0.05 * min(lowest, gain))
+    good_enough = curve.held_out <= lowest + margin
     assert curve.size[good_enough].min() == model.get_n_leaves()
 
 

@@ -54,6 +54,8 @@ def fit_tree(
     strengths = strengths_for(settings.criterion)
     if pruning.shrinkage != "auto" and any(strengths):
         strengths = (float(pruning.shrinkage),)
+    elif data.is_extreme is not None:  # Through the root, they would reach every leaf.
+        strengths = (0.0,)
     whole, losses = _grow_with_folds(data, rows, folds, settings, strengths, threads)
     if folds:
         path, metric = pruning_path(whole), settings.criterion if data.classes is None else "brier"
