@@ -43,6 +43,7 @@ nav:
       - from-lightgbm.md
       - outliers.md
       - anomalies.md
+      - isolation.md
       - forecasting.md
       - cluster.md
   - Understanding:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kigi.estimators.converted import ConvertedIsolationForest as ConvertedIsolationForest
     from kigi.estimators.converted import ConvertedRegressor as ConvertedRegressor
     from kigi.estimators.converted import convert as convert
+    from kigi.estimators.detector import AnomalyDetector as AnomalyDetector
     from kigi.estimators.forecaster import Forecaster as Forecaster
     from kigi.estimators.forest import RandomForestClassifier as RandomForestClassifier
     from kigi.estimators.forest import RandomForestRegressor as RandomForestRegressor
@@ -35,6 +36,7 @@ watch_forks()
 
 # Names are imported on first use, so that `kigi --help` loads neither Numba nor scikit-learn.
 _HOMES = {
+    "AnomalyDetector": "estimators.detector",
     "C45Classifier": "estimators.c45",
     "ConvertedClassifier": "estimators.converted",
     "ConvertedIsolationForest": "estimators.converted",

@@ -189,8 +189,8 @@ def test_reasons_read_in_the_columns_own_terms():
     days = [dt.date(2024, 1, 1) + dt.timedelta(day) for day in range(101)]
     X = {"日付": days, "店": ["東京"] * 60 + ["大阪"] * 41}
     forest = kigi.IsolationForest().fit(X)
-    (late,) = forest.anomalies({"日付": dt.date(2042, 1, 1), "店": "大阪"})
-    assert str(late) == "日付 = 2042-01-01 (usually 2024-01-06 to 2024-04-05)"
+    (late,) = forest.anomalies({"日付": dt.date(2204, 1, 1), "店": "大阪"})
+    assert str(late) == "日付 = 2204-01-01 (usually 2024-01-06 to 2024-04-05)"
     (new,) = forest.anomalies({"日付": days[50], "店": "東亰"}, lang="ja")
     assert "東亰" in str(new)
     assert "通常は 東京 / 大阪" in str(new)
@@ -214,7 +214,7 @@ def test_the_command(penguins, tmp_path):
     data, out, model = tmp_path / "birds.csv", tmp_path / "out.csv", tmp_path / "birds.kigi"
     table = pl.DataFrame(planted(penguins, "body_mass_g", 38_000))
     table.with_columns(id=pl.format("N{}", pl.row_index())).write_csv(data)
-    done = run("anomalies", data, "--out", out, "--save", model)
+    done = run("anomalies", data, "--model", "isolation", "--out", out, "--save", model)
     assert "body_mass_g = 38000 (usually 3150 to 5700)" in done.out
     assert "'id'" in done.err
     written = pl.read_csv(out)

@@ -11,9 +11,9 @@ def test_the_row_that_anomalies_names_is_the_one_that_others_take(save):
     top = [["顧客一覧", "", ""], ["氏名", "料金", "区分"]]
     path = save([*top, *body[:50], ["", "", ""], *body[50:]])
     found = run("anomalies", path, "--save", "m")
-    assert re.search(r"60 +64 +\S+ +料金 = 99999", found.out)
+    assert re.search(r"60 +64 +\S+ +料金 is 99,999", found.out)
     assert "--keep '氏名'" in found.err
-    assert "料金 = 99999" in run("explain", "m", path, "--row", 60).out
+    assert "料金 is 99,999" in run("explain", "m", path, "--row", 60).out
     for command in ("explain", "trace"):
         assert "Row 60 is spreadsheet row 64" in run(command, "m", path, "--row", 60).err
         assert "has 100, numbered from 0" in run(command, "m", path, "--row", 100).err

@@ -31,6 +31,8 @@ from kigi.table.target import encode_weights
 if TYPE_CHECKING:
     from kigi.explain.shap.reasons import Anomaly
 
+MAX_SAMPLES = whole(1) | SHARE | one_of("auto")
+CONTAMINATION = number(0, 0.5, "(]") | one_of("auto")
 _AUTO_SAMPLES = 256
 
 
@@ -58,32 +60,20 @@ class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
     _usual = cast(Sequence[Sequence[float]], ())  # Each column's usual values, for the reasons.
 
     n_estimators: Annotated[int, whole(1, 100_000)] = field(default=100, kw_only=False)
-    max_samples: Annotated[Any, whole(1) | SHARE | one_of("auto")] = "auto"
-    contamination: Annotated[float | str, number(0, 0.5, "(]") | one_of("auto")] = "auto"
+    max_samples: Annotated[Any, MAX_SAMPLES] = "auto"
+    contamination: Annotated[float | str, CONTAMINATION] = "auto"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn what is usual in `X`, which may hold anomalies itself. `y` is ignored.
 
         Heavier rows are sampled more often, and rows of weight zero are left out.
         """
-        self._check_parameters()
-        if is_dask(X):
-            raise InputError("cluster.cannot_fit", owner=type(self).__name__)
-        table = encode_new(X, self.categorical_features)
-        weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
-        data = without_weightless_rows(TrainingSet(table, np.zeros(table.n_rows), weights))
-        if data.weights is not None and not np.ptp(data.weights):
-            data = replace(data, weights=None)
+        data = unlabelled_rows(self, X, sample_weight)
         return self._adopt(*self._learner(data)(data, threads=self._threads, recorder=None))
 
     def _learner(self, data: TrainingSet) -> Learner:
-        wanted = _AUTO_SAMPLES if self.max_samples == "auto" else self.max_samples
-        settings = IsolationSettings(
-            n_trees=int(self.n_estimators),
-            n_samples=part_of(wanted, data.n_rows),
-            contamination=None if self.contamination == "auto" else float(self.contamination),
-            seed=seed_of(self.random_state),
-        )
+        contamination = None if self.contamination == "auto" else float(self.contamination)
+        settings = forest_settings(self, data.n_rows, contamination)
         return partial(fit_isolation, settings=settings)
 
     def anomalies(self, X: Any, top: int | None = None, lang: str = "en") -> list["Anomaly"]:
@@ -103,3 +93,20 @@ class IsolationForest(OutlierMixin, AnomalyScores, LearningEstimator):
         explanation = explain_rows(model, X, table, rows, lang, self._threads)
         scores = linked(model, raw[rows])[:, 0]
         return anomalies(explanation, model.schema, rows, scores, self._usual, lang)
+
+
+def unlabelled_rows(estimator: Any, X: Any, sample_weight: Any) -> TrainingSet:
+    estimator._check_parameters()
+    if is_dask(X):
+        raise InputError("cluster.cannot_fit", owner=type(estimator).__name__)
+    table = encode_new(X, estimator.categorical_features)
+    weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
+    data = without_weightless_rows(TrainingSet(table, np.zeros(table.n_rows), weights))
+    is_even = data.weights is not None and not np.ptp(data.weights)
+    return replace(data, weights=None) if is_even else data
+
+
+def forest_settings(estimator: Any, n_rows: int, contamination: float | None) -> IsolationSettings:
+    wanted = _AUTO_SAMPLES if estimator.max_samples == "auto" else estimator.max_samples
+    n_trees, seed = int(estimator.n_estimators), seed_of(estimator.random_state)
+    return IsolationSettings(n_trees, part_of(wanted, n_rows), contamination, seed)

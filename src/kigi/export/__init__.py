@@ -1,6 +1,7 @@
 """A model as source code or ONNX that takes raw rows and gives exactly kigi's answers."""
 
 import inspect
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
 
@@ -20,6 +21,11 @@ TARGETS = {
 
 def export(model: Model, target: str, **options: Any) -> str | bytes:
     """Source text, or bytes for "onnx". docs/embedding.md lists each target's options."""
+    return writer(target, options)(lower(model), **options)
+
+
+def writer(target: str, options: Iterable[str]) -> Callable[..., str | bytes]:
+    """The function that writes a `Program` for a target that takes these options."""
     check_choice("target", target, TARGETS)
     module, function = TARGETS[target]
     write = getattr(import_module(f"kigi.export.{module}"), function)
@@ -27,4 +33,4 @@ def export(model: Model, target: str, **options: Any) -> str | bytes:
     for option in options:
         if option not in known:
             raise InputError("export.option", target=target, option=option, known=known)
-    return write(lower(model), **options)
+    return write

@@ -29,6 +29,7 @@ class Syntax:
     # In a language with no sets: the comparison with one member, and what joins those.
     members: dict[str, tuple[str, str]] | None = None
     big_integer: Callable[[int], str] = str
+    nothing: str = "null"
 
     def literal(self, value: Any) -> str:
         if isinstance(value, str):
@@ -38,6 +39,16 @@ class Syntax:
         if isinstance(value, int):
             return str(value) if abs(value) < 2**53 else self.big_integer(value)
         return self.number(value)
+
+    def nested(self, value: Any) -> str:
+        """Lists and dicts too, which Python and JavaScript write alike."""
+        if isinstance(value, dict):
+            return (
+                "{" + ", ".join(f"{self.text(k)}: {self.nested(v)}" for k, v in value.items()) + "}"
+            )
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(self.nested, value))}]"
+        return self.nothing if value is None else self.literal(value)
 
     def condition(self, condition: Predicate, x: str) -> str:
         is_blank = self._form(self.tests, "blank", condition.input).format(x=x)
@@ -95,6 +106,7 @@ PYTHON = Syntax(
     text=_quoting(lambda c: f"\\u{ord(c):04x}" if c <= "\uffff" else f"\\U{ord(c):08x}"),
     number=_numbers("math.inf"),
     truth=("False", "True"),
+    nothing="None",
     either="{} or {}",
     tests={
         "blank": "{x} is BLANK",

@@ -77,6 +77,7 @@ class Program:
     model: Model
     columns: tuple[InputColumn, ...]  # The user's, and then the features.
     slopes: tuple[Slope, ...]
+    scoring: Any = None  # An anomaly detector's `Scoring`, which takes the place of the link.
 
     @cached_property
     def inputs(self) -> tuple[InputColumn, ...]:

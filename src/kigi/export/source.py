@@ -118,6 +118,7 @@ def _render(
         branches=Branches(program, syntax, statements, value_of).lines() if readable else None,
         value_of=held,
         literal=syntax.literal,
+        nested=syntax.nested,
         quoted=list(map(syntax.text, model.schema.names)),
         listed=listed,
         message=lambda key: syntax.text(say(f"export.{key}", lang)),

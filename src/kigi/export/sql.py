@@ -7,6 +7,7 @@ from typing import Any
 from kigi.errors import InputError, check_choice
 from kigi.export.intervals import sql_bounds, with_bounds
 from kigi.export.program import InputColumn, Program
+from kigi.export.sql_anomaly import ScoreSteps
 from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
 from kigi.export.sql_features import FeatureSteps
 from kigi.export.sql_inputs import SqlReader
@@ -58,7 +59,10 @@ def sql_source(
         query.add_step(values, list(texts))
     features.add()
     raw = _add_scores(program, query, features.values)
-    results = _link(program, query, raw)
+    if program.scoring:
+        results = ScoreSteps(program, query, raw, features.values).results()
+    else:
+        results = _link(program, query, raw)
     if bounds:
         spread = _exp(raw[1], engine) if bounds.has_spread else None
         results = sql_bounds(bounds, query, results[0][1], spread)
@@ -122,7 +126,7 @@ def _add_scores(program: Program, query: Query, values: dict[int, str]) -> list[
             name: query.dialect.add([total, *own[start:stop]])
             for name, total, own in zip(names, totals, terms.by_output, strict=True)
         }
-        query.add_step(sums, carried if stop < longest else ())
+        query.add_step(sums, carried if stop < longest or program.scoring else ())
         totals = [f"{query.source}.{name}" for name in names]
     return names
 

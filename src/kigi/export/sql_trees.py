@@ -33,7 +33,8 @@ class ScoreTerms:
         self.by_output = [[] for _ in range(model.n_outputs)]
         for slope in self.program.slopes:
             for terms, coefficient in zip(self.by_output, slope.coefficients, strict=False):
-                terms.append(f"{self._offset(slope)} * {self.syntax.number(coefficient)}")
+                if coefficient:
+                    terms.append(f"{self._offset(slope)} * {self.syntax.number(coefficient)}")
         for index, tree in enumerate(model.trees):
             if blends(tree, self.program):
                 self._add_blend(tree, index)

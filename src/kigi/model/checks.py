@@ -33,8 +33,6 @@ def check_model(model: Model) -> None:
         require(n_classes == 2 and _is_finite(threshold) and 0 < threshold <= 1, "bad threshold")
     if model.summary is not None:
         require(model.summary.is_sound(model.schema.inputs, n_classes), "bad summary")
-    if model.linear is not None:
-        _check_linear(model.linear, model)
     if model.curve is not None:
         _check_curve(model.curve)
     if model.error_quantiles is not None:
@@ -42,6 +40,13 @@ def check_model(model: Model) -> None:
         _check_error_quantiles(model.error_quantiles)
     if model.spread_model is not None:
         _check_trees(model.spread_model.trees, model.spread_model)
+    check_sums(model)
+
+
+def check_sums(model: Model) -> None:
+    """The linear term and the trees, under a schema and a base that are known to be sound."""
+    if model.linear is not None:
+        _check_linear(model.linear, model)
     _check_trees(model.trees, model)
 
 

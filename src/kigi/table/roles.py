@@ -42,6 +42,11 @@ def names_an_identifier(column: pl.Series) -> bool:
     return bool(_NAMES_AN_ID.search(name) or _NAMES_A_PERSON.search(name))
 
 
+def names_people(name: str) -> bool:
+    """Whether a heading says that its column holds names, addresses or the like."""
+    return bool(_NAMES_A_PERSON.search(unicodedata.normalize("NFKC", name)))
+
+
 def counts_rows(column: pl.Series) -> bool:
     """1, 2, 3, … down the table. A tree would learn from it how the file was sorted."""
     if len(column) < 30 or not column.dtype.is_integer() or column[0] not in (0, 1):

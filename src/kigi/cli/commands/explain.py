@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from kigi.cli.data import DataFile
+from kigi.cli.detectors import explain_verdicts, is_detector
 from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile, out_option
 from kigi.cli.output import language, note, result
@@ -28,7 +29,9 @@ def command(
     if row is None and label is not None:
         raise InputError("explain.class_needs_row")
     estimator = load_trees(model)
-    if row is not None:
+    if is_detector(estimator):
+        explain_verdicts(estimator, data, row, out)
+    elif row is not None:
         _explain_row(estimator, data, row, label, out)
     elif out is None:
         _rank_columns(estimator, data)

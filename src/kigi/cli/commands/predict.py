@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from kigi.cli.data import DataFile
+from kigi.cli.detectors import is_detector, write_verdicts
 from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile, Scheduler, TableOut
 from kigi.cli.progress import working
@@ -26,6 +27,10 @@ def command(
         raise InputError("command.no_proba", path=model)
     if interval is not None and estimator.model_.error_quantiles is None:
         raise InputError("command.no_interval", path=model)
+    if is_detector(estimator):
+        with working("command.predicting"):
+            write_verdicts(estimator, data, out, scheduler=scheduler)
+        return
 
     def answers(X: Any) -> dict[str, Any]:
         columns = {"prediction": estimator.predict(X)}

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from kigi.cli.detectors import is_detector, show_detector
 from kigi.cli.forecasts import is_forecaster, write_forecast
 from kigi.cli.options import ModelFile, TreeNumber, out_option
 from kigi.cli.output import language, note, result, save_and_note
@@ -21,6 +22,9 @@ def command(
     from kigi.estimators.fitted import open_fitted
 
     estimator = open_fitted(model)
+    if is_detector(estimator):
+        show_detector(estimator, out)
+        return
     if is_forecaster(estimator):
         if out is None:
             write_forecast(estimator, None)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from kigi.cli.data import DataFile
+from kigi.cli.detectors import explain_verdicts, is_detector
 from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile
 from kigi.cli.output import language, result
@@ -27,6 +28,11 @@ def command(
     if row is None and tree is not None:
         raise InputError("trace.tree_needs_row")
     estimator = load_trees(model, to_refit=True)
+    if is_detector(estimator):
+        if row is None:
+            raise InputError("anomalies.no_picture")
+        explain_verdicts(estimator, data, row, None)
+        return
     with working("trace.working"):
         if row is None:
             text = _growth(estimator, data, node, round_)

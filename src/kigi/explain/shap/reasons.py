@@ -22,8 +22,9 @@ class Reason:
     column: str
     value: str
     usual: str
-    effect: float  # Its SHAP value: how much it changes the row's path length.
+    effect: float  # Negative. In an isolation forest, its SHAP value; else its part in the score.
     text: str
+    given: tuple[str, ...] = ()  # The other columns that make the value odd.
 
     def __str__(self) -> str:
         return self.text

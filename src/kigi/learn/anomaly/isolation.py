@@ -19,6 +19,7 @@ from kigi.kernels.isolation.grow import (
 )
 from kigi.kernels.predict.route import LEAF, RIGHT
 from kigi.kernels.runtime.threads import blocks
+from kigi.learn.anomaly.passing import dates_of, leeway_for_time
 from kigi.learn.anomaly.profiles import ColumnProfiles, profile_columns
 from kigi.learn.anomaly.range_trees import range_trees
 from kigi.learn.learner import Learned
@@ -51,13 +52,21 @@ def fit_isolation(
     data: TrainingSet, settings: IsolationSettings, threads: int, recorder: Recorder | None = None
 ) -> Learned:
     """The target is not read, and random cuts leave nothing to record."""
-    table, weights, profiles = data.table, data.weights, profile_columns(data.table, threads)
+    profiles = profile_columns(data.table, threads)
+    leeway = leeway_for_time(data.table, profiles)
+    model = isolation_model(data.table, data.weights, profiles, leeway, settings, threads)
+    return Learned(model, {"max_samples_": settings.n_samples, "_usual": profiles.usual})
+
+
+def isolation_model(
+    table: Table, weights: Array | None, profiles: ColumnProfiles, leeway: Array,
+    settings: IsolationSettings, threads: int,
+) -> Model:  # fmt: skip
+    """`leeway` widens a column's range, and so keeps random cuts off it. See `range_trees`."""
     rng, report = np.random.default_rng(settings.seed), progress_listener.get()
-    keys, parts, chances = (
-        rng.integers(2**32, size=settings.n_trees + 1),
-        [],
-        _draw_chances(profiles),
-    )
+    keys, parts = rng.integers(2**32, size=settings.n_trees + 1), []
+    chances = _draw_chances(profiles) * (leeway == 1).all(axis=1)
+    chances[dates_of(table.schema)] = 0
     at_once = 1 if table.is_sparse else max(1, _ROWS_AT_ONCE // settings.n_samples)
     for start, stop in blocks(settings.n_trees, at_once):
         samples = _drawn(keys[start:stop], table.n_rows, settings.n_samples, weights)
@@ -70,14 +79,15 @@ def fit_isolation(
     lengths = raw_scores(forest, some, threads)[:, 0]
     cutoff = _fence(lengths)
     # At half strength, a range tree takes even the most ordinary row down to the cut-off.
-    ranges = range_trees(profiles, table.schema, table.n_rows, 2 * (lengths.max() - cutoff))
+    full_length = 2 * (lengths.max() - cutoff)
+    ranges = range_trees(profiles, leeway, table.schema, table.n_rows, full_length)
     model = replace(forest, trees=Forest.joined([trees, ranges]), cutoff=cutoff)
     if settings.contamination is not None:
         lengths = raw_scores(model, table, threads)[:, 0]
         method: Any = "linear" if weights is None else "inverted_cdf"
         cutoff = np.quantile(lengths, settings.contamination, method=method, weights=weights)
         model = replace(model, cutoff=float(cutoff))
-    return Learned(model, {"max_samples_": settings.n_samples, "_usual": profiles.usual})
+    return model
 
 
 def usual_lengths(most: int) -> Array:

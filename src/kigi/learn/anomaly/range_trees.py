@@ -27,11 +27,14 @@ _EXIT = np.dtype(
 
 
 def range_trees(
-    profiles: ColumnProfiles, schema: Schema, n_rows: int, full_length: float
+    profiles: ColumnProfiles, leeway: Array, schema: Schema, n_rows: int, full_length: float
 ) -> Forest:
-    """Each is a ladder of exits. One of strength 1 would take `full_length` off a path."""
-    by_label, codes = _label_exits(profiles)
-    exits = np.concatenate([_quantity_exits(profiles, schema), by_label])
+    """Each is a ladder of exits. One of strength 1 would take `full_length` off a path.
+
+    `leeway` multiplies the range at each end of a column, or divides the strength of a new label.
+    """
+    by_label, codes = _label_exits(profiles, leeway[:, 0])
+    exits = np.concatenate([_quantity_exits(profiles, leeway, schema), by_label])
     exits = exits.take(np.argsort(exits["feature"], kind="stable"))
     feature, side, rows = exits["feature"], exits["side"], exits["rows"]
     place, first = np.arange(len(exits)), feature.searchsorted(feature)
@@ -63,12 +66,14 @@ def range_trees(
     return Forest.of_nodes(arrays, roots, split.repeat(exits["n_labels"]) << 32 | codes, 1.0)
 
 
-def _quantity_exits(profiles: ColumnProfiles, schema: Schema) -> Array:
+def _quantity_exits(profiles: ColumnProfiles, leeway: Array, schema: Schema) -> Array:
     """Round thresholds beyond each end, the farthest first. Arrays are columns × ends × steps."""
     features = np.arange(len(schema))[:, np.newaxis, np.newaxis]
     edges = profiles.ends[features, _SIDES, profiles.outliers[..., np.newaxis]]
     with np.errstate(invalid="ignore", over="ignore"):
         span = edges[:, 1:] - edges[:, :1]
+        span = np.where(schema.is_time[features] & (leeway[..., np.newaxis] > 1), span + 1, span)
+        span = span * leeway[..., np.newaxis]
         # Where infinity is an ordinary value, nothing is far. In a constant column any other value
         # is, once past float32's rounding.
         is_step = np.isfinite(span) & ((span > 0) | (_STEPS[0] == _STEPS))
@@ -89,14 +94,15 @@ def _quantity_exits(profiles: ColumnProfiles, schema: Schema) -> Array:
     )  # fmt: skip
 
 
-def _label_exits(profiles: ColumnProfiles) -> tuple[Array, Array]:
+def _label_exits(profiles: ColumnProfiles, leeway: Array) -> tuple[Array, Array]:
     """For a new label and then for the outliers; and the codes of the latter, end to end."""
     exits, codes = [], [np.empty(0, np.intp)]
     for feature, counts in profiles.counts.items():
-        if profiles.present[feature] and (novelty := profiles.novelty(feature)):
+        if profiles.present[feature] and (novelty := profiles.novelty(feature) / leeway[feature]):
             exits.append((feature, LEFT, 0, 0, 0.0, _NEW_LABEL * novelty))
             if outliers := profiles.outliers[feature, 0]:
                 rarest = np.argsort(counts, kind="stable")
                 codes.append(np.sort(rarest[counts[rarest].cumsum() <= outliers]))
-                exits.append((feature, LEFT, outliers, len(codes[-1]), 0.0, _RARE_LABEL))
+                rare = _RARE_LABEL / leeway[feature]
+                exits.append((feature, LEFT, outliers, len(codes[-1]), 0.0, rare))
     return np.array(exits, _EXIT), np.concatenate(codes)

@@ -1,0 +1,1 @@
+"""Why rows are anomalies: which cells to blame, in words and on a page."""

@@ -1,0 +1,102 @@
+"""The odd rows of one table, and the causes of each."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.anomaly.reasons import Wording
+from kigi.explain.shap.reasons import Anomaly, Reason
+from kigi.kernels.runtime.threads import blocks
+from kigi.model.anomaly.blame import MOST_REASONS, WORTH_TELLING, Blame, blames
+from kigi.model.anomaly.detector import Detector, scored
+from kigi.model.anomaly.series import Events
+from kigi.table.encode import unseen_labels
+from kigi.table.table import Table
+from kigi.words import say
+
+SHOWN_WHEN_NONE = 3
+_CELLS_AT_ONCE = 1 << 18
+
+
+class Cause(NamedTuple):
+    reason: Reason
+    source: Blame | tuple[Events, int]  # The latter is an event in time, by its place among them.
+
+
+class Findings:
+    def __init__(self, detector: Detector, X: Any, table: Table, threads: int) -> None:
+        self.detector, self.X, self.table, self.threads = detector, X, table, threads
+        self.oddness, self.events = scored(detector, table, threads)
+        self.is_flagged = self.oddness > detector.cutoff
+
+    def oddest(self, top: int | None) -> Array:
+        """The flagged rows, or the `top` oddest."""
+        rows = np.flatnonzero(self.is_flagged) if top is None else np.arange(len(self.oddness))
+        return rows[np.argsort(-self.oddness[rows], kind="stable")][:top]
+
+    def worth_showing(self, most: int) -> Array:
+        """The oddest flagged rows, with one for each stuck run. If there are none, a few others."""
+        rows = self.oddest(None)
+        for events in self.events:
+            if events.kind == "stuck":
+                repeats = events.rows[events.size == self.detector.event_unit]
+                is_only_that = (
+                    self.oddness[repeats] <= self.detector.event_unit + self.detector.cutoff
+                )
+                rows = rows[~np.isin(rows, repeats[is_only_that])]
+        return (rows if len(rows) else self.oddest(SHOWN_WHEN_NONE))[:most]
+
+    def anomalies(self, top: int | None, lang: str) -> list[Anomaly]:
+        return self.anomalies_at(self.oddest(top), lang)
+
+    def anomalies_at(self, rows: Array, lang: str) -> list[Anomaly]:
+        found = []
+        for row, causes in zip(rows.tolist(), self.causes(rows, lang), strict=True):
+            reasons = tuple(cause.reason for cause in causes)
+            text = say("anomalies.between_reasons", lang).join(map(str, reasons))
+            if not text and self.is_flagged[row]:
+                text = say("anomalies.as_a_whole", lang)
+            found.append(Anomaly(row, 0.0 - float(self.oddness[row]), reasons, text))
+        return found
+
+    def causes(self, rows: Array, lang: str) -> list[list[Cause]]:
+        """For each row, the weightiest first."""
+        wording, schema, found = Wording(self.detector, lang), self.table.schema, []
+        in_time: dict[int, list[tuple[float, int, Any]]] = defaultdict(list)
+        for events in self.events:
+            for place in np.flatnonzero(np.isin(events.rows, rows)).tolist():
+                entry = events.size[place], events.column, (events, place)
+                in_time[events.rows[place]].append(entry)
+        for span in blocks(len(rows), max(1, _CELLS_AT_ONCE // len(schema))):
+            some = rows[slice(*span)]
+            values = self.table.take(some).dense().astype(np.float64)
+            inputs, unseen = (
+                Table(schema.inputs, values[:, : len(schema.inputs)]),
+                defaultdict(dict),
+            )  # type: ignore[var-annotated]
+            for (place, column), label in unseen_labels(self.X, inputs, some).items():
+                unseen[place][column] = label
+            for place, own in enumerate(blames(self.detector, Table(schema, values), self.threads)):
+                weighed = [*in_time[some[place]], *((b.weight, b.column, b) for b in own)]
+                found.append([
+                    Cause(
+                        wording.of_cell(source, values[place], unseen[place])
+                        if isinstance(source, Blame)
+                        else wording.of_event(*source, values[place]),
+                        source,
+                    )
+                    for source in _worth_telling(weighed)
+                ])  # fmt: skip
+        return found
+
+
+def _worth_telling(weighed: list[tuple[float, int, Any]]) -> list[Any]:
+    """From each one's weight, column and source. A column is named once."""
+    by_column: dict[int, Any] = {}
+    weighed = sorted(weighed, key=lambda entry: -entry[0])
+    for weight, column, source in weighed:
+        if weight >= WORTH_TELLING * weighed[0][0]:
+            by_column.setdefault(column, source)
+    return list(by_column.values())[:MOST_REASONS]
