@@ -1,5 +1,7 @@
 """Rows that are odd only beside their neighbours in time."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +41,7 @@ def test_each_kind_of_event_is_found_and_named(saved, is_new, tmp_path):
     (saved if is_new else fitted(table)).save(tmp_path / "m")
     found = texts(kigi.load(tmp_path / "m"), table)
     assert found.pop(300).startswith("warmth is")
-    assert found.pop(MONDAY_NIGHT).startswith("power is 80; where hour of at is 3")
+    assert re.match("power is 80; where .*hour of at is 3", found.pop(MONDAY_NIGHT))
     assert "7 hours after the row before; rows are usually 1 hour apart" in found.pop(1706)
     assert all("is stuck at" in found.pop(row) for row in range(1501, 1520))
     (shift,) = (row for row, text in found.items() if "shifts in level" in text)

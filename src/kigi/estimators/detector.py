@@ -100,7 +100,7 @@ class AnomalyDetector(OutlierMixin, Saveable, WithParameters, BaseEstimator):
 
     @by_partition
     def score_samples(self, X: Any) -> Array:
-        """The lower, the odder: about 0 for an ordinary row, and -8 or less for an anomaly."""
+        """The lower, the odder: about 0 for an ordinary row, and -9 or less for an anomaly."""
         return 0.0 - scored(self._model, self._encode(X), self._threads)[0]
 
     @by_partition
@@ -178,7 +178,7 @@ class AnomalyDetector(OutlierMixin, Saveable, WithParameters, BaseEstimator):
     def _adopt(self, model: Detector) -> Self:
         inputs = model.schema.inputs
         self.model_, self.n_features_in_ = model, len(inputs)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if inputs.named:
             self.feature_names_in_ = np.array(inputs.names, object)
         return self

@@ -64,7 +64,11 @@ def command(
     remark("")
     key, places = "anomalies.found" if count else "anomalies.none", 3 if model == "isolation" else 1
     result(tell(key, count=count, total=len(X), cutoff=f"{estimator.offset_:.{places}f}") + "\n")
-    result(_listing(shown, count, data.sheet_rows, places, X[_spelled(series, X)]))
+    result(
+        _listing(
+            shown, count, data.sheet_rows, places, list(map(X.get_column, _spelled(series, X)))
+        )
+    )
     remark("")
     note("anomalies.numbering")
     if count > len(shown):
@@ -106,7 +110,9 @@ def _spelled(names: list[str], X: Any) -> list[str]:
     return [X.columns[positions_of([name], X.columns)[0]] for name in names]
 
 
-def _listing(shown: list[Any], flagged: int, sheet_rows: Any, digits: int, series: Any) -> str:
+def _listing(
+    shown: list[Any], flagged: int, sheet_rows: Any, digits: int, series: list[Any]
+) -> str:
     """A line for each reason. Where ordinary rows are listed too, anomalies are marked."""
     from kigi.explain.text.document import Row, TextTable, as_text
     from kigi.explain.text.formatting import plain
@@ -121,5 +127,5 @@ def _listing(shown: list[Any], flagged: int, sheet_rows: Any, digits: int, serie
         rows.append(Row([*cells, first], rank < flagged < len(shown)))
         rows += [Row([""] * len(cells) + [reason]) for reason in others]
     headings = [tell(f"anomalies.{name}_heading") for name in (*places, "score", "reasons")]
-    headings[len(places) : len(places)] = map(plain, series.columns)
-    return as_text([TextTable(headings, ">" * len(places) + "<" * series.width + "><", rows)])
+    headings[len(places) : len(places)] = (plain(cells.name) for cells in series)
+    return as_text([TextTable(headings, ">" * len(places) + "<" * len(series) + "><", rows)])

@@ -70,26 +70,23 @@ class Findings:
                 entry = events.size[place], events.column, (events, place)
                 in_time[events.rows[place]].append(entry)
         for span in blocks(len(rows), max(1, _CELLS_AT_ONCE // len(schema))):
-            some = rows[slice(*span)]
-            values = self.table.take(some).dense().astype(np.float64)
-            inputs, unseen = (
-                Table(schema.inputs, values[:, : len(schema.inputs)]),
-                defaultdict(dict),
-            )  # type: ignore[var-annotated]
-            for (place, column), label in unseen_labels(self.X, inputs, some).items():
-                unseen[place][column] = label
+            values, unseen = self.cells(some := rows[slice(*span)])
             for place, own in enumerate(blames(self.detector, Table(schema, values), self.threads)):
                 weighed = [*in_time[some[place]], *((b.weight, b.column, b) for b in own)]
                 found.append([
-                    Cause(
-                        wording.of_cell(source, values[place], unseen[place])
-                        if isinstance(source, Blame)
-                        else wording.of_event(*source, values[place]),
-                        source,
-                    )
+                    Cause(wording.of(source, values[place], unseen[place]), source)
                     for source in _worth_telling(weighed)
                 ])  # fmt: skip
         return found
+
+    def cells(self, rows: Array) -> tuple[Array, list[dict[int, Any]]]:
+        """Some encoded rows, and for each its labels that training never saw, by column."""
+        values, inputs = self.table.take(rows).dense().astype(np.float64), self.table.schema.inputs
+        unseen: list[dict[int, Any]] = [{} for _ in rows]
+        labels = unseen_labels(self.X, Table(inputs, values[:, : len(inputs)]), rows)
+        for (place, column), label in labels.items():
+            unseen[place][column] = label
+        return values, unseen
 
 
 def _worth_telling(weighed: list[tuple[float, int, Any]]) -> list[Any]:

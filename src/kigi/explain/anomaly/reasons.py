@@ -28,8 +28,13 @@ class Wording:
         self.detector, self.schema, self.lang = detector, detector.schema, lang
         self.spelling = cache(partial(spelling_of, detector, lang=lang))
 
-    def of_cell(self, blame: Blame, row: Array, unseen: dict[int, Any]) -> Reason:
+    def of(self, source: Blame | tuple[Events, int], row: Array, unseen: dict[int, Any]) -> Reason:
         """`unseen` has the row's labels that training never saw, by column."""
+        if isinstance(source, Blame):
+            return self._of_cell(source, row, unseen)
+        return self._of_event(source[0], source[1], row)
+
+    def _of_cell(self, blame: Blame, row: Array, unseen: dict[int, Any]) -> Reason:
         own, check = self.spelling(blame.column), blame.check
         value = self.cell(blame.column, row, unseen)
         if check is None:
@@ -39,7 +44,7 @@ class Wording:
         key, usual = "in_context" if given else "alone", self.expected(check, blame.raw)
         return self._reason(key, blame.column, value, usual, blame.effect, check.given, given=given)
 
-    def of_event(self, events: Events, place: int, row: Array) -> Reason:
+    def _of_event(self, events: Events, place: int, row: Array) -> Reason:
         own, (first, second) = self.spelling(events.column), events.figures[place].tolist()
         key, more = str(events.kind), {}
         if key == "spike":

@@ -9,7 +9,6 @@ from kigi.explain.anomaly.reasons import Wording
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_text
 from kigi.model.anomaly.detector import Detector
 from kigi.model.serving.predict import raw_scores
-from kigi.table.encode import unseen_labels
 from kigi.table.table import Table
 from kigi.words import say
 
@@ -46,10 +45,7 @@ def row_text(findings: Findings, row: int, lang: str) -> str:
     verdict = say(key, lang, score=f"{anomaly.score:.1f}", cutoff=f"{-detector.cutoff:.1f}")
     reasons = [*map(str, anomaly.reasons)] or [anomaly.text] * bool(anomaly.text)
     wording, schema = Wording(detector, lang), detector.schema
-    values, lines = findings.table.take(slice(row, row + 1)).dense(), []
-    inputs = Table(schema.inputs, values[:, : len(schema.inputs)])
-    labels = unseen_labels(findings.X, inputs, np.array([row]))
-    unseen = {column: label for (_, column), label in labels.items()}
+    (values, (unseen,)), lines = findings.cells(np.array([row])), []
     for check in sorted(detector.checks, key=lambda own: own.column):
         if check.applies(values)[0]:
             expected = wording.expected(check, raw_scores(check.model, Table(schema, values)))

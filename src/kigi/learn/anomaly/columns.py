@@ -51,7 +51,7 @@ def without_identifiers(table: Table, kept: Container[int]) -> Table:
 
 def _identifies(column: Column, cells: Array) -> bool:
     if column.has_labels:
-        return len(column.labels) > max(_FEWEST_ROWS, np.count_nonzero(~np.isnan(cells))) / 2
+        return 2 * len(column.labels) > max(_FEWEST_ROWS, int((~np.isnan(cells)).sum()))
     if column.kind != "number" or (np.modf(cells[:_FEWEST_ROWS])[0] > 0).any():
         return False
     known = cells[np.abs(cells) < 2**63]
@@ -109,7 +109,7 @@ def usual_values(
         elif (counts := profiles.counts.get(index)) is not None:
             found.append(usual._replace(typical=float(values[0]), rare=_rare_labels(counts)))
         elif sample.is_sparse:
-            found.append(usual._replace(typical=float(np.clip(0, *values))))
+            found.append(usual._replace(typical=float(min(max(0, values[0]), values[1]))))
         else:
             known = (cells := sample.values[:, index])[np.isfinite(cells)]
             typical = np.quantile(known, 0.5, method="lower") if len(known) else values[0]

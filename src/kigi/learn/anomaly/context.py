@@ -19,6 +19,7 @@ from kigi.learn.boosting.losses import Loss, SquaredError, class_loss
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.model.anomaly.checks import (
     DEGREES_OF_FREEDOM,
+    USUAL_SPREADS,
     Check,
     LabelCheck,
     NumberCheck,
@@ -41,10 +42,11 @@ _FOR_LABELS = BoostSettings(
     l2_regularization=1.0,
 )  # fmt: skip
 MOST_LABELS = 24
-_SETTLED, _UNSETTLED = 0.7, 0.8
+_AS_GOOD = 0.01  # In log loss, which hardly notices a combination that never occurs.
+_SETTLED, _UNSETTLED = 0.7, 1.0
 # Those trees may be too sure or not sure enough. Held-out rows choose a factor, allowing that a
 # small share of them are mistakes.
-_SHARPNESSES, _MISTAKEN = (1.0, 0.6, 0.8, 1.3, 1.7), 0.001
+_SHARPNESSES, _MISTAKEN = (0.9, 0.6, 1.3, 1.7), 0.001
 _LEAST_GAIN = 0.1  # The share of a number's error that its context must remove.
 _SUSPECT_SPREADS, _SUSPECT_LOG_RATIO = 4.0, 3.0
 _TAIL = 0.96
@@ -122,10 +124,12 @@ class NumberDraft(Draft):
         errors = np.abs(rest - correction)
         spreads = errors / np.maximum(np.exp(log_spread), rounding)
         is_far = (distance >= np.quantile(distance, _TAIL)) & (distance > 0)
+        # As in a column that is mostly 0, where every other value would be a surprise.
+        misses_tail = np.median(spreads[rows][is_far]) > USUAL_SPREADS
         self.check = NumberCheck(
             column, (), (), self.spread, knee, step, median, scale,
             reach=float(np.quantile(distance[is_far], 0.95)),
-            tail_error=float(np.median(errors[rows][is_far] / distance[is_far])),
+            tail_error=float(np.median(errors[rows][is_far] / distance[is_far]) * misses_tail),
             freedom=DEGREES_OF_FREEDOM if self.is_exact else freedom_of(spreads[rows]),
         )  # fmt: skip
         self.raw = np.column_stack(np.broadcast_arrays(start, correction, log_spread))
@@ -190,7 +194,8 @@ class LabelDraft(Draft):
         # Only categories can settle a label. Across a cut in numbers, the next label is never far.
         by_labels = gain_shares(last.trees, len(table.schema))[table.schema.unseen_codes >= 0].sum()
         factors = [own for own in _SHARPNESSES if own <= _UNSETTLED or by_labels > _SETTLED]
-        self.sharpness = max(factors, key=lambda own: np.log(ratios(own) + _MISTAKEN).sum())
+        gains = {own: np.log(ratios(own) + _MISTAKEN)[rows].mean() for own in factors}
+        self.sharpness = max(k for k in gains if gains[k] >= max(gains.values()) - _AS_GOOD)
         self.raw, log_ratios = logits(self.sharpness), np.log(ratios(self.sharpness) + 1e-9)
         self.suspicion = -log_ratios / _SUSPECT_LOG_RATIO
         self.is_useful = log_ratios.clip(-_SUSPECT_LOG_RATIO).sum() > 0

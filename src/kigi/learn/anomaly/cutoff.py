@@ -5,7 +5,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.model.anomaly.detector import LEAST_CUTOFF
 
-_ORDINARY_TAIL = 0.0025  # Real tables have true exceptions, and this share of rows may be flagged.
+_ORDINARY_TAIL = 0.002  # Real tables have true exceptions, and this share of rows may be flagged.
 _MOST_FLAGGED = 0.1
 _VALLEY, _NEARLY_EMPTY = 1.45, 0.15  # Its width as a ratio, and its rows against those above it.
 

@@ -21,7 +21,9 @@ class LookupDraft(Draft):
         super().__init__(table, column)
         keys = [k for k in related if table.schema.columns[k].is_category][:_KEYS_TRIED]
         found = [(*self._settled(key), key) for key in keys]
-        covered, codes, answers, self.key = max(found, key=lambda own: own[0], default=(0,) * 4)
+        if not found:
+            return
+        covered, codes, answers, self.key = max(found, key=lambda own: own[0])
         if covered < _COVERAGE * self.is_known.sum():
             return
         model = self._model([-1.0], [_stumps(self.key, codes, answers + 1)])

@@ -64,7 +64,7 @@ class NumberCheck(Check):
     median: float
     scale: float  # The spread about the median, with no context.
     reach: float  # Training had hardly any value farther than this from the median.
-    tail_error: float  # The usual error of far values, as a share of that distance.
+    tail_error: float  # If trees miss the far values, their usual error as a share of that.
     freedom: float  # Of the Student's t that errors follow: the less, the heavier its tails.
 
     kind = "number"

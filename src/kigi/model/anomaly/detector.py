@@ -15,7 +15,7 @@ from kigi.table.schema import Schema
 from kigi.table.table import Table
 
 ORDINARY_SURPRISE = 3.25  # Every row has many small surprises, which must not add up.
-LEAST_CUTOFF = 8.0
+LEAST_CUTOFF = 9.0
 # Isolation is 0 for the median row and 1 at the forest's own cut-off. Up to there it only orders
 # the ordinary rows, for real tables are full of rows that are extreme and yet right.
 SLOPE, BEND, RISE = 2.5, 1.0, 6.0

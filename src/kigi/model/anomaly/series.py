@@ -24,7 +24,7 @@ from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
 
 BY_RULE = "stuck", "gap"  # These events are anomalies outright, and the others add a surprise.
-_FREEDOM = 12  # Beside its neighbours a reading errs almost as the normal distribution has it.
+_FREEDOM = 20  # Beside its neighbours a reading errs almost as the normal distribution has it.
 
 
 class Events(NamedTuple):
