@@ -6,6 +6,7 @@ from kigi.arrays import Array
 from kigi.model.anomaly.detector import LEAST_CUTOFF
 
 _ORDINARY_TAIL = 0.002  # Real tables have true exceptions, and this share of rows may be flagged.
+_MARGIN = 1.1  # So few rows place the tail only roughly, and new rows may reach farther.
 _MOST_FLAGGED = 0.1
 _VALLEY, _NEARLY_EMPTY = 1.45, 0.15  # Its width as a ratio, and its rows against those above it.
 
@@ -16,7 +17,8 @@ def automatic_cutoff(oddness: Array) -> float:
     True exceptions thin out gradually, whereas rows that share a mistake stand apart together.
     """
     ordered = np.sort(oddness)
-    tail = max(LEAST_CUTOFF, float(np.quantile(ordered, 1 - _ORDINARY_TAIL, method="higher")))
+    tail = float(np.quantile(ordered, 1 - _ORDINARY_TAIL, method="higher"))
+    tail = max(LEAST_CUTOFF, _MARGIN * tail)
     cutoffs = np.geomspace(LEAST_CUTOFF, tail, 50)
     above, near = (len(ordered) - ordered.searchsorted(cutoffs / own) for own in (1, _VALLEY))
     is_valley = (near - above <= _NEARLY_EMPTY * above) & (above <= _MOST_FLAGGED * len(ordered))
