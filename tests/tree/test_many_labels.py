@@ -93,7 +93,7 @@ def test_rare_labels_go_together(learner):
     rng = np.random.default_rng(0)
     shop = ["north"] * 60 + ["south"] * 60 + [f"stall {k // 2}" for k in range(100)]
     y = rng.random(220) < np.repeat([0.95, 0.05, 0.3], [60, 60, 100])
-    model = LEARNERS[learner](**{} if learner == "c45" else {"shrinkage": 0})
+    model = LEARNERS[learner]().set_params(**{} if learner == "c45" else {"shrinkage": 0})
     model.fit({"shop": shop}, y)
     shares = model.predict_proba({"shop": shop})[:, 1]
     assert len(set(shares[120:])) == 1
