@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from kigi.io.formats.grid import Source
     from kigi.io.infer import Inferred
+    from kigi.io.joining import AppendedTable
     from kigi.io.known import KnownReader
     from kigi.io.request import Request
     from kigi.io.write import Style
@@ -60,6 +61,30 @@ class DataFile:
         """The columns that a fitted model uses, each read as it was in training."""
         return self._read_as(estimator, [])
 
+    def read_with_target(self, estimator: Any, name: str) -> "pl.DataFrame":
+        """As `read_for`, and then the column of this name, read as the model's target was."""
+        from kigi.table.schema import Column
+
+        classes = estimator.model_.classes
+        kind = "f" if classes is None else classes.dtype.kind
+        target = Column(name, "boolean" if kind == "b" else "number")
+        if kind == "O":
+            target = Column(name, "text", tuple(classes))
+        return self._read_as(estimator, [target])
+
+    def names_for(self, estimator: Any) -> list[str]:
+        """The names of all the columns, in the table that holds a fitted model's."""
+        from kigi.io.request import Request
+        from kigi.io.source import opened
+
+        known = {
+            "wanted": estimator.model_.schema.inputs.names,
+            "dialect": getattr(estimator, "file_habits_", {}),
+            **dict.fromkeys(("note", "warn"), lambda key, **values: None),
+        }
+        with opened(Request(self.path, **self.options, **known, file=self.file)) as source:
+            return source.names
+
     def row_for(self, estimator: Any, row: int) -> "pl.DataFrame":
         """The data row of this number, from 0, with a note of where a spreadsheet shows it."""
         from kigi.io.formats.grid import ROW
@@ -77,16 +102,11 @@ class DataFile:
 
     def training_rows(self, estimator: Any) -> tuple["pl.DataFrame", "pl.Series"]:
         """The X and y that `kigi fit` gave this model, if this is the file that it was given."""
-        from kigi.table.schema import Column
-
         name, classes = estimator.model_.target, estimator.model_.classes
         if name is None:
             raise InputError("command.no_target_name")
         kind = "f" if classes is None else classes.dtype.kind
-        target = Column(name, "boolean" if kind == "b" else "number")
-        if kind == "O":
-            target = Column(name, "text", tuple(classes))
-        table = labelled_rows(self._read_as(estimator, [target]), name)
+        table = labelled_rows(self.read_with_target(estimator, name), name)
         y = table.drop_in_place(name)
         table = _with_local_clocks(table, estimator.model_.schema)
         columns = estimator.model_.schema.inputs.columns
@@ -98,10 +118,17 @@ class DataFile:
     def write_with(
         self, estimator: Any, new_columns: NewColumns, out: Path | None, predicting: bool = False
     ) -> None:
-        """Write the file's rows with `new_columns(X)` beside them. X comes a batch at a time.
+        """Write the file's rows with `new_columns(X)` beside them. X comes a batch at a time."""
+        with self.appended(estimator, new_columns, out, predicting) as joined:
+            write_frames(joined.frames(), out, joined.style)
 
-        `predicting` answers empty rows too, and lets pass bad cells in columns that no tree reads.
-        """
+    @contextmanager
+    def appended(
+        self, estimator: Any, new_columns: NewColumns, out: Path | None, predicting: bool,
+        in_place: bool = True,
+    ) -> Iterator["AppendedTable"]:  # fmt: skip
+        """`predicting` lets pass bad cells in columns that no tree reads, and answers empty rows
+        too if all the rows are to be written `in_place`."""
         from kigi.io.joining import AppendedTable
         from kigi.io.write import check_room, format_of
 
@@ -110,11 +137,10 @@ class DataFile:
         if predicting and not typed:  # Parquet output holds every column as it was read.
             names, uses = estimator.model_.schema.inputs.names, estimator.model_.uses()
             unused = {name for name, count in zip(names, uses, strict=False) if not count}
-        rows = {"every_row": True, "empty_rows": predicting}
+        rows = {"every_row": True, "empty_rows": predicting and in_place}
         with self._opened_for(estimator, [], unused, **rows) as (source, reader):
-            check_room(out, map(len, source.batches()))
-            joined = AppendedTable(source, reader, new_columns, typed, note)
-            write_frames(joined.frames(), out, joined.style)
+            check_room(out, map(len, source.batches()) if in_place else ())
+            yield AppendedTable(source, reader, new_columns, typed, note)
 
     def _request(self, **known: Any) -> "Request":
         from kigi.io.request import Request
@@ -142,7 +168,9 @@ class DataFile:
         request = self._request(wanted=wanted, only_wanted=True, dialect=dialect, **rows)
         texts = [wanted[index] for index in text_columns(estimator.model_.schema)]
         with opened(request) as source:
-            yield source, KnownReader(source, columns, request, schema.named, unused, texts)
+            reader = KnownReader(source, columns, request, schema.named, unused, texts)
+            yield source, reader
+            reader.mention_unseen()
 
 
 def _with_local_clocks(table: "pl.DataFrame", schema: "Schema") -> "pl.DataFrame":

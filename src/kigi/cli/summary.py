@@ -1,4 +1,4 @@
-"""What `kigi fit` tells of the columns, the model and its score."""
+"""What `kigi fit` tells of the columns and the model."""
 
 from collections import Counter
 from typing import Any
@@ -10,7 +10,6 @@ from rich.cells import cell_len
 from kigi.cli.output import language, tell
 from kigi.explain.text.document import padded
 from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
-from kigi.inspection.held_out import N_FOLDS, HeldOut
 from kigi.io.cells.labels import holds_free_text
 from kigi.model.model import Curve
 from kigi.model.tree import Tree
@@ -111,18 +110,3 @@ def curve_text(curve: Curve | None) -> str:
     if curve is None:
         return tell("cluster.no_score")
     return tell("cluster.held_out", metric=curve.metric, loss=rounded(curve.held_out[curve.chosen]))
-
-
-def score_text(held: HeldOut | None, n_rows: int, classify: bool) -> str:
-    if held is None:
-        return tell("fit.no_score")
-    key = "fit.all_folds" if len(held.actual) == n_rows else "fit.some_folds"
-    how = tell(key, folds=min(N_FOLDS, held.folds), count=len(held.actual))
-    if classify:
-        ours, baseline = (np.mean(p == held.actual) for p in (held.predicted, held.baseline))
-        return tell("fit.accuracy", score=percent(ours), baseline=percent(baseline), how=how)
-    errors = [p - held.actual.astype(np.float64) for p in (held.predicted, held.baseline)]
-    ours, baseline = (np.sqrt(np.mean(error**2)) for error in errors)
-    spread = np.var(held.actual, dtype=np.float64)
-    r2 = f"{1 - ours**2 / spread:.3f}" if spread else "-"
-    return tell("fit.error", score=rounded(ours), baseline=rounded(baseline), r2=r2, how=how)

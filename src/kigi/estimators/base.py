@@ -280,7 +280,7 @@ def inspected(estimator: TreeEstimator) -> Inspected:
     return known._replace(
         outlier_rows=estimator.outlier_rows_,
         heavy_rows=estimator.heavy_rows_,
-        training_set=lambda X, y: estimator._training_set(X, y, None, None),
+        training_set=lambda X, y, groups=None: estimator._training_set(X, y, None, groups),
         refit=refit,
     )
 

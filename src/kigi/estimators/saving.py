@@ -115,7 +115,10 @@ def habits_from(document: Mapping[str, Any]) -> dict[str, Any]:
     """How the file that `kigi fit` read was written."""
     if habits := document.get("file_habits") or {}:
         words = [*habits["blank"], *(habits[key] for key in ("decimal", "dates", "separator"))]
-        words += [habits.get("times"), *habits.get("header_units", {}).values()]
+        words += [
+            *map(habits.get, ("times", "time", "group")),
+            *habits.get("header_units", {}).values(),
+        ]
         require(all(isinstance(word, str | None) for word in words), "unknown file habits")
         units = habits.get("units", {}).values()
         require(all([*map(type, unit)] == [str, int, float] for unit in units), "unknown units")

@@ -13,10 +13,16 @@ from kigi.inspection.drift import shifts_in
 from kigi.inspection.interface import Inspected
 from kigi.inspection.scoring import scored_rows
 from kigi.inspection.weak_segments import weak_segments
+from kigi.model.model import Model
 from kigi.table.inputs import is_dask
 from kigi.words import check_language
 
 _COVERAGE = 0.9
+
+
+def check_task(model: Model) -> None:
+    if model.task != "classification" and (model.task, model.n_outputs) != ("regression", 1):
+        raise InputError("evaluate.other_task")
 
 
 def evaluate(
@@ -24,9 +30,7 @@ def evaluate(
 ) -> Evaluation:
     check_language(lang)
     estimator, model, threads = fitted.estimator, fitted.model, fitted.threads
-    is_one_quantity = model.task == "regression" and model.n_outputs == 1
-    if not is_one_quantity and model.task != "classification":
-        raise InputError("evaluate.other_task")
+    check_task(model)
     if is_dask(X):
         raise InputError("evaluate.on_dask")
     sought = sought_class(model, positive)

@@ -1,7 +1,7 @@
 """All that this package knows of an estimator. `kigi.estimators.base.inspected` fills it in."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sklearn.base import BaseEstimator
 
@@ -16,6 +16,6 @@ class Inspected(NamedTuple):
     # The rest is for estimators that learned a target themselves.
     outlier_rows: Sequence[int] = ()
     heavy_rows: Sequence[int] = ()
-    training_set: Callable[[Any, Any], TrainingSet] | None = None  # X and y as `fit` encodes them.
+    training_set: Callable[..., TrainingSet] | None = None  # X, y and any groups, as encoded.
     # From X, y, a recorder and `fit`'s other arguments: the model again, and the rows that it used.
     refit: Callable[..., tuple[Model, TrainingSet]] | None = None

@@ -18,6 +18,7 @@ from kigi.explain.text.features import texts_by_column
 from kigi.explain.text.formatting import plain
 from kigi.explain.trace.nodes import TracedNode
 from kigi.features.encode import encode
+from kigi.inspection.held_out import decided
 from kigi.inspection.interface import Inspected
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
 from kigi.inspection.scoring import scored_rows, taken, targets_of
@@ -70,6 +71,8 @@ def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Iterable
 
 
 def _validated(model: Model, validation: Any) -> ScoredRows:
+    if isinstance(validation, ScoredRows):
+        return validation
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if not is_pair or model.task == "anomaly" or not all(map(np.ndim, validation)):
         raise InputError("report.bad_validation")
@@ -84,7 +87,7 @@ def _validated(model: Model, validation: Any) -> ScoredRows:
     shares = np.asarray(predicted, np.float64)
     if shares.shape != (len(y), len(class_names(model))) or not np.isfinite(shares).all():
         raise InputError("report.bad_validation")
-    return ScoredRows("validation", actual, shares.argmax(axis=1), shares, classes=names)
+    return ScoredRows("validation", actual, decided(shares, model.threshold), shares, classes=names)
 
 
 def _sample(table: Table, most: int) -> Array:

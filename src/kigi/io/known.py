@@ -1,5 +1,6 @@
 """Read a file as a model's columns, so that no row's values depend on its neighbours."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
 import polars as pl
@@ -61,6 +62,7 @@ class KnownReader:
         }
         self._unused = unused
         self._warned = set(texts)
+        self._unseen: dict[str, Counter[str]] = {}
 
     def read(self, batch: pl.DataFrame) -> pl.DataFrame:
         if not self._is_typed:
@@ -78,6 +80,8 @@ class KnownReader:
                     values[key] = self._labels_of(self._labels[key], cells)
                 else:
                     parsed[key] = self._parsed(cells, _family(column))
+            elif column.kind == "text" and series.dtype in (pl.Categorical, pl.Enum):
+                self._count_unseen(column.name, self._labels[key], series.cast(pl.String))
             elif series.dtype == pl.Int64 and not self._is_typed:
                 values[key] = series.cast(pl.Float64)  # A later batch may hold a fraction.
         self.conventions.learn_from(parsed.values())
@@ -131,12 +135,24 @@ class KnownReader:
 
     def _labels_of(self, known: KnownLabels, cells: TextColumn) -> pl.Series:
         labels = known_labels(cells, known)
-        if not (cells.name in self._warned or cells.name in self._unused or labels is cells.all):
-            unseen = labels.filter(~labels.is_in(known.series.implode()))
-            if len(unseen):
-                self._warned.add(cells.name)
-                self._request.note("files.unseen_label", column=cells.name, value=unseen[0][:40])
+        if labels is not cells.all:
+            self._count_unseen(cells.name, known, labels)
         return labels
+
+    def _count_unseen(self, name: str, known: KnownLabels, labels: pl.Series) -> None:
+        if name in self._warned or name in self._unused:
+            return
+        unseen = labels.alias("label").filter(~labels.is_in(known.series.implode()))
+        if len(unseen):
+            counts = self._unseen.setdefault(name, Counter())
+            label = unseen.mode().min()  # One for each batch, which keeps the counts small.
+            counts[str(label)] += len(unseen)
+
+    def mention_unseen(self) -> None:
+        """Once all the rows have been read."""
+        for name, counts in self._unseen.items():
+            value = counts.most_common(1)[0][0][:40]
+            self._request.note("files.unseen_label", column=name, value=value, count=counts.total())
 
     def _parsed(self, cells: TextColumn, family: str) -> Parsed:
         """What the model knows of a column lets more spellings count than a guess could."""

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import polars as pl
+from rich.cells import cell_len
 
 from kigi.errors import InputError
 from kigi.io.formats.grid import keys
@@ -23,6 +24,7 @@ from kigi.table.atomic import PathLike, replacing
 from kigi.table.text.cleaning import FORMULA_SIGN
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
+_ROWS_MEASURED, _WIDEST_COLUMN = 500, 64
 _FORMULA_START = rf"^\s*{FORMULA_SIGN}"
 _HARMLESS = r"^\s*(?:[-－−]+|[-+－−＋][¥￥\\$€£]?[\d.,．，\s]+(?:[eE][-+]?\d+)?\s?[%％€円]?)\s*$"
 _FORMATS = {".xlsx": "xlsx", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet"}
@@ -40,6 +42,9 @@ class Style(NamedTuple):
     separator: str = ","
     decimal_comma: bool = False
     is_text: frozenset[str] = frozenset()  # Columns of untyped cells, straight from a file.
+    # In a workbook: a list to hand over has filters and a marked header, and shows shares as such.
+    is_list: bool = False
+    percentages: frozenset[str] = frozenset()
 
 
 def format_of(path: PathLike | None) -> str:
@@ -160,7 +165,7 @@ def _write_workbook(
 
 def _fill_sheet(book: Any, frames: Iterable[pl.DataFrame], path: PathLike, style: Style) -> None:
     sheet, row = book.add_worksheet(), 0
-    write = _cell_writer(book, sheet, path)
+    write, width = _cell_writer(book, sheet, path), 0
     for frame in frames:
         if max(row, 1) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
             raise InputError("files.past_a_sheet", path=os.fspath(path))
@@ -169,13 +174,31 @@ def _fill_sheet(book: Any, frames: Iterable[pl.DataFrame], path: PathLike, style
             for index, name in enumerate(frame.columns):
                 sheet.set_column(index, index, min(40, max(12, len(name.encode()) + 2)))
                 write(0, index, name)
-            row = 1
+            if style.is_list:
+                _lay_out_list(book, sheet, frame, style)
+            row, width = 1, frame.width
         untyped = [name in style.is_text for name in frame.columns]
         for cells in zip(*(_flat(column).to_list() for column in frame), strict=True):
             for index, cell in enumerate(cells):
                 if cell is not None:
                     write(row, index, _typed_cell(cell, style) if untyped[index] else cell)
             row += 1
+    if style.is_list and width:
+        sheet.autofilter(0, 0, row - 1, width - 1)
+
+
+def _lay_out_list(book: Any, sheet: Any, frame: pl.DataFrame, style: Style) -> None:
+    """Columns as wide as their first cells, and every printed page one sheet wide and headed."""
+    sheet.set_row(0, None, book.add_format({"bold": True, "bg_color": "#DDEBF7", "bottom": 1}))
+    share = book.add_format({"num_format": "0.0%"})
+    for index, column in enumerate(frame.head(_ROWS_MEASURED)):
+        cells = () if column.dtype.is_float() else map(str, column.alias("").drop_nulls())
+        width = max([8, cell_len(column.name) + 3, *map(cell_len, cells)]) + 2
+        look = share if column.name in style.percentages else None
+        sheet.set_column(index, index, min(_WIDEST_COLUMN, width), look)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    sheet.repeat_rows(0)
 
 
 def _cell_writer(book: Any, sheet: Any, path: PathLike) -> Callable[[int, int, Any], None]:

@@ -16,6 +16,8 @@ from kigi.cli.orders import declare_orders
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
 from kigi.cli.settings import configured, setting_value
+from kigi.cli.thresholds import Aim, Costs, Positive, Recall, Threshold
+from kigi.cli.validation import Folding
 from kigi.errors import InputError, OutlierWarning
 
 HELP = "fit.help"
@@ -50,6 +52,13 @@ def command(
     target_transform: Annotated[
         Literal["auto", "log", "none"] | None, Option(help="fit.target_transform_help")
     ] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="validation.time_help")] = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="validation.group_help")] = None,
+    shuffle: Annotated[bool, Option("--shuffle", help="validation.shuffle_help")] = False,
+    positive: Positive = None,
+    threshold: Threshold = None,
+    recall: Recall = None,
+    costs: Costs = None,
     scheduler: Scheduler = None,
 ) -> None:
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
@@ -61,38 +70,54 @@ def command(
     choices = target, task, ignore or [], keep or [], reads_words(settings)
     if target in (ignore or []):
         raise InputError("fit.target_ignored", column=target)
+    folding, aim = Folding(time, group, shuffle), Aim(threshold, recall, costs)
     if scheduler is not None:
+        local = {
+            "time": time,
+            "group": group,
+            "threshold": threshold,
+            "recall": recall,
+            "costs": costs,
+        }
+        for name, value in local.items():
+            if value is not None:
+                raise InputError("validation.not_on_cluster", option=f"--{name}")
         if model in _SINGLE_TREES:
             raise InputError("cluster.model_choice", model=model)
         if report is not None:
             raise InputError("cluster.no_report")
         _fit_on(scheduler, data, model, out, settings, order, choices)
         return
-    X, y, classify, file_targets = _prepared(data, *choices)
+    X, y, classify, file_targets = _prepared(data, folding, *choices)
     estimator = _estimator(model, classify, y.name, settings)
     declare_orders(estimator, order, X)
+    folding.configure(estimator, setting_value(settings, "cv", None) is not None)
+    aim.check(y.alias("").n_unique() if classify else 0)
 
     from kigi.cli.outliers import name_outliers, numbered_targets
-    from kigi.cli.summary import model_text, score_text
-    from kigi.estimators.base import inspected
-    from kigi.inspection.held_out import held_out
+    from kigi.cli.scores import Score
+    from kigi.cli.summary import model_text
 
     with working("fit.fitting"):
-        estimator.fit(X, y)
-    estimator.file_habits_ = data.found.dialect_for(X.columns)
+        estimator.fit(X, y, groups=folding.groups)
+    estimator.file_habits_ = data.found.dialect_for([*X.columns, y.name]) | folding.habits()
+    score = Score(estimator, X, y, folding, positive)
+    if aim:
+        with working("fit.scoring"):
+            score.choose_threshold(aim)
     # Saved before anything is printed, so that a closed pipe or Ctrl-C loses nothing.
     saved = _save(estimator, out, data.path)
-    outliers = estimator.outlier_rows_
+    outliers = sorted(folding.places(estimator.outlier_rows_))
     name_outliers(numbered_targets(file_targets)[outliers].rows(), y.name, data.sheet_rows)
     _note_derived(estimator)
     with working("fit.scoring"):
-        held = held_out(inspected(estimator), X, y)
+        held, doubts = score.held, score.doubts(data)
         if report is not None:
-            validation = held and (held.actual, held.shares if classify else held.predicted)
-            estimator.report(X, y, language(), validation=validation).save(report)
+            given = {} if group is None else {"groups": folding.groups}
+            estimator.report(X, y, language(), validation=score.scored, **given).save(report)
         text = model_text(estimator, model in _SINGLE_TREES)
     remark("")
-    result(f"{text}\n\n{score_text(held, len(y) - len(outliers), classify)}")
+    result("\n\n".join([text, score.text(aim), *doubts]))
     remark("")
     _note_saved(saved, len(y), len(outliers))
     if report is not None:
@@ -140,6 +165,7 @@ def _note_saved(path: Path, n_rows: int, n_outliers: int) -> None:
 
 def _prepared(
     data: DataFile,
+    folding: Folding,
     target: str,
     task: str | None,
     ignored: list[str],
@@ -150,12 +176,16 @@ def _prepared(
     from kigi.cli.choosing import features_of, split_target, with_task
 
     with working("fit.reading"):
-        whole = data.read([target], ignored)
+        whole = data.read([target], [name for name in ignored if not folding.follows(name)])
         table, y = split_target(whole, target)
+    if folding.follows(y.name):
+        raise InputError("validation.is_target", column=y.name)
+    folding.read_from(table)
+    table = folding.without_own(table, any(map(folding.follows, ignored)), kept)
     y, classify = with_task(y, task)
     X = features_of(table, kept, reads_words)
     _describe(data, X, y, classify, task, len(X), reads_words)
-    return data.declared(X), y, classify, whole.get_column(y.name)
+    return folding.ordered(data.declared(X)), folding.ordered(y), classify, whole.get_column(y.name)
 
 
 def _describe(

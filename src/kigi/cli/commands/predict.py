@@ -9,6 +9,7 @@ from kigi.cli.detectors import is_detector, write_verdicts
 from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile, Scheduler, TableOut
 from kigi.cli.progress import working
+from kigi.cli.thresholds import Positive
 from kigi.errors import InputError
 
 HELP = "command.predict"
@@ -20,6 +21,10 @@ def command(
     out: TableOut = None,
     proba: Annotated[bool, Option("--proba", help="command.proba")] = False,
     interval: Annotated[float | None, Option(metavar="SHARE", help="command.interval")] = None,
+    sort: Annotated[bool, Option("--sort", help="ranked.sort_help")] = False,
+    top: Annotated[int | None, Option(metavar="N", help="ranked.top_help")] = None,
+    reasons: Annotated[int | None, Option(metavar="N", help="ranked.reasons_help")] = None,
+    positive: Positive = None,
     scheduler: Scheduler = None,
 ) -> None:
     estimator = load_trees(model)
@@ -41,12 +46,26 @@ def command(
             columns["lower"], columns["upper"] = estimator.predict_interval(X, interval)
         return columns
 
+    ranked = None
+    if sort or (top, reasons, positive) != (None, None, None):
+        from kigi.cli.ranked import RankedList
+
+        ranked = RankedList(estimator, answers, positive, reasons, sort, top)
     with working("command.predicting"):
         if scheduler is None:
-            data.write_with(estimator, answers, out, predicting=True)
+            from kigi.cli.shifts import ShiftWatch
+
+            watch = ShiftWatch(estimator.model_)
+            if ranked is None:
+                data.write_with(estimator, watch.watching(answers), out, predicting=True)
+            else:
+                ranked.write(data, out, watch)
+            watch.mention()
             return
+        if ranked is not None and ranked.is_sorted:
+            raise InputError("validation.not_on_cluster", option="--sort" if sort else "--top")
         from kigi.cli.on_cluster import write_with
         from kigi.cluster.monitor import connected
 
         with connected(scheduler):
-            write_with(data, estimator, answers, out)
+            write_with(data, estimator, ranked.columns if ranked else answers, out)

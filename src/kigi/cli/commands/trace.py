@@ -10,6 +10,7 @@ from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile
 from kigi.cli.output import language, result
 from kigi.cli.progress import working
+from kigi.cli.validation import as_fitted
 from kigi.errors import InputError
 
 HELP = "trace.help"
@@ -46,7 +47,8 @@ def _growth(estimator: Any, data: DataFile, node: int | None, round_: int | None
     from kigi.inspection.trace import require_traceable
 
     require_traceable(inspected(estimator))
-    trace = estimator.trace(*data.training_rows(estimator), lang=language())
+    X, y, groups = as_fitted(data, estimator)
+    trace = estimator.trace(X, y, lang=language(), **({} if groups is None else {"groups": groups}))
     if round_ is not None:
         return str(trace.round(round_))
     return str(trace if node is None else trace.node(node))

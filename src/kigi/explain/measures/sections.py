@@ -9,7 +9,7 @@ from kigi.explain.measures.findings import Shift, WeakSegment
 from kigi.explain.measures.measures import Measure
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.measures.tables import by_threshold
-from kigi.explain.measures.wording import range_text, sought_name, worded_measures
+from kigi.explain.measures.wording import WordedMeasure, range_text, sought_name, worded_measures
 from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable
 from kigi.explain.text.formatting import digits_for, percent, plain, rounded
 from kigi.words import say
@@ -31,18 +31,19 @@ def scores(scored: ScoredRows, measures: list[Measure], lang: str) -> list[Block
     count = len(scored.predicted)
     if not measures:
         return [Lines([say("measures.no_target", lang, count=count)])]
-    rows = [
-        Row([own.name, own.value, own.interval, own.baseline, own.meaning])
-        for own in worded_measures(scored, lang, measures)
-    ]
     lines = [say("measures.rows_scored", lang, count=count)]
     if label := sought_name(scored, lang):
         share = percent(scored.class_shares[scored.sought])
         lines.append(say("measures.sought", lang, label=label, share=share))
     if scored.origin == "training":
         lines.append(say("measures.training_rows", lang))
-    table = _table("measure value interval baseline meaning", "<>>><", rows, lang)
+    table = measures_table(worded_measures(scored, lang, measures), lang)
     return [Heading(say("measures.title_scores", lang)), Lines(lines), table]
+
+
+def measures_table(measures: Sequence[WordedMeasure], lang: str) -> TextTable:
+    rows = [Row([own.name, own.value, own.interval, own.baseline, own.meaning]) for own in measures]
+    return _table("measure value interval baseline meaning", "<>>><", rows, lang)
 
 
 def thresholds(scored: ScoredRows, own: float | None, lang: str) -> list[Block]:

@@ -1,0 +1,118 @@
+"""`kigi predict --sort --reasons`: a list to hand over, with headings in the user's language."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kigi.cli.data import DataFile, NewColumns, write_frames
+from kigi.cli.output import language
+from kigi.cli.shifts import ShiftWatch
+from kigi.errors import InputError
+from kigi.explain.positive import sought_class
+from kigi.explain.shap.phrases import reasons_for
+from kigi.explain.text.conditions import class_names
+from kigi.io.names import folded
+from kigi.io.source import unused_name
+from kigi.io.write import Style, check_room
+from kigi.words import say, topic
+
+
+class RankedList:
+    """Adds a probability and reasons to the plain `answers`, and can put the rows in order."""
+
+    def __init__(
+        self, estimator: Any, answers: NewColumns, positive: str | None, reasons: int | None,
+        sort: bool, top: int | None,
+    ) -> None:  # fmt: skip
+        for option, value in ("--reasons", reasons), ("--top", top):
+            if value is not None and value < 1:
+                raise InputError("ranked.too_few", option=option, value=value)
+        model, sort, self.top = estimator.model_, sort or top is not None, top
+        if model.task != "classification" and (model.task, model.n_outputs) != ("regression", 1):
+            raise InputError("ranked.other_task")
+        self.estimator, self.answers = estimator, answers
+        self.sought = sought_class(model, positive)
+        if sort and model.classes is not None and self.sought is None:
+            raise InputError("ranked.needs_positive", classes=", ".join(class_names(model)[:20]))
+        self.n_reasons, self.is_sorted = min(reasons or 0, len(model.schema.inputs)), sort
+        self.lang = language() if sort or reasons else "en"
+
+    def columns(self, X: pl.DataFrame) -> dict[str, Any]:
+        return self._headed(self._scores(X) | self._reasons(X))
+
+    def _scores(self, X: pl.DataFrame) -> dict[str, Any]:
+        """The prediction, any probability that the rows are ranked by, and the rest."""
+        estimator, plain = self.estimator, dict(self.answers(X))
+        columns = {"prediction": plain["prediction"]}
+        if self.sought is not None:
+            label = estimator.classes_.tolist()[self.sought]
+            columns[f"probability_{label}"] = estimator.predict_proba(X)[:, self.sought]
+        elif estimator.model_.classes is not None:
+            columns["probability"] = estimator.predict_proba(X).max(axis=1)
+        return columns | plain
+
+    def _reasons(self, X: pl.DataFrame) -> dict[str, Any]:
+        if not self.n_reasons:
+            return {}
+        model, threads = self.estimator.model_, self.estimator._threads
+        phrases = reasons_for(model, X, self.n_reasons, self.sought, self.lang, threads)
+        return {f"reason_{k}": pl.Series(own, dtype=pl.String) for k, own in enumerate(phrases, 1)}
+
+    def _headed(self, columns: dict[str, Any]) -> dict[str, Any]:
+        return {self._heading(name): values for name, values in columns.items()}
+
+    def _heading(self, name: str) -> str:
+        kind, mark, rest = name.partition("_")
+        key = f"{kind}_of" if mark else kind
+        return say(f"ranked.{key}", self.lang, which=rest) if key in topic("ranked") else name
+
+    def write(self, data: DataFile, out: Path | None, watch: ShiftWatch) -> None:
+        batches, names = list[pl.DataFrame](), list[str]()
+
+        def columns(X: pl.DataFrame) -> dict[str, Any]:
+            """Only rows that make a sorted list need reasons, so those wait."""
+            watch.add(X)
+            if self.is_sorted:
+                batches.append(X)
+            added = self._scores(X) if self.is_sorted else self._scores(X) | self._reasons(X)
+            names[:] = added
+            return self._headed(added)
+
+        with data.appended(self.estimator, columns, out, True, not self.is_sorted) as joined:
+            frames = joined.frames()
+            first = next(frames)
+            added = dict(zip(names, first.columns[-len(names) :], strict=True))
+            shares = frozenset(added[name] for name in names if name.startswith("probability"))
+
+            def style() -> Style:
+                return joined.style()._replace(percentages=shares, is_list=True)
+
+            frames = chain([first], frames)
+            if self.is_sorted:
+                table = pl.concat(frames, how="vertical_relaxed")
+                X = pl.concat(batches, how="vertical_relaxed")
+                frames = iter([self._sorted(table, X, list(added.values()), out)])
+            write_frames(frames, out, style)
+
+    def _sorted(
+        self, table: pl.DataFrame, X: pl.DataFrame, added: list[str], out: Path | None
+    ) -> pl.DataFrame:
+        """The rank, the columns that say whose row it is, the answers, and the model's columns."""
+        by = added[self.sought is not None]
+        table = table.filter(table.get_column(by).is_not_null())  # Totals have no place in it.
+        scores = table.get_column(by).alias("")
+        order = (-scores.to_numpy()).argsort(kind="stable")[: self.top]
+        check_room(out, [len(order)])
+        taken, read = set(table.columns), set(map(folded, X.columns))
+        rank = pl.int_range(1, len(order) + 1, eager=True)
+        rank, *reasons = (
+            values.alias(unused_name(name, taken))
+            for name, values in self._headed({"rank": rank, **self._reasons(X[order])}).items()
+        )
+        columns = table[order].get_columns()
+        own, answers = columns[: -len(added)], columns[-len(added) :]
+        inputs = [column for column in own if folded(column.name) in read]
+        others = [column for column in own if folded(column.name) not in read]
+        return pl.DataFrame([rank, *others, *answers, *reasons, *inputs])

@@ -1,0 +1,120 @@
+"""The main reasons for each of many rows' predictions, each as a short phrase."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.explain.shap.details import RowDetails
+from kigi.explain.shap.values import with_each_feature
+from kigi.explain.text.conditions import class_names
+from kigi.explain.text.features import local_time_text, texts_by_column, worded
+from kigi.explain.text.formatting import cell_text, excerpt, plain, rounded, value_text
+from kigi.features.encode import encode
+from kigi.features.feature import by_input
+from kigi.kernels.runtime.threads import blocks
+from kigi.model.model import Model
+from kigi.model.serving.predict import raw_scores
+from kigi.table.encode import unseen_labels
+from kigi.table.table import DENSE_CELLS_AT_ONCE, Table
+from kigi.words import say
+
+_WORTH_TELLING = 0.05  # Of the first reason's SHAP value.
+_TEXT_WIDTH = 24
+
+
+def reasons_for(
+    model: Model, X: Any, count: int, sought: int | None, lang: str, threads: int = 1
+) -> list[list[str | None]]:
+    """`count` lists of a phrase or None for each row: the columns with the largest SHAP values.
+
+    A row that scores above the average is told what raises it, and any other what lowers it. The
+    score is that of the `sought` class, or else of the predicted one.
+    """
+    table, schema = encode(X, model.schema, threads=threads), model.schema
+    phrases, names = _Phrases(model, X, table, lang), class_names(model)
+    reasons: list[list[str | None]] = [[None] * table.n_rows for _ in range(count)]
+    step = max(1, DENSE_CELLS_AT_ONCE // (len(schema) * model.n_outputs))
+    for start, stop in blocks(table.n_rows, step):
+        part = Table(schema, table.take(slice(start, stop)).dense())
+        classes = np.full(part.n_rows, sought or 0)
+        if sought is None and model.n_outputs > 1:
+            classes = raw_scores(model, part, threads).argmax(axis=1)
+        shap = with_each_feature(model, part.values, threads)
+        if model.link == "logistic":  # The first class's log-odds is minus the second's.
+            shap = shap[:, :, 0] * (1 if sought else -1)
+        else:
+            shap = shap[np.arange(part.n_rows), :, classes]
+        amounts = by_input(schema, shap, axis=1)
+        rises = amounts.sum(axis=1) >= 0
+        pushes = np.where(rises[:, np.newaxis], amounts, -amounts)
+        leading = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
+        sizes = np.take_along_axis(pushes, leading, axis=1)
+        rows, places = np.nonzero(sizes > np.maximum(0, _WORTH_TELLING * sizes[:, :1]))
+        for row, place, column in zip(
+            rows.tolist(), places.tolist(), leading[rows, places].tolist(), strict=True
+        ):
+            details = None
+            if column in phrases.with_features:
+                label, is_second = (names or [None])[classes[row]], len(names) != 2 or sought == 1
+                details = RowDetails(
+                    phrases.schema, part.values[row], shap[row], label, is_second, lang
+                )
+            reasons[place][start + row] = phrases.of(
+                start + row, column, bool(rises[row]), amounts[row, column], details
+            )
+    return reasons
+
+
+class _Phrases:
+    def __init__(self, model: Model, X: Any, table: Table, lang: str) -> None:
+        inputs, rows = model.schema.inputs, np.arange(table.n_rows)
+        self.schema, self.table, self.lang = worded(model.schema, lang), table, lang
+        self.with_features = {own for feature in model.schema.features for own in feature.sources}
+        self.unseen = unseen_labels(X, Table(inputs, table.values[:, : len(inputs)]), rows)
+        self.texts = texts_by_column(X, model.schema, rows)
+        self.medians = _medians(model, lang)
+        self.cell = cache(self._cell)
+
+    def of(
+        self, row: int, column: int, rises: bool, amount: float, details: RowDetails | None
+    ) -> str:
+        lang, texts, notes = self.lang, self.texts.get(column), []
+        if text := texts and texts.distinct[texts.codes[row]]:
+            cell = excerpt(text, lang, width=_TEXT_WIDTH)
+        elif (row, column) in self.unseen:
+            cell = cell_text(self.schema.columns[column], self.unseen[row, column], lang)
+        else:
+            cell = self.cell(column, str(self.table.cell(row, column)))
+            notes = self.medians.get(column, [])
+        if told := details and details.of(column, amount, text or None, is_brief=True):
+            notes = told
+        key = "ranked.raises" if rises else "ranked.lowers"
+        phrase = say(key, lang, column=plain(self.schema.names[column]), value=cell)
+        return say("features.with_detail", lang, cell=phrase, detail=notes[0]) if notes else phrase
+
+    def _cell(self, column: int, digits: str) -> str:
+        described, value = self.schema.columns[column], float(digits)
+        if described.kind == "number" and np.isfinite(value):
+            return _figure(value)
+        local = local_time_text(self.schema, column, value, self.lang)
+        return local or value_text(described, value, self.lang)
+
+
+def _medians(model: Model, lang: str) -> dict[int, list[str]]:
+    """Of the training columns of numbers, so that a reader can tell a high value from a low one."""
+    if (summary := model.summary) is None:
+        return {}
+    middles: Array = summary.values[:, summary.values.shape[1] // 2]
+    return {
+        index: [say("ranked.median", lang, value=_figure(middle, 3))]
+        for index, middle in zip(summary.columns.tolist(), middles.tolist(), strict=True)
+        if model.schema.columns[index].kind == "number" and np.isfinite(middle)
+    }
+
+
+def _figure(number: float, digits: int = 6) -> str:
+    """Four digits may be a year, which takes no comma."""
+    text = rounded(number, digits)
+    return text.replace(",", "") if abs(number) < 10_000 else text
