@@ -62,7 +62,7 @@ def choose_bins(
         is_usable = sizes >= min_rows  # With too few values to fill a leaf, it can never be split.
         find = partial(_sparse_gaps, max_bins)
     if ignored is not None:
-        is_usable &= ~ignored
+        is_usable[: len(ignored)] &= ~ignored
     choose = partial(_mapper, table.schema, find, is_usable, category_rows, threads)
     # Alone, the sample is read in place, a few columns at a time.
     return choose(values, sample) if comm.is_local else comm.on_rows(choose, sample, values)

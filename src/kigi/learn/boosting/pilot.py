@@ -18,7 +18,7 @@ _BINS, _LEAF_ROWS, _FEWEST_ROUNDS = 32, 8, 3
 
 def column_gains(
     rows: TrainingSet, loss: Loss, n_trees: int, seed: int, leaves: int = 8,
-    column_share: float = 0.3,
+    column_share: float = 0.3, ignored: Array | None = None,
 ) -> Array:  # fmt: skip
     """Each column's total gain on some local rows. Many classes get up to twice `n_trees`."""
     settings = BoostSettings(
@@ -26,7 +26,7 @@ def column_gains(
         max_leaf_nodes=leaves, min_samples_leaf=_LEAF_ROWS, column_share=column_share,
         l2_regularization=float(isinstance(loss, LogLoss)) / loss.n_outputs, seed=seed,
     )  # fmt: skip
-    mapper = choose_bins(rows.table, _BINS, _LEAF_ROWS, 1)
+    mapper = choose_bins(rows.table, _BINS, _LEAF_ROWS, 1, ignored=ignored)
     weights = None if rows.weights is None else rows.weights / rows.weights.mean()
     binned = BinnedData(mapper, bin_tables(mapper, [rows.table], 1), rows.target, weights)
     booster = Booster(binned, slice(None), slice(0), copy(loss), settings)

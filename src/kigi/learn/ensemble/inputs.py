@@ -30,7 +30,7 @@ class Inputs:
         settings: BoostSettings, automatic: AutomaticParameters, ignored: Array | None,
         threads: int,
     ) -> None:  # fmt: skip
-        self.data, self.given, self.loss = data, given, loss
+        self.data, self.given, self.loss, self._ignored = data, given, loss, ignored
         self._bin = partial(_binned, plan.smallest_leaf, ignored)
         self._max_bins = settings.max_bins
         self.binned = self._bin(settings.max_bins, data, given, threads)
@@ -69,8 +69,9 @@ class Inputs:
         drawn = data.comm.sample_mask(data.n_rows, _ROWS_FOR_PAIRS / data.count(is_training))
         rows = np.flatnonzero(is_training & drawn)
         choose = partial(
-            useful_pairs, sources=self._sources, loss=self.loss, seed=member.settings.seed
-        )
+            useful_pairs, sources=self._sources, ignored=self._ignored, loss=self.loss,
+            seed=member.settings.seed,
+        )  # fmt: skip
         pairs: list[Pair] = data.on_rows(choose, rows)
         return pairs
 
@@ -98,8 +99,6 @@ def _binned(
     given: TrainingSet | None, threads: int,
 ) -> BinnedData:  # fmt: skip
     """The training rows and then any `given` ones."""
-    if ignored is not None:
-        ignored = np.pad(ignored, (0, len(data.table.schema) - len(ignored)))
     mapper = choose_bins(data.table, max_bins, min_rows, threads, data.comm, ignored)
     bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
     if given is None:

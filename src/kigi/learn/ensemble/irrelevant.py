@@ -22,7 +22,7 @@ from kigi.table.table import Table
 _CHANCE = 0.05  # That a column of noise passes for related.
 _LEAST_SHARE = 0.05  # Of the columns. Fewer irrelevant ones do too little harm to look for.
 _FEWEST_VALUES = 5
-_FEWEST_SHUFFLED, _LEAD_OVER_SHUFFLED = 8, 1.3
+_FEWEST_SHUFFLED, _LEAD_OVER_SHUFFLED = 20, 1.5
 _PILOT_TREES, _PILOT_LEAVES = 40, 12
 
 
@@ -60,7 +60,7 @@ def _related(together: Array, known: Array, n_rows: int) -> tuple[Array, Array]:
     Also columns × responses: the squared z-score of each one's correlation with the residual.
     """
     width, least = len(known), chdtri(1, _CHANCE / len(together))
-    is_linked = np.square(together[:width, :width]) * n_rows > least
+    is_linked = np.square(together[:width, :width]) * n_rows > chdtri(1, _CHANCE / width**2)
     with_responses = together[:width, width:]
     while True:
         gram, penalty = together[:width, :width][:, known], np.full(known.sum(), 1e-6)

@@ -9,13 +9,15 @@ how many members each family gets.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import compress, count, cycle, islice
+from itertools import count, cycle, islice
 from typing import Any
 
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.ensemble.recipes import (
     FOR_HUGE_TABLES,
     FOR_LARGE_TABLES,
+    FOR_MANY_CLASSES,
+    FOR_MANY_ROWS_AND_CLASSES,
     FOR_MODEST_TABLES,
     FOR_TINY_TABLES,
     Family,
@@ -31,6 +33,7 @@ _MOST_TREES, _ENOUGH_ROUNDS, _USUAL_RATE = 60_000, 60, 0.1
 _COST_OF_STORED, _COST_OF_COLUMN = 4, 100  # In cells of a dense table.
 # Rows × columns × outputs up to which ten members, four, and two take only some seconds.
 _MODEST, _LARGE, _HUGE = 2_500_000, 10_000_000, 30_000_000
+_MOST_SCORES = 25_000  # Rows × classes, up to which many classes get ten members.
 
 
 @dataclass(frozen=True)
@@ -92,16 +95,7 @@ def plan_for(
     if stored is not None:  # Columns cost time even where they are empty.
         cells = min(cells, _COST_OF_STORED * stored + _COST_OF_COLUMN * n_columns)
     work = max(cells, 10 * n_rows) * n_outputs
-    most, n_folds = max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs)), _FOLDS
-    families: tuple[Family, ...]
-    if n_rows < _TINY_ROWS and most >= _size(FOR_TINY_TABLES):
-        families, n_folds = FOR_TINY_TABLES, _FOLDS // 2
-    elif work <= _MODEST and most >= _size(FOR_MODEST_TABLES):
-        families = FOR_MODEST_TABLES
-    elif work <= _LARGE and most >= _size(FOR_LARGE_TABLES):
-        families = FOR_LARGE_TABLES
-    else:
-        families = FOR_HUGE_TABLES[1 if work > _HUGE else 0 :][:most]
+    families = _families(n_rows, n_outputs, work)
     size, slowness = _size(families), max(1, _USUAL_RATE / settings.learning_rate)
     rounds = int(slowness * _MOST_TREES) // (size * n_outputs)
     settings, numbers = replace(settings, rounds=min(settings.rounds, rounds)), count()
@@ -114,10 +108,27 @@ def plan_for(
                 own = replace(own, pairs="useful")
             yield _member(own, next(numbers), n_outputs, settings, automatic)
 
-    usual = [own.usual if n_outputs == 1 else own.usual_for_many_classes for own in families]
-    everyone = tuple(tuple(members(family)) for family in compress(families, usual))
-    is_screened = n_rows >= _TINY_ROWS and work <= _LARGE
-    return Plan(everyone, tuple(filter(None, usual)), n_folds, is_screened)
+    return Plan(
+        tuple(tuple(members(family)) for family in families),
+        tuple(family.usual for family in families),
+        n_folds=_FOLDS // 2 if n_rows < _TINY_ROWS else _FOLDS,
+        finds_irrelevant=n_rows >= _TINY_ROWS and work <= _LARGE,
+    )
+
+
+def _families(n_rows: int, n_outputs: int, work: int) -> tuple[Family, ...]:
+    """The first that suit the table, and leave each member rounds enough."""
+    has_many, most = n_outputs > 1, max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs))
+    for families, suits in (
+        (FOR_TINY_TABLES, n_rows < _TINY_ROWS),
+        (FOR_MODEST_TABLES, work <= _MODEST and not has_many),
+        (FOR_MANY_CLASSES, work <= _MODEST and n_rows * n_outputs <= _MOST_SCORES),
+        (FOR_MANY_ROWS_AND_CLASSES, work <= _LARGE and has_many and n_rows <= _MOST_SCORES),
+        (FOR_LARGE_TABLES, work <= _LARGE),
+    ):
+        if suits and _size(families) <= most:
+            return families
+    return FOR_HUGE_TABLES[1 if work > _HUGE else 0 :][:most]
 
 
 def _size(families: tuple[Family, ...]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import cast
 
@@ -67,15 +68,17 @@ def correlated_sums(rows: TrainingSet, sources: Array, most: int) -> list[Pair]:
     return _without_near_copies(rows, sums[: 2 * most])[:most]
 
 
-def useful_pairs(rows: TrainingSet, sources: Array, loss: Loss, seed: int) -> list[Pair]:
+def useful_pairs(
+    rows: TrainingSet, sources: Array, ignored: Array | None, loss: Loss, seed: int
+) -> list[Pair]:
     """Those that gain most in a short pilot model, which is offered many of its best columns'."""
+    gains_of = partial(column_gains, loss=loss, n_trees=_PILOT_TREES, seed=seed, ignored=ignored)
     if len(sources) > _LEADING_FOR_RATIOS:
-        gains = column_gains(rows, loss, _PILOT_TREES, seed)
-        sources = sources[np.argsort(-gains[sources], kind="stable")[:_LEADING]]
+        sources = sources[np.argsort(-gains_of(rows)[sources], kind="stable")[:_LEADING]]
     offered = _without_near_copies(rows, _candidates(rows, sources))
     if not offered:
         return []
-    gains = column_gains(with_pairs(rows, offered), loss, _PILOT_TREES, seed)[-len(offered) :]
+    gains = gains_of(with_pairs(rows, offered))[-len(offered) :]
     most = min(_MOST_USEFUL, 1 + rows.n_rows // _ROWS_PER_PAIR)
     return [offered[own] for own in np.argsort(-gains, kind="stable")[:most] if gains[own] > 0]
 
