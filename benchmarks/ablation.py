@@ -1,4 +1,4 @@
-"""What each of the default booster's rules is worth, on tables that it was not tuned on.
+"""What each of the default booster's rules is worth.
 
 A rule is taken out by giving its constant a neutral value. Kernels are compiled with theirs, so for
 those, and for a rule with no constant, edit the source and compare two runs of `ablation/losses`.
@@ -47,7 +47,10 @@ TABLES = [
     Task("modeldata/deliveries", "time_to_delivery", "plain"),
 ]
 NEUTRAL = {  # Constants of `kigi.learn`.
-    "ensemble.members._CLEAR_LEAD": np.inf,
+    "ensemble.selection._STRENGTH_OF_PRIOR": 1e12,
+    "ensemble.irrelevant._LEAST_SHARE": 1,
+    "ensemble.inputs._FEWEST_VALUES": np.inf,
+    "ensemble.inputs._FEWEST_FOR_CURVES": np.inf,
     "ensemble.stopping._OVERRUN": 1,
     "ensemble.stopping._WORTH_KEEPING": 0,
     "ensemble.stopping._NEGLIGIBLE_FOR_CLASSES": 0,

@@ -16,7 +16,8 @@ from kigi.learn.linear.curves import CurvedStarts
 from kigi.learn.linear.start import LinearStarts
 from kigi.learn.training import TrainingSet
 
-_FEWEST_VALUES = 4  # In a column that is paired. Trees need no help with fewer.
+# The values in a column that is paired. Trees need no help with fewer.
+_FEWEST_VALUES, _FEWEST_FOR_CURVES = 4, 8
 _MOST_SUMS, _SUMS_FOR_TREES = 128, 32
 _MOST_CELLS_OF_SUMS = 4_000_000
 _ROWS_FOR_PAIRS = 2000
@@ -43,17 +44,17 @@ class Inputs:
             self.starts = LinearStarts.of(
                 data, given, columns, loss, automatic.linear, settings.monotone
             )
-        self._sources = self._paired_columns(settings.monotone)
+        self._sources = self._paired_columns(settings.monotone, _FEWEST_VALUES)
+        smooth = self._paired_columns(settings.monotone, _FEWEST_FOR_CURVES)
         wants_curves = any(member.is_curved for member in members)
-        if (wants_curves or any(member.pairs == "correlated" for member in members)) and (
-            len(self._sources) > 1
-        ):
+        wants_sums = wants_curves or any(member.pairs == "correlated" for member in members)
+        if wants_sums and len(smooth) > 1:
             most = min(_MOST_SUMS, _MOST_CELLS_OF_SUMS // data.total_rows)
-            choose = partial(correlated_sums, sources=self._sources, most=most)
+            choose = partial(correlated_sums, sources=smooth, most=most)
             self.sums = data.on_sample(choose, _ROWS_FOR_PAIRS)
         if wants_curves and self.sums and self.starts is not None and len(self.starts.terms):
             straight = np.unique(self.starts.terms.term.features)
-            curved = np.append(self._sources, len(data.table.schema) + np.arange(len(self.sums)))
+            curved = np.append(smooth, len(data.table.schema) + np.arange(len(self.sums)))
             self.curved_starts = CurvedStarts(
                 *self._with(self.sums), straight, curved, loss, settings.monotone
             )
@@ -83,12 +84,12 @@ class Inputs:
     def _with(self, pairs: Sequence[Pair]) -> tuple[TrainingSet, TrainingSet | None]:
         return with_pairs(self.data, pairs), self.given and with_pairs(self.given, pairs)
 
-    def _paired_columns(self, monotone: Array | None) -> Array:
+    def _paired_columns(self, monotone: Array | None, fewest_values: int) -> Array:
         """A pair could go against the direction of a constrained column."""
         mapper, schema = self.binned.mapper, self.data.table.schema.inputs
         if self.data.table.is_sparse:
             return np.empty(0, np.intp)
-        varied = np.unique(mapper.column_of[mapper.edge_spans[:, 1] >= _FEWEST_VALUES - 1])
+        varied = np.unique(mapper.column_of[mapper.edge_spans[:, 1] >= fewest_values - 1])
         varied = varied[varied < len(schema)]
         is_number = np.array([schema.columns[own].kind == "number" for own in varied], bool)
         return varied[is_number if monotone is None else is_number & (monotone[varied] == 0)]

@@ -17,6 +17,7 @@ from kigi.learn.ensemble.recipes import (
     FOR_HUGE_TABLES,
     FOR_LARGE_TABLES,
     FOR_MANY_CLASSES,
+    FOR_MANY_ROWS,
     FOR_MANY_ROWS_AND_CLASSES,
     FOR_MODEST_TABLES,
     FOR_TINY_TABLES,
@@ -31,9 +32,10 @@ _TINY_ROWS = 80  # On fewer, small trees do as well, in a sixth of the size.
 # A round is a tree for each class. With many, members are dropped first, and then rounds.
 _MOST_TREES, _ENOUGH_ROUNDS, _USUAL_RATE = 60_000, 60, 0.1
 _COST_OF_STORED, _COST_OF_COLUMN = 4, 100  # In cells of a dense table.
-# Rows × columns × outputs up to which ten members, four, and two take only some seconds.
+# Rows × columns × outputs up to which six members, four, and two take only some seconds.
 _MODEST, _LARGE, _HUGE = 2_500_000, 10_000_000, 30_000_000
-_MOST_SCORES = 25_000  # Rows × classes, up to which many classes get ten members.
+# Rows, and for many classes rows × classes, past which ten members gain too little for their time.
+_MOST_ROWS, _MOST_SCORES = 10_000, 25_000
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,8 @@ def _families(n_rows: int, n_outputs: int, work: int) -> tuple[Family, ...]:
     has_many, most = n_outputs > 1, max(1, _MOST_TREES // (_ENOUGH_ROUNDS * n_outputs))
     for families, suits in (
         (FOR_TINY_TABLES, n_rows < _TINY_ROWS),
-        (FOR_MODEST_TABLES, work <= _MODEST and not has_many),
+        (FOR_MODEST_TABLES, work <= _MODEST and not has_many and n_rows <= _MOST_ROWS),
+        (FOR_MANY_ROWS, work <= _MODEST and not has_many),
         (FOR_MANY_CLASSES, work <= _MODEST and n_rows * n_outputs <= _MOST_SCORES),
         (FOR_MANY_ROWS_AND_CLASSES, work <= _LARGE and has_many and n_rows <= _MOST_SCORES),
         (FOR_LARGE_TABLES, work <= _LARGE),

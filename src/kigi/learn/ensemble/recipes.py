@@ -57,6 +57,7 @@ FOR_TINY_TABLES = (
     Family(5, (Recipe(leaves=4, leaf_rows=1, columns=0.7, l2=0, linear=1.0),)),
 )
 FOR_MODEST_TABLES = Family(2, _STEPS), Family(2, _LINES), Family(3, _PAIRS), Family(3, _NEIGHBOURS)
+FOR_MANY_ROWS = Family(1, _STEPS), Family(1, _LINES), Family(2, _PAIRS), Family(2, _NEIGHBOURS)
 FOR_MANY_CLASSES = Family(1, _STEPS), Family(3, _PAIRS), Family(6, _NEIGHBOURS)
 FOR_MANY_ROWS_AND_CLASSES = Family(1, _STEPS), Family(1, _PAIRS), Family(3, _NEIGHBOURS)
 FOR_LARGE_TABLES = (
