@@ -53,6 +53,9 @@ class Saveable:
         vars(twin).update(vars(self))
         return twin
 
+    def _file_parameters(self) -> dict[str, Any]:
+        return self.get_params(False)  # type: ignore[attr-defined]
+
     def _contents(self) -> dict[str, Any]:
         """What the fit adds to the file's document."""
         raise NotImplementedError
@@ -73,7 +76,7 @@ def load(path: PathLike) -> Any:
 
 def estimator_document(estimator: Any) -> dict[str, Any]:
     known = inspect.signature(_public_class(estimator)).parameters
-    given = estimator.get_params(False)
+    given = estimator._file_parameters()
     return _document_of(estimator, {key: _plain(given[key]) for key in given if key in known})
 
 

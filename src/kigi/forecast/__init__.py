@@ -1,8 +1,8 @@
-"""Forecasting. Trees cannot follow a trend, so they only correct a baseline that can.
+"""Forecasting: forecast = (smoothed baseline + correction) × effects.
 
-A table's rows become evenly spaced series (`histories`, `calendar`).
-Many past dates each get a window of the values up to them (`windows`). From its window alone,
-each gets a seasonal profile (`seasons`), a smoothed trend (`baseline`) and features (`features`).
-A ridge fit and a booster learn how those baselines missed (`correction`), and the errors that are
-left give the intervals (`intervals`). `fit` runs these steps and the backtest.
+A table's rows become evenly spaced series (`series`). What known columns, holidays and the calendar
+do to them is learned across series and taken out (`effects`). What is left is smoothed from many
+past dates (`windows`). A ridge fit and trees learn how those baselines missed (`correction`), and
+the errors that remain give the intervals (`intervals`). `fit` runs these steps and `backtest`, and
+makes a `model`, which `predict`, `update`, `file` and `export` work on.
 """

@@ -1,145 +1,146 @@
-"""One series, from its history to its forecast, interval and backtest."""
+"""From a table to a forecaster's model."""
 
-import math
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.forecast.calendar import Season
-from kigi.forecast.correction import corrections, recency
-from kigi.forecast.features import Features, features_at
-from kigi.forecast.histories import History
-from kigi.forecast.intervals import half_widths
-from kigi.forecast.seasons import LEAST_CYCLES
-from kigi.model.forecast import Backtest, SeriesForecast
+from kigi.errors import InputError
+from kigi.forecast.effects.dates import Dates
+from kigi.forecast.effects.holidays import read_holidays, year_of
+from kigi.forecast.learn import learn
+from kigi.forecast.model import ForecastModel, Group
+from kigi.forecast.series.calendar import PERIODS, Calendar
+from kigi.forecast.series.grouping import by_calendar, distinct_times, refuse_repeats, unclear_gaps
+from kigi.forecast.series.histories import Histories
+from kigi.forecast.series.panel import Panel
+from kigi.forecast.series.periods import find_margins
+from kigi.forecast.series.rows import Roles, Rows, infer_roles, read_rows
+from kigi.forecast.series.timeline import Timeline
+from kigi.forecast.unused import useful_columns
+from kigi.table.dates.column import TimeStyle
+from kigi.table.frames import frame_kind
+from kigi.table.limits import MAX_FORECASTS
 
-_MOST_ORIGINS, _MOST_ROWS = 160, 200_000
-_FIRST_ORIGIN = 2
-_FOLDS, _TESTED_SHARE = 2, 0.3
-_LONG_SEASON = 100
-_EXACT = 1e-9  # A usual error below this share of the values is only rounding.
-_LARGEST_ERROR = 30
+_VALUES_FOR_KNOWN, _VALUES_PER_INPUT = 8, 2
 
 
 @dataclass(frozen=True)
 class ForecastSettings:
     horizon: int
     coverage: float = 0.8
-    season: int | str | None = "auto"
+    season: int | None = None  # In place of the calendar's.
+    holidays: Any = None
+    every: str | None = None
+    aggregate: str = "sum"
+    absent: str = "auto"
     seed: int = 0
 
+    @property
+    def has_zeros(self) -> bool:
+        adds_up = self.every is not None and self.aggregate != "mean"
+        return self.absent == "zero" or (self.absent == "auto" and adds_up)
 
-def forecast_series(history: History, settings: ForecastSettings) -> SeriesForecast:
-    # Working in a power of two near the size of the values changes none of their digits.
-    unit = 2.0 ** math.frexp(np.nanmax(np.abs(history.values)))[1]
-    values, horizon = history.values / unit, settings.horizon
-    seasons = _learnable_seasons(history, settings.season)
-    origins = _origins(values, seasons, settings)
-    features = features_at(values, origins, seasons, history.trading_days, horizon)
-    actual = np.append(values, np.full(horizon, np.nan))[features.targets]
-    forecasts, tested = walk_forward(features, values, actual, seasons, settings.seed)
-    errors = _scaled(actual - forecasts, features)
-    spread = half_widths(errors, recency(features, origins[-1]), settings.coverage)
-    spread *= _usual_error(features, values)
-    bands = np.stack([forecasts[-1], forecasts[-1] - spread, forecasts[-1] + spread])
-    naive = _seasonal_naive(values, origins[tested], seasons[0].length if seasons else 1, horizon)
-    backtest = _backtest(actual[tested] * unit, forecasts[tested] * unit, naive * unit)
-    lengths = tuple(season.length for season in seasons)
-    shown = min(len(values), max(4 * horizon, 3 * min(lengths, default=0), 36))
-    observed = int(np.count_nonzero(~np.isnan(values)))
-    return SeriesForecast(
-        history.key, history.frequency, lengths, observed, len(values) - observed, backtest,
-        history.values[-shown:].copy(), history.times[-shown - horizon :].copy(),
-        _signed_like(bands, values) * unit, history.n_closed,
+
+def fit_forecaster(
+    table: Any, time: str, target: str | None, by: Sequence[str], known: Sequence[str],
+    settings: ForecastSettings,
+) -> ForecastModel:  # fmt: skip
+    roles = infer_roles(table, time, target, by, known, settings.aggregate == "count")
+    rows, keys, style = read_rows(table, roles)
+    has_values = np.bincount(rows.series[~np.isnan(rows.values)], minlength=len(keys)) > 0
+    if not has_values.any():
+        raise InputError("forecast.no_values", column=target or time)
+    keys = [key for key, is_kept in zip(keys, has_values, strict=True) if is_kept]
+    rows = among(rows, np.flatnonzero(has_values), len(has_values))
+    if len(keys) * settings.horizon > MAX_FORECASTS:
+        raise InputError("forecast.too_many", count=len(keys), limit=MAX_FORECASTS)
+    style, given = _style(style, roles, settings), rows.take(~np.isnan(rows.values))
+    if settings.every is None:
+        refuse_repeats(given, keys, roles, style)
+        calendars = by_calendar(given, keys, roles, style, settings.has_zeros)
+    else:
+        calendars = [(PERIODS[settings.every], np.arange(len(keys)))]
+    own_rows = [among(rows, members, len(keys)) for _, members in calendars]
+    panels = [  # Bad input is refused before any learning.
+        _panel(own, calendar, members, style, roles, settings)
+        for own, (calendar, members) in zip(own_rows, calendars, strict=True)
+    ]
+    unused = useful_columns(table, roles, own_rows[0], panels[0])
+    del rows, given, own_rows
+    groups = tuple(_group(panel, settings) for panel in panels)
+    return ForecastModel(
+        roles, style, frame_kind(table), settings.horizon, settings.coverage, tuple(keys), groups,
+        unused,
     )  # fmt: skip
 
 
-def walk_forward(
-    features: Features, values: Array, actual: Array, seasons: list[Season], seed: int
-) -> tuple[Array, slice]:
-    """Every origin's forecasts, and which origins make up the backtest.
+def among(rows: Rows, members: Array, count: int) -> Rows:
+    """The rows of some of `count` series, which then count within those."""
+    numbers = np.full(count, -1)
+    numbers[members] = np.arange(len(members))
+    if (numbers == np.arange(count)).all():
+        return rows
+    rows = rows.take(numbers[rows.series] >= 0)
+    return replace(rows, series=numbers[rows.series]).sorted()
 
-    Those are corrected in folds, by what was known when each fold began. The last origin, whose
-    forecast is the one asked for, is a fold of its own.
-    """
-    last, forecasts = len(features.origins) - 1, features.baseline.copy()
-    errors = _scaled(actual - features.baseline, features)
-    errors[features.origins < 2 * (seasons[0].length if seasons else 2)] = np.nan
-    start = last - math.ceil(_TESTED_SHARE * last)
-    for begin, end in pairwise(
-        np.unique([*np.linspace(start, last, _FOLDS + 1, dtype=int), last + 1])
+
+def _style(style: TimeStyle, roles: Roles, settings: ForecastSettings) -> TimeStyle:
+    for name in ("every", "holidays"):
+        if getattr(settings, name) is not None and not style.has_dates:
+            raise InputError("forecast.needs_dates", column=roles.time, name=name)
+    if settings.every is None:
+        return style
+    has_days = style.kind in ("date", "datetime", "yyyymmdd")
+    if (
+        style.kind != "datetime"
+        if settings.every == "hour"
+        else not has_days and settings.every == "day"
     ):
-        now, fold = int(features.origins[begin]), slice(begin, end)
-        past = values[: now + 1]
-        # The median of mostly zeros is zero, and a forecast of it would add up to far too little.
-        if np.mean(past[-200:] == 0) < 0.4:
-            forecasts[fold] += corrections(features, errors, now, fold, seed)
-        forecasts[fold] = _signed_like(forecasts[fold], past)
-    return forecasts, slice(start, last)
+        raise InputError("forecast.too_coarse", column=roles.time, every=settings.every)
+    is_date = style.kind == "datetime" and settings.every != "hour" and style.zone is None
+    return TimeStyle("date") if is_date else replace(style, period=None)
 
 
-def _learnable_seasons(history: History, wanted: int | str | None) -> list[Season]:
-    seasons = history.seasons
-    if wanted != "auto":
-        seasons = [Season(int(wanted or 1), np.arange(len(history.times)))]
-    count = np.count_nonzero(~np.isnan(history.values))
-    return [
-        season
-        for season in seasons
-        if 1 < season.length <= count - 3
-        and count >= season.length * (LEAST_CYCLES if season.length < _LONG_SEASON else 1.75)
-    ]
+def _panel(
+    rows: Rows, calendar: Calendar, members: Array, style: TimeStyle, roles: Roles,
+    settings: ForecastSettings,
+) -> Panel:  # fmt: skip
+    times = rows.times[~np.isnan(rows.values)]
+    last, has_periods = times.max(keepdims=True), settings.every is not None
+    shift = int((style.utc_to_local(last) - last)[0])
+    timeline = Timeline(calendar, style, shift, has_periods, settings.season)
+    margins, first = None, None
+    if has_periods:
+        margins = find_margins(timeline, distinct_times(times))
+        first = margins.first_whole(timeline, int(times.min()))
+    none, counts = rows.take(np.zeros(0, np.intp)), np.zeros(0, np.int64)
+    panel = Panel(
+        timeline, members, Histories.empty(rows.known.shape[1]), counts, counts, none, none,
+        margins, settings.aggregate == "mean", settings.has_zeros,
+        has_common_end=has_periods or settings.absent != "auto",
+    ).taking(rows, first)  # fmt: skip
+    if has_periods and panel.steps.max() < 2:
+        raise InputError("forecast.few_periods", column=roles.time, count=panel.steps.max())
+    timeline.refuse_far_future(int(panel.origins.max()), settings.horizon)
+    needed = _VALUES_FOR_KNOWN + _VALUES_PER_INPUT * rows.known.shape[1]
+    if roles.known and (found := int(panel.observed.sum())) < needed:
+        raise InputError("forecast.too_short", count=found, needed=needed)
+    if settings.absent == "auto" and not has_periods:
+        n_blank = len(rows) - len(times) - len(panel.future)
+        if count := unclear_gaps(panel.histories, n_blank):
+            raise InputError("forecast.absent_unclear", column=roles.time, count=count)
+    return panel
 
 
-def _origins(values: Array, seasons: list[Season], settings: ForecastSettings) -> Array:
-    """Recent dates that have a value, ending with the last. Long seasons need a wider net."""
-    known = np.flatnonzero(~np.isnan(values))
-    cycle = seasons[0].length if seasons else 1
-    earliest = min(max(_FIRST_ORIGIN, min(2 * cycle, len(values) // 2)), known[-1])
-    most = min(_MOST_ORIGINS, _MOST_ROWS // settings.horizon)
-    longest = max([settings.horizon, *(season.length for season in seasons)])
-    span = most if longest <= 24 else max(3 * most, 2 * longest, 5 * settings.horizon)
-    earlier = known[known >= earliest][-span:-1]
-    if len(earlier) >= most:
-        earlier = np.sort(np.random.default_rng(settings.seed).choice(earlier, most - 1, False))
-    return np.append(earlier, known[-1])
-
-
-def _scaled(errors: Array, features: Features) -> Array:
-    """A window without any noise gives no scale, and its errors are left out."""
-    has_scale = features.scale > _EXACT * np.maximum(np.abs(features.baseline), 0.01)
-    return np.clip(
-        errors / np.where(has_scale, features.scale, np.nan), -_LARGEST_ERROR, _LARGEST_ERROR
-    )
-
-
-def _usual_error(features: Features, values: Array) -> Array:
-    """A line fits up to three recent values too well, so their own steps are the least error."""
-    if np.count_nonzero(~np.isnan(values[-100:])) > 3:
-        return features.scale[-1]
-    known = values[~np.isnan(values)][-10:]
-    step = np.abs(np.diff(known)).mean() if len(known) > 1 else abs(known[0]) / 8
-    return np.maximum(features.scale[-1], step / 2)
-
-
-def _signed_like(forecasts: Array, values: Array) -> Array:
-    """What has never been negative, such as sales, is not forecast to be."""
-    return forecasts if (values < 0).any() else np.maximum(forecasts, 0)
-
-
-def _seasonal_naive(values: Array, origins: Array, length: int, horizon: int) -> Array:
-    """The seasonal-naive forecast: the latest value at the same point of the cycle."""
-    cycles = np.append(values, np.full(-len(values) % length, np.nan)).reshape(-1, length)
-    latest = np.maximum.accumulate(~np.isnan(cycles) * np.arange(len(cycles))[:, None])
-    filled = np.take_along_axis(cycles, latest, axis=0).ravel()
-    source = origins[:, None] - length + 1 + np.arange(horizon) % length
-    naive = np.where(source < 0, np.nan, filled[source])
-    return np.where(np.isnan(naive), values[origins, None], naive)
-
-
-def _backtest(actual: Array, *forecasts: Array) -> Backtest:
-    known = ~np.isnan(actual)
-    maes = [float(np.abs(actual - f)[known].mean()) if known.any() else math.nan for f in forecasts]
-    return Backtest(int(known.sum()), *maes)
+def _group(panel: Panel, settings: ForecastSettings) -> Group:
+    histories, timeline, holidays = panel.histories, panel.timeline, None
+    if settings.holidays is not None:
+        first = (histories.ends - histories.sizes)[panel.live].min()
+        span = timeline.local_times(np.array([first, panel.origins.max() + settings.horizon + 1]))
+        holidays = read_holidays(settings.holidays, *map(year_of, span.tolist()))
+    dates = Dates(timeline, holidays)
+    learned, tested = learn(histories, dates, settings.horizon, settings.coverage, settings.seed)
+    return Group(replace(panel, histories=histories.tail(learned.seasons.width)), learned, tested)

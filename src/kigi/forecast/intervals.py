@@ -1,5 +1,7 @@
 """How far the truth may be from the forecast, judged by the errors from earlier dates."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
@@ -7,22 +9,31 @@ from kigi.arrays import Array
 
 _PRIOR_GROWTH, _PRIOR_ORIGINS = 0.2, 15
 _LEAST_GROWTH, _MOST_GROWTH = -0.25, 1.0  # Beyond the growth that the errors were scaled by.
+_PRIOR_REACH, _REACH_ORIGINS = 1.6, 4  # Errors are a little larger than those that were fitted.
+_LUCK = 0.5
 
 
-def half_widths(errors: Array, weights: Array, coverage: float) -> Array:
-    """For each step ahead, from scaled errors: origins × steps, with NaN where there is none."""
+@dataclass(frozen=True)
+class Spread:
+    """An interval's half width is `reach × steps ** growth` usual errors."""
+
+    reach: float
+    growth: float
+
+
+def fit_spread(errors: Array, weights: Array, coverage: float) -> Spread:
+    """From scaled errors: origins × steps, with NaN where there is none."""
     steps, known = np.arange(1, errors.shape[1] + 1), ~np.isnan(errors)
     n_origins, tail = int(known.any(axis=1).sum()), (1 + coverage) / 2
     sizes, weights = np.where(known, np.abs(errors), 0), np.where(known, weights, 0)
-    shape = steps ** _growth(sizes, weights, n_origins)
-    # Forecasts from neighbouring dates share their luck, so they are worth fewer than they are.
-    degrees_of_freedom = 2 + n_origins / np.sqrt(len(steps))
-    reach = 1.6 * ndtri(tail)  # Of normal errors, a little larger than those fitted.
+    growth, reach = _growth(sizes, weights, n_origins), _PRIOR_REACH * ndtri(tail)
     if n_origins:
-        sizes, weights = (sizes / shape)[known], weights[known]
+        sizes, weights = (sizes / steps**growth)[known], weights[known]
         seen = np.quantile(sizes, coverage, weights=weights, method="inverted_cdf")
-        reach += (seen - reach) * n_origins / (n_origins + 4)
-    return reach * shape * stdtrit(degrees_of_freedom, tail) / ndtri(tail)
+        reach += (seen - reach) * n_origins / (n_origins + _REACH_ORIGINS)
+    # Forecasts from neighbouring dates share their luck, so they are worth fewer than they are.
+    degrees_of_freedom = 2 + n_origins / len(steps) ** _LUCK
+    return Spread(float(reach * stdtrit(degrees_of_freedom, tail) / ndtri(tail)), growth)
 
 
 def _growth(sizes: Array, weights: Array, n_origins: int) -> float:

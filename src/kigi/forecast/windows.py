@@ -1,93 +1,91 @@
-"""The history as it looked from each of several dates. Nothing later is in a date's window."""
+"""The baselines that windows of the histories give. Nothing after an origin is in its window."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from kigi.arrays import Array
-from kigi.forecast.calendar import Season
-from kigi.kernels.runtime.threads import blocks
+from kigi.forecast.series.histories import Histories
+from kigi.forecast.series.timeline import Timeline
+from kigi.kernels.runtime.threads import blocks, run, thread_count
+from kigi.kernels.smoothing.batch import forecast_windows
+from kigi.kernels.smoothing.seasons import LEAST_CYCLES
+from kigi.kernels.smoothing.trend import N_SETTINGS, SMOOTHED
+from kigi.kernels.smoothing.window import N_RESULTS, N_WORK_ROWS
+from kigi.table.dates.instants import DAY
 
-_LEAST_WIDTH, _CELLS_AT_ONCE = 120, 25_000
-_OUTLIER, _LEAST_TO_WINSORIZE = 3.0, 20
-_CYCLES, _LONG_CYCLES, _LONG_SEASON = 10, 5, 100
+_CYCLES, _LONG_CYCLES, _LONG_SEASON, _CYCLES_FOR_LONG = 10, 5, 100, 1.75
+_STEPS_AT_ONCE = 100_000  # Windows × steps ahead.
+_VALUES_PER_TASK = 100_000
 
 
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """A row for each origin, which is its last column. Before the history begins there is NaN."""
+@dataclass(frozen=True)
+class Seasons:
+    lengths: tuple[int, ...]  # Those that each window learns.
+    yearly: int | None  # The year of daily values, which is one of the effects.
 
-    values: Array
-    interpolated: Array  # With straight lines across the gaps.
-    first: Array  # The column in which each row's history begins.
-    seasons: list[Season]  # Their slots have a row for each origin, and go on to the horizon.
-    horizon: int
-    is_sparse: Array  # Of each row: so much of it is zero that no other value is an outlier.
+    @property
+    def all(self) -> tuple[int, ...]:
+        return self.lengths if self.yearly is None else (*self.lengths, self.yearly)
 
     @property
     def width(self) -> int:
-        return int(self.values.shape[1])
+        """Of a window. A year's reaches back past a long closed season."""
+        spans = [n * (_CYCLES if n < _LONG_SEASON else _LONG_CYCLES) for n in self.lengths]
+        return max([SMOOTHED, self.yearly or 0, *spans])
 
-    def less(self, amounts: Array) -> "Windows":
-        return replace(self, values=self.values - amounts, interpolated=self.interpolated - amounts)
 
-    def with_logs(self, rows: Array) -> "Windows":
-        """These windows, and after them the logarithms of some."""
-        both = np.concatenate([np.arange(len(self.values)), rows])
-        seasons = [Season(length, slots[both]) for length, slots in self.seasons]
-        values, interpolated = (
-            np.vstack([a, np.log(a[rows])]) for a in (self.values, self.interpolated)
+def seasons_of(timeline: Timeline, count: int) -> Seasons:
+    """A window takes up a short season once it has the values, even if the fit had not."""
+    lengths = [n for n in timeline.lengths if n < _LONG_SEASON or is_learnable(n, count)]
+    is_yearly = timeline.step == DAY and timeline.season is None and max([0, *lengths]) > 7
+    return Seasons(tuple(lengths[:-1]), lengths[-1]) if is_yearly else Seasons(tuple(lengths), None)
+
+
+def is_learnable(length: int, count: int) -> bool:
+    cycles = LEAST_CYCLES if length < _LONG_SEASON else _CYCLES_FOR_LONG
+    return count >= max(length + 3, cycles * length)
+
+
+def scratch_width(seasons: Seasons, horizon: int) -> int:
+    return max(seasons.width + horizon, N_SETTINGS) + 1
+
+
+def series_blocks(count: int, steps_each: int) -> Iterator[Array]:
+    """So many series at a time that their windows' results stay small."""
+    for start, stop in blocks(count, max(1, _STEPS_AT_ONCE // steps_each)):
+        yield np.arange(start, stop)
+
+
+def baselines(
+    histories: Histories, adjusted: Array, series: Array, origins: Array, timeline: Timeline,
+    seasons: Seasons, horizon: int, odd: Array | None = None,
+) -> Array:  # fmt: skip
+    """Origins × the rows of `kernels.smoothing.window` × steps ahead. `odd` gets the shocks."""
+    gaps = np.maximum(origins - histories.ends[series], 0)
+    stops = histories.bounds[series + 1] - (histories.ends[series] - origins + gaps)
+    sizes = np.minimum(stops - histories.bounds[series], seasons.width)
+    ahead, lengths = origins[:, None] + np.arange(1, horizon + 1), seasons.lengths
+    past, following = (
+        np.array([timeline.phases(positions, n) for n in lengths], np.int32).reshape(
+            len(lengths), *positions.shape
         )
-        first, is_sparse = self.first[both], self.is_sparse[both]
-        return Windows(values, interpolated, first, seasons, self.horizon, is_sparse)
+        for positions in (histories.positions, ahead)
+    )
+    out, width = np.empty((len(series), N_RESULTS, horizon)), scratch_width(seasons, horizon)
+    raw, adjusted = (
+        np.require(values, np.float64, "CW") for values in (histories.values, adjusted)
+    )
 
+    def work(span: tuple[int, int]) -> None:
+        some = slice(*span)
+        forecast_windows(
+            raw, adjusted, stops[some] - sizes[some], sizes[some], gaps[some], past,
+            following[:, some].copy(), np.array(lengths, np.int64), timeline.per_year,
+            np.zeros((len(lengths), width), np.int32), np.zeros((N_WORK_ROWS, width)),
+            np.empty(out.shape[1:]), out[some], np.zeros(0, bool) if odd is None else odd,
+        )  # fmt: skip
 
-def windows_at(
-    values: Array, origins: Array, seasons: list[Season], horizon: int
-) -> Iterator[Windows]:
-    """A few at a time. Each origin must have a value, so that no gap is filled from later ones."""
-    spans = [n * (_CYCLES if n < _LONG_SEASON else _LONG_CYCLES) for n, _ in seasons]
-    width = min(len(values), max([_LEAST_WIDTH, *spans]))
-
-    def rows(series: Array, before: float, ahead: int = 0) -> Array:
-        padded = np.concatenate([np.full(width - 1, before), series])
-        return sliding_window_view(padded, width + ahead)
-
-    known = np.flatnonzero(~np.isnan(values))
-    seen = rows(values, np.nan)
-    interpolated = rows(np.interp(np.arange(len(values)), known, values[known]), np.nan)
-    seasons = [Season(length, rows(slots, slots[0], horizon)) for length, slots in seasons]
-    for start, stop in blocks(len(origins), max(1, _CELLS_AT_ONCE // (width + horizon))):
-        some = origins[start:stop]
-        is_sparse = row_means(np.sign(np.abs(seen[some])))[:, 0] < 0.6
-        own = [Season(length, slots[some]) for length, slots in seasons]
-        first = np.maximum(0, width - 1 - some)
-        yield Windows(seen[some], interpolated[some], first, own, horizon, is_sparse)
-
-
-def winsorized(deviations: Array, is_sparse: Array) -> Array:
-    """Each row's deviations, held within a few times the size that nine in ten of them keep to."""
-    sizes = np.sort(np.abs(deviations).reshape(len(deviations), -1))  # NaN goes last.
-    count = np.count_nonzero(~np.isnan(sizes), axis=1)
-    limit = _OUTLIER * sizes[np.arange(len(sizes)), count * 9 // 10]
-    limit[is_sparse | (count < _LEAST_TO_WINSORIZE)] = np.inf
-    limit = limit.reshape(-1, *[1] * (deviations.ndim - 1))
-    return np.clip(deviations, -limit, limit)
-
-
-def zeroed(values: Array) -> Array:
-    return np.where(np.isnan(values), 0.0, values)
-
-
-def row_means(values: Array, weights: Array | float = 1.0) -> Array:
-    """Of the values that are there, as a column. A row without any gives 0."""
-    weights = weights * ~np.isnan(values)
-    total = (zeroed(values) * weights).sum(axis=1, keepdims=True)
-    return total / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-
-
-def decay_weights(width: int, memory: float) -> Array:
-    """A weight for each column, which is 1 at the origin."""
-    return memory ** np.arange(width - 1, -1, -1)
+    run(work, blocks(len(series), max(1, _VALUES_PER_TASK // width)), thread_count(None))
+    return out

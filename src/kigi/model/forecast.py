@@ -1,4 +1,4 @@
-"""A finished forecast of one or more series, and its form in the model file."""
+"""A finished forecast of one or more series, which is all that a file of format 1 holds."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -42,6 +42,8 @@ class SeriesForecast:
     times: Array  # Of the recent values, and then of the forecasts.
     bands: Array  # A row for each of `COLUMNS`.
     strays: int = 0  # Rows left out as falling on closed days or hours. The model file names it.
+    odd: Array | None = None  # The times of shocks, which the forecast does not follow.
+    parts: Array | None = None  # Level, season, holiday and each known column × steps.
 
     @property
     def future(self) -> Array:
@@ -69,6 +71,12 @@ class Forecast:
         owners = np.arange(len(self.series)).repeat(self.horizon)
         keys = {name: column.gather(owners) for name, column in self._keys().items()}
         return pl.DataFrame({**keys, self.time: times, **dict(zip(COLUMNS, bands, strict=True))})
+
+    def parts(self, names: Sequence[str]) -> pl.DataFrame:
+        """The forecasts as `table` has them, each with the parts that add up to it."""
+        parts = np.hstack([series.parts for series in self.series if series.parts is not None])
+        columns = [pl.Series(name, values) for name, values in zip(names, parts, strict=True)]
+        return pl.DataFrame([*self.table().get_columns()[:-2], *columns])
 
     def backtests(self) -> pl.DataFrame:
         """A row for each series."""
@@ -119,7 +127,7 @@ def forecast_from(document: Mapping[str, Any]) -> Forecast:
     require(forecast.frame_kind in get_args(FrameKind), "unknown kind of table")
     require(0 < forecast.coverage < 1, "bad coverage")
     require(all(len(one.key) == len(forecast.by) for one in forecast.series), "bad series names")
-    _check_times(style, document["times"])
+    check_times(style, document["times"])
     return forecast
 
 
@@ -160,7 +168,7 @@ def _one_series(
     )  # fmt: skip
 
 
-def _check_times(style: TimeStyle, times: Array) -> None:
+def check_times(style: TimeStyle, times: Array) -> None:
     require(style.kind in get_args(TimeKind), "unknown kind of time")
     require(style.period is None or _PERIOD.fullmatch(style.period), "unknown period")
     require(not style.has_dates or FIRST <= times.min() <= times.max() <= LAST, "bad times")

@@ -14,3 +14,5 @@ MAX_UNPACKED_BYTES = 16 << 30  # Of a compressed file, which is unpacked on disk
 MAX_HORIZON = 10_000
 MAX_SERIES = 100_000
 MAX_FORECASTS = 20_000_000  # Series × horizon.
+MAX_HISTORY = 20_000  # Steps of a series. Older ones would carry no weight.
+MAX_SERIES_STEPS = 100_000_000  # Of all series together, with their gaps.

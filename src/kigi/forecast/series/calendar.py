@@ -54,6 +54,20 @@ class Steps:
         unit = next((unit for unit, size in _UNITS.items() if self.step % size == 0), "second")
         return unit, self.step / _UNITS[unit]
 
+    @property
+    def per_year(self) -> float:
+        if not self.has_dates:
+            return 1.0
+        if self.open_slots is None:
+            return _YEAR / self.step
+        return _YEAR / _WEEK * len(self.open_slots)
+
+    @property
+    def grid(self) -> tuple[object, ...]:
+        """Calendars with the same grid have the same times, however they number them."""
+        slots = None if self.open_slots is None else tuple(self.open_slots.tolist())
+        return self.step, self.start % self.step, slots
+
     def positions(self, times: Array) -> Array:
         steps = (times - self.start + self.step // 2) // self.step
         if self.open_slots is None:
@@ -86,13 +100,10 @@ class Steps:
         if self.step == DAY and self.open_slots is None:
             seasons.append(Season(365, _days_without_leaps(self.times(positions))))
         elif self.step >= DAY:
-            per_year = _YEAR / self.step * (1 if self.open_slots is None else per_week / 7)
-            slots = np.round((positions - positions[0]) * (round(per_year) / per_year))
+            per_year = self.per_year
+            slots = np.floor(positions * (round(per_year) / per_year) + 0.5)
             seasons.append(Season(round(per_year), slots.astype(np.int64)))
         return list({s.length: s for s in seasons if 1 < s.length <= MAX_SEASON}.values())
-
-    def trading_days(self, positions: Array) -> Array:
-        return np.empty((len(positions), 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +123,14 @@ class Months:
         if self.step % 12 == 0:
             return "year", self.step // 12
         return ("quarter", 1) if self.step == 3 else ("month", self.step)
+
+    @property
+    def per_year(self) -> float:
+        return 12 * len(self.days) / self.step
+
+    @property
+    def grid(self) -> tuple[object, ...]:
+        return self.step, self.start % self.step, self.days, self.clock, self.weekmask
 
     def positions(self, times: Array) -> Array:
         months, days = _months_and_days(times)
@@ -134,21 +153,18 @@ class Months:
         length = 12 * len(self.days) // self.step
         return [Season(length, positions)] if length > 1 and 12 % self.step == 0 else []
 
-    def trading_days(self, positions: Array) -> Array:
-        """How many more working and shopping days each month has than one of its length should."""
-        if self.frequency != ("month", 1):
-            return np.empty((len(positions), 0))
-        first, end = self._bounds(positions)
-        weeks = (end - first).astype(np.int64) / 7
-        masks = (_WEEKDAYS, "0001110", "0000110")
-        return np.stack([np.busday_count(first, end, m) - weeks * m.count("1") for m in masks], 1)
-
     def _bounds(self, steps: Array) -> tuple[Array, Array]:
         months = (self.start + steps * self.step).astype("M8[M]")
         return months.astype("M8[D]"), (months + np.timedelta64(1, "M")).astype("M8[D]")
 
 
 Calendar: TypeAlias = Steps | Months
+PERIODS: dict[str, Calendar] = {
+    "hour": Steps(HOUR, 0),
+    "day": Steps(DAY, 0),
+    "week": Steps(_WEEK, _MONDAY),
+    "month": Months(1, 0, (1,)),
+}
 
 
 def find_calendar(times: Array, has_dates: bool = True) -> Calendar | None:

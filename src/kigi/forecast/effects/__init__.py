@@ -1,0 +1,1 @@
+"""What known columns, holidays and the calendar do to a series."""

@@ -1,0 +1,78 @@
+"""Known columns on a scale that all series share, so that a cut of a tenth is one thing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.forecast.series.histories import Histories
+
+_BEYOND = 0.5  # An effect goes on past the values seen for this share of their range.
+_BENDS, _VALUES_TO_BEND, _ROWS_TO_BEND = (0.2, 0.5, 0.8), 20, 60
+_SAMPLE = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """An input is its distance from the series' usual value, in units of `spreads`."""
+
+    centres: Array  # Series × inputs. A flag's is 0.
+    is_flag: Array
+    is_relative: Array  # The distance is a share of the usual value.
+    spreads: Array
+    lows: Array
+    highs: Array
+    bent: Array  # The input of each bend in the lines,
+    bends: Array  # and where it lies.
+
+    def centres_of(self, histories: Histories, series: Array) -> Array:
+        """A series that the fit did not see goes by its first value."""
+        centres = np.full((len(series), len(self.spreads)), np.nan)
+        centres[series < len(self.centres)] = self.centres[series[series < len(self.centres)]]
+        centres[:, self.is_flag] = 0
+        for i, j in np.argwhere(np.isnan(centres)).tolist():
+            given = histories.known[histories.bounds[i] : histories.bounds[i + 1], j]
+            centres[i, j] = next(iter(given[~np.isnan(given)]), np.nan)
+        return centres
+
+    def scaled(self, known: Array, centres: Array) -> Array:
+        sizes = np.where(self.is_relative & (centres > 0), centres, 1) * self.spreads
+        return np.clip(np.nan_to_num((known - centres) / sizes), self.lows, self.highs)
+
+    def terms(self, scaled: Array) -> list[Array]:
+        """The inputs, and then each bend's distance outward. All are 0 at the usual value."""
+        bends = zip(self.bent.tolist(), self.bends.tolist(), strict=True)
+        outward = ((scaled[:, i] - at) * (1 if at >= 0 else -1) for i, at in bends)
+        return [*scaled.T, *(np.maximum(distance, 0) for distance in outward)]
+
+
+def fit_inputs(histories: Histories) -> Inputs:
+    known, count = histories.known, histories.known.shape[1]
+    is_flag = ((known == 0) | (known == 1) | np.isnan(known)).all(axis=0)
+    is_relative = ~(known <= 0).any(axis=0) & ~is_flag
+    centres = (
+        np.array([histories.means(column) for column in known.T])
+        .reshape(count, -1 if count else len(histories))
+        .T
+    )
+    centres = np.where(is_flag, 0, centres)
+    own = centres[histories.owners]
+    distances = np.nan_to_num((known - own) / np.where(is_relative, own, 1))
+    distances[np.abs(known - own) <= 1e-12 * np.abs(own)] = 0  # A mean is rounded.
+    spreads = np.sqrt((distances**2).mean(axis=0))
+    spreads[is_flag | (spreads == 0)] = 1
+    lows, highs = distances.min(axis=0) / spreads, distances.max(axis=0) / spreads
+    beyond = np.where(is_flag, 0, _BEYOND * (highs - lows))
+    sample = distances[:: len(known) // _SAMPLE | 1] / spreads
+    bends = [
+        (i, at)
+        for i, column in enumerate(sample.T)
+        if len(column) >= _ROWS_TO_BEND and len(np.unique(column)) >= _VALUES_TO_BEND
+        for at in np.unique(np.quantile(column, _BENDS))
+        if column.min() < at < column.max()
+    ]
+    bent, places = np.reshape(bends, (-1, 2)).T
+    return Inputs(
+        centres, is_flag, is_relative, spreads, lows - beyond, highs + beyond,
+        bent.astype(np.int64), places.copy(),
+    )  # fmt: skip

@@ -1,0 +1,97 @@
+"""Levels and seasons of whole series, which lie end to end, each from one bound to the next."""
+
+import math
+
+from kigi.arrays import Array
+from kigi.kernels.runtime.jit import kernel
+from kigi.kernels.smoothing.seasons import LEAST_CYCLES, centred_trend, fill_gaps, find_profile
+from kigi.kernels.smoothing.shocks import find_shocks
+
+
+@kernel
+def local_baselines(
+    values: Array, bounds: Array, phases: Array, length: int, reach: int, is_relative: bool,
+    work: Array, out: Array,
+) -> None:  # fmt: skip
+    """The mean within `reach` steps, times or plus the series' fixed season."""
+    sums, counts, season, totals = work[0], work[1], work[2], work[3]
+    for series in range(len(bounds) - 1):
+        first, n = bounds[series], bounds[series + 1] - bounds[series]
+        season[:length] = 1.0 if is_relative else 0.0
+        for again in range(2):
+            sums[0], counts[0] = 0.0, 0.0
+            for t in range(n):
+                value, effect = values[first + t], season[phases[first + t]]
+                sums[t + 1], counts[t + 1] = sums[t], counts[t]
+                if not math.isnan(value):
+                    sums[t + 1] += value if is_relative else value - effect
+                    counts[t + 1] += effect if is_relative else 1.0
+            for t in range(n):
+                low, high = max(0, t - reach), min(n, t + reach + 1)
+                level = (sums[high] - sums[low]) / max(counts[high] - counts[low], 1e-9)
+                effect = season[phases[first + t]]
+                out[first + t] = level * effect if is_relative else level + effect
+            if again or length == 1 or n < 2.5 * length:
+                break
+            season[:length], totals[:length] = 0.0, 1e-300
+            for t in range(first, first + n):
+                if not math.isnan(values[t]):
+                    season[phases[t]] += values[t] if is_relative else values[t] - out[t]
+                    totals[phases[t]] += out[t] if is_relative else 1.0
+            for slot in range(length):
+                season[slot] /= totals[slot]
+
+
+@kernel
+def normal_equations(
+    terms: Array, target: Array, weights: Array, bounds: Array, grams: Array, moments: Array
+) -> None:
+    """For each series, of terms × rows."""
+    for series in range(len(bounds) - 1):
+        rows = slice(bounds[series], bounds[series + 1])
+        y, w = target[rows], weights[rows]
+        for i in range(len(terms)):
+            first, total = terms[i, rows], 0.0
+            for t in range(len(w)):
+                total += w[t] * first[t] * y[t]
+            moments[series, i] = total
+            for j in range(i + 1):
+                second, total = terms[j, rows], 0.0
+                for t in range(len(w)):
+                    total += w[t] * first[t] * second[t]
+                grams[series, i, j] = grams[series, j, i] = total
+
+
+@kernel
+def centred_trends(values: Array, bounds: Array, length: int, filled: Array, out: Array) -> None:
+    """NaN for a series that is too short to show the season."""
+    for series in range(len(bounds) - 1):
+        rows, n = slice(bounds[series], bounds[series + 1]), bounds[series + 1] - bounds[series]
+        out[rows] = math.nan
+        if n >= max(LEAST_CYCLES * length, length + 3):
+            fill_gaps(values[rows], n, filled)
+            centred_trend(filled, n, length, out[rows])
+
+
+@kernel
+def find_profiles(
+    deviations: Array, bounds: Array, phases: Array, memory: float, is_sparse: Array, work: Array,
+    out: Array,
+) -> None:  # fmt: skip
+    for series in range(len(bounds) - 1):
+        rows, n = slice(bounds[series], bounds[series + 1]), bounds[series + 1] - bounds[series]
+        length, profile = out.shape[1], out[series]
+        if n > length:
+            find_profile(
+                deviations[rows], phases[rows], n, length, memory, is_sparse[series], profile, work
+            )
+
+
+@kernel
+def mark_shocks(
+    logs: Array, bounds: Array, length: int, longest: int, work: Array, odd: Array
+) -> None:
+    for series in range(len(bounds) - 1):
+        rows, n = slice(bounds[series], bounds[series + 1]), bounds[series + 1] - bounds[series]
+        if n > longest:
+            find_shocks(logs[rows], n, length, longest, odd[rows], work[0], work[1])
