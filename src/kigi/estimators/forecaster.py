@@ -259,7 +259,7 @@ def _listed(names: Any) -> list[Any]:
 
 
 def _distinct_names(*roles: list[Any]) -> list[list[str]]:
-    """The time, the target, `by` and `known`. The results hold the time and `by` beside their own."""
+    """The time, the target, `by` and `known`. The results hold the time and `by` too."""
     if not all(isinstance(name, str | int) for role in roles for name in role):
         raise InputError("forecast.needs_columns")
     time, target, by, known = ([*map(str, role)] for role in roles)

@@ -46,7 +46,7 @@ def _check_timeline(timeline: Timeline) -> None:
     require(0 < calendar.step < 2**62 and abs(timeline.shift) <= DAY, "bad calendar")
     require(timeline.season is None or 0 < timeline.season <= MAX_SEASON, "bad season")
     if isinstance(calendar, Months):
-        require(0 < len(calendar.days) <= 3 and 0 < min(calendar.days), "bad calendar")
+        require(0 < len(calendar.days) <= 3 and min(calendar.days) > 0, "bad calendar")
     elif (slots := calendar.open_slots) is not None:
         is_rising = _is(slots, len(slots), kind="i") and (np.diff(slots, prepend=-1) > 0).all()
         require(is_rising and slots[-1] < 7 * DAY // calendar.step, "bad calendar")

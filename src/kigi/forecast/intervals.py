@@ -10,7 +10,7 @@ from kigi.arrays import Array
 _PRIOR_GROWTH, _PRIOR_ORIGINS = 0.2, 15
 _LEAST_GROWTH, _MOST_GROWTH = -0.25, 1.0  # Beyond the growth that the errors were scaled by.
 _PRIOR_REACH, _REACH_ORIGINS = 1.6, 4  # Errors are a little larger than those that were fitted.
-_LUCK = 0.5
+_LUCK, _FREEDOM = 0.5, 2
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def fit_spread(errors: Array, weights: Array, coverage: float) -> Spread:
         seen = np.quantile(sizes, coverage, weights=weights, method="inverted_cdf")
         reach += (seen - reach) * n_origins / (n_origins + _REACH_ORIGINS)
     # Forecasts from neighbouring dates share their luck, so they are worth fewer than they are.
-    degrees_of_freedom = 2 + n_origins / len(steps) ** _LUCK
+    degrees_of_freedom = _FREEDOM + n_origins / len(steps) ** _LUCK
     return Spread(float(reach * stdtrit(degrees_of_freedom, tail) / ndtri(tail)), growth)
 
 

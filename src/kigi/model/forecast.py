@@ -95,6 +95,7 @@ def series_name(by: Sequence[str], key: Key) -> str:
 
 _PERIOD = re.compile(r"\d*([BDMhs]|min|[QWY]-[A-Z]{3}|[mun]s)")
 _ARRAYS = {"recent": np.float64, "times": np.int64, "bands": np.float64}
+_UNLISTED = (*_ARRAYS, "odd", "parts")
 
 
 def forecast_document(forecast: Forecast) -> dict[str, Any]:
@@ -106,7 +107,7 @@ def forecast_document(forecast: Forecast) -> dict[str, Any]:
         "style": asdict(forecast.style),
         "series": [
             {
-                **{name: value for name, value in one.items() if name not in _ARRAYS},
+                **{name: value for name, value in one.items() if name not in _UNLISTED},
                 "backtest": [None if np.isnan(score) else score for score in one["backtest"]],
                 "recent": len(one["recent"]),
             }

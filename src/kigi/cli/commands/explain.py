@@ -7,7 +7,7 @@ from typer import Option
 
 from kigi.cli.data import DataFile
 from kigi.cli.detectors import explain_verdicts, is_detector
-from kigi.cli.forecasts import load_trees
+from kigi.cli.forecasts import answer_rows, is_forecaster
 from kigi.cli.options import ModelFile, out_option
 from kigi.cli.output import language, note, result
 from kigi.cli.progress import working
@@ -26,10 +26,13 @@ def command(
     ] = None,
     out: Annotated[Path | None, out_option("FILE", "explain.out_help")] = None,
 ) -> None:
+    from kigi.estimators.fitted import open_fitted
+
     if row is None and label is not None:
         raise InputError("explain.class_needs_row")
-    estimator = load_trees(model)
-    if is_detector(estimator):
+    if is_forecaster(estimator := open_fitted(model)):
+        answer_rows(estimator, data, out, {"row": row}, with_parts=True)
+    elif is_detector(estimator):
         explain_verdicts(estimator, data, row, out)
     elif row is not None:
         _explain_row(estimator, data, row, label, out)

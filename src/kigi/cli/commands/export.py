@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from kigi.cli.forecasts import load_trees
+from kigi.cli.forecasts import export_forecaster, is_forecaster
 from kigi.cli.options import ModelFile, Out
 from kigi.cli.output import language, write_output
 from kigi.errors import InputError
@@ -26,11 +26,16 @@ def command(
     layout: Annotated[Literal["auto", "tables"] | None, Option(help="export.layout")] = None,
     interval: Annotated[float | None, Option(metavar="SHARE", help="export.interval")] = None,
 ) -> None:
+    from kigi.estimators.fitted import open_fitted
+
     if to == "onnx" and out is None and sys.stdout.isatty():
         raise InputError("export.needs_out")
     given = {"dialect": dialect, "table": table, "keep": keep, "prefix": prefix, "layout": layout,
              "interval": interval}  # fmt: skip
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if is_forecaster(estimator := open_fitted(model)):
+        write_output(export_forecaster(estimator, to, options), out)
+        return
     if to in ("python", "javascript", "sql"):
         options["lang"] = language()
-    write_output(load_trees(model).export(to, **options), out)
+    write_output(estimator.export(to, **options), out)

@@ -6,7 +6,7 @@ from typer import Option
 
 from kigi.cli.data import DataFile
 from kigi.cli.detectors import is_detector, write_verdicts
-from kigi.cli.forecasts import load_trees
+from kigi.cli.forecasts import answer_rows, is_forecaster
 from kigi.cli.options import ModelFile, Scheduler, TableOut
 from kigi.cli.progress import working
 from kigi.cli.thresholds import Positive
@@ -27,7 +27,13 @@ def command(
     positive: Positive = None,
     scheduler: Scheduler = None,
 ) -> None:
-    estimator = load_trees(model)
+    from kigi.estimators.fitted import open_fitted
+
+    if is_forecaster(estimator := open_fitted(model)):
+        unused: dict[str, Any] = {"proba": proba, "interval": interval, "sort": sort, "top": top}
+        unused |= {"reasons": reasons, "positive": positive, "scheduler": scheduler}
+        answer_rows(estimator, data, out, unused, with_parts=False)
+        return
     if proba and estimator.model_.task != "classification":
         raise InputError("command.no_proba", path=model)
     if interval is not None and estimator.model_.error_quantiles is None:

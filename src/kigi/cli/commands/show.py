@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from kigi.cli.detectors import is_detector, show_detector
-from kigi.cli.forecasts import is_forecaster, write_forecast
+from kigi.cli.forecasts import is_forecaster, show_forecaster
 from kigi.cli.options import ModelFile, TreeNumber, out_option
 from kigi.cli.output import language, note, result, save_and_note
 
@@ -26,10 +26,7 @@ def command(
         show_detector(estimator, out)
         return
     if is_forecaster(estimator):
-        if out is None:
-            write_forecast(estimator, None)
-        else:
-            save_and_note(estimator.plot(lang=language()), out)
+        show_forecaster(estimator, out)
         return
     if out is None:
         result(estimator.rules(tree, language(), depth))

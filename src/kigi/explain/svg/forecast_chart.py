@@ -1,14 +1,12 @@
 """The recent history of each series, with its forecast and interval."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
 from kigi.explain.picture import Picture, render
 from kigi.explain.svg.canvas import SIZE, new_canvas
 from kigi.explain.svg.charts import number_axis, padded
-from kigi.explain.svg.colours import BLUE, INK, LINE, tint
+from kigi.explain.svg.colours import BLUE, INK, LINE, ORANGE, tint
 from kigi.explain.svg.text_width import width_of
 from kigi.explain.text.forecast import series_title
 from kigi.explain.text.formatting import percent, plain
@@ -17,8 +15,7 @@ from kigi.words import say
 
 MAX_PANELS = 12
 _ALONE, _PANEL = (620, 280), (420, 170)
-_FEW_POINTS, _LEGEND_HEIGHT = 40, 22
-_BACKED: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}
+_FEW_POINTS = 40
 # Ticks so many steps apart fall on the same month, weekday or hour.
 _STRIDES = (1, 2, 3, 4, 5, 6, 8, 10, 20, 25, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000)
 
@@ -26,8 +23,8 @@ _STRIDES = (1, 2, 3, 4, 5, 6, 8, 10, 20, 25, 50, 100, 200, 500, 1000, 2000, 5000
 def forecast_chart(forecast: Forecast, lang: str) -> Picture:
     shown = forecast.series[:MAX_PANELS]
     if len(shown) == 1:
-        return _panel(forecast, shown[0], _ALONE, lang)
-    panels = [_panel(forecast, series, _PANEL, lang) for series in shown]
+        return series_chart(forecast, shown[0], _ALONE, lang)
+    panels = [series_chart(forecast, series, _PANEL, lang) for series in shown]
     cell = max(panel.width for panel in panels), max(panel.height for panel in panels) + 8
     left_out = len(forecast.series) - len(shown)
     note = say("forecast.more", lang, count=left_out) if left_out else ""
@@ -39,7 +36,13 @@ def forecast_chart(forecast: Forecast, lang: str) -> Picture:
     return Picture(svg, width, height)
 
 
-def _panel(forecast: Forecast, series: SeriesForecast, size: tuple[int, int], lang: str) -> Picture:
+def series_chart(
+    forecast: Forecast,
+    series: SeriesForecast,
+    size: tuple[int, int],
+    lang: str,
+    titled: bool = True,
+) -> Picture:
     recent, steps = series.recent, np.arange(len(series.times))
     # The forecast is drawn from the last value, so that even one step ahead makes a line.
     ahead = steps[len(recent) - 1 :]
@@ -57,21 +60,34 @@ def _panel(forecast: Forecast, series: SeriesForecast, size: tuple[int, int], la
         axes.fill_between(ahead, lower, upper, color=tint(BLUE, 0.25), linewidth=0, label=label)
         axes.axvline(ahead[0], color=LINE, linewidth=1, zorder=1)
         axes.set_xlim(padded(steps)[0] / 4, steps[-1])
-        low, high = padded(np.concatenate([recent[is_known[1:-1]], lower, upper]))
-        axes.set_ylim(low, high + (high - low) * _LEGEND_HEIGHT / size[1])
+        axes.set_ylim(padded(np.concatenate([recent[is_known[1:-1]], lower, upper])))
         axes.grid(axis="y")
         number_axis(axes.yaxis)
-        _time_axis(axes, forecast, series, size[0])
-        axes.legend(loc="upper left", ncols=3, borderaxespad=0.1, columnspacing=1, **_BACKED)
-        return canvas.picture(series_title(forecast, series), lang)
+        if (
+            series.odd is not None
+            and (odd := np.isin(series.times[: len(recent)], series.odd)).any()
+        ):
+            axes.plot(
+                np.flatnonzero(odd),
+                recent[odd],
+                "o",
+                color=ORANGE,
+                markersize=4,
+                label=say("forecast.odd_value", lang),
+            )
+        texts = [plain(text) for text in forecast.style.texts(series.times)]
+        time_axis(axes, texts, len(recent), min(series.seasons, default=1), size[0])
+        axes.legend(
+            loc="lower left", bbox_to_anchor=(0, 1), ncols=4 if size[0] > 400 else 2,
+            borderaxespad=0, columnspacing=1,
+        )  # fmt: skip
+        return canvas.picture(series_title(forecast, series), lang, titled)
 
 
-def _time_axis(axes: Axes, forecast: Forecast, series: SeriesForecast, width: float) -> None:
-    """Times as the table writes them, counted out from the first forecast."""
-    texts = [plain(text) for text in forecast.style.texts(series.times)]
+def time_axis(axes: Axes, texts: list[str], first: int, season: int, width: float) -> None:
+    """Times as the table writes them, counted out from the step `first`."""
     least = (width_of(texts[-1], SIZE) + 24) / width * len(texts)
-    season = series.seasons[0] if series.seasons else 1
     strides = [n for n in _STRIDES if season % n == 0] + [season * n for n in _STRIDES]
     stride = next(stride for stride in strides if stride >= least)
-    ticks = range(len(series.recent) % stride, len(texts), stride)
+    ticks = range(first % stride, len(texts), stride)
     axes.set_xticks(ticks, [texts[tick] for tick in ticks])

@@ -1,5 +1,7 @@
 """What a forecaster found, and how its backtest went, in words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kigi.explain.text.document import Row, TextTable, as_text
@@ -8,6 +10,7 @@ from kigi.model.forecast import Forecast, SeriesForecast, series_name
 from kigi.words import say
 
 _MOST_LISTED = 20
+_MOST_ODD_SERIES, _MOST_ODD = 3, 5
 _FEW_FORECASTS = 10
 
 
@@ -16,8 +19,14 @@ def frequency_text(series: SeriesForecast, lang: str) -> str:
     return say(f"forecast.every_{unit}", lang, count=count, n=exact(count))
 
 
-def summary(forecast: Forecast, lang: str) -> str:
-    lines = _many(forecast, lang) if forecast.by else _one(forecast, forecast.series[0], lang)
+def summary(forecast: Forecast, lang: str, notes: Sequence[str] = ()) -> str:
+    table = _many(forecast, lang) if forecast.by else []
+    return "\n".join([*table, *summary_lines(forecast, lang, notes)])
+
+
+def summary_lines(forecast: Forecast, lang: str, notes: Sequence[str]) -> list[str]:
+    lines = _wins(forecast, lang) if forecast.by else _one(forecast, forecast.series[0], lang)
+    lines += [*notes, *_odd(forecast, lang)]
     if gaps := sum(series.gaps for series in forecast.series):
         lines.append(say("forecast.gaps", lang, count=gaps))
     if strays := sum(series.strays for series in forecast.series):
@@ -25,7 +34,29 @@ def summary(forecast: Forecast, lang: str) -> str:
     if any(series.backtest.forecasts < _FEW_FORECASTS for series in forecast.series):
         lines.append(say("forecast.short", lang))
     lines.append(say("forecast.intervals", lang, coverage=percent(forecast.coverage)))
-    return "\n".join(lines)
+    return lines
+
+
+def _odd(forecast: Forecast, lang: str) -> list[str]:
+    """The latest odd dates, of the series that had one most lately."""
+    found = [(one.odd, one) for one in forecast.series if one.odd is not None and len(one.odd)]
+    lines = []
+    for times, series in sorted(found, key=lambda pair: -pair[0][-1])[:_MOST_ODD_SERIES]:
+        step = np.diff(series.times).min()
+        runs = np.split(times, np.flatnonzero(np.diff(times) > 1.5 * step) + 1)
+        ends = forecast.style.texts(np.array([run[[0, -1]] for run in runs[-_MOST_ODD:]]).ravel())
+        spans = [
+            first if first == last else say("forecast.span", lang, first=first, last=last)
+            for first, last in zip(ends[::2], ends[1::2], strict=True)
+        ]
+        dates = plain(", ".join(["…"] * (len(runs) > _MOST_ODD) + spans))
+        name = f" ({plain(series_name(forecast.by, series.key))})" if forecast.by else ""
+        lines.append(say("forecast.odd", lang, series=name, times=dates))
+        if times[-1] == series.times[len(series.recent) - 1]:
+            lines[-1] += say("forecast.odd_last", lang)
+    if len(found) > len(lines):
+        lines.append(say("forecast.more_odd", lang, count=len(found) - len(lines)))
+    return lines
 
 
 def _one(forecast: Forecast, series: SeriesForecast, lang: str) -> list[str]:
@@ -51,9 +82,13 @@ def _many(forecast: Forecast, lang: str) -> list[str]:
     lines = [as_text([TextTable(headings, "<" * (len(forecast.by) + 3) + ">>>", rows)])]
     if len(forecast.series) > len(rows):
         lines.append(say("forecast.more", lang, count=len(forecast.series) - len(rows)))
+    return [*lines, ""]
+
+
+def _wins(forecast: Forecast, lang: str) -> list[str]:
     tested = [series.backtest for series in forecast.series if series.backtest.forecasts]
     wins = sum(backtest.mae < backtest.naive_mae for backtest in tested)
-    return [*lines, "", say("forecast.wins", lang, wins=wins, count=len(tested))]
+    return [say("forecast.wins", lang, wins=wins, count=len(tested))]
 
 
 def _cells(forecast: Forecast, series: SeriesForecast, lang: str) -> list[str]:

@@ -56,9 +56,10 @@ def _fit_causes(effects: Effects, leftovers: Leftovers, seed: int) -> Effects:
         total = effects.of_lines(owners, scaled, dated)
     if any(dated.labels):
         general = [label.rpartition("|")[0] for label in dated.labels]
-        for labels in (general, dated.labels):
+        for labels in (general, general, dated.labels):  # A long closing takes two steps.
             found = _label_effects(leftovers, total, dated, labels)
-            effects = replace(effects, labels={**effects.labels, **found})
+            sums = {name: effects.labels.get(name, 0.0) + own for name, own in found.items()}
+            effects = replace(effects, labels={**effects.labels, **sums})
             total += np.array([found.get(label, 0.0) for label in labels])[dated.index]
     if len(owners) >= _ROWS_FOR_TREES and (scaled.size or dated.parts.size):
         effects = replace(effects, trees=_fit_trees(leftovers, total, scaled, dated, seed))

@@ -15,8 +15,10 @@ from kigi.table.dates.instants import DAY
 
 AROUND = 3  # So many days before and after a holiday may differ too.
 WEEKDAYS = "1111100"
-# Days off by custom, which no law lists: each name's month and days.
-_BREAKS = {"JP": {"New Year": ((12, (29, 30, 31)), (1, (2, 3))), "Obon": ((8, (13, 14, 15, 16)),)}}
+# Days off by custom: each name's month and days. They replace any holiday that falls in them.
+_BREAKS = {
+    "JP": {"New Year": ((12, (29, 30, 31)), (1, (1, 2, 3))), "Obon": ((8, (13, 14, 15, 16)),)}
+}
 _BREAK = "*"  # Begins their names.
 
 
@@ -117,7 +119,7 @@ def _of_year(code: str, year: int) -> dict[int, str]:
         for month, days in spans
         for day in days
     }
-    return breaks | {_day_of(day): name for day, name in official.items() if day.year == year}
+    return {_day_of(day): name for day, name in official.items() if day.year == year} | breaks
 
 
 def _day_of(date: dt.date) -> int:

@@ -28,7 +28,7 @@ class Leftovers:
 
     def baselines(self, values: Array, is_relative: bool) -> Array:
         bounds, out = self.histories.bounds, np.empty(len(values))
-        work = np.empty((4, max(self.histories.sizes.max(), self.length) + 1))
+        work = np.empty((3, max(self.length, 5)))
         values = np.require(values, np.float64, "CW")
         local_baselines(
             values, bounds, self.phases, self.length, self.reach, is_relative, work, out

@@ -1,4 +1,4 @@
-"""The linear part of the effects. Each series leans on the others as far as its own data is thin."""
+"""The linear part of the effects. A series with little data leans on the others."""
 
 from collections.abc import Iterable
 
@@ -10,6 +10,7 @@ from kigi.kernels.smoothing.decompose import normal_equations
 
 _ROUNDS, _VARIANCE_ROUNDS = 4, 8
 _OUTLIER = 3.0
+_CAUTION = 2.0  # A term needs about this squared t-statistic to stay.
 _NEGLIGIBLE = 1e-4  # Of the noise, as the size of a term's effect.
 _SAMPLED_SERIES = 300
 
@@ -41,7 +42,7 @@ def fit_lines(leftovers: Leftovers, terms: list[Array]) -> Array:
         moments += np.einsum("sij,sj->si", grams, coefficients[:-1])
         grams /= variances[:, None, None]
         moments /= variances[:, None]
-        common = _shrunk(grams.sum(axis=0)[None], moments.sum(axis=0)[None])[0]
+        common = _shrunk(grams.sum(axis=0)[None], moments.sum(axis=0)[None], _CAUTION)[0]
         updated = np.tile(common, (len(coefficients), 1))
         if len(histories) > 1:
             updated[:-1] += _shrunk(grams, moments - np.einsum("sij,j->si", grams, common))
@@ -61,7 +62,7 @@ def _summed(coefficients: Array, owners: Array, terms: Iterable[Array]) -> Array
     return total
 
 
-def _shrunk(grams: Array, moments: Array) -> Array:
+def _shrunk(grams: Array, moments: Array, caution: float = 1.0) -> Array:
     """Ridge fits whose penalty for each term is learned from them all (empirical Bayes).
 
     A term that explains no more than noise would gets a huge penalty, and drops out.
@@ -73,5 +74,5 @@ def _shrunk(grams: Array, moments: Array) -> Array:
         inverses = np.linalg.inv(grams[sample] + np.diag(penalties))
         coefficients = np.einsum("sij,sj->si", inverses, moments[sample])
         freedom = np.maximum(1 - penalties * np.diagonal(inverses, 0, 1, 2), 1e-9).sum(axis=0)
-        penalties = np.maximum(freedom / ((coefficients**2).sum(axis=0) + 1e-18), least)
+        penalties = np.maximum(caution * freedom / ((coefficients**2).sum(axis=0) + 1e-18), least)
     return np.linalg.solve(grams + np.diag(penalties), moments[..., None])[..., 0]

@@ -96,7 +96,7 @@ def _without_slumps(histories: Histories, values: Array, length: int, is_relativ
     """A long shock is left out, unless it comes each year, as a summer closing does."""
     logs = np.log(np.maximum(values, 0) + 0.1) if is_relative else values
     odd, work = np.zeros(len(values)), np.empty((2, histories.sizes.max() + 1))
-    mark_shocks(logs, histories.bounds, 1, length * 3 // 4, work, odd)
+    mark_shocks(values, logs, histories.bounds, length * 3 // 4, work, odd)
     is_slump = binary_opening(odd > 0, np.ones(_SLUMP_DAYS))
     rows = np.flatnonzero(is_slump)
     slumps, owners = np.cumsum(np.diff(rows, prepend=-2) > 1) - 1, histories.owners

@@ -16,7 +16,7 @@ from kigi.table.dates.column import TimeStyle
 from kigi.table.limits import MAX_HISTORY
 
 _ROWS_TO_TRUST = 6  # So many evenly spaced rows show a series' own frequency.
-_OFTEN_ABSENT, _LEAST_ABSENT = 0.05, 5
+_LEAST_ABSENT, _SOME_ABSENT, _MUCH_ABSENT, _OFTEN_FEW = 5, 0.05, 0.3, 0.15
 
 
 def distinct_times(times: Array) -> Array:
@@ -69,17 +69,18 @@ def by_calendar(
 def unclear_gaps(histories: Histories, n_blank: int) -> int:
     """How many steps have no row, if those may well be the zeros that the table lacks.
 
-    That is so where a series comes close to zero, or piles up at its smallest value.
+    That is so where much of a series is absent, or where its values look like a few sales each:
+    they often double or halve, or they pile up at the smallest.
     """
-    values, owners = histories.values, histories.owners
-    gaps = histories.sums(np.isnan(values))
+    values, owners, sizes = histories.values, histories.owners, histories.sizes
+    gaps = histories.sums(is_gap := np.isnan(values))
     if gaps.sum() - n_blank < _LEAST_ABSENT or (values <= 0).any():
         return 0
-    least = np.fmin.reduceat(values, histories.bounds[:-1])
-    at_least = histories.sums(values == least[owners])
-    is_piled = (at_least > 2) & (at_least > 0.15 * (histories.sizes - gaps))
-    is_near = (least < 0.3 * histories.means(values)) | (is_piled & (at_least < histories.sizes))
-    is_unclear = is_near & (gaps >= _OFTEN_ABSENT * histories.sizes)
+    changes = np.abs(np.diff(np.log2(values[~is_gap]), prepend=np.nan))
+    jumps = np.bincount(owners[~is_gap], changes >= 1, len(sizes))
+    at_least = histories.sums(values == np.fmin.reduceat(values, histories.bounds[:-1])[owners])
+    is_few = np.maximum(jumps, at_least) > np.maximum(2, _OFTEN_FEW * (sizes - gaps))
+    is_unclear = gaps >= np.where(is_few, _SOME_ABSENT, _MUCH_ABSENT) * sizes
     return int(gaps.sum()) - n_blank if gaps[is_unclear].sum() - n_blank >= _LEAST_ABSENT else 0
 
 

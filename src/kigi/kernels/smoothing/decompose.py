@@ -3,9 +3,17 @@
 import math
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import kernel
+from kigi.kernels.runtime.jit import inlined, kernel
 from kigi.kernels.smoothing.seasons import LEAST_CYCLES, centred_trend, fill_gaps, find_profile
 from kigi.kernels.smoothing.shocks import find_shocks
+
+
+@inlined
+def _on_line(sums: Array, t: int) -> float:
+    total = max(sums[0], 1e-6)
+    middle, mean = sums[1] / total, sums[3] / total
+    spread = sums[2] - middle * sums[1]
+    return mean + ((sums[4] - middle * sums[3]) / spread * (t - middle) if spread > 1 else 0.0)
 
 
 @kernel
@@ -13,24 +21,30 @@ def local_baselines(
     values: Array, bounds: Array, phases: Array, length: int, reach: int, is_relative: bool,
     work: Array, out: Array,
 ) -> None:  # fmt: skip
-    """The mean within `reach` steps, times or plus the series' fixed season."""
-    sums, counts, season, totals = work[0], work[1], work[2], work[3]
+    """A line through the values within `reach` steps, times or plus the series' fixed season."""
+    season, totals, sums = work[0], work[1], work[2]
     for series in range(len(bounds) - 1):
         first, n = bounds[series], bounds[series + 1] - bounds[series]
         season[:length] = 1.0 if is_relative else 0.0
         for again in range(2):
-            sums[0], counts[0] = 0.0, 0.0
-            for t in range(n):
-                value, effect = values[first + t], season[phases[first + t]]
-                sums[t + 1], counts[t + 1] = sums[t], counts[t]
-                if not math.isnan(value):
-                    sums[t + 1] += value if is_relative else value - effect
-                    counts[t + 1] += effect if is_relative else 1.0
-            for t in range(n):
-                low, high = max(0, t - reach), min(n, t + reach + 1)
-                level = (sums[high] - sums[low]) / max(counts[high] - counts[low], 1e-9)
-                effect = season[phases[first + t]]
-                out[first + t] = level * effect if is_relative else level + effect
+            sums[:5] = 0.0
+            for t in range(-reach, n):
+                for u, sign in ((t + reach, 1.0), (t - reach - 1, -1.0)):
+                    if 0 <= u < n and not math.isnan(values[first + u]):
+                        effect = season[phases[first + u]]
+                        weight = sign * (effect if is_relative else 1.0)
+                        value = sign * (values[first + u] - (0.0 if is_relative else effect))
+                        sums[0] += weight
+                        sums[1] += weight * u
+                        sums[2] += weight * u * u
+                        sums[3] += value
+                        sums[4] += value * u
+                if t >= 0:
+                    level, effect = _on_line(sums, t), season[phases[first + t]]
+                    if is_relative:  # Half of the mean at least, so that it stays above zero.
+                        out[first + t] = max(level, sums[3] / max(2 * sums[0], 1e-6)) * effect
+                    else:
+                        out[first + t] = level + effect
             if again or length == 1 or n < 2.5 * length:
                 break
             season[:length], totals[:length] = 0.0, 1e-300
@@ -89,9 +103,9 @@ def find_profiles(
 
 @kernel
 def mark_shocks(
-    logs: Array, bounds: Array, length: int, longest: int, work: Array, odd: Array
+    values: Array, logs: Array, bounds: Array, longest: int, work: Array, odd: Array
 ) -> None:
     for series in range(len(bounds) - 1):
         rows, n = slice(bounds[series], bounds[series + 1]), bounds[series + 1] - bounds[series]
         if n > longest:
-            find_shocks(logs[rows], n, length, longest, odd[rows], work[0], work[1])
+            find_shocks(values[rows], logs[rows], n, 1, longest, odd[rows], work[0], work[1])

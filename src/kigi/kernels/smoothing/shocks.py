@@ -6,6 +6,7 @@ from kigi.arrays import Array
 from kigi.kernels.runtime.jit import subkernel
 
 JUMP = 5.5  # In standard deviations of the usual change from one step to the next.
+PLAIN_JUMP = 2.0
 LEAST_JUMP = 0.1  # As a share of the values.
 LEAST_CHANGES = 10
 
@@ -77,19 +78,23 @@ def end_of_shock(surprises: Array, start: int, stop: int, noise: float) -> int:
 
 @subkernel
 def find_shocks(
-    values: Array, n: int, length: int, longest: int, odd: Array, shifts: Array, spare: Array
-) -> tuple[int, float]:
+    values: Array, logs: Array, n: int, length: int, longest: int, odd: Array, shifts: Array,
+    spare: Array,
+) -> tuple[int, float]:  # fmt: skip
     """Mark the steps of each shock that ended within `longest`, and keep the other jumps.
 
-    `values` are logs, or have a size near 1. Returns how long ago a shock began that may yet
-    end, and how far the last value is from where it would have been.
+    `values` have a size near 1, and a jump must stand out in them and in their `logs`. Returns how
+    long ago a shock began that may yet end, and how far the last log is from the expected one.
     """
-    noise = find_surprises(values, n, length, shifts, spare)
+    least = PLAIN_JUMP * find_surprises(values, n, length, odd, spare) + 1e-9
+    noise = find_surprises(logs, n, length, shifts, spare)
     limit, age, distance, resume = max(JUMP * noise, LEAST_JUMP), 0, 0.0, 0
     for t in range(n):
-        odd[t], spare[t], shifts[t] = 0.0, shifts[t], 0.0
-    for t in range(1, n):
-        if t < resume or abs(spare[t]) <= limit:
+        spare[t] = shifts[t]
+        shifts[t], odd[t] = 1.0 if abs(odd[t]) > least else 0.0, 0.0
+    for t in range(n):
+        stands_out, shifts[t] = shifts[t] > 0 and abs(spare[t]) > limit, 0.0
+        if t < resume or not stands_out:
             continue
         stop = min(n, t + longest + 1)
         start, end = t, end_of_shock(spare, t, stop, noise)

@@ -36,20 +36,24 @@ MOST_ALTERNATIVE = 10.0
 
 @subkernel
 def remove_shocks(n: int, lengths: Array, per_year: float, work: Array) -> float:
-    """Blank out shocks, and move older values to a new level. Returns the other reading."""
+    """Blank out shocks, and move older values to a new level.
+
+    Returns how far the logs would move if a recent shock were read the other way.
+    """
     values, odd, logs, shifts = work[CLEANED], work[ODD], work[SERIES], work[FILLED]
-    length, lowest, last = 1, 0.0, 0.0
+    length, lowest = 1, 0.0
     for candidate in lengths:
         if n > (2 if length == 1 else 3) * candidate:
             length = candidate
     for t in range(n):
         if not math.isnan(values[t]):
-            lowest, last = min(lowest, values[t]), values[t]
+            lowest = min(lowest, values[t])
     for t in range(n):
         logs[t] = values[t] if lowest < 0 or math.isnan(values[t]) else math.log(values[t] + 0.1)
     longest = max(2, min(math.floor(0.75 * per_year), n // 2))
-    age, distance = find_shocks(logs, n, length, longest, odd, shifts, work[0])
-    if age <= (1 if per_year <= 12 else 3):  # So few values make no new level yet.
+    age, distance = find_shocks(values, logs, n, length, longest, odd, shifts, work[0])
+    is_passing = age <= (1 if per_year <= 12 else 3)  # So few values make no new level yet.
+    if is_passing:
         for t in range(n - age, n):
             odd[t], shifts[t] = 1.0, 0.0
     shift = 0.0
@@ -62,10 +66,7 @@ def remove_shocks(n: int, lengths: Array, per_year: float, work: Array) -> float
             moved = logs[t] + shift
             values[t] = moved if lowest < 0 else max(0.0, math.exp(min(moved, 50.0)) - 0.1)
         shift += shifts[t]
-    if age == 0 or age > 12:
-        return 0.0
-    change = distance if lowest < 0 else (last + 0.1) * (1 - math.exp(min(-distance, 50.0)))
-    return change if age <= (1 if per_year <= 12 else 3) else -change
+    return distance if is_passing else -distance if age <= 12 else 0.0
 
 
 @subkernel
@@ -159,7 +160,8 @@ def extrapolate(
         steps = gap + h + 1
         rise = damped_rise(profile, steps)
         rise += SLOPE_SHRINKAGE * doubt * doubt * (drift * steps / 2 - rise)
-        rise *= min(1.0, (last - first) / 3)  # Two or three values always look like a trend.
+        # A few values always look like a trend.
+        rise *= min(1.0, (last - first) / (3 if per_year <= 26 else 14))
         out[BASELINE][h] = level + rise + out[SEASON][h]
         for k in range(4):
             out[ALTERNATIVES + k][h] = leftover[k]
@@ -234,12 +236,13 @@ def forecast_window(
         out[ALTERNATIVES + 14][h] = usual / 2 if floor == 0 else 0.0
         for row in range(ALTERNATIVES, TRAITS):
             # The median of mostly zeros is zero, so a correction would spoil their total.
-            relative = 0.0 if is_sparse else out[row][h] / usual
+            relative = 0.0 if is_sparse else out[row][h] / usual * min(1.0, (count - 1) / 8)
             out[row][h] = max(-MOST_ALTERNATIVE, min(relative, MOST_ALTERNATIVE))
         size = 0.0 if work[CLOSED][n + h] > 0 else unit
         if size == 0:
             out[SEASON][h] = 0.0
+        change = other if floor < 0 else (out[BASELINE][h] + 0.1) * (math.exp(min(other, 50.0)) - 1)
         out[BASELINE][h] *= size
         out[SEASON][h] *= size
-        out[SCALE][h], out[OTHER_READING][h], out[FLOOR][h] = usual * size, other * size, floor
+        out[SCALE][h], out[OTHER_READING][h], out[FLOOR][h] = usual * size, change * size, floor
         out[TRAITS][h] = steps / (steps + min(per_year / 2 + 2.5, 8.0)) - 0.5
