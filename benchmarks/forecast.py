@@ -1,12 +1,14 @@
-"""Forecasts of real series beside statsforecast's AutoETS: error, coverage and time.
+"""Forecasts of real series beside statsforecast, Prophet and mlforecast: error, coverage and time.
 
 statsforecast pins an older pandas, so give it an environment of its own.
 """
 
+import logging
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +17,8 @@ import numpy as np
 import pandas as pd
 
 import kigi
+from benchmarks.support import known_inputs
+from benchmarks.support.competitions import groups, mase
 from benchmarks.support.harness import THREADS, case, fastest, race
 
 # For each pandas frequency, the season that AutoETS and the error's scale use, and the horizon.
@@ -45,7 +49,7 @@ TUNED = [
     Series("mosaicData/Births", "1969-01-01", "D", "births", last=1461),
     Series("fpp2/elecdaily", "2014-01-01", "D", "Demand"),
 ]
-# No setting was chosen by looking at these. Keep it so.
+# Checked, but not tuned on.
 UNSEEN = [
     Series("AER/FrozenJuice", "1950-01", "MS", "price"),
     Series("datasets/UKDriverDeaths", "1969-01", "MS"),
@@ -111,8 +115,8 @@ def accuracy(suite):
         table = load(series)
         results.append([scores(method, table, *SHAPES[series.frequency]) for method in methods])
         print(line.format(series.name, *np.ravel(results[-1])), flush=True)
-    mase, inside, seconds = np.transpose(results)
-    totals = np.exp(np.log(mase).mean(axis=1)), inside.mean(axis=1), seconds.sum(axis=1)
+    errors, inside, seconds = np.transpose(results)
+    totals = np.exp(np.log(errors).mean(axis=1)), inside.mean(axis=1), seconds.sum(axis=1)
     print(line.format("all", *np.transpose(totals).ravel()))
     print(f"  {np.divide(*totals[0]):.3f} of the error, {1 / np.divide(*totals[2]):.1f}x")
 
@@ -205,3 +209,79 @@ def command():
             script = partial(process, "-c", SCRIPT, path, "month", target, by)
             peers = {f"statsforecast on {n}": script(str(n)) for n in (1, THREADS)}
             race(Path(path).name, process("-m", "kigi", "forecast", path, *options), peers)
+
+
+@case("forecast/known")
+def known():
+    """Beside Prophet and mlforecast, given the same columns and holidays. Times are medians."""
+    logging.disable(logging.INFO)
+    ratios = []
+    for make in known_inputs.TASKS:
+        task, results = make(), []
+        for method in (with_known, known_inputs.prophet, known_inputs.mlforecast):
+            runs = []
+            for history, future in task.splits():
+                start = time.perf_counter()
+                forecast = method(task, history, future.drop(columns="y"))
+                runs.append((np.abs(forecast - future["y"]).mean(), time.perf_counter() - start))
+            results.append((np.mean(runs, axis=0)[0], np.median(runs, axis=0)[1]))
+        ratios.append(results[0] / np.min(results[1:], axis=0))
+        figures = ", ".join(f"{error:.4g} in {seconds:.2f} s" for error, seconds in results)
+        print(f"  {make.__name__}: kigi, Prophet, mlforecast {figures}; {ratios[-1].round(2)}")
+    print("  {:.3f} of the error, in {:.2f} of the time".format(*np.exp(np.log(ratios).mean(0))))
+
+
+def with_known(task, history, future):
+    forecaster = kigi.Forecaster(task.horizon, holidays=task.country)
+    forecaster.fit(history, "ds", "y", "unique_id", task.known)
+    return forecaster.predict(future)["forecast"].to_numpy()
+
+
+@case("forecast/competitions")
+def competitions():
+    """The even-numbered series, each alone, beside the mean of three forecasts."""
+    from statsforecast.models import AutoCES, AutoETS, AutoTheta
+
+    def peers(history, horizon, season):
+        for model in (AutoETS, AutoTheta, AutoCES):
+            with suppress(Exception):  # AutoCES fails on a few, with a bare Exception.
+                yield model(season).forecast(history, horizon)["mean"]
+
+    ratios, shares = [], []
+    for name, season, series in groups():
+        results = []
+        for history, actual in series[::2]:
+            months = np.datetime64("2000-01") - np.arange(len(history))[::-1] * (12 // season)
+            table = pd.DataFrame({"date": months.astype("M8[D]"), "value": history})
+            forecast, lower, upper = ours(table, len(actual), season)
+            theirs = np.nanmean([*peers(history, len(actual), season)], axis=0)
+            errors = [mase(history, actual, each, season) for each in (forecast, theirs)]
+            results.append([*errors, ((lower <= actual) & (actual <= upper)).mean()])
+        mine, theirs, inside = np.mean(results, axis=0)
+        ratios.append(mine / theirs), shares.append(inside)
+        print(f"  {name}: MASE {mine:.3f} against {theirs:.3f}, covers {inside:.0%}", flush=True)
+    print(f"  {np.exp(np.log(ratios).mean()):.3f} of the error, covers {np.mean(shares):.1%}")
+
+
+@case("forecast/chain")
+def chain(counts=(1000, 10_000)):
+    """Two years of daily sales with a price, a promotion and holidays, and then one more day."""
+    import resource
+
+    for count in (24, *counts):
+        table = known_inputs.chain(count, 730 + 1 + 28, has_new_shops=False).table
+        day = table["ds"].min() + pd.Timedelta(days=730)
+        history, today, future = (
+            table[test(day)] for test in (table["ds"].lt, table["ds"].eq, table["ds"].gt)
+        )
+        del table
+        forecaster, marks = kigi.Forecaster(28, holidays="JP"), [time.perf_counter()]
+        for step in (
+            partial(forecaster.fit, history, "ds", "y", "unique_id", ["price", "promotion"]),
+            partial(forecaster.update, today),
+            partial(forecaster.predict, future),
+        ):
+            step(), marks.append(time.perf_counter())
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        line = "  {:,} series: fit {:.2f} s, update {:.3f} s, predict {:.2f} s; {:.1f} GB"
+        print(line.format(count, *np.diff(marks), peak), flush=True)

@@ -81,9 +81,9 @@ def bicycles():
     return Task(_table(rows.index, rows["bikers"].fillna(0), known), "h", 168, "US", 6, 24 * 31)
 
 
-def chain(count=24, length=900, seed=0):
+def chain(count=24, length=900, has_new_shops=True):
     """Japanese shops with prices, promotions and holidays. One in six has opened lately."""
-    rng, days = np.random.default_rng(seed), pd.date_range("2022-01-01", periods=length)
+    rng, days = np.random.default_rng(0), pd.date_range("2022-01-01", periods=length)
     is_holiday = days.isin(pd.to_datetime([*holidays.Japan(years=range(2022, 2030))]))
     is_new_year, shape = days.day_of_year <= 3, (count, length)
 
@@ -108,7 +108,7 @@ def chain(count=24, length=900, seed=0):
     known = {"price": price.ravel(), "promotion": promotion.ravel() * 1}
     table = _table(np.tile(days, count), sales.ravel(), known, np.arange(count).repeat(length))
     is_open = (table["unique_id"] % 6 < 5) | (table["ds"] >= days[-190])
-    return Task(table[is_open], "D", 28, "JP", 3, 60)
+    return Task(table[is_open] if has_new_shops else table, "D", 28, "JP", 3, 60)
 
 
 TASKS = (chicago, electricity, daily_electricity, births, pizzas, bicycles, chain)

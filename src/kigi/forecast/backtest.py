@@ -11,7 +11,8 @@ from kigi.forecast.series.histories import Histories
 from kigi.forecast.windows import Seasons, baselines, is_learnable, series_blocks
 from kigi.learn.progress import progress_listener
 
-_MOST_ORIGINS, _LEAST_ORIGINS, _ALL_ORIGINS, _MOST_STEPS = 160, 7, 3000, 200_000
+_MOST_ORIGINS, _LEAST_ORIGINS = 160, 7  # Of one series.
+_TRAINING_ORIGINS, _MOST_STEPS = (700, 4000), 200_000  # Of them all.
 _FIRST_ORIGIN = 2
 _TESTED_SHARE = 0.3
 _GOLDEN = (5**0.5 - 1) / 2
@@ -37,7 +38,7 @@ def choose_origins(histories: Histories, seasons: Seasons, horizon: int) -> Orig
     span = _MOST_ORIGINS if longest <= 24 else max(3 * _MOST_ORIGINS, 2 * longest, 10 * horizon)
     earliest = np.maximum(_FIRST_ORIGIN, np.minimum(2 * cycle, sizes // 2))
     spans = np.clip(sizes - 1 - earliest, 0, span)[:, None]
-    each = min(_MOST_ORIGINS, min(_ALL_ORIGINS, _MOST_STEPS // horizon) // count)
+    each = min(_MOST_ORIGINS, _budget(count, horizon) // count)
     each = max(each, _LEAST_ORIGINS)
     # Uneven steps, so that the origins do not all fall on one weekday.
     jitter = np.arange(count * each).reshape(count, each) * _GOLDEN % 1
@@ -52,9 +53,13 @@ def choose_origins(histories: Histories, seasons: Seasons, horizon: int) -> Orig
     return origins.take(has_value)
 
 
+def _budget(count: int, horizon: int) -> int:
+    return min(int(np.clip(_LEAST_ORIGINS * count, *_TRAINING_ORIGINS)), _MOST_STEPS // horizon)
+
+
 def training_origins(origins: Origins, count: int, horizon: int) -> Origins:
     """Those of a sample of the series."""
-    most = min(_ALL_ORIGINS, _MOST_STEPS // horizon)
+    most = _budget(count, horizon)
     return origins.take(origins.series % min(count, len(origins.series) // (most + 1) + 1) == 0)
 
 
@@ -71,11 +76,7 @@ class Replay:
         self._part = part = histories.cut(some, histories.ends[some], most)
         self._last = part.bounds[self._own + 1] - 1
         self._at = self._last - (part.ends[self._own] - self.origins)
-        scaled = effects.inputs.scaled(
-            part.known, effects.inputs.centres_of(part, some)[part.owners]
-        )
-        total, own = effects.at(some[part.owners], part.positions, scaled)
-        adjusted = effects.without(part.values, some[part.owners], total, own)
+        adjusted, total, _ = effects.adjusted(part, some)
         timeline = effects.dates.timeline
         self.windows = baselines(
             part, adjusted, self._own, self.origins, timeline, seasons, horizon

@@ -113,7 +113,11 @@ def _check_effects(effects: Effects, n_inputs: int, lengths: tuple[int, ...]) ->
     require(
         all(_is(a, n_inputs) for a in (inputs.spreads, inputs.lows, inputs.highs)), "bad inputs"
     )
-    n_bends = len(inputs.bends)
+    require(
+        _is(inputs.lagged, len(inputs.lagged), kind="i") and 0 < inputs.lag_gain <= 1, "bad lags"
+    )
+    require(set(inputs.lagged) <= set(range(n_inputs)), "bad lags")
+    n_inputs, n_bends = inputs.width, len(inputs.bends)
     require(_is(inputs.bends, n_bends) and _is(inputs.bent, n_bends, kind="i"), "bad inputs")
     require((inputs.spreads > 0).all() and set(inputs.bent) <= set(range(n_inputs)), "bad inputs")
     require(_is(effects.coefficients, rows, n_inputs + n_bends + dates.n_terms), "bad effects")

@@ -17,9 +17,9 @@ from kigi.model.model import Model
 WEIGHTS_SHAPE = (1 + N_RESULTS - TRAITS, TRAITS - ALTERNATIVES)
 _LEAST_ORIGINS, _MOST_ROWS, _ROWS_PER_ORIGIN = 8, 4000, 8
 _HALF_WEIGHT_ORIGINS = 20  # With so many origins to learn from, half of the correction is made.
-_PENALTY = 15.0
-_RIDGE, _TREES = 0.7, 0.5  # Less than 1, as both learn partly from luck.
-_ORIGINS_FOR_TREES = 300
+_PENALTY, _PENALTY_WITH_PRIOR = 5.0, 20.0
+_RIDGE, _TREES = 0.7, 0.7  # Less than 1, as both learn partly from luck.
+_ORIGINS_FOR_TREES, _ORIGINS_FOR_TREES_WITH_PRIOR = 90, 300
 _EXACT = 1e-9  # A usual error below this share of the values is only rounding.
 _LARGEST_ERROR = 30
 
@@ -80,17 +80,22 @@ def fit_correction(
     alternatives, distance = np.split(features, [TRAITS - ALTERNATIVES], axis=1)
     X = np.hstack([alternatives, alternatives * distance[:, :1]])
     credibility = n_origins / (n_origins + _HALF_WEIGHT_ORIGINS)
-    coefficients = credibility * _RIDGE * _ridge(X, y, weights, n_origins)
+    has_prior = prior.weights.any()
+    penalty = (_PENALTY_WITH_PRIOR if has_prior else _PENALTY) / n_origins
+    coefficients = credibility * _RIDGE * _ridge(X, y, weights, penalty)
     total = prior.weights.copy()
     total[:2] += coefficients.reshape(2, -1)
-    if n_origins < _ORIGINS_FOR_TREES:
+    if n_origins < (_ORIGINS_FOR_TREES_WITH_PRIOR if has_prior else _ORIGINS_FOR_TREES):
         return Correction(total)
     settings = BoostSettings(
-        rounds=60, patience=10, learning_rate=0.15, max_leaf_nodes=8, max_bins=32,
+        rounds=30, patience=5, learning_rate=0.2, max_leaf_nodes=8, max_bins=32,
         min_samples_leaf=max(20, len(y) // 200), column_share=0.4, seed=seed,
     )  # fmt: skip
     rest, held_out = y - np.einsum("ni,i->n", X, coefficients), is_held_out[known.nonzero()[0]]
-    trees = boosted(features, rest, weights, "absolute_error", settings, held_out)
+    limit = 1.5 * np.abs(rest).mean()  # So that the trees go for the median.
+    trees = boosted(
+        features, np.clip(rest, -limit, limit), weights, "squared_error", settings, held_out
+    )
     return Correction(total, trees, _TREES if trees else 0.0)
 
 
@@ -98,11 +103,11 @@ def _features(windows: Array) -> Array:
     return windows[:, ALTERNATIVES:].transpose(0, 2, 1)
 
 
-def _ridge(X: Array, y: Array, weights: Array, n_origins: int) -> Array:
+def _ridge(X: Array, y: Array, weights: Array, penalty: float) -> Array:
     """Shrunk toward no correction. Outlying errors count for less."""
     usual = np.average(np.abs(y), weights=weights) + 1e-9
     weights = weights / np.maximum(1, np.abs(y) / (1.5 * usual))
     design, shares = np.ascontiguousarray(X.T), weights / weights.sum()
-    penalty = np.full(len(design), _PENALTY * usual**2 / n_origins + 1e-6)
+    penalties = np.full(len(design), penalty * usual**2 + 1e-6)
     moments = np.einsum("in,n->i", design * shares, y)
-    return solve_ridge(gram_matrix(design, shares), penalty, moments)
+    return solve_ridge(gram_matrix(design, shares), penalties, moments)

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
 from kigi.arrays import Array
 
 _PRIOR_GROWTH, _PRIOR_ORIGINS = 0.2, 15
 _LEAST_GROWTH, _MOST_GROWTH = -0.25, 1.0  # Beyond the growth that the errors were scaled by.
-_PRIOR_REACH, _REACH_ORIGINS = 1.6, 4  # Errors are a little larger than those that were fitted.
-_LUCK, _FREEDOM = 0.5, 2
 
 
 @dataclass(frozen=True)
@@ -26,14 +24,12 @@ def fit_spread(errors: Array, weights: Array, coverage: float) -> Spread:
     steps, known = np.arange(1, errors.shape[1] + 1), ~np.isnan(errors)
     n_origins, tail = int(known.any(axis=1).sum()), (1 + coverage) / 2
     sizes, weights = np.where(known, np.abs(errors), 0), np.where(known, weights, 0)
-    growth, reach = _growth(sizes, weights, n_origins), _PRIOR_REACH * ndtri(tail)
+    growth, reach = _growth(sizes, weights, n_origins), ndtri(tail)
     if n_origins:
         sizes, weights = (sizes / steps**growth)[known], weights[known]
         seen = np.quantile(sizes, coverage, weights=weights, method="inverted_cdf")
-        reach += (seen - reach) * n_origins / (n_origins + _REACH_ORIGINS)
-    # Forecasts from neighbouring dates share their luck, so they are worth fewer than they are.
-    degrees_of_freedom = _FREEDOM + n_origins / len(steps) ** _LUCK
-    return Spread(float(reach * stdtrit(degrees_of_freedom, tail) / ndtri(tail)), growth)
+        reach += (seen - reach) * n_origins / (n_origins + _PRIOR_ORIGINS)
+    return Spread(float(reach * (1 + 1 / (1 + n_origins))), growth)  # Few errors may be lucky.
 
 
 def _growth(sizes: Array, weights: Array, n_origins: int) -> float:

@@ -46,6 +46,7 @@ class _Block:
         gains when it is added to those before it."""
         level = self.learned.correction.applied(self.windows) - self.windows[:, SEASON]
         forecasts = [self.bands(np.zeros_like(self.scaled), with_holidays=False)[0]]
+        owners = np.append(owners, owners[self.learned.effects.inputs.lagged])
         forecasts += [self.bands(self.scaled * (owners < n))[0] for n in range(n_known + 1)]
         return np.diff([level, *forecasts], axis=0, prepend=0)
 
@@ -78,12 +79,12 @@ def _blocks(group: Group, known: Array, needs_future: bool) -> Iterator[_Block]:
         series = live[block]
         part = panel.histories.cut(series, origins[series])
         odd, centres = np.zeros(len(part.values), bool), effects.inputs.centres_of(part, series)
+        adjusted, _, past = effects.adjusted(part, series)
         windows = baselines(
-            part, effects.adjusted(part, series), np.arange(len(part)), origins[series],
+            part, adjusted, np.arange(len(part)), origins[series],
             panel.timeline, learned.seasons, horizon, odd,
         )  # fmt: skip
-        scaled = effects.inputs.scaled(known[series], centres[:, None])
-        scaled = scaled.reshape(len(series) * horizon, known.shape[2])
+        scaled = effects.inputs.of_future(known[series], centres, past[part.bounds[1:] - 1])
         own = replace(learned, effects=effects)
         yield _Block(own, series, part, origins[series], windows, odd, scaled)
 

@@ -35,11 +35,6 @@ class Effects:
     profiles: tuple[Array, ...] = ()  # Each is series × the points of a season.
     yearly: Array | None = None  # Likewise, for a season too long for a window to learn.
 
-    @property
-    def is_empty(self) -> bool:
-        learned = (self.labels, self.trees, self.profiles, self.yearly is not None)
-        return not (self.coefficients.any() or any(learned))
-
     def rows_of(self, series: Array) -> Array:
         return np.minimum(series, len(self.units) - 1)
 
@@ -77,20 +72,15 @@ class Effects:
         get = self.labels.get
         return np.array([get(label.rpartition("|")[0], 0.0) + get(label, 0.0) for label in labels])
 
-    def adjusted(self, histories: Histories, series: Array) -> Array:
-        """The values of some series as they would have been without the effects."""
-        if self.is_empty:
-            return histories.values
-        owners, centres = histories.owners, self.inputs.centres_of(histories, series)
-        scaled = self.inputs.scaled(histories.known, centres[owners])
-        return self.without(
-            histories.values, series[owners], *self.at(series[owners], histories.positions, scaled)
-        )
-
-    def without(self, values: Array, series: Array, effects: Array, own: Array) -> Array:
+    def adjusted(self, histories: Histories, series: Array) -> tuple[Array, Array, Array]:
+        """Some series' values as they would have been without the effects, those effects, and the
+        inputs that they came from."""
+        scaled = self.inputs.of_history(histories, self.inputs.centres_of(histories, series))
+        owners, values = series[histories.owners], histories.values
+        effects, own = self.at(owners, histories.positions, scaled)
         if self.is_relative:
-            return np.where(own < LEAST_EFFECT, np.nan, values / np.exp(effects))
-        return values - effects * self.units[self.rows_of(series)]
+            return np.where(own < LEAST_EFFECT, np.nan, values / np.exp(effects)), effects, scaled
+        return values - effects * self.units[self.rows_of(owners)], effects, scaled
 
     def applied(self, values: Array, series: Array, effects: Array) -> Array:
         """`values` and `effects` have a row for each of `series`."""

@@ -12,9 +12,10 @@ from kigi.forecast.effects.leftovers import Leftovers, leftovers_of
 from kigi.forecast.effects.lines import fit_lines
 from kigi.forecast.effects.profiles import fit_profiles
 from kigi.forecast.series.histories import Histories
-from kigi.forecast.trees import boosted
+from kigi.forecast.trees import boosted, tree_scores
 from kigi.forecast.windows import Seasons
 from kigi.learn.boosting.settings import BoostSettings
+from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.table.dates.instants import DAY
 
@@ -22,13 +23,19 @@ _ROWS_FOR_TREES, _MOST_TREE_ROWS = 150, 100_000
 _MONTHS_FOR_TRADING_DAYS = 36
 _SURE = 2.0  # A holiday's own part is dropped below this many times the variance of its mean.
 _HELD_OUT = 5  # One stretch of time in so many tells the trees when to stop.
+_TURNS = 2
+_TREES = BoostSettings(
+    rounds=70, patience=6, learning_rate=0.15, max_leaf_nodes=16, max_bins=63, min_samples_leaf=10,
+    l2_regularization=5.0, column_share=0.6,
+)  # fmt: skip
 
 
 def fit_effects(histories: Histories, dates: Dates, seasons: Seasons, seed: int) -> Effects:
-    timeline, owners, inputs = dates.timeline, histories.owners, fit_inputs(histories)
+    timeline, owners = dates.timeline, histories.owners
+    inputs = fit_inputs(histories, DAY // timeline.step if dates.is_daily else 0)
     leftovers, units = leftovers_of(histories, timeline, seasons)
     is_relative = leftovers.is_relative
-    n_terms = len(inputs.spreads) + len(inputs.bends) + dates.n_terms
+    n_terms = inputs.width + len(inputs.bends) + dates.n_terms
     effects = Effects(dates, inputs, is_relative, units, np.zeros((len(units), n_terms)), {})
     yearly = seasons.yearly if histories.sizes.max() >= 1.25 * (seasons.yearly or 0) else None
     has_causes = len(inputs.spreads) > 0 or dates.holidays is not None
@@ -37,7 +44,7 @@ def fit_effects(histories: Histories, dates: Dates, seasons: Seasons, seed: int)
         effects = _fit_causes(effects, leftovers, seed)
     if yearly is None and len(histories) == 1:
         return effects
-    adjusted = effects.adjusted(histories, np.arange(len(histories))) / units[owners]
+    adjusted = effects.adjusted(histories, np.arange(len(histories)))[0] / units[owners]
     profiles, year = fit_profiles(
         histories, adjusted, timeline, seasons.lengths, yearly, is_relative
     )
@@ -47,7 +54,7 @@ def fit_effects(histories: Histories, dates: Dates, seasons: Seasons, seed: int)
 def _fit_causes(effects: Effects, leftovers: Leftovers, seed: int) -> Effects:
     histories, inputs = leftovers.histories, effects.inputs
     owners, dated = histories.owners, effects.dates.at(histories.positions)
-    scaled = inputs.scaled(histories.known, inputs.centres[owners])
+    scaled = inputs.of_history(histories, inputs.centres)
     total = np.zeros(len(owners))
     if effects.coefficients.size:
         dated_terms = (term[dated.index] for term in dated.terms.T.astype(np.float32))
@@ -91,22 +98,25 @@ def _label_effects(
 def _fit_trees(
     leftovers: Leftovers, total: Array, scaled: Array, dated: Dated, seed: int
 ) -> Model | None:
-    distances, weights = leftovers.after(total)
-    rows = np.flatnonzero(weights > 0)
-    if len(rows) > _MOST_TREE_ROWS:
+    """In turns with the level and the season, which at first hold some of what trees explain."""
+    rows = np.flatnonzero(~np.isnan(leftovers.values))
+    is_sampled = len(rows) > _MOST_TREE_ROWS
+    if is_sampled:
         rows = np.sort(np.random.default_rng(seed).choice(rows, _MOST_TREE_ROWS, replace=False))
-    if len(rows) < _ROWS_FOR_TREES or np.abs(distances[rows]).mean() < 1e-6:
-        return None
-    distances, index = distances[rows], dated.index[rows]
-    limit = 6 * np.sqrt(np.average(distances**2, weights=weights[rows]))
-    distances = np.clip(distances, -limit, limit)
-    settings = BoostSettings(
-        rounds=150, patience=10, learning_rate=0.1, max_leaf_nodes=16, max_bins=63,
-        min_samples_leaf=10, l2_regularization=5.0, column_share=0.6, seed=seed,
-    )  # fmt: skip
-    is_held_out = dated.days[index] // 3 % _HELD_OUT == 2
-    target, loss = (
-        (distances + 1, "poisson") if leftovers.is_relative else (distances, "squared_error")
-    )
-    features = tree_features(scaled[rows], dated, index)
-    return boosted(features, target, weights[rows], loss, settings, is_held_out)
+    features, models = tree_features(scaled[rows], dated, dated.index[rows]), []
+    is_held_out = dated.days[dated.index[rows]] // 3 % _HELD_OUT == 2
+    loss = "poisson" if leftovers.is_relative else "squared_error"
+    for _ in range(1 if is_sampled else _TURNS):
+        distances, weights = (array[rows] for array in leftovers.after(total))
+        if (used := weights > 0).sum() < _ROWS_FOR_TREES or np.abs(distances).mean() < 1e-6:
+            break
+        limit = 6 * np.sqrt(np.average(distances**2, weights=weights))
+        target = np.clip(distances[used], -limit, limit) + leftovers.is_relative
+        settings = replace(_TREES, seed=seed)
+        model = boosted(features[used], target, weights[used], loss, settings, is_held_out[used])
+        if model is None:
+            break
+        models.append(model)
+        total[rows] += tree_scores(model, features)
+    trees = Forest.joined([model.trees for model in models])
+    return replace(models[0], trees=trees) if models else None

@@ -6,6 +6,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.forecast.series.histories import Histories
+from kigi.kernels.smoothing.decompose import fading_means
 
 _BEYOND = 0.5  # An effect goes on past the values seen for this share of their range.
 _BENDS, _VALUES_TO_BEND, _ROWS_TO_BEND = (0.2, 0.5, 0.8), 20, 60
@@ -22,6 +23,9 @@ class Inputs:
     spreads: Array
     lows: Array
     highs: Array
+    # A hot day's effect lasts, so the recent mean of these inputs is an input too.
+    lagged: Array
+    lag_gain: float
     bent: Array  # The input of each bend in the lines,
     bends: Array  # and where it lies.
 
@@ -39,6 +43,25 @@ class Inputs:
         sizes = np.where(self.is_relative & (centres > 0), centres, 1) * self.spreads
         return np.clip(np.nan_to_num((known - centres) / sizes), self.lows, self.highs)
 
+    def of_history(self, histories: Histories, centres: Array) -> Array:
+        """The scaled inputs of each value, and then the recent means up to the step before."""
+        scaled = self.scaled(histories.known, centres[histories.owners])
+        return _with_lags(scaled, histories, self.lagged, self.lag_gain)
+
+    def of_future(self, known: Array, centres: Array, last: Array) -> Array:
+        """Likewise for series × steps ahead, going on from the `last` row of each history."""
+        count = len(self.spreads)
+        scaled = self.scaled(known, centres[:, None])
+        before = np.concatenate([last[:, None, :count], scaled[:, :-1]], axis=1)[..., self.lagged]
+        means = _fading_means(before, self.lag_gain, last[:, None, count:])
+        return np.concatenate([scaled, means], axis=2).reshape(
+            known.shape[0] * known.shape[1], self.width
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.spreads) + len(self.lagged)
+
     def terms(self, scaled: Array) -> list[Array]:
         """The inputs, and then each bend's distance outward. All are 0 at the usual value."""
         bends = zip(self.bent.tolist(), self.bends.tolist(), strict=True)
@@ -46,7 +69,24 @@ class Inputs:
         return [*scaled.T, *(np.maximum(distance, 0) for distance in outward)]
 
 
-def fit_inputs(histories: Histories) -> Inputs:
+def _with_lags(scaled: Array, histories: Histories, lagged: Array, gain: float) -> Array:
+    both = np.hstack([scaled, np.empty((len(scaled), len(lagged)))])
+    for place, column in enumerate(lagged.tolist(), scaled.shape[1]):
+        means = np.empty(len(scaled))
+        fading_means(scaled[:, column].copy(), histories.bounds, gain, means)
+        both[:, place] = means
+    return both
+
+
+def _fading_means(values: Array, gain: float, start: Array) -> Array:
+    means, mean = np.empty_like(values), start[:, 0]
+    for step in range(values.shape[1] if values.size else 0):
+        means[:, step] = mean = mean + gain * (values[:, step] - mean)
+    return means
+
+
+def fit_inputs(histories: Histories, steps_per_day: int) -> Inputs:
+    """`steps_per_day` is 0 for steps longer than a day, over which nothing lasts."""
     known, count = histories.known, histories.known.shape[1]
     is_flag = ((known == 0) | (known == 1) | np.isnan(known)).all(axis=0)
     is_relative = ~(known <= 0).any(axis=0) & ~is_flag
@@ -63,7 +103,9 @@ def fit_inputs(histories: Histories) -> Inputs:
     spreads[is_flag | (spreads == 0)] = 1
     lows, highs = distances.min(axis=0) / spreads, distances.max(axis=0) / spreads
     beyond = np.where(is_flag, 0, _BEYOND * (highs - lows))
+    lagged = np.flatnonzero(~is_flag & (steps_per_day > 0) & (len(known) >= _ROWS_TO_BEND))
     sample = distances[:: len(known) // _SAMPLE | 1] / spreads
+    sample = np.hstack([sample, sample[:, lagged]])
     bends = [
         (i, at)
         for i, column in enumerate(sample.T)
@@ -73,6 +115,6 @@ def fit_inputs(histories: Histories) -> Inputs:
     ]
     bent, places = np.reshape(bends, (-1, 2)).T
     return Inputs(
-        centres, is_flag, is_relative, spreads, lows - beyond, highs + beyond,
-        bent.astype(np.int64), places.copy(),
+        centres, is_flag, is_relative, spreads, lows - beyond, highs + beyond, lagged,
+        1 / max(1, steps_per_day / 2),        bent.astype(np.int64), places.copy(),
     )  # fmt: skip

@@ -109,3 +109,13 @@ def mark_shocks(
         rows, n = slice(bounds[series], bounds[series + 1]), bounds[series + 1] - bounds[series]
         if n > longest:
             find_shocks(values[rows], logs[rows], n, 1, longest, odd[rows], work[0], work[1])
+
+
+@kernel
+def fading_means(values: Array, bounds: Array, gain: float, out: Array) -> None:
+    """Of the values before each, from 0 at a series' start."""
+    for series in range(len(bounds) - 1):
+        mean = 0.0
+        for t in range(bounds[series], bounds[series + 1]):
+            out[t] = mean
+            mean += gain * (values[t] - mean)

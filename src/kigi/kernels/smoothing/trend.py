@@ -7,7 +7,6 @@ from kigi.kernels.runtime.jit import subkernel
 
 SMOOTHED = 200  # So many of the last values.
 ERROR_MEMORY = 0.985
-DRIFT_MEMORY = 0.99
 TEMPERING = 0.3  # At 1, the settings would be weighted by their likelihoods.
 LEVEL_GAINS = (0.03, 0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0)
 # Each goes with each of six trends. The first is flat, and the others start with the drift.
@@ -19,13 +18,13 @@ N_SETTINGS = 48
 
 @subkernel
 def find_drift(filled: Array, first: int, n: int) -> float:
-    """The slope of a line through the values."""
+    """The slope of a line through the values, of which the recent ones weigh more."""
     weight, total, sum_t, sum_tt, sum_y, sum_ty = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
     for age in range(n - first):
         rise = filled[n - 1] - filled[n - 1 - age]
         total, sum_t, sum_tt = total + weight, sum_t + weight * age, sum_tt + weight * age * age
         sum_y, sum_ty = sum_y + weight * rise, sum_ty + weight * age * rise
-        weight *= DRIFT_MEMORY
+        weight *= 1 - 2 / max(SMOOTHED, n - first)
     return (total * sum_ty - sum_t * sum_y) / max(total * sum_tt - sum_t * sum_t, 1e-12)
 
 

@@ -15,9 +15,8 @@ SEASON = 2
 OTHER_READING = 3  # What would change if a recent shock were read the other way.
 FLOOR = 4
 ALTERNATIVES = 5
-N_ALTERNATIVES = 15
-TRAITS = 20  # The distance ahead, the strength of the trend, and the level's gain.
-N_RESULTS = 23
+TRAITS = 21  # The distance ahead, the strength of the trend, and the level's gain.
+N_RESULTS = 24
 # The rows of the scratch space, after those that the functions called from here may use.
 CLEANED = 6
 ODD = 7
@@ -112,7 +111,7 @@ def extrapolate(
     for row in range(N_RESULTS):
         for h in range(horizon):
             out[row][h] = 0.0
-    cycle = 0
+    cycle, longest = 0, 4
     for season in range(len(lengths)):
         length, phase = lengths[season], phases[season]
         if n < max(LEAST_CYCLES * length, length + 3):
@@ -137,25 +136,29 @@ def extrapolate(
             series[t] -= profile[phase[t]]
             leftover[t] = 0.0 if math.isnan(series[t]) else leftover[t] - profile[phase[t]]
         row, cycle = ALTERNATIVES + (8 if cycle == 0 else 10), length if cycle == 0 else cycle
+        longest = length
         for h in range(horizon):
             last = n - length + (gap + h) % length
             out[SEASON][h] += profile[phase[n + h]]
             out[row][h] = leftover[last]
             out[row + 1][h] = leftover[last - length] if last >= length else 0.0
     fill_gaps(series, n, filled)
-    first, last, count = max(0, n - SMOOTHED), n - 1, 0
+    last = n - 1
     while math.isnan(series[last]):
         last -= 1
     first, span = max(0, last + 1 - SMOOTHED), max(cycle, 4)
-    drift = find_drift(filled, first, last + 1)
+    drift = find_drift(filled, 0, last + 1)
     level, gain, error, worth = smooth(series, first, n, drift, is_sparse, profile, work)
-    walk = (filled[last] - filled[first]) / max(last - first, 1)
+    walk = (filled[last] - filled[0]) / max(last, 1)
+    if last < 3:  # A line fits so few values too well.
+        error = max(error, abs(walk) / 2 if last > 0 else 0.1)
     recent = find_drift(filled, max(first, last - span), last + 1)
     # A slope that the noise of the level could explain is pulled toward half of the drift.
     doubt = min(1.0, 3 * error * gain / (abs(drift) + 1e-12))
     for k in range(4):
         count = 1 if k == 0 else 3 if k == 1 else span if k == 2 else 4 * span
         leftover[k] = mean_before(filled, last + 1, count, drift) + drift * (n - 1 - last) - level
+    settled = mean_before(filled, last + 1, 2 * longest, drift / 2) - level
     for h in range(horizon):
         steps = gap + h + 1
         rise = damped_rise(profile, steps)
@@ -170,9 +173,15 @@ def extrapolate(
         out[ALTERNATIVES + 6][h] = walk * steps - rise
         out[ALTERNATIVES + 7][h] = (recent * min(steps, span) - rise * min(steps, span) / steps) / 2
         out[ALTERNATIVES + 12][h] = out[SEASON][h] / 5
+        out[ALTERNATIVES + 15][h] = settled
+        out[TRAITS][h] = (
+            steps
+            / (steps + (per_year / 2 + 2.5 if per_year < 12 else span if per_year > 367 else 8))
+            - 0.5
+        )
         out[TRAITS + 1][h] = abs(drift) * span / (abs(drift) * span + 2 * error) - 0.5
         out[TRAITS + 2][h] = gain - 0.5
-    return error, worth
+    return error * (1 + (2 + cycle) / (n + 2)), worth  # A short window is fitted too well.
 
 
 @subkernel
@@ -245,4 +254,3 @@ def forecast_window(
         out[BASELINE][h] *= size
         out[SEASON][h] *= size
         out[SCALE][h], out[OTHER_READING][h], out[FLOOR][h] = usual * size, change * size, floor
-        out[TRAITS][h] = steps / (steps + min(per_year / 2 + 2.5, 8.0)) - 0.5

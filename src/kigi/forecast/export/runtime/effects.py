@@ -41,15 +41,21 @@ def usual_inputs(series: Any, window: list[Any]) -> list[float]:
     return centres
 
 
-def scaled_inputs(group: Any, known: list[float], centres: list[float]) -> list[float]:
-    scaled = []
-    for i in range(len(known)):
-        size = centres[i] if group["is_share"][i] and centres[i] > 0 else 1.0
-        value = (known[i] - centres[i]) / (size * group["spreads"][i])
-        scaled.append(
-            min(max(0.0 if math.isnan(value) else value, group["lows"][i]), group["highs"][i])
-        )
-    return scaled
+def scaled_inputs(group: Any, steps: list[Any], centres: list[float]) -> list[Any]:
+    """Each step's inputs, and then the recent means of some up to the step before."""
+    rows, lagged = [], group["lagged"]
+    means = [0.0 for _ in lagged]
+    for known in steps:
+        scaled = []
+        for i in range(len(known)):
+            size = centres[i] if group["is_share"][i] and centres[i] > 0 else 1.0
+            value = (known[i] - centres[i]) / (size * group["spreads"][i])
+            value = 0.0 if math.isnan(value) else value
+            scaled.append(min(max(value, group["lows"][i]), group["highs"][i]))
+        rows.append([*scaled, *means])
+        for i in range(len(lagged)):
+            means[i] += group["lag_gain"] * (scaled[lagged[i]] - means[i])
+    return rows
 
 
 def part_of(clock: Any, part: str) -> Any:

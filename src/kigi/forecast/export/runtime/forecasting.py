@@ -77,15 +77,14 @@ def known_ahead(model: Any, series: Any, origin: Any) -> list[Any]:
     return known
 
 
-def smoothed(model: Any, series: Any, origin: Any, centres: list[float]) -> list[Any]:
+def smoothed(model: Any, series: Any, origin: Any, scaled: list[Any]) -> list[Any]:
     """The results of `forecast_window`, on the history without its effects."""
     group, horizon = series["group"], model["horizon"]
     end, window = series["window"]
     n, adjusted = len(window), []
     positions = [end + 1 - n + t if t < n else origin + 1 - n + t for t in range(n + horizon)]
     for t in range(n):
-        scaled = scaled_inputs(group, window[t][1], centres)
-        effect, own = effects_at(model, series, positions[t], scaled)
+        effect, own = effects_at(model, series, positions[t], scaled[t])
         if not group["is_relative"]:
             adjusted.append(window[t][0] - effect * row_of(group["units"], series))
         else:
@@ -124,13 +123,14 @@ def forecast_series(model: Any, series: Any) -> list[Any]:
     last = group["last_holiday"]
     if last is not None and local_time_at(model, group, origin + horizon) // DAY > last:
         fail(model["messages"]["holidays"], [date_parts(last * DAY)[0]])
-    known, centres = known_ahead(model, series, origin), usual_inputs(series, window)
-    out = smoothed(model, series, origin, centres)
+    known = [*[step[1] for step in window], *known_ahead(model, series, origin)]
+    scaled = scaled_inputs(group, known, usual_inputs(series, window))
+    out = smoothed(model, series, origin, scaled)
     for h in range(horizon):
         middle = out[BASELINE][h] + correction_at(group, out, h) * out[SCALE][h]
         width = group["reach"] * (origin - end + h + 1) ** group["growth"] * out[SCALE][h]
-        other, scaled = out[OTHER_READING][h], scaled_inputs(group, known[h], centres)
-        effect = effects_at(model, series, origin + h + 1, scaled)[0]
+        other = out[OTHER_READING][h]
+        effect = effects_at(model, series, origin + h + 1, scaled[len(window) + h])[0]
         row = [write_time(model, group, origin + h + 1)]
         for value in [middle, middle - width + min(other, 0.0), middle + width + max(other, 0.0)]:
             if group["is_relative"]:
