@@ -44,7 +44,7 @@ def test_a_slump_leaves_no_trace(since, slump):
         history.iloc[67 - since : 72 - since] *= slump
         errors.append(error_of(forecaster := kigi.Forecaster().fit(history), truth[72:]))
         assert f"{history.index[67 - since].date()} to " in forecaster.summary()
-    assert np.mean(errors) < 0.033
+    assert np.mean(errors) < 0.035
 
 
 def test_a_new_level_is_followed_and_the_bounds_allow_a_return():

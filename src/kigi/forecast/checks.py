@@ -54,8 +54,12 @@ def _check_timeline(timeline: Timeline) -> None:
 
 def _check_panel(panel: Panel, n_inputs: int, horizon: int) -> None:
     histories, count = panel.histories, len(panel.members)
-    by_series = (histories.sizes, histories.ends, panel.observed, panel.steps)
+    by_series = (histories.sizes, histories.ends, panel.dropped_steps, panel.dropped_values)
     require(all(_is(array, count, kind="i") for array in by_series), "bad history")
+    require(
+        panel.dropped_values.min() >= 0 and (panel.dropped_values <= panel.dropped_steps).all(),
+        "bad history",
+    )
     total = len(histories.values)
     is_whole = ((histories.sizes >= 0) & (histories.sizes <= total)).all()
     require(is_whole and 0 < total == histories.sizes.sum(), "bad history")
@@ -71,7 +75,7 @@ def _check_panel(panel: Panel, n_inputs: int, horizon: int) -> None:
         require(((rows.series >= 0) & (rows.series < count)).all(), "bad rows")
     ends = histories.ends[panel.live]
     require(np.abs(ends).max() < 2**62 // panel.timeline.step, "bad times")
-    span = np.array([(ends - histories.sizes[panel.live]).min() + 1, ends.max() + horizon])
+    span = np.array([(ends - panel.steps[panel.live]).min() + 1, ends.max() + horizon])
     check_times(panel.timeline.style, panel.timeline.calendar.times(span))
 
 

@@ -143,4 +143,4 @@ def _group(panel: Panel, settings: ForecastSettings) -> Group:
         holidays = read_holidays(settings.holidays, *map(year_of, span.tolist()))
     dates = Dates(timeline, holidays)
     learned, tested = learn(histories, dates, settings.horizon, settings.coverage, settings.seed)
-    return Group(replace(panel, histories=histories.tail(learned.seasons.width)), learned, tested)
+    return Group(panel.keeping(learned.seasons.width), learned, tested)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import KigiError
-from kigi.forecast.effects.leftovers import leftovers_of
+from kigi.forecast.effects.leftovers import leftovers_of, units_of
 from kigi.forecast.series.known import infer_known
 from kigi.forecast.series.panel import Panel
 from kigi.forecast.series.rows import Roles, Rows
@@ -26,7 +26,7 @@ def useful_columns(table: Any, roles: Roles, rows: Rows, panel: Panel) -> tuple[
     if not names:
         return ()
     count = int(np.searchsorted(panel.histories.bounds[1:-1], _MOST_ROWS)) + 1
-    histories = panel.histories.cut(np.arange(count), panel.histories.ends[:count])
+    histories = panel.histories.of(np.arange(count))
     rows = rows.take(np.flatnonzero((rows.series < count) & ~np.isnan(rows.values)))
     ages = histories.ends[rows.series] - panel.timeline.positions(rows.times)
     is_held = (ages >= 0) & (ages < histories.sizes[rows.series])
@@ -34,7 +34,8 @@ def useful_columns(table: Any, roles: Roles, rows: Rows, panel: Panel) -> tuple[
     if not len(places):
         return ()
     seasons = seasons_of(panel.timeline, int(histories.sizes.max()))
-    leftovers = leftovers_of(histories, panel.timeline, seasons)[0]
+    is_relative = not (histories.values < 0).any()
+    leftovers = leftovers_of(histories, units_of(histories), panel.timeline, seasons, is_relative)
     distances, weights = leftovers.after(np.zeros(len(histories.values)))
 
     def detrended(values: Array) -> Array:

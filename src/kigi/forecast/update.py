@@ -50,13 +50,14 @@ def _taking(model: ForecastModel, group: Group, rows: Rows) -> Group:
     else:
         _refuse_between_steps(model, panel, rows.take(~np.isnan(rows.values)))
     # Rows older than a series' window would count its values twice.
-    held, sizes = len(panel.histories), panel.histories.sizes
-    firsts = np.full(len(panel.members), -(2**62))
-    firsts[:held] = np.where(panel.steps > sizes, panel.histories.ends + 1 - sizes, firsts[:held])
-    panel = panel.taking(rows.take(timeline.positions(rows.times) >= firsts[rows.series]))
+    histories, width = panel.histories, group.learned.seasons.width
+    firsts, is_cut = np.full(len(panel.members), -(2**62)), np.flatnonzero(panel.dropped_steps)
+    firsts[is_cut] = (histories.ends + 1 - histories.sizes)[is_cut]
+    panel = panel.taking(
+        rows.take(timeline.positions(rows.times) >= firsts[rows.series]), most=width
+    )
     timeline.refuse_far_future(int(panel.origins.max()), model.horizon)
-    histories = panel.histories.tail(group.learned.seasons.width)
-    return replace(group, panel=replace(panel, histories=histories))
+    return replace(group, panel=panel.keeping(width))
 
 
 def _refuse_between_steps(model: ForecastModel, panel: Panel, rows: Rows) -> None:

@@ -20,7 +20,7 @@ class Dated(NamedTuple):
     """Each array has a row for each distinct position, but `index`, which finds a value's row."""
 
     index: Array
-    days: Array
+    days: Array  # Numbered from 0. A longer step counts as one.
     labels: list[str]
     terms: Array  # Those of holidays come first.
     parts: Array
@@ -66,7 +66,7 @@ class Dates:
             labels, terms = self.of_days(days)
             labels, terms = [labels[i] for i in own.tolist()], terms[own]
         else:
-            labels, terms = self.of_steps(distinct + first)
+            (labels, terms), own = self.of_steps(distinct + first), np.arange(len(distinct))
         return Dated(index, own, labels, terms, parts.reshape(len(self.parts), len(local)).T)
 
     def of_days(self, days: Array) -> tuple[list[str], Array]:

@@ -8,18 +8,21 @@ from kigi.arrays import Array
 from kigi.forecast.effects.dates import Dated, Dates
 from kigi.forecast.effects.effects import Effects, tree_features
 from kigi.forecast.effects.inputs import fit_inputs
-from kigi.forecast.effects.leftovers import Leftovers, leftovers_of
+from kigi.forecast.effects.leftovers import Leftovers, leftovers_of, units_of
 from kigi.forecast.effects.lines import fit_lines
 from kigi.forecast.effects.profiles import fit_profiles
 from kigi.forecast.series.histories import Histories
 from kigi.forecast.trees import boosted, tree_scores
 from kigi.forecast.windows import Seasons
+from kigi.kernels.runtime.threads import run, thread_count
+from kigi.kernels.smoothing.seasons import LEAST_CYCLES
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.table.dates.instants import DAY
 
 _ROWS_FOR_TREES, _MOST_TREE_ROWS = 150, 100_000
+_VALUES_AT_ONCE, _SAMPLED_VALUES, _LEAST_SAMPLE = 60_000, 200_000, 10
 _MONTHS_FOR_TRADING_DAYS = 36
 _SURE = 2.0  # A holiday's own part is dropped below this many times the variance of its mean.
 _HELD_OUT = 5  # One stretch of time in so many tells the trees when to stop.
@@ -31,39 +34,73 @@ _TREES = BoostSettings(
 
 
 def fit_effects(histories: Histories, dates: Dates, seasons: Seasons, seed: int) -> Effects:
-    timeline, owners = dates.timeline, histories.owners
+    timeline, units, n_values = dates.timeline, units_of(histories), len(histories.values)
     inputs = fit_inputs(histories, DAY // timeline.step if dates.is_daily else 0)
-    leftovers, units = leftovers_of(histories, timeline, seasons)
-    is_relative = leftovers.is_relative
-    n_terms = inputs.width + len(inputs.bends) + dates.n_terms
-    effects = Effects(dates, inputs, is_relative, units, np.zeros((len(units), n_terms)), {})
-    yearly = seasons.yearly if histories.sizes.max() >= 1.25 * (seasons.yearly or 0) else None
-    has_causes = len(inputs.spreads) > 0 or dates.holidays is not None
-    has_months = dates.has_trading_days and len(owners) >= _MONTHS_FOR_TRADING_DAYS
-    if has_causes or has_months or (timeline.step == DAY and dates.parts):
-        effects = _fit_causes(effects, leftovers, seed)
+    coefficients = np.zeros((len(units), inputs.width + len(inputs.bends) + dates.n_terms))
+    effects = Effects(dates, inputs, not (histories.values < 0).any(), units, coefficients, {})
+    has_months = dates.has_trading_days and n_values >= _MONTHS_FOR_TRADING_DAYS
+    if inputs.width or dates.holidays or has_months or (timeline.step == DAY and dates.parts):
+        effects = _fit_causes(effects, histories, seasons, seed)
+    yearly = (
+        seasons.yearly if histories.sizes.max() >= LEAST_CYCLES * (seasons.yearly or 0) else None
+    )
     if yearly is None and len(histories) == 1:
         return effects
-    adjusted = effects.adjusted(histories, np.arange(len(histories)))[0] / units[owners]
+
+    def adjusted(series: Array) -> Array:
+        part = histories.of(series)
+        return effects.adjusted(part, series)[0] / units[series].repeat(part.sizes)
+
+    values = np.concatenate(run(adjusted, _blocks(histories), thread_count(None)))
     profiles, year = fit_profiles(
-        histories, adjusted, timeline, seasons.lengths, yearly, is_relative
+        histories, values, timeline, seasons.lengths, yearly, effects.is_relative
     )
     return replace(effects, profiles=profiles, yearly=year)
 
 
-def _fit_causes(effects: Effects, leftovers: Leftovers, seed: int) -> Effects:
-    histories, inputs = leftovers.histories, effects.inputs
-    owners, dated = histories.owners, effects.dates.at(histories.positions)
-    scaled = inputs.of_history(histories, inputs.centres)
-    total = np.zeros(len(owners))
-    if effects.coefficients.size:
-        dated_terms = (term[dated.index] for term in dated.terms.T.astype(np.float32))
-        coefficients = fit_lines(leftovers, [*inputs.terms(scaled), *dated_terms])
+def _blocks(histories: Histories) -> list[Array]:
+    """Runs of series with few enough values to stay in the processor's cache."""
+    numbers = histories.bounds[:-1] // _VALUES_AT_ONCE
+    return np.split(np.arange(len(histories)), np.flatnonzero(np.diff(numbers)) + 1)
+
+
+def _fit_causes(effects: Effects, histories: Histories, seasons: Seasons, seed: int) -> Effects:
+    """What series share is learned from a sample of them."""
+    inputs, dates = effects.inputs, effects.dates
+
+    def prepared(series: Array) -> tuple[Leftovers, Array, Dated, list[Array]]:
+        part = histories.of(series)
+        scaled, dated = inputs.of_history(part, inputs.centres[series]), dates.at(part.positions)
+        terms = [*inputs.terms(scaled), *(term[dated.index] for term in dated.terms.T)]
+        leftovers = leftovers_of(
+            part, effects.units[series], dates.timeline, seasons, effects.is_relative
+        )
+        return leftovers, scaled, dated, terms
+
+    sample = np.flatnonzero(histories.sizes)
+    count = max(_LEAST_SAMPLE, len(sample) * _SAMPLED_VALUES // len(histories.values))
+    sample = np.sort(np.random.default_rng(seed).permutation(sample)[:count])
+    leftovers, scaled, dated, terms = prepared(sample)
+    if terms:
+        pooled, coefficients = fit_lines(leftovers, terms), effects.coefficients.copy()
+        coefficients[:] = pooled.common
+
+        def fit_own(series: Array) -> None:
+            if histories.sizes[series].any():
+                own, _, _, own_terms = prepared(series)
+                coefficients[series] = fit_lines(own, own_terms, pooled).own
+
+        if len(sample) < np.count_nonzero(histories.sizes):
+            run(fit_own, _blocks(histories), thread_count(None))
+        coefficients[sample] = pooled.own
         effects = replace(effects, coefficients=coefficients)
-        total = effects.of_lines(owners, scaled, dated)
+    owners = sample[leftovers.histories.owners]
+    total = effects.of_lines(owners, scaled, dated)
     if any(dated.labels):
         general = [label.rpartition("|")[0] for label in dated.labels]
-        for labels in (general, general, dated.labels):  # A long closing takes two steps.
+        # The holidays themselves come first, or a closing would make the days near it look busy.
+        exact = [label if label.endswith("|0") else "" for label in general]
+        for labels in (exact, general, dated.labels):
             found = _label_effects(leftovers, total, dated, labels)
             sums = {name: effects.labels.get(name, 0.0) + own for name, own in found.items()}
             effects = replace(effects, labels={**effects.labels, **sums})

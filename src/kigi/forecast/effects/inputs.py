@@ -106,10 +106,13 @@ def fit_inputs(histories: Histories, steps_per_day: int) -> Inputs:
     lagged = np.flatnonzero(~is_flag & (steps_per_day > 0) & (len(known) >= _ROWS_TO_BEND))
     sample = distances[:: len(known) // _SAMPLE | 1] / spreads
     sample = np.hstack([sample, sample[:, lagged]])
+    longest = known[histories.owners == histories.sizes.argmax()]
+    is_rich = np.array([len(np.unique(column)) >= _VALUES_TO_BEND for column in longest.T], bool)
+    is_rich = np.append(is_rich, is_rich[lagged])
     bends = [
         (i, at)
         for i, column in enumerate(sample.T)
-        if len(column) >= _ROWS_TO_BEND and len(np.unique(column)) >= _VALUES_TO_BEND
+        if len(column) >= _ROWS_TO_BEND and is_rich[i]
         for at in np.unique(np.quantile(column, _BENDS))
         if column.min() < at < column.max()
     ]

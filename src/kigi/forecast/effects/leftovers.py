@@ -56,19 +56,19 @@ class Leftovers:
         return distances, weights
 
 
-def leftovers_of(
-    histories: Histories, timeline: Timeline, seasons: Seasons
-) -> tuple[Leftovers, Array]:
-    """Also each series' unit, and a last one for any other series."""
+def units_of(histories: Histories) -> Array:
+    """Each series' mean size, and a last one for any other series."""
     units = histories.means(np.abs(histories.values))
     usual = np.median(units[units > 0]) if (units > 0).any() else 1.0
-    units, length = np.append(np.where(units > 0, units, usual), usual), max([1, *seasons.lengths])
-    leftovers = Leftovers(
-        histories, histories.values / units[histories.owners],
-        timeline.phases(histories.positions, length), length, _reach(length, timeline.per_year),
-        is_relative=not (histories.values < 0).any(),
-    )  # fmt: skip
-    return leftovers, units
+    return np.append(np.where(units > 0, units, usual), usual)
+
+
+def leftovers_of(
+    histories: Histories, units: Array, timeline: Timeline, seasons: Seasons, is_relative: bool
+) -> Leftovers:
+    values, length = histories.values / units[histories.owners], max([1, *seasons.lengths])
+    phases, reach = timeline.phases(histories.positions, length), _reach(length, timeline.per_year)
+    return Leftovers(histories, values, phases, length, reach, is_relative)
 
 
 def _reach(length: int, per_year: float) -> int:

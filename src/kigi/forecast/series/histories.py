@@ -79,12 +79,24 @@ class Histories:
         _copy(runs, self.known, known)
         return Histories(sizes, self.ends[series] - dropped, values, known)
 
-    def tail(self, most: int) -> "Histories":
-        is_short = (self.sizes <= most).all()
-        return self if is_short else self.cut(np.arange(len(self)), self.ends, most)
+    def of(self, series: Array) -> "Histories":
+        return self if len(series) == len(self) else self.cut(series, self.ends[series])
 
-    def extended(self, count: int, points: Points, zeros_until: int | None) -> "Histories":
-        """`count` series, with the points written over these. Other steps are unknown or zero."""
+    def counts_before(self, later: "Histories") -> tuple[Array, Array]:
+        """Of each series, the steps and the values that `later` no longer has."""
+        firsts = (later.ends - later.sizes)[: len(self)]
+        steps = np.clip(firsts - (self.ends - self.sizes), 0, self.sizes)
+        rows = np.arange(steps.sum()) + (self.bounds[:-1] - starts_of(steps)).repeat(steps)
+        owners = np.arange(len(self)).repeat(steps)[~np.isnan(self.values[rows])]
+        return np.pad(steps, (0, len(later) - len(self))), np.bincount(owners, minlength=len(later))
+
+    def extended(
+        self, count: int, points: Points, zeros_until: int | None, most: int
+    ) -> "Histories":
+        """`count` series, with the points written over these. Other steps are unknown or zero.
+
+        Old values beyond the `most` latest steps are dropped, but for one to carry inputs on from.
+        """
         firsts, ends = np.full(count, _NEVER), np.full(count, -_NEVER)
         old = np.flatnonzero(self.sizes)
         old_firsts = self.ends[old] + 1 - self.sizes[old]
@@ -95,6 +107,7 @@ class Histories:
         is_empty = firsts == _NEVER
         ends = np.where(is_empty, 0, ends if zeros_until is None else zeros_until)
         firsts = np.where(is_empty, 1, np.maximum(firsts, ends + 1 - MAX_HISTORY))
+        firsts[old] = np.maximum(firsts[old], np.minimum(ends[old] + 1 - most, self.ends[old]))
         sizes = ends + 1 - firsts
         if (total := int(sizes.sum())) > MAX_SERIES_STEPS:
             raise InputError("forecast.too_many_steps", count=total, limit=MAX_SERIES_STEPS)

@@ -1,6 +1,7 @@
 """The series of one calendar, and how rows are taken into them: at the fit and at each update."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from kigi.forecast.series.histories import Histories, Points
 from kigi.forecast.series.periods import Margins, totals
 from kigi.forecast.series.rows import Rows
 from kigi.forecast.series.timeline import Timeline
+from kigi.table.limits import MAX_HISTORY
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +18,8 @@ class Panel:
     timeline: Timeline
     members: Array  # Its series, as positions among the model's. Rows here count within these.
     histories: Histories
-    observed: Array  # How many values each series has had,
-    steps: Array  # and over how many steps.
+    dropped_steps: Array  # Of each series, from before those that it holds.
+    dropped_values: Array
     future: Rows  # Those after a series' last value, with a blank target.
     # Of transactions: each series' latest period, which later rows may add to.
     latest: Rows
@@ -31,6 +33,17 @@ class Panel:
     def live(self) -> Array:
         """The series that have a history. One may so far have only an unfinished period."""
         return np.flatnonzero(self.histories.sizes)
+
+    @property
+    def steps(self) -> Array:
+        return self.dropped_steps + self.histories.sizes
+
+    @cached_property
+    def observed(self) -> Array:
+        """How many values each series has had."""
+        return self.dropped_values + self.histories.sums(~np.isnan(self.histories.values)).astype(
+            int
+        )
 
     @property
     def origins(self) -> Array:
@@ -49,7 +62,7 @@ class Panel:
     def points(self, rows: Rows) -> Points:
         return totals(rows, self.timeline.positions(rows.times), self.is_mean)
 
-    def taking(self, rows: Rows, first: int | None = None) -> "Panel":
+    def taking(self, rows: Rows, first: int | None = None, most: int = MAX_HISTORY) -> "Panel":
         """With more rows, of which those before the position `first` are left out."""
         timeline, old = self.timeline, self.histories
         is_open = timeline.is_open(rows.times)
@@ -69,20 +82,23 @@ class Panel:
         if first is not None:
             is_whole &= points.positions >= first
         histories = old.extended(
-            len(self.members), points.take(is_whole), end if self.has_zeros else None
+            len(self.members), points.take(is_whole), end if self.has_zeros else None, most
         )
-        observed, steps = (
-            np.pad(held - before, (0, len(histories) - len(old))) + after
-            for held, before, after in (
-                (self.observed, _n_values(old), _n_values(histories)),
-                (self.steps, old.sizes, histories.sizes),
-            )
-        )
-        panel = replace(
-            self, histories=histories, observed=observed, steps=steps, latest=latest,
-            n_closed=int(n_closed),
-        )  # fmt: skip
+        panel = replace(self._holding(histories), latest=latest, n_closed=int(n_closed))
         return replace(panel, future=panel._ahead(blank)) if len(panel.live) else panel
+
+    def keeping(self, most: int) -> "Panel":
+        """Only the last steps of each series."""
+        histories = self.histories
+        if histories.sizes.max() <= most:
+            return self
+        return self._holding(histories.cut(np.arange(len(histories)), histories.ends, most))
+
+    def _holding(self, histories: Histories) -> "Panel":
+        steps, values = self.histories.counts_before(histories)
+        steps[: len(self.histories)] += self.dropped_steps
+        values[: len(self.histories)] += self.dropped_values
+        return replace(self, histories=histories, dropped_steps=steps, dropped_values=values)
 
     def _ahead(self, blank: Rows) -> Rows:
         """A newer row about a step replaces the older ones."""
@@ -95,11 +111,6 @@ class Panel:
         rows = old.joined(blank)
         is_ahead = positions(rows.times) > self.origins[rows.series]
         return rows.take(is_ahead & bool(rows.known.shape[1]))
-
-
-def _n_values(histories: Histories) -> Array:
-    is_gap = np.isnan(histories.values)
-    return histories.sizes - (histories.sums(is_gap).astype(np.int64) if is_gap.any() else 0)
 
 
 def _latest_periods(rows: Rows, timeline: Timeline) -> Rows:

@@ -212,7 +212,7 @@ def forecast_window(
             lowest, highest = min(lowest, values[t]), max(highest, values[t])
     if count == 0:
         series[n - 1], lowest = 0.0, -1.0
-    is_sparse = zeros > 0.25 * count
+    is_sparse = zeros > 0.25 * count + 1
     error, worth = extrapolate(n, phases, lengths, per_year, gap, horizon, is_sparse, work, out)
     share, log_error, offset = 0.0, 0.0, 0.0 if lowest > 0 else 0.25
     has_logs = lowest >= 0 and not is_sparse
@@ -245,12 +245,16 @@ def forecast_window(
         out[ALTERNATIVES + 14][h] = usual / 2 if floor == 0 else 0.0
         for row in range(ALTERNATIVES, TRAITS):
             # The median of mostly zeros is zero, so a correction would spoil their total.
-            relative = 0.0 if is_sparse else out[row][h] / usual * min(1.0, (count - 1) / 8)
+            relative = (
+                0.0 if is_sparse else out[row][h] / usual * max(0.0, min((count - 3) / 6, 1.0))
+            )
             out[row][h] = max(-MOST_ALTERNATIVE, min(relative, MOST_ALTERNATIVE))
         size = 0.0 if work[CLOSED][n + h] > 0 else unit
         if size == 0:
             out[SEASON][h] = 0.0
-        change = other if floor < 0 else (out[BASELINE][h] + 0.1) * (math.exp(min(other, 50.0)) - 1)
+        # At a higher level, the errors would be larger too.
+        moved = out[BASELINE][h] + 0.1 + (1.5 * usual if other > 0 else 0.0)
+        change = other if floor < 0 else moved * (math.exp(min(other, 50.0)) - 1)
         out[BASELINE][h] *= size
         out[SEASON][h] *= size
         out[SCALE][h], out[OTHER_READING][h], out[FLOOR][h] = usual * size, change * size, floor
