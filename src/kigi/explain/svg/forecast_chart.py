@@ -15,7 +15,7 @@ from kigi.words import say
 
 MAX_PANELS = 12
 _ALONE, _PANEL = (620, 280), (420, 170)
-_FEW_POINTS = 40
+_FEW_POINTS, _LEGEND_LINE = 40, 18
 # Ticks so many steps apart fall on the same month, weekday or hour.
 _STRIDES = (1, 2, 3, 4, 5, 6, 8, 10, 20, 25, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000)
 
@@ -77,11 +77,18 @@ def series_chart(
             )
         texts = [plain(text) for text in forecast.style.texts(series.times)]
         time_axis(axes, texts, len(recent), min(series.seasons, default=1), size[0])
-        axes.legend(
-            loc="lower left", bbox_to_anchor=(0, 1), ncols=4 if size[0] > 400 else 2,
-            borderaxespad=0, columnspacing=1,
-        )  # fmt: skip
+        top_legend(axes, 4 if size[0] > 400 else 2, size[1])
         return canvas.picture(series_title(forecast, series), lang, titled)
+
+
+def top_legend(axes: Axes, n_columns: int, height: float) -> None:
+    """In room made for it above the lines."""
+    legend = axes.legend(
+        loc="upper left", ncols=n_columns, borderaxespad=0.1, columnspacing=1, frameon=True,
+        framealpha=1, edgecolor="none",
+    )  # fmt: skip
+    room, (low, high) = -(-len(legend.texts) // n_columns) * _LEGEND_LINE + 6, axes.get_ylim()
+    axes.set_ylim(low, high + (high - low) * room / (height - room))
 
 
 def time_axis(axes: Axes, texts: list[str], first: int, season: int, width: float) -> None:

@@ -11,7 +11,7 @@ from kigi.explain.picture import Picture
 from kigi.explain.svg.canvas import new_canvas
 from kigi.explain.svg.charts import number_axis
 from kigi.explain.svg.colours import BLUE, CLASSES, INK, MUTED, ORANGE
-from kigi.explain.svg.forecast_chart import time_axis
+from kigi.explain.svg.forecast_chart import time_axis, top_legend
 from kigi.words import say
 
 PART_COLOURS = CLASSES
@@ -43,6 +43,7 @@ def backtest_chart(
 ) -> Picture:
     with new_canvas(*size) as canvas:
         _lines(canvas.axes, [(actual, INK, "actual"), (forecast, BLUE, "forecast")], 0, lang)
+        top_legend(canvas.axes, 2, size[1])
         time_axis(canvas.axes, times, 0, 1, size[0])
         return canvas.picture(say("forecast.report_backtest", lang), lang, titled=False)
 
@@ -53,6 +54,7 @@ def errors_chart(errors: Array, size: Size, lang: str) -> Picture:
         axes = canvas.axes
         _lines(axes, [(errors[0], BLUE, "forecast"), (errors[1], ORANGE, "naive")], 1, lang)
         axes.set_ylim(bottom=0)
+        top_legend(axes, 2, size[1])
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.set_xlabel(say("forecast.steps_ahead", lang))
         return canvas.picture(say("forecast.report_errors", lang), lang, titled=False)
@@ -64,7 +66,6 @@ def _lines(axes: Axes, lines: list[tuple[Array, str, str]], first: int, lang: st
             first + np.arange(len(values)), values, color=colour, linewidth=1.5, markersize=3,
             marker="o" if len(values) <= _FEW_POINTS else "", label=say(f"forecast.{name}", lang),
         )  # fmt: skip
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
     _finish(axes)
 
 

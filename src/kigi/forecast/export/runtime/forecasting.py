@@ -33,7 +33,26 @@ from kigi.kernels.smoothing.window import (
 
 
 def forecast_rows(model: Any, history: Any, future: Any) -> list[Any]:
-    everyone, ready, rows = read_series(model, history, future), [], []
+    rows = []
+    for series in read_windows(model, history, future):
+        for values in forecast_series(model, series):
+            rows.append(record(model["results"], [*series["key"], *values]))
+    return rows
+
+
+def recent_rows(model: Any, history: Any) -> list[Any]:
+    rows, names = [], [*model["by"], model["time"], "value"]
+    for series in read_windows(model, history, []):
+        end, window = series["window"]
+        for t in range(len(window)):
+            time = write_time(model, series["group"], end + 1 - len(window) + t)
+            value = None if math.isnan(window[t][0]) else window[t][0]
+            rows.append(record(names, [*series["key"], time, value]))
+    return rows
+
+
+def read_windows(model: Any, history: Any, future: Any) -> list[Any]:
+    everyone, ready = read_series(model, history, future), []
     for group in model["groups"]:
         members = [series for series in everyone if series["group"] is group]
         first, last = whole_steps(model, group, members)
@@ -54,10 +73,7 @@ def forecast_rows(model: Any, history: Any, future: Any) -> list[Any]:
             series["latest"] = latest
     if len(ready) == 0:
         fail(model["messages"]["short"], [0, model["groups"][0]["least_history"]])
-    for series in in_order(ready):
-        for values in forecast_series(model, series):
-            rows.append(record(model["results"], [*series["key"], *values]))
-    return rows
+    return in_order(ready)
 
 
 def known_ahead(model: Any, series: Any, origin: Any) -> list[Any]:
