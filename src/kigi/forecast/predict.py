@@ -55,7 +55,8 @@ def forecast_of(
     model: ForecastModel, future: Any = None, with_parts: bool = False, needs_future: bool = True
 ) -> Forecast:
     """Without `needs_future`, a known column that is not given stays at its usual value."""
-    rows, found = read_future(model, future), []
+    rows = read_future(model, future)
+    found: list[SeriesForecast] = []
     for group in model.groups:
         known = known_ahead(model, group, rows)
         if needs_future:

@@ -96,4 +96,5 @@ def _example(model: ForecastModel, series: SeriesForecast, lang: str) -> Any:
         return None
     positions = tested.origins[index] + np.arange(1, model.horizon + 1)
     times = [plain(text) for text in model.style.texts(group.panel.timeline.times(positions))]
-    return backtest_chart(*tested.examples[index], times, _CARD, lang)
+    forecast, actual = tested.examples[index]
+    return backtest_chart(forecast, actual, times, _CARD, lang)

@@ -75,7 +75,7 @@ def baselines(
     )
     out, width = np.empty((len(series), N_RESULTS, horizon)), scratch_width(seasons, horizon)
     raw, adjusted = (
-        np.require(values, np.float64, "CW") for values in (histories.values, adjusted)
+        np.require(values, np.float64, ["C", "W"]) for values in (histories.values, adjusted)
     )
 
     def work(span: tuple[int, int]) -> None:

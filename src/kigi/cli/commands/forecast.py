@@ -69,7 +69,7 @@ def command(
     if save is not None:
         save_and_note(forecaster, save)
         is_for_later = known and future is None and not any((out, chart, report))
-        if is_for_later and not any(len(g.panel.future) for g in forecaster.forecast_.groups):
+        if is_for_later and not any(len(g.panel.future) for g in forecaster._model.groups):
             remark(forecaster.summary(language()))
             return note("forecast.saved_for_later", path=save)
     ahead = None

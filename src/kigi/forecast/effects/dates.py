@@ -17,9 +17,9 @@ _TRADING_DAYS = (WEEKDAYS, "0001110", "0000110")
 
 
 class Dated(NamedTuple):
-    """Each array has a row for each distinct position, but `index`, which finds a value's row."""
+    """Each array has a row for each distinct position, but `rows`, which finds a value's row."""
 
-    index: Array
+    rows: Array
     days: Array  # Numbered from 0. A longer step counts as one.
     labels: list[str]
     terms: Array  # Those of holidays come first.
@@ -54,7 +54,7 @@ class Dates:
             return ()
         if self.timeline.step == DAY:
             return ("weekday", "day", "days_to_month_end")
-        return ("weekday", "hour", "minute")[: 2 if self.timeline.step >= HOUR else 3]
+        return ("weekday", "hour") if self.timeline.step >= HOUR else ("weekday", "hour", "minute")
 
     def at(self, positions: Array) -> Dated:
         first = positions.min(initial=2**62)

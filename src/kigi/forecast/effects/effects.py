@@ -49,9 +49,9 @@ class Effects:
             if not with_holidays:
                 dated.terms[:, : self.dates.n_holiday_terms] = 0
                 dated = dated._replace(labels=[""] * len(dated.labels))
-            own += self.of_lines(rows, scaled, dated) + self.of_labels(dated.labels)[dated.index]
+            own += self.of_lines(rows, scaled, dated) + self.of_labels(dated.labels)[dated.rows]
             for start, stop in blocks(len(rows), _ROWS_AT_ONCE) if self.trees else ():
-                features = tree_features(scaled[start:stop], dated, dated.index[start:stop])
+                features = tree_features(scaled[start:stop], dated, dated.rows[start:stop])
                 own[start:stop] += tree_scores(self.trees, features)
         if self.yearly is not None:
             own += self.yearly[rows, timeline.phases(positions, self.yearly.shape[1])]
@@ -63,7 +63,7 @@ class Effects:
         terms, total = self.inputs.terms(scaled), np.zeros(len(rows))
         for i, coefficients in enumerate(self.coefficients.T):
             if coefficients.any():
-                term = terms[i] if i < len(terms) else dated.terms[:, i - len(terms)][dated.index]
+                term = terms[i] if i < len(terms) else dated.terms[:, i - len(terms)][dated.rows]
                 total += coefficients[rows] * term
         return total
 

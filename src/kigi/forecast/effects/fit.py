@@ -71,7 +71,7 @@ def _fit_causes(effects: Effects, histories: Histories, seasons: Seasons, seed: 
     def prepared(series: Array) -> tuple[Leftovers, Array, Dated, list[Array]]:
         part = histories.of(series)
         scaled, dated = inputs.of_history(part, inputs.centres[series]), dates.at(part.positions)
-        terms = [*inputs.terms(scaled), *(term[dated.index] for term in dated.terms.T)]
+        terms = [*inputs.terms(scaled), *(term[dated.rows] for term in dated.terms.T)]
         leftovers = leftovers_of(
             part, effects.units[series], dates.timeline, seasons, effects.is_relative
         )
@@ -104,7 +104,7 @@ def _fit_causes(effects: Effects, histories: Histories, seasons: Seasons, seed: 
             found = _label_effects(leftovers, total, dated, labels)
             sums = {name: effects.labels.get(name, 0.0) + own for name, own in found.items()}
             effects = replace(effects, labels={**effects.labels, **sums})
-            total += np.array([found.get(label, 0.0) for label in labels])[dated.index]
+            total += np.array([found.get(label, 0.0) for label in labels])[dated.rows]
     if len(owners) >= _ROWS_FOR_TREES and (scaled.size or dated.parts.size):
         effects = replace(effects, trees=_fit_trees(leftovers, total, scaled, dated, seed))
     return effects
@@ -115,7 +115,7 @@ def _label_effects(
 ) -> dict[str, float]:
     """Each day counts once, however many series and hours it has: they share their luck."""
     distances, weights = leftovers.after(total)
-    days = dated.days[dated.index]
+    days = dated.days[dated.rows]
     sums = np.bincount(days, weights)
     by_day = np.bincount(days, weights * distances) / np.maximum(sums, 1e-12)
     names, codes = np.unique(np.array(labels, object), return_inverse=True)
@@ -140,8 +140,8 @@ def _fit_trees(
     is_sampled = len(rows) > _MOST_TREE_ROWS
     if is_sampled:
         rows = np.sort(np.random.default_rng(seed).choice(rows, _MOST_TREE_ROWS, replace=False))
-    features, models = tree_features(scaled[rows], dated, dated.index[rows]), []
-    is_held_out = dated.days[dated.index[rows]] // 3 % _HELD_OUT == 2
+    features, models = tree_features(scaled[rows], dated, dated.rows[rows]), []
+    is_held_out = dated.days[dated.rows[rows]] // 3 % _HELD_OUT == 2
     loss = "poisson" if leftovers.is_relative else "squared_error"
     for _ in range(1 if is_sampled else _TURNS):
         distances, weights = (array[rows] for array in leftovers.after(total))

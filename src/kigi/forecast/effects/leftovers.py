@@ -29,7 +29,7 @@ class Leftovers:
     def baselines(self, values: Array, is_relative: bool) -> Array:
         bounds, out = self.histories.bounds, np.empty(len(values))
         work = np.empty((3, max(self.length, 5)))
-        values = np.require(values, np.float64, "CW")
+        values = np.require(values, np.float64, ["C", "W"])
         local_baselines(
             values, bounds, self.phases, self.length, self.reach, is_relative, work, out
         )

@@ -33,7 +33,8 @@ _LABELLED = ("label", "year", "yyyymm", "decimal_year")
 
 
 def tables_of(model: ForecastModel, lang: str) -> dict[str, Any]:
-    roles, style, series, labelled = model.roles, model.style, [], {}
+    roles, style, series = model.roles, model.style, []
+    labelled: dict[str, int] = {}
     groups = [_group(group, model.horizon) for group in model.groups]
     for number, (group, own) in enumerate(zip(model.groups, groups, strict=True)):
         n_fitted = len(group.learned.effects.units) - 1

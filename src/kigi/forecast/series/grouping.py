@@ -57,10 +57,8 @@ def by_calendar(
                 calendar = own if shared is None or _suits_better(own, shared, local) else shared
         if calendar is None:
             raise _uneven(roles, keys[series], distinct_times(local), style)
-        has_closures = isinstance(calendar, Steps) and calendar.open_slots is not None
-        if has_closures and calendar.is_open(local).mean() <= 0.5:
-            # It works when the others rest.
-            calendar = replace(calendar, open_slots=None)  # type: ignore[call-arg]
+        if isinstance(calendar, Steps) and calendar.is_open(local).mean() <= 0.5:
+            calendar = replace(calendar, open_slots=None)  # It works when the others rest.
         groups.setdefault(calendar.grid, (calendar, []))[1].append(series)
     ordered = sorted(groups.values(), key=lambda group: -len(group[1]))
     return [(calendar, np.array(series)) for calendar, series in ordered]

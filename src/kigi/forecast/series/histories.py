@@ -36,7 +36,9 @@ class Histories:
 
     @classmethod
     def empty(cls, n_inputs: int) -> "Histories":
-        return cls(*np.zeros((2, 0), np.int64), np.zeros(0), np.zeros((0, n_inputs)))
+        return cls(
+            np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros((0, n_inputs))
+        )
 
     def __len__(self) -> int:
         return len(self.sizes)

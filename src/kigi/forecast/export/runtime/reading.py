@@ -58,7 +58,9 @@ def series_of(model: Any, row: Any, found: Any, everyone: list[Any]) -> Any:
     series = lookup(found, name)
     if series is None:
         fitted = lookup(model["series"], name)
-        key, group, index = [key, 0, None] if fitted is None else fitted
+        group, index = 0, None
+        if fitted is not None:
+            key, group, index = fitted
         series = {"key": key, "group": model["groups"][group], "index": index, "rows": []}
         store(found, name, series)
         everyone.append(series)
@@ -140,7 +142,7 @@ def read_window(model: Any, series: Any, first: Any, last: Any) -> Any:
         return None
     steps, end = add_up(model, series, rows), last if group["has_zeros"] else end
     window, known = [], filled(len(model["owners"]), math.nan)
-    for position in range(max(start, end + 1 - 20000), end + 1):  # type: ignore[call-overload]
+    for position in range(max(start, end + 1 - 20000), end + 1):  # type: ignore[arg-type]
         values, value = lookup(steps, position), 0.0 if group["has_zeros"] else math.nan
         if values is not None and (group["has_zeros"] or not math.isnan(values[0])):
             value = values[0]
