@@ -33,6 +33,12 @@ def test_the_example_forecasts_from_pasted_rows(page, bakery):
         cells = page.locator("td:nth-child(2)").all_inner_texts()
         return [float(text.replace(",", "")) for text in cells]
 
+    def paste(lines):
+        table, text = page.query_selector("table"), "\n".join(["day\tpromotion\tsales", *lines])
+        page.eval_on_selector("textarea", "(box, text) => (box.value = text)", text)
+        page.dispatch_event("textarea", "input")
+        table.wait_for_element_state("hidden")
+
     page.goto("http://localhost/index.html")
     page.wait_for_selector("td")
     expected = bakery.predict()["forecast"]
@@ -40,9 +46,9 @@ def test_the_example_forecasts_from_pasted_rows(page, bakery):
     assert page.evaluate(OVERFLOW) == 0
     rows = kigi.read_table(EXAMPLE / "bakery.csv").rows()
     lines = [f"{day:%Y/%m/%d}\t{on}\t{'' if n is None else f'¥{n * 500:,}'}" for day, on, n in rows]
-    page.fill("textarea", "\n".join(["day\tpromotion\tsales", *lines]))
+    paste(lines)
     assert shown() == pytest.approx((expected * 500).to_list(), rel=0.03)
-    page.fill("textarea", "\n".join(["day\tpromotion\tsales", *lines[:-1]]))
+    paste(lines[:-1])
     assert "promotion has no value for 2026-05-11" in page.inner_text("#problem")
     assert shown() == []
 

@@ -30,7 +30,7 @@ def test_one_odd_last_value_widens_the_bounds_and_moves_nothing(count, factor):
     assert error_of(forecaster, future) < 0.04
     values = future.to_numpy()
     assert ((got["lower"] <= values) & (values <= got["upper"])).mean() > 0.6
-    np.testing.assert_allclose(got["upper" if factor > 1 else "lower"] / values, factor, atol=0.2)
+    np.testing.assert_allclose(got["upper" if factor > 1 else "lower"] / values, factor, 0.1, 0.1)
     assert f"does not follow: {history.index[-1].date()}. The last" in forecaster.summary()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import KigiError
-from kigi.forecast.effects.leftovers import leftovers_of, units_of
+from kigi.forecast.effects.leftovers import has_relative_effects, leftovers_of, units_of
 from kigi.forecast.series.known import infer_known
 from kigi.forecast.series.panel import Panel
 from kigi.forecast.series.rows import Roles, Rows
@@ -34,7 +34,7 @@ def useful_columns(table: Any, roles: Roles, rows: Rows, panel: Panel) -> tuple[
     if not len(places):
         return ()
     seasons = seasons_of(panel.timeline, int(histories.sizes.max()))
-    is_relative = not (histories.values < 0).any()
+    is_relative = has_relative_effects(histories)
     leftovers = leftovers_of(histories, units_of(histories), panel.timeline, seasons, is_relative)
     distances, weights = leftovers.after(np.zeros(len(histories.values)))
 

@@ -8,7 +8,7 @@ from kigi.arrays import Array
 from kigi.forecast.effects.dates import Dated, Dates
 from kigi.forecast.effects.effects import Effects, tree_features
 from kigi.forecast.effects.inputs import fit_inputs
-from kigi.forecast.effects.leftovers import Leftovers, leftovers_of, units_of
+from kigi.forecast.effects.leftovers import Leftovers, has_relative_effects, leftovers_of, units_of
 from kigi.forecast.effects.lines import fit_lines
 from kigi.forecast.effects.profiles import fit_profiles
 from kigi.forecast.series.histories import Histories
@@ -37,7 +37,7 @@ def fit_effects(histories: Histories, dates: Dates, seasons: Seasons, seed: int)
     timeline, units, n_values = dates.timeline, units_of(histories), len(histories.values)
     inputs = fit_inputs(histories, DAY // timeline.step if dates.is_daily else 0)
     coefficients = np.zeros((len(units), inputs.width + len(inputs.bends) + dates.n_terms))
-    effects = Effects(dates, inputs, not (histories.values < 0).any(), units, coefficients, {})
+    effects = Effects(dates, inputs, has_relative_effects(histories), units, coefficients, {})
     has_months = dates.has_trading_days and n_values >= _MONTHS_FOR_TRADING_DAYS
     if inputs.width or dates.holidays or has_months or (timeline.step == DAY and dates.parts):
         effects = _fit_causes(effects, histories, seasons, seed)

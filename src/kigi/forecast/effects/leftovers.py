@@ -14,7 +14,7 @@ from kigi.forecast.series.timeline import Timeline
 from kigi.forecast.windows import Seasons
 from kigi.kernels.smoothing.decompose import local_baselines
 
-_LEAST_REACH = 6
+_LEAST_REACH, _FEW_NEGATIVE = 6, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +60,19 @@ def units_of(histories: Histories) -> Array:
     """Each series' mean size, and a last one for any other series."""
     units = histories.means(np.abs(histories.values))
     usual = np.median(units[units > 0]) if (units > 0).any() else 1.0
-    return np.append(np.where(units > 0, units, usual), usual)
+    return np.append(np.where(np.isnan(units), usual, np.maximum(units, 1e-300)), usual)
+
+
+def has_relative_effects(histories: Histories) -> bool:
+    """A few negative values, such as days of refunds, do not make sales any less proportional."""
+    return bool(np.count_nonzero(histories.values < 0) <= _FEW_NEGATIVE * len(histories.values))
 
 
 def leftovers_of(
     histories: Histories, units: Array, timeline: Timeline, seasons: Seasons, is_relative: bool
 ) -> Leftovers:
     values, length = histories.values / units[histories.owners], max([1, *seasons.lengths])
+    values = np.maximum(values, 0) if is_relative else values
     phases, reach = timeline.phases(histories.positions, length), _reach(length, timeline.per_year)
     return Leftovers(histories, values, phases, length, reach, is_relative)
 
