@@ -25,6 +25,8 @@ from kigi.table.atomic import PathLike
 from kigi.table.table import Table
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from kigi.explain.attribution import Explanation
     from kigi.explain.picture import Picture
 
@@ -84,11 +86,15 @@ class Fitted:
         lang: str = "en",
         max_depth: int | None = None,
         max_labels: int | None = 12,
+        positive: Any = None,
     ) -> str:
-        """One tree as text, folding levels below `max_depth` and categories past `max_labels`."""
+        """One tree as text, folding levels below `max_depth` and categories past `max_labels`.
+
+        Every node shows the rate and lift of the class `positive`, or by default of a rare class.
+        """
         from kigi.explain.text.rules import rules
 
-        return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels)
+        return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels, positive)
 
     def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
         """One row's walk down a tree: each comparison, with the row's value."""
@@ -97,12 +103,19 @@ class Fitted:
         return path(self._model, self._model.tree_at(tree), row, lang)
 
     def plot(
-        self, tree: int = 0, row: Any = None, lang: str = "en", max_depth: int | None = None
-    ) -> "Picture":
+        self, tree: int = 0, row: Any = None, lang: str = "en", max_depth: int | None = None,
+        positive: Any = None,
+    ) -> "Picture":  # fmt: skip
         """One tree as an SVG picture, with the path of `row` marked and deeper levels folded."""
         from kigi.explain.svg.plot import plot
 
-        return plot(self._model, self._model.tree_at(tree), row, lang, max_depth)
+        return plot(self._model, self._model.tree_at(tree), row, lang, max_depth, positive)
+
+    def segments(self, positive: Any = None, lang: str = "en") -> "pl.DataFrame":
+        """A single tree's leaves, best first: each one's conditions, estimate, interval and lift."""
+        from kigi.explain.segments.table import Segments
+
+        return Segments(self._model, positive, lang).frame
 
     def explain(self, X: Any, lang: str = "en") -> "Explanation":
         """Exact SHAP values of a table or of one row, which add up to `predict_raw`."""
@@ -111,7 +124,7 @@ class Fitted:
         return explain(self._model, X, lang, self._threads)
 
     def export(self, target: str, **options: Any) -> str | bytes:
-        """The model as "python", "javascript", "c" or "sql" source, or as "onnx" bytes."""
+        """The model as "python", "javascript", "c", "sql" or "excel" text, or as "onnx" bytes."""
         from kigi.export import export
 
         return export(self._model, target, **options)

@@ -39,7 +39,13 @@ class Picture:
         return render("notebook.html", picture=self, least=round(self.width * _SMALLEST_SCALE))
 
     def save(self, path: PathLike) -> None:
-        """Write the SVG file. An existing file is replaced whole."""
+        """Write the SVG file, or a PNG if the name ends so. An existing file is replaced whole."""
+        if Path(path).suffix.lower() == ".png":
+            from kigi.explain.png import png_of
+
+            with replacing(path) as file:
+                file.write(png_of(self.svg, self.width, self.height))
+            return
         save_text(self.svg, path, "svg", ".svg")
 
 

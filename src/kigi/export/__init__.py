@@ -15,6 +15,7 @@ TARGETS = {
     "javascript": ("source", "javascript_source"),
     "c": ("source", "c_source"),
     "sql": ("sql", "sql_source"),
+    "excel": ("excel.formula", "excel_formula"),
     "onnx": ("onnx", "onnx_bytes"),
 }
 

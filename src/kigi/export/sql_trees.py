@@ -63,7 +63,7 @@ class ScoreTerms:
         smaller side first leaves each leaf at most log2(leaves) tests: nested at first, and
         past `MAX_NESTING` joined by AND.
         """
-        sizes, values = _merged(tree, values)
+        sizes, values = merged(tree, values)
         if sizes[0] == 1:
             yield self.leaf(values[0])
             return
@@ -125,7 +125,7 @@ def _if(test: str, product: str) -> str:
     return f"CASE WHEN {test} THEN {product} ELSE 0 END"
 
 
-def _merged(tree: Tree, values: list) -> tuple[list[int], list]:
+def merged(tree: Tree, values: list) -> tuple[list[int], list]:
     """Each node's number of leaves and its value, once subtrees of one value count as a leaf."""
     sizes, inner = [1] * len(tree), tree.inner[::-1]
     for node, left in zip(inner.tolist(), tree.left[inner].tolist(), strict=True):

@@ -23,7 +23,7 @@ from kigi.kernels.runtime.threads import in_background
 from kigi.table.atomic import PathLike, replacing
 from kigi.table.text.cleaning import FORMULA_SIGN
 
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
+_SHEET_ROWS, _SHEET_COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
 _ROWS_MEASURED, _WIDEST_COLUMN = 500, 64
 _FORMULA_START = rf"^\s*{FORMULA_SIGN}"
 _HARMLESS = r"^\s*(?:[-－−]+|[-+－−＋][¥￥\\$€£]?[\d.,．，\s]+(?:[eE][-+]?\d+)?\s?[%％€円]?)\s*$"
@@ -214,14 +214,19 @@ def _cell_writer(book: Any, sheet: Any, path: PathLike) -> Callable[[int, int, A
             sheet.write_datetime(row, column, value, formats[type(value)])
         elif _fits_a_number_cell(value):
             sheet.write_number(row, column, value)
-        elif len(text := str(value)) > _CELL_LENGTH:
+        elif len(text := str(value)) > CELL_LENGTH:
             raise InputError("files.past_a_sheet", path=os.fspath(path))
-        elif text.startswith("<r>") and text.endswith("</r>"):  # It would be copied in as XML.
-            sheet.write_rich_string(row, column, text[:1], plain, text[1:])
         else:
-            sheet.write_string(row, column, text)
+            write_text(sheet, row, column, text, plain)
 
     return write
+
+
+def write_text(sheet: Any, row: int, column: int, text: str, look: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # It would be copied in as XML.
+        sheet.write_rich_string(row, column, text[:1], look, text[1:], look)
+    else:
+        sheet.write_string(row, column, text, look)
 
 
 def _fits_a_number_cell(value: Any) -> bool:

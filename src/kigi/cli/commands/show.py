@@ -1,7 +1,7 @@
-"""`kigi show`: a saved model's tree, as text or as a picture."""
+"""`kigi show`: a saved model's tree, as text, as a picture or as a table of segments."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,15 +9,18 @@ from kigi.cli.detectors import is_detector, show_detector
 from kigi.cli.forecasts import is_forecaster, show_forecaster
 from kigi.cli.options import ModelFile, TreeNumber, out_option
 from kigi.cli.output import language, note, result, save_and_note
+from kigi.errors import InputError
 
 HELP = "command.show"
 
 
 def command(
     model: ModelFile,
-    out: Annotated[Path | None, out_option("PICTURE", "command.picture")] = None,
+    out: Annotated[Path | None, out_option("FILE", "command.picture")] = None,
     tree: TreeNumber = 0,
     depth: Annotated[int | None, Option(metavar="N", min=0, help="command.depth")] = None,
+    segments: Annotated[bool, Option("--segments", help="segments.segments_help")] = False,
+    positive: Annotated[str | None, Option(metavar="LABEL", help="segments.positive_help")] = None,
 ) -> None:
     from kigi.estimators.fitted import open_fitted
 
@@ -25,12 +28,30 @@ def command(
     if is_detector(estimator):
         show_detector(estimator, out)
         return
+    if segments:
+        _show_segments(estimator, positive, out)
+        return
     if is_forecaster(estimator):
         show_forecaster(estimator, out)
         return
     if out is None:
-        result(estimator.rules(tree, language(), depth))
+        result(estimator.rules(tree, language(), depth, positive=positive))
     else:
-        save_and_note(estimator.plot(tree, lang=language(), max_depth=depth), out)
+        save_and_note(estimator.plot(tree, None, language(), depth, positive), out)
     if (count := len(estimator.model_.trees)) > 1:
         note("command.one_of_many", tree=tree, count=count)
+
+
+def _show_segments(estimator: Any, positive: str | None, out: Path | None) -> None:
+    from kigi.explain.segments.table import Segments
+    from kigi.explain.segments.text import segments_text
+    from kigi.explain.segments.workbook import save_segments
+    from kigi.explain.text.conditions import MAX_LABELS
+
+    if not hasattr(estimator, "segments"):
+        raise InputError("segments.not_one_tree")
+    if out is None:
+        result(segments_text(Segments(estimator.model_, positive, language(), MAX_LABELS)))
+    else:
+        save_segments(Segments(estimator.model_, positive, language()), out)
+        note("command.wrote", path=out)

@@ -9,7 +9,7 @@ import numpy as np
 from kigi.explain.svg import colours
 from kigi.explain.svg.folding import ShownNode, sizes_of
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
-from kigi.explain.svg.value_bars import ClassBars, NumberBars, Span, ValueBar, spreads_of
+from kigi.explain.svg.value_bars import ClassBars, NumberBars, RateBars, Span, ValueBar, spreads_of
 from kigi.explain.text.conditions import Conditions, Predictions
 from kigi.explain.text.formatting import percent, rounded, rows_text
 from kigi.explain.text.rules import NodeLines, counts_texts
@@ -100,11 +100,13 @@ class Cards:
         self.conditions = Conditions(lines.model.schema, self.lang)
         self.spreads, self.sizes = spreads_of(self.predictions).data, sizes_of(self.tree).data
         self.impurity, self.nodes = impurity_name(self.predictions), [box.node for box in shown]
-        self.bars = (
-            ClassBars(self.predictions)
-            if self.predictions.kind == "shares"
-            else NumberBars(self.predictions, self.nodes)
-        )
+        self.bars: RateBars | ClassBars | NumberBars
+        if lines.rates:
+            self.bars = RateBars(lines.rates, self.nodes)
+        elif self.predictions.kind == "shares":
+            self.bars = ClassBars(self.predictions)
+        else:
+            self.bars = NumberBars(self.predictions, self.nodes)
 
     def all(self) -> list[Card]:
         values, predictions = self.tree.value[self.nodes], self.predictions
@@ -129,7 +131,8 @@ class Cards:
             description = start + ending
         box, bar_y = _set_box(facts, width, bar is not None)
         colour = bar.colour if bar else colours.LINE
-        fill, stroke = ("#fff", "#aab3c0") if is_split else (colours.tint(colour, 0.17), colour)
+        tint = colours.tint(colour, bar.tint if bar else 0.17)
+        fill, stroke = ("#fff", "#aab3c0") if is_split else (tint, colour)
         stripes = bar.stripes if bar else [Span(0, 1, colour)]
         blanks = self._takes_blanks(shown)
         label = self._label(shown, max(width, _LABEL_WIDTH), _RING * blanks)
@@ -144,7 +147,7 @@ class Cards:
 
     def _facts(self, shown: ShownNode, short: str, text: str, highest: float) -> _Facts:
         tree, node, lang, predictions = self.tree.plain, shown.node, self.lang, self.predictions
-        size = self._size(shown.nodes)
+        size, rates = self._size(shown.nodes), self.lines.rates
         if len(shown.nodes) > 1:
             title = say("pictures.more_branches", lang, count=len(shown.nodes))
             return _Facts(title, "", [[size]])
@@ -152,12 +155,14 @@ class Cards:
         spread = f"± {rounded(self.spreads[node], 3)}" if self.spreads[node] else ""
         if tree.feature[node] != LEAF and not shown.folded:
             name = self.conditions.subject(tree.feature[node], tree.threshold[node])
-            value = f"{text} {spread}".rstrip()
+            value = rates.text(node) if rates else f"{text} {spread}".rstrip()
             question = say("pictures.question", lang, column=name)
             return _Facts(question, size, [[value], impurity + self._gain(node)], is_split=True)
-        lines = [[size, *impurity], *self._observed(node)]
+        lines = [[rates.count(node)]] if rates else [[size, *impurity], *self._observed(node)]
         if shown.folded:
             lines.append([say("pictures.folded", lang, count=shown.folded)])
+        if rates:
+            return _Facts(rates.rate(node), rates.lift(node), lines)
         if predictions.kind == "shares":
             share = percent(highest)
             if predictions.by_weight:

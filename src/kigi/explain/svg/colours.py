@@ -10,6 +10,7 @@ CLASSES = (
 )  # fmt: skip
 OTHER = "#d5d9df"
 BLUE, ORANGE = "#3f90da", "#e76300"
+BELOW_BASE = "#a3adba"
 LOW_TO_HIGH = ("#f2c744", "#7cc47f", "#2a9d9f", "#2f66a8", "#3b2f80")  # Light to dark.
 BELOW_TO_ABOVE = ("#2166ac", "#6aa7d8", "#c5ccd6", "#f2a15f", "#d95702")
 

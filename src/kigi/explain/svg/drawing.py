@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from kigi.explain.svg import colours
 from kigi.explain.svg.cards import Card, Cards, impurity_name
@@ -59,10 +60,11 @@ class Drawing:
 
 def draw(
     model: Model, tree: Tree, lang: str, cells: Mapping[int, str], max_depth: int | None = None,
-    max_leaves: int = MAX_LEAVES,
+    max_leaves: int = MAX_LEAVES, positive: Any = None,
 ) -> Drawing:  # fmt: skip
     """`cells` has the nodes on a marked row's path, each with the value that led there."""
-    conditions, lines = Conditions(model.schema, lang, at_most="≤"), NodeLines(model, tree, lang)
+    conditions = Conditions(model.schema, lang, at_most="≤")
+    lines = NodeLines(model, tree, lang, positive)
     shown = shown_nodes(tree, conditions, cells, max_depth, max_leaves)
     maker = Cards(lines, shown, cells)
     cards = maker.all()
@@ -160,8 +162,9 @@ def _stripes(card: Card, width: float) -> list[Span]:
 
 def _title(lines: NodeLines) -> str:
     target = lines.model.target
-    key = "pictures.title" if target else "pictures.title_unnamed"
-    return lines.heading() or say(key, lines.lang, target=plain(target))
+    key = f"{'segments' if lines.rates else 'pictures'}.{'title' if target else 'title_unnamed'}"
+    label = lines.rates and lines.rates.name
+    return lines.heading() or say(key, lines.lang, target=plain(target), label=label)
 
 
 def _notes(cards: Cards, has_path: bool) -> list[str]:
@@ -173,8 +176,7 @@ def _notes(cards: Cards, has_path: bool) -> list[str]:
             measure = impurity_name(cards.predictions) or say("pictures.loss", lang)
             first.append(say("pictures.note_gain", lang, measure=measure))
     notes = [say("explain.between_sentences", lang).join(first)]
-    if counted := cards.lines.counts_note():
-        notes.append(counted)
+    notes += filter(None, [cards.lines.shrinkage_note(), cards.lines.counts_note()])
     if any(box.folded for box in cards.shown):
         notes.append(say("pictures.note_folded", lang, count=tree.n_leaves))
     return notes + [say("pictures.note_path", lang)] * has_path

@@ -26,13 +26,14 @@ _SWATCH, _SCALE = 13, 144
 
 
 def plot(
-    model: Model, tree: Tree, row: Any = None, lang: str = "en", max_depth: int | None = None
-) -> Picture:
+    model: Model, tree: Tree, row: Any = None, lang: str = "en", max_depth: int | None = None,
+    positive: Any = None,
+) -> Picture:  # fmt: skip
     """The path of `row` is marked, and the levels below `max_depth` are folded."""
     if max_depth is not None and (not isinstance(max_depth, Integral) or max_depth < 0):
         raise InputError("pictures.max_depth", value=max_depth)
     cells = {} if row is None else _cells_on_path(model, tree, row, lang)
-    drawing = draw(model, tree, lang, cells, max_depth)
+    drawing = draw(model, tree, lang, cells, max_depth, positive=positive)
     width = max(_NARROWEST, drawing.width)
     legend = _Legend(min(width, _LONGEST_LINE))
     legend.write(drawing.title, 17, bold=True)

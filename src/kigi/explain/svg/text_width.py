@@ -5,10 +5,8 @@ import unicodedata
 from functools import cache, lru_cache
 from itertools import accumulate, takewhile
 
-FONTS = (
-    "Helvetica, Arial, 'Liberation Sans', 'Hiragino Sans', 'Yu Gothic', Meiryo, "
-    "'Noto Sans CJK JP', 'Noto Sans JP', sans-serif"
-)
+JAPANESE_FONTS = "'Hiragino Sans', 'Yu Gothic', Meiryo, 'Noto Sans CJK JP', 'Noto Sans JP'"
+FONTS = f"Helvetica, Arial, 'Liberation Sans', {JAPANESE_FONTS}, sans-serif"
 
 # In ems, a little above Arial's, so that a wider stand-in still fits within a box's padding.
 _WIDTHS = {

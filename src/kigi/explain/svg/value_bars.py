@@ -10,6 +10,7 @@ from kigi.arrays import Array
 from kigi.explain.svg import colours
 from kigi.explain.text.conditions import Predictions
 from kigi.explain.text.formatting import rounded
+from kigi.explain.text.rates import Rates
 from kigi.words import say
 
 _SCALE_STEPS = 24
@@ -30,6 +31,7 @@ class ValueBar:
     stripes: list[Span]  # Of the edge that leads here.
     dot: float | None = None
     tick: float | None = None
+    tint: float = 0.17  # How much of the colour a leaf's box takes.
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,32 @@ class ClassBars:
                 LegendEntry([colours.OTHER], say("pictures.other_classes", self.lang, count=rest))
             )
         return keys
+
+
+class RateBars:
+    """One class's rate, on an axis that ends at the highest, with a line at that of all rows."""
+
+    def __init__(self, rates: Rates, nodes: Sequence[int]) -> None:
+        self.rates, self.highest = rates, float(rates.rates[nodes].max()) or 1.0
+        self.note = say("explain.between_sentences", rates.lang).join(
+            [rates.note(), say("segments.note_bars", rates.lang)]
+        )
+
+    def of(self, nodes: Sequence[int]) -> Iterator[ValueBar]:
+        base, highest = self.rates.base, self.highest
+        for rate in self.rates.rates[nodes].tolist():
+            colour, tint = colours.BELOW_BASE, 0.06
+            if rate > base:
+                colour, tint = colours.ORANGE, 0.08 + 0.34 * (rate - base) / (highest - base)
+            spans, stripes = [Span(0, rate / highest, colour)], [Span(0, 1, colour)]
+            yield ValueBar(colour, spans, stripes, tick=base / highest, tint=tint)
+
+    def keys(self) -> list[LegendEntry]:
+        lang, base = self.rates.lang, self.rates.rate(0)
+        return [
+            LegendEntry([colours.ORANGE], say("segments.above", lang, base=base)),
+            LegendEntry([colours.BELOW_BASE], say("segments.below", lang)),
+        ]
 
 
 class NumberBars:

@@ -150,6 +150,15 @@ class Conditions:
             conditions.append(Condition(name, short, text, branch == blanks))
         return conditions
 
+    def between(self, feature: int, low: float, high: float) -> str:
+        """The condition `low < x <= high`."""
+        column, name = self.schema.columns[feature], self.subject(feature, high)
+        ends = [self._tests(WordedSplit(feature, end))[0][1] for end in (low, high)]
+        is_whole = column.ordered or is_count(self.schema.feature_at(feature))
+        if is_whole and high // 1 - low // 1 == 1:
+            return say("conditions.is", self.lang, column=name, value=ends[1])
+        return f"{ends[0]} < {name} {self.at_most} {ends[1]}"
+
     def _frame(self, feature: int, key: str) -> list[str]:
         """The column's name, and what stands on either side of the value in both wordings."""
         name = self.subject(feature, math.inf if key in ("present", "missing") else 0.0)

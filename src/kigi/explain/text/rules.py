@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from kigi.explain.text.conditions import (
     is_weighted,
 )
 from kigi.explain.text.formatting import once_each, rounded, rows_text
+from kigi.explain.text.rates import rates_of
 from kigi.kernels.predict.route import LEAF
 from kigi.model.model import Model
 from kigi.model.tree import Tree
@@ -31,20 +33,24 @@ def rules(
     lang: str = "en",
     max_depth: int | None = None,
     max_labels: int | None = MAX_LABELS,
+    positive: Any = None,
 ) -> str:
     """One line a node. Levels below `max_depth` and labels past `max_labels` are only counted."""
-    conditions, nodes = Conditions(model.schema, lang, max_labels), NodeLines(model, tree, lang)
+    conditions = Conditions(model.schema, lang, max_labels)
+    nodes = NodeLines(model, tree, lang, positive)
     body = "\n".join(outline(conditions, nodes, max_depth))
-    notes = nodes.shrinkage_note(), nodes.counts_note(), conditions.footnote(tree)
+    rates = nodes.rates.note() if nodes.rates else ""
+    notes = rates, nodes.shrinkage_note(), nodes.counts_note(), conditions.footnote(tree)
     return "\n\n".join(filter(None, [nodes.heading(), body, "\n".join(filter(None, notes))]))
 
 
 class NodeLines:
     """Words what each node of a tree holds."""
 
-    def __init__(self, model: Model, tree: Tree, lang: str) -> None:
+    def __init__(self, model: Model, tree: Tree, lang: str, positive: Any = None) -> None:
         self.model, self.tree, self.lang = model, tree, lang
         self.predictions = Predictions(model, tree, lang)
+        self.rates = rates_of(self.predictions, positive)
 
     def heading(self) -> str:
         """The tree's place in its model; empty where it is the whole model."""
@@ -89,6 +95,11 @@ class NodeLines:
         held = values if tree.class_rows is None else tree.class_rows.take(nodes, axis=0)
         is_mixed = np.count_nonzero(held, axis=1) > 1
         contents = self.contents(nodes, ~ends | is_mixed | (tree.observed is not None))
+        if self.rates:
+            return [
+                f" {'→' if stop else ''} {self.rates.text(node)}  [{text}]"
+                for node, text, stop in zip(nodes, contents, stops, strict=True)
+            ]
         predictions = iter(self.predictions.texts(values[ends]))
         return [
             f" → {next(predictions)}  [{text}]" if stop else f"  [{text}]"

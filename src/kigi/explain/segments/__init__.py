@@ -1,0 +1,1 @@
+"""A single tree's leaves as a table of segments, best first."""

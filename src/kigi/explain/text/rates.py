@@ -1,0 +1,63 @@
+"""One class's rate in each node, and its lift: that rate over the rate among all rows."""
+
+from typing import Any
+
+import numpy as np
+
+from kigi.errors import InputError
+from kigi.explain.measures.scored import RARE
+from kigi.explain.text.conditions import Predictions
+from kigi.explain.text.formatting import percent, rounded
+from kigi.model.classes import class_position
+from kigi.words import say
+
+
+class Rates:
+    def __init__(self, predictions: Predictions, position: int) -> None:
+        self.predictions, self.position, self.lang = predictions, position, predictions.lang
+        self.name, self.rates = predictions.counted[position], predictions.tree.value[:, position]
+        self.base = float(self.rates[0])
+        self.lifts = self.rates / self.base if self.base else np.ones(len(self.rates))
+
+    def rate(self, node: int) -> str:
+        share = percent(self.rates[node])
+        if self.predictions.by_weight:
+            return say("pictures.by_weight", self.lang, share=share)
+        return share
+
+    def lift(self, node: int) -> str:
+        return say("segments.lift_of", self.lang, lift=lift_text(self.lifts[node]))
+
+    def text(self, node: int) -> str:
+        rate, lift = self.rate(node), self.lift(node)
+        return say("segments.rate_and_lift", self.lang, label=self.name, rate=rate, lift=lift)
+
+    def count(self, node: int) -> str:
+        """How many of the node's own rows are of the class."""
+        tree, rows = self.predictions.tree, self.predictions.tree.counted_rows[node]
+        if tree.class_rows is None:
+            count, rows = tree.unshrunk[node, self.position] * tree.weight[node], tree.weight[node]
+        else:
+            count = tree.class_rows[node, self.position]
+        return say("segments.count", self.lang, count=rounded(count), rows=rounded(rows))
+
+    def note(self) -> str:
+        return say("segments.note_lift", self.lang, label=self.name, base=self.rate(0))
+
+
+def lift_text(lift: float) -> str:
+    return f"{lift:,.1f}" if lift >= 0.95 else f"{lift:.2f}"
+
+
+def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
+    """Those of `positive`. By default, a single tree of two classes shows those of a rare one."""
+    model, tree = predictions.model, predictions.tree
+    has_rates = predictions.kind == "shares" and tree.value.shape[1] == model.n_outputs
+    if positive is not None:
+        position = class_position(model, positive)
+        if not has_rates:
+            raise InputError("segments.no_rates")
+        return Rates(predictions, position)
+    if has_rates and len(model.trees) == 1 and model.n_outputs == 2 and tree.value[0].min() < RARE:
+        return Rates(predictions, int(tree.value[0].argmin()))
+    return None

@@ -1,0 +1,1 @@
+"""A single tree as a spreadsheet formula."""

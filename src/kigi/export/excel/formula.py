@@ -1,0 +1,109 @@
+"""Nested IFs over one row's cells, in functions that Excel and LibreOffice have long had."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from xlsxwriter.utility import xl_col_to_name
+
+from kigi.errors import InputError
+from kigi.export.excel.splits import ExcelTests, is_numeric, number, text
+from kigi.export.program import InputColumn, Program
+from kigi.export.sql_trees import merged
+from kigi.model.classes import class_position
+from kigi.model.serving.predict import answers, linked
+from kigi.words import say
+
+MAX_LENGTH, MAX_NESTING = 8192, 64
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_LITERAL = re.compile(r'"[^"]*"')
+
+
+def excel_formula(
+    program: Program,
+    columns: Sequence[str] | None = None,
+    header_row: int = 1,
+    positive: Any = None,
+    lang: str = "en",
+) -> str:
+    """For the row under the headings, which are `columns` from A on, or else the model's own.
+
+    It gives the prediction, or the probability of `positive`.
+    """
+    model = program.model
+    if len(model.trees) != 1 or model.linear is not None or model.schema.blanks.stand_ins:
+        raise InputError("excel.not_one_tree")
+    if program.blends:
+        raise InputError("excel.blends")
+    if type(header_row) is not int or not 0 <= header_row < _SHEET_ROWS:
+        raise InputError("excel.header_row", value=header_row)
+    program.refuse_unwritable("Excel")
+    read = [item for item in program.inputs if item.used or item in program.texts]
+    if zoned := [item.name for item in read if item.column.zoned]:
+        raise InputError("excel.zoned", column=zoned[0])
+    letters = _letters(read, model.schema.inputs.names if columns is None else list(columns))
+    cells = {index: f"${letter}{header_row + 1}" for index, letter in letters.items()}
+    formula = _branches(ExcelTests(program, cells), _leaves(program, positive))
+    if numbers := [f"T({cells[item.index]})" for item in read if is_numeric(item)]:
+        # Text without digits, such as NA, is a blank. With digits it must not pass for one.
+        digits = f"SUMPRODUCT(--ISNUMBER(FIND({{0,1,2,3,4,5,6,7,8,9}},ASC({'&'.join(numbers)}))))"
+        formula = f"IF({digits},{text(say('excel.number_as_text', lang))},{formula})"
+    if read and header_row and (model.schema.named or columns is not None):
+        found = '&"|"&'.join(f"${letters[item.index]}${header_row}" for item in read)
+        wanted, complaint = "|".join(item.name for item in read), say("excel.other_headings", lang)
+        formula = f"IF(EXACT({found},{text(wanted)}),{formula},{text(complaint)})"
+    _check_limits(f"={formula}", model.trees[0].n_leaves)
+    return f"={formula}\n"
+
+
+def _letters(read: list[InputColumn], headings: list[str]) -> dict[int, str]:
+    for item in read:
+        if item.name not in headings[:_SHEET_COLUMNS]:
+            raise InputError("excel.no_column", column=item.name)
+    return {item.index: xl_col_to_name(headings.index(item.name)) for item in read}
+
+
+def _leaves(program: Program, positive: Any) -> list[str]:
+    """Each node's answer, as it is written."""
+    model, tree = program.model, program.model.trees[0]
+    raw = model.base + tree.scale * tree.value
+    if positive is not None:
+        position = class_position(model, positive)
+        return [f"{share:.15G}" for share in linked(model, raw)[:, position].tolist()]
+    if model.classes is None:
+        return [f"{value:.15G}" for value in answers(model, raw).tolist()]
+    return list(map(_class_literal, answers(model, raw).tolist()))
+
+
+def _class_literal(label: Any) -> str:
+    if isinstance(label, bool):
+        return str(label).upper()
+    is_number = isinstance(label, int | float) and abs(label) < 1e15
+    return number(label) if is_number else text(str(label))
+
+
+def _branches(tests: ExcelTests, leaves: list[str]) -> str:
+    tree = tests.program.model.trees[0]
+    sizes, leaves = merged(tree, leaves)
+    parts, pending = [], list[int | str]([0])
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            parts.append(item)
+        elif sizes[item] == 1:
+            parts.append(leaves[item])
+        else:
+            (test, side), left = tests.of(tree, item), int(tree.left[item])
+            parts.append(f"IF({test},")
+            pending += [")", left + 1 - side, ",", left + side]
+    return "".join(parts)
+
+
+def _check_limits(formula: str, n_leaves: int) -> None:
+    length = len(formula.encode("utf-16-le")) // 2
+    if length > MAX_LENGTH:
+        leaves = max(2, int(0.8 * n_leaves * MAX_LENGTH / length))
+        raise InputError("excel.too_long", found=length, limit=MAX_LENGTH, leaves=leaves)
+    steps = ((mark == "(") - (mark == ")") for mark in _LITERAL.sub("", formula))
+    if (nesting := max(accumulate(steps))) > MAX_NESTING:
+        raise InputError("excel.too_deep", found=nesting, limit=MAX_NESTING)
