@@ -112,7 +112,7 @@ class Fitted:
         return plot(self._model, self._model.tree_at(tree), row, lang, max_depth, positive)
 
     def segments(self, positive: Any = None, lang: str = "en") -> "pl.DataFrame":
-        """A single tree's leaves, best first: each one's conditions, estimate, interval and lift."""
+        """A single tree's leaves, best first: their conditions, estimates, intervals and lifts."""
         from kigi.explain.segments.table import Segments
 
         return Segments(self._model, positive, lang).frame

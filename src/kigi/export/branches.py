@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from kigi.export.languages import Syntax
 from kigi.export.program import InputColumn, Predicate, Program, blends, shares_of
@@ -120,17 +121,24 @@ class Branches:
                 yield line
 
     def _opening(self, form: str, condition: Predicate) -> str:
-        line, item = form.format(self._spell(condition)), condition.input
-        if item.reader in ("instant", "duration") and condition.test in ("<=", ">"):
-            with suppress(OverflowError):  # A threshold may lie outside the calendar.
-                return self._noted(line, str(item.column.decode(condition.operand)))
-        if item.column.ordered and condition.test in ("<=", ">"):
-            label = item.column.decode(min(condition.operand, len(item.labels) - 1))
-            return line if label is None else self._noted(line, self.syntax.literal(label))
-        return line
+        line = form.format(self._spell(condition))
+        note = threshold_note(condition, self.syntax.literal)
+        return self._noted(line, note) if note else line
 
     def _spell(self, condition: Predicate) -> str:
         return self.syntax.condition(condition, self.value_of(condition.input))
 
     def _noted(self, line: str, note: str) -> str:
         return f"{line}  {self.statements.comment.format(note)}"
+
+
+def threshold_note(condition: Predicate, literal: Callable[[Any], str]) -> str | None:
+    """The time or the ordered label that a threshold stands for."""
+    item = condition.input
+    if item.reader in ("instant", "duration") and condition.test in ("<=", ">"):
+        with suppress(OverflowError):  # A threshold may lie outside the calendar.
+            return str(item.column.decode(condition.operand))
+    if item.column.ordered and condition.test in ("<=", ">"):
+        label = item.column.decode(min(condition.operand, len(item.labels) - 1))
+        return None if label is None else literal(label)
+    return None

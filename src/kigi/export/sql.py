@@ -12,6 +12,7 @@ from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
 from kigi.export.sql_features import FeatureSteps
 from kigi.export.sql_inputs import SqlReader
 from kigi.export.sql_query import Query
+from kigi.export.sql_single_tree import is_small_single_tree, single_tree_cases
 from kigi.export.sql_trees import ScoreTerms
 from kigi.table.schema import label_of
 from kigi.words import say
@@ -58,14 +59,7 @@ def sql_source(
         values = {name: _with_blanks(item, name, engine) for name, item in inputs.items()}
         query.add_step(values, list(texts))
     features.add()
-    raw = _add_scores(program, query, features.values)
-    if program.scoring:
-        results = ScoreSteps(program, query, raw, features.values).results()
-    else:
-        results = _link(program, query, raw)
-    if bounds:
-        spread = _exp(raw[1], engine) if bounds.has_spread else None
-        results = sql_bounds(bounds, query, results[0][1], spread)
+    results = _results(program, query, features.values, bounds)
     items = [f"{copy} AS {identifier(name)}" for copy, name in zip(copies, kept, strict=True)]
     items += [f"{text} AS {identifier(name)}" for name, text in results]
     steps, listed = ", ".join(query.steps), ",\n  ".join(items)
@@ -74,6 +68,23 @@ def sql_source(
         f" ORDER BY {features.row_key}" if features.row_key and not engine.joins_keep_order else ""
     )
     return f"WITH {note}\n{steps}\nSELECT\n  {listed}\nFROM {query.source}{order}\n"
+
+
+def _results(
+    program: Program, query: Query, values: dict[int, str], bounds: Any
+) -> list[tuple[str, str]]:
+    if not bounds and is_small_single_tree(program):
+        names = ["prediction", *_probability_names(program, query.dialect)]
+        return list(zip(names, single_tree_cases(program, query.dialect, values), strict=True))
+    raw = _add_scores(program, query, values)
+    if program.scoring:
+        results = ScoreSteps(program, query, raw, values).results()
+    else:
+        results = _link(program, query, raw)
+    if bounds:
+        spread = _exp(raw[1], query.dialect) if bounds.has_spread else None
+        results = sql_bounds(bounds, query, results[0][1], spread)
+    return results
 
 
 def _names(option: str, value: Any) -> list[str]:
@@ -167,10 +178,15 @@ def _classify(program: Program, query: Query, raw: list[str]) -> list[tuple[str,
         prediction = f"CASE WHEN {reaches} THEN {second} ELSE {first} END"
     else:
         prediction = f"CASE {best}{choices}\n  END"
+    names = _probability_names(program, dialect)
+    return [("prediction", prediction), *zip(names, shares, strict=True)]
+
+
+def _probability_names(program: Program, dialect: Dialect) -> list[str]:
     names = [f"probability_{label_of(label)}" for label in program.classes]
     if len(set(map(dialect.identity, names))) < len(names):
-        names = [f"probability_{k}" for k in range(len(names))]
-    return [("prediction", prediction), *zip(names, shares, strict=True)]
+        return [f"probability_{k}" for k in range(len(names))]
+    return names
 
 
 def _exp(exponent: str, dialect: Dialect) -> str:

@@ -46,6 +46,7 @@ class Dialect:
     row_key: str = "row_number() OVER ()"
     # A number that may be read one float off, where that is quicker to compile.
     near_number: Callable[[float], str] | None = None
+    decimal: Callable[[float], str] | None = None  # A number for people to read.
     position: str = "strpos"
     quotient: str = "({} / {})"  # Of whole numbers.
     arithmetic: Mapping[str, str] = field(default_factory=_ARITHMETIC.copy)
@@ -75,12 +76,26 @@ def _sqlite_number(value: float) -> str:
     places = -int(decimal.as_tuple().exponent)
     digits = int(decimal.scaleb(places))
     if abs(digits) < 2**53 and 0 < places <= 18:
-        is_exact = decimal == Decimal(value) and abs(digits) < 10**12
-        return f"{decimal:f}" if is_exact else f"({digits}.0 / {10**places})"
+        is_safe = _is_clear(decimal, value) and abs(digits) < 10**12
+        return f"{decimal:f}" if is_safe else f"({digits}.0 / {10**places})"
     fraction, exponent = math.frexp(value)
     whole, rest = divmod(abs(exponent - 53), 62)
     factors = [f"{int(fraction * 2**53)}.0", 2**rest, *[2**62] * whole]
     return "(" + (" / " if exponent < 53 else " * ").join(map(str, factors)) + ")"
+
+
+def _sqlite_decimal(value: float) -> str:
+    """With an 18th digit where it takes one. A build without long floats may still be one off."""
+    if value and not 1e-8 < abs(value) < 1e15:
+        return _sqlite_number(value)
+    shortest = Decimal(repr(value + 0.0))
+    return f"{shortest:f}" if _is_clear(shortest, value) else f"{Decimal(f'{value:.17e}'):f}"
+
+
+def _is_clear(decimal: Decimal, value: float) -> bool:
+    """SQLite rounds twice, which goes wrong only for a decimal near the middle of two floats."""
+    gap = abs(value - math.nextafter(value, 0))
+    return abs(decimal - Decimal(value)) <= Decimal(0.49 * gap)
 
 
 def _postgresql_number(value: float) -> str:
@@ -149,6 +164,7 @@ DIALECTS = {
         # With a window function, the depths of all steps would count toward one limit.
         row_key="randomblob(16)",
         near_number=repr,
+        decimal=_sqlite_decimal,
         position="instr",
         identity=lambda name: name.encode().lower(),
     ),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from typing import Any
 
 from kigi.export.languages import Syntax
 from kigi.export.program import Program, Slope, blends, shares_of
@@ -41,7 +42,7 @@ class ScoreTerms:
             else:
                 condition = cache(partial(self._condition, tree))  # Every output asks the same.
                 for k, values in enumerate((tree.value * tree.scale).T.tolist()):
-                    lines = self._case(tree, values, condition)
+                    lines = case_lines(tree, values, condition, self.leaf)
                     self.by_output[tree.output + k].append("\n    ".join(lines))
 
     def _offset(self, slope: Slope) -> str:
@@ -53,39 +54,6 @@ class ScoreTerms:
     def _condition(self, tree: Tree, node: int, *sides: int) -> str:
         condition = self.program.condition(tree, node, *sides)
         return self.syntax.condition(condition, self.names[condition.input.index])
-
-    def _case(
-        self, tree: Tree, values: list[float], condition: Callable[[int, int], str]
-    ) -> Iterator[str]:
-        """The lines of a CASE.
-
-        The first WHEN that holds wins, so the side that comes second needs no test. Taking the
-        smaller side first leaves each leaf at most log2(leaves) tests: nested at first, and
-        past `MAX_NESTING` joined by AND.
-        """
-        sizes, values = merged(tree, values)
-        if sizes[0] == 1:
-            yield self.leaf(values[0])
-            return
-        yield "CASE"
-        pending: list[str | tuple[int, int, tuple[str, ...]]] = ["END", (0, 1, ())]
-        while pending:
-            item = pending.pop()
-            if isinstance(item, str):
-                yield item
-                continue
-            node, level, tests = item
-            start = "  " * level + (f"WHEN {' AND '.join(tests)} THEN" if tests else "ELSE")
-            if sizes[node] == 1:
-                yield f"{start} {self.leaf(values[node])}"
-            elif tests and level < MAX_NESTING:
-                yield f"{start} CASE"
-                pending += ["  " * level + "END", (node, level + 1, ())]
-            else:
-                left = tree.plain.left[node]
-                side = LEFT if sizes[left] <= sizes[left + 1] else RIGHT
-                pending.append((left + 1 - side, level, tests))
-                pending.append((left + side, level, (*tests, condition(node, side))))
 
     def _add_blend(self, tree: Tree, index: int) -> None:
         """A term for each leaf: its value times the share of the row on each edge above it."""
@@ -118,6 +86,40 @@ class ScoreTerms:
         share = self.syntax.number(shares_of(tree, node)[side])
         taken, both = self._condition(tree, node, side), self._condition(tree, node, BOTH)
         return f"CASE WHEN {taken} THEN 1 WHEN {both} THEN {share} ELSE 0 END"
+
+
+def case_lines(
+    tree: Tree, values: list, condition: Callable[[int, int], str], leaf: Callable[[Any], str]
+) -> Iterator[str]:
+    """The lines of a CASE.
+
+    The first WHEN that holds wins, so the side that comes second needs no test. Taking the
+    smaller side first leaves each leaf at most log2(leaves) tests: nested at first, and
+    past `MAX_NESTING` joined by AND.
+    """
+    sizes, values = merged(tree, values)
+    if sizes[0] == 1:
+        yield leaf(values[0])
+        return
+    yield "CASE"
+    pending: list[str | tuple[int, int, tuple[str, ...]]] = ["END", (0, 1, ())]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+            continue
+        node, level, tests = item
+        start = "  " * level + (f"WHEN {' AND '.join(tests)} THEN" if tests else "ELSE")
+        if sizes[node] == 1:
+            yield f"{start} {leaf(values[node])}"
+        elif tests and level < MAX_NESTING:
+            yield f"{start} CASE"
+            pending += ["  " * level + "END", (node, level + 1, ())]
+        else:
+            left = tree.plain.left[node]
+            side = LEFT if sizes[left] <= sizes[left + 1] else RIGHT
+            pending.append((left + 1 - side, level, tests))
+            pending.append((left + side, level, (*tests, condition(node, side))))
 
 
 def _if(test: str, product: str) -> str:

@@ -1,13 +1,14 @@
-"""`kigi export`: a saved model as source code, SQL or ONNX."""
+"""`kigi export`: a saved model as source code, SQL, a spreadsheet formula or ONNX."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from kigi.cli.forecasts import export_forecaster, is_forecaster
 from kigi.cli.options import ModelFile, Out
-from kigi.cli.output import language, write_output
+from kigi.cli.output import language, note, write_output
 from kigi.errors import InputError
 
 HELP = "export.help"
@@ -15,7 +16,9 @@ HELP = "export.help"
 
 def command(
     model: ModelFile,
-    to: Annotated[Literal["python", "c", "javascript", "sql", "onnx"], Option(help="export.to")],
+    to: Annotated[
+        Literal["python", "c", "javascript", "sql", "excel", "onnx"], Option(help="export.to")
+    ],
     out: Out = None,
     dialect: Annotated[
         Literal["sqlite", "postgresql", "duckdb"] | None, Option(help="export.dialect")
@@ -25,17 +28,28 @@ def command(
     prefix: Annotated[str | None, Option(metavar="NAME", help="export.prefix_help")] = None,
     layout: Annotated[Literal["auto", "tables"] | None, Option(help="export.layout")] = None,
     interval: Annotated[float | None, Option(metavar="SHARE", help="export.interval")] = None,
+    like: Annotated[Path | None, Option(metavar="DATA", help="excel.like_help")] = None,
+    header_row: Annotated[int | None, Option(metavar="N", help="excel.header_row_help")] = None,
+    positive: Annotated[str | None, Option(metavar="LABEL", help="excel.positive_help")] = None,
 ) -> None:
     from kigi.estimators.fitted import open_fitted
 
     if to == "onnx" and out is None and sys.stdout.isatty():
         raise InputError("export.needs_out")
     given = {"dialect": dialect, "table": table, "keep": keep, "prefix": prefix, "layout": layout,
-             "interval": interval}  # fmt: skip
+             "interval": interval, "header_row": header_row, "positive": positive}  # fmt: skip
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if is_forecaster(estimator := open_fitted(model)):
         write_output(export_forecaster(estimator, to, options), out)
         return
-    if to in ("python", "javascript", "sql"):
+    if like is not None:
+        from kigi.cli.data import DataFile
+
+        options["columns"] = DataFile(like, {"header_row": header_row or None}).read().columns
+    if to in ("python", "javascript", "sql", "excel"):
         options["lang"] = language()
     write_output(estimator.export(to, **options), out)
+    if to == "excel":
+        note("excel.paste", row=options.get("header_row", 1) + 1)
+        if like is None:
+            note("excel.order", columns=", ".join(estimator.model_.schema.inputs.names))

@@ -93,7 +93,7 @@ class ExcelTests:
         raise InputError("excel.feature", feature=item.name)
 
     def _compared(self, item: InputColumn, threshold: float) -> tuple[str, str]:
-        """Times are fractions of a day, so they are compared as seconds, rounded to milliseconds."""
+        """Times are fractions of a day, so they are compared as seconds, to the millisecond."""
         value = self._value(item)
         if item.reader == "duration":
             return f"ROUND(N({value})*86400,3)", number(threshold / _SECOND)
