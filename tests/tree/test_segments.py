@@ -4,13 +4,13 @@ import fastexcel
 import numpy as np
 import polars as pl
 import pytest
+from command_line import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.image import imread
 from scipy import stats
 
 import kigi
-from tests.command_line import run
 
 CITIES, SIZES = list("abcdefgh"), ["S", "M", "L", "XL"]
 
@@ -146,3 +146,17 @@ def test_a_png_draws_japanese(offers, tmp_path):
         return drawn
 
     assert (pixels("年齢") != pixels("身長")).any()  # Missing glyphs would look alike.
+
+
+def test_fit_names_a_smaller_tree_that_is_nearly_as_good(tmp_path):
+    rng, data, model = np.random.default_rng(0), tmp_path / "data.csv", tmp_path / "m.kigi"
+    x, z = rng.normal(size=(2, 3000))
+    y = x + z + rng.normal(size=3000) / 2
+    pl.DataFrame({"x": x, "z": z, "y": y}).write_csv(data)
+    said = run("fit", data, "--target", "y", "--out", model).err
+    leaves, chosen = int(re.search(r"--leaves (\d+)", said)[1]), kigi.load(model)
+    run("fit", data, "--target", "y", "--out", model, "--leaves", leaves)
+    smaller, new = kigi.load(model), dict(zip("xz", rng.normal(size=(2, 3000)), strict=True))
+    assert smaller.get_n_leaves() <= leaves <= chosen.get_n_leaves() / 2
+    truth = new["x"] + new["z"]
+    assert smaller.score(new, truth) > 0.87 * chosen.score(new, truth)

@@ -18,8 +18,8 @@ def test_a_worked_example():
     factor = 1 / (1 + 2 / 8 + 2 / 2)
     expected = [0.2 - 0.2 * factor, 0.2 + 0.8 * factor]
     assert model.predict_proba([[0], [9]])[:, 1] == pytest.approx(expected)
-    assert "x0 > 7.5 → yes (55.6%)  [2 rows | yes: 2]" in model.rules()
-    assert "yes: 2<" in str(model.plot())
+    assert "x0 > 7.5 → yes 55.6%, lift 2.8  [2 rows | yes: 2]" in model.rules()
+    assert ">2 of 2 rows<" in str(model.plot())
     last = str(model.trace(X, y)).split("Shrinkage")[1].split("━━ ")[0].split()
     assert last[-4:] == ["2", "100%", "0.444", "55.6%"]
 

@@ -87,11 +87,11 @@ def shown_depth(tree: Tree) -> int | None:
     return None
 
 
-def model_text(estimator: Any, is_single_tree: bool) -> str:
+def model_text(estimator: Any, is_single_tree: bool, positive: str | None = None) -> str:
     """A single tree itself, or the columns that many trees rely on."""
     model = estimator.model_
     if is_single_tree:
-        return str(estimator.rules(0, language(), shown_depth(model.trees[0])))
+        return str(estimator.rules(0, language(), shown_depth(model.trees[0]), positive=positive))
     shares = estimator.feature_importances_
     rows = [
         (plain(model.schema.names[i]), percent(shares[i]).rjust(5), "#" * round(30 * shares[i]))

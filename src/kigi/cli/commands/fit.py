@@ -11,6 +11,7 @@ from typer import Option
 import kigi
 from kigi.cli.data import DataFile
 from kigi.cli.derived import derive_setting, derived_text, reads_words
+from kigi.cli.leaves import Leaves, leaves_setting, note_smaller_tree
 from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Target, out_option
 from kigi.cli.orders import declare_orders
 from kigi.cli.output import language, note, remark, result
@@ -40,6 +41,7 @@ def command(
     ] = "tree",
     out: Annotated[Path | None, out_option("MODEL", "fit.out_help")] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="fit.report_help")] = None,
+    leaves: Leaves = None,
     settings: Settings = None,
     task: Annotated[Literal["classify", "regress"] | None, Option(help="fit.task_help")] = None,
     ignore: Ignored = None,
@@ -62,7 +64,7 @@ def command(
     scheduler: Scheduler = None,
 ) -> None:
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
-    settings = [*(settings or []), *derive_setting(derive)]
+    settings = [*(settings or []), *derive_setting(derive), *leaves_setting(leaves, model)]
     if keep_outliers:
         settings.append("screen_outliers=False")
     if target_transform is not None:
@@ -115,7 +117,7 @@ def command(
         if report is not None:
             given = {} if group is None else {"groups": folding.groups}
             estimator.report(X, y, language(), validation=score.scored, **given).save(report)
-        text = model_text(estimator, model in _SINGLE_TREES)
+        text = model_text(estimator, model in _SINGLE_TREES, positive)
     remark("")
     result("\n\n".join([text, score.text(aim), *doubts]))
     remark("")
@@ -241,6 +243,7 @@ def _hint(estimator: Any, held: Any, saved: Path) -> None:
 
     if shown_depth(tree := estimator.model_.trees[0]) is not None:
         note("fit.cut_off", count=tree.n_leaves, path=saved)
+    note_smaller_tree(estimator.model_)
     has_room = held is not None and (held.predicted != held.actual).any()
     if has_room and len(held.actual) >= _ROWS_WORTH_BOOSTING:
         note("fit.try_boost")
