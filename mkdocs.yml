@@ -49,6 +49,7 @@ nav:
   - Understanding:
       - trace.md
       - pictures.md
+      - segments.md
       - explaining.md
   - In an app:
       - predicting.md

@@ -65,7 +65,7 @@ def frames():
 
 @case("tree/default")
 def cross_validated():
-    """Six trees and the pruning, beside scikit-learn's one unpruned tree."""
+    """Six trees, the pruning and the shrinkage, beside scikit-learn's one unpruned tree."""
     for n_rows, (target, classes) in itertools.product((10_000, 100_000), TARGETS.items()):
         X, y = generated(n_rows, classes=classes)
         fit_beside_peer(f"{n_rows} rows, {target}", X, y, not classes, default=True)
@@ -126,6 +126,37 @@ def accuracy():
     print(
         f"  lowest on {wins} of {len(TASKS)}, with a median {np.median(shares):.1%} of the leaves"
     )
+
+
+@case("tree/shrinkage")
+def shrinkage():
+    """Brier score or squared error, and accuracy or R², beside two plainer trees."""
+    from sklearn.model_selection import train_test_split
+
+    def judged(task, X, y, seed, **settings):
+        kind = "Regressor" if task.is_regression else "Classifier"
+        strata = None if task.is_regression else y
+        X, new, y, truth = train_test_split(X, y, random_state=seed, stratify=strata)
+        model = getattr(kigi, f"DecisionTree{kind}")(n_jobs=THREADS, **settings).fit(X, y)
+        if task.is_regression:
+            loss = np.square(model.predict(new) - truth).mean()
+        else:
+            shares = model.predict_proba(new)
+            loss = np.square(shares - np.eye(shares.shape[1])[truth]).sum(axis=1).mean()
+        return loss, model.get_n_leaves(), 100 * model.score(new, truth)
+
+    rivals, ratios, leads = [{}, {"shrinkage": 0}, {"ccp_alpha": 0, "max_leaf_nodes": 16}], [], []
+    for task in TASKS:
+        X, y = task.load()
+        default, plain, small = (
+            np.mean([judged(task, X, y, seed, **own) for seed in range(3)], axis=0)
+            for own in rivals
+        )
+        ratios.append(default[:2] / plain[:2])
+        leads.append(default[2] - small[2])
+    loss, leaves = np.transpose(ratios)
+    print(f"  over shrinkage=0: loss {loss.mean():.3f}, at worst {loss.max():.3f};", end=" ")
+    print(f"median leaves {np.median(leaves):.2f}; least lead on 16 leaves {min(leads):+.1f}")
 
 
 def added_labels(y, n_labels, noise):

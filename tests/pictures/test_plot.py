@@ -124,9 +124,9 @@ def test_a_picture_is_saved_only_under_a_name_that_fits(tmp_path):
     picture.save(tmp_path / "木.SVG")
     assert (tmp_path / "木.SVG").read_text("utf-8") == str(picture) == picture._repr_svg_()
     assert str(picture) in picture._repr_html_()
-    with pytest.raises(ValueError, match=r"tree\.png.*\.svg"):
-        picture.save(tmp_path / "tree.png")
-    assert not (tmp_path / "tree.png").exists()
+    with pytest.raises(ValueError, match=r"tree\.jpg.*\.svg"):
+        picture.save(tmp_path / "tree.jpg")
+    assert not (tmp_path / "tree.jpg").exists()
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(10, 200)), max_size=60))

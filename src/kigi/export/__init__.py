@@ -15,8 +15,8 @@ TARGETS = {
     "javascript": ("source", "javascript_source"),
     "c": ("source", "c_source"),
     "sql": ("sql", "sql_source"),
-    "excel": ("excel.formula", "excel_formula"),
     "onnx": ("onnx", "onnx_bytes"),
+    "excel": ("excel.formula", "excel_formula"),
 }
 
 

@@ -51,5 +51,7 @@ def command(
     write_output(estimator.export(to, **options), out)
     if to == "excel":
         note("excel.paste", row=options.get("header_row", 1) + 1)
+        if positive is None and estimator.model_.classes is not None:
+            note("excel.try_positive")
         if like is None:
             note("excel.order", columns=", ".join(estimator.model_.schema.inputs.names))

@@ -15,8 +15,8 @@ from kigi.io.write import CELL_LENGTH, Style, check_room, format_of, write_file,
 from kigi.table.atomic import PathLike, replacing
 from kigi.words import say
 
-_WIDEST, _LINE_HEIGHT, _TALLEST = 60, 15, 409
-_HEADING = {"bold": True, "font_color": "#ffffff", "bg_color": colours.INK, "align": "center"}
+_WIDEST, _LINE_HEIGHT, _TALLEST = 60, 16, 409
+_HEADING = {"bold": True, "font_color": "#ffffff", "bg_color": colours.INK}
 _CELL = {"valign": "vcenter", "text_wrap": True, "bottom": 1, "bottom_color": colours.LINE}
 
 
@@ -48,7 +48,6 @@ def save_segments(segments: Segments, path: PathLike) -> None:
 def _fill_segments(book: Any, segments: Segments) -> None:
     sheet = book.add_worksheet(say("segments.sheet", segments.lang))
     columns, count = _columns(segments), segments.frame.height
-    heading = book.add_format(_CELL | _HEADING)
     # A segment stands out if its whole interval lies above the figure of all rows.
     base = segments.tree.value[0, segments.position or 0] if overall(segments) else np.inf
     stands_out = (segments.frame["lower"] > base).fill_null(False).to_list()
@@ -56,6 +55,8 @@ def _fill_segments(book: Any, segments: Segments) -> None:
     for index, column in enumerate(columns.values()):
         looks = [book.add_format(_CELL | (column.look or {}) | more) for more in ({}, tint)]
         sheet.set_column(index, index, column.width)
+        align = "left" if isinstance(column.cells[0], str) else "right"
+        heading = book.add_format(_CELL | {"align": align} | (column.look or {}) | _HEADING)
         write_text(sheet, 0, index, column.heading, heading)
         for row, (cell, marked) in enumerate(zip(column.cells, stands_out, strict=True), 1):
             if isinstance(cell, str):
@@ -66,7 +67,7 @@ def _fill_segments(book: Any, segments: Segments) -> None:
     sheet.set_row(0, 3 * _LINE_HEIGHT + 4)
     for row, conditions in enumerate(segments.conditions, 1):
         n_lines = sum(1 + cell_len(line) // _WIDEST for line in conditions)
-        sheet.set_row(row, min(_TALLEST, n_lines * _LINE_HEIGHT + 6))
+        sheet.set_row(row, min(_TALLEST, max(n_lines, 3) * _LINE_HEIGHT + 6))
     bar = {"type": "data_bar", "bar_solid": True, "bar_color": colours.tint(colours.ORANGE, 0.6)}
     if segments.frame["lift"].null_count() < count:
         bar |= {"min_type": "num", "min_value": 0}

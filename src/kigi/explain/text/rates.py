@@ -6,7 +6,7 @@ import numpy as np
 
 from kigi.errors import InputError
 from kigi.explain.measures.scored import RARE
-from kigi.explain.text.conditions import Predictions
+from kigi.explain.text.conditions import Predictions, share_text
 from kigi.explain.text.formatting import percent, rounded
 from kigi.model.classes import class_position
 from kigi.words import say
@@ -29,8 +29,10 @@ class Rates:
         return say("segments.lift_of", self.lang, lift=lift_text(self.lifts[node]))
 
     def text(self, node: int) -> str:
-        rate, lift = self.rate(node), self.lift(node)
-        return say("segments.rate_and_lift", self.lang, label=self.name, rate=rate, lift=lift)
+        rate = f"{self.name} {self.rate(node)}"
+        if self.predictions.by_weight:
+            rate = share_text(self.name, self.rates[node], True, self.lang)
+        return say("segments.rate_and_lift", self.lang, rate=rate, lift=self.lift(node))
 
     def count(self, node: int) -> str:
         """How many of the node's own rows are of the class."""
@@ -42,7 +44,7 @@ class Rates:
         return say("segments.count", self.lang, count=rounded(count), rows=rounded(rows))
 
     def note(self) -> str:
-        return say("segments.note_lift", self.lang, label=self.name, base=self.rate(0))
+        return say("segments.note_lift", self.lang, label=self.name)
 
 
 def lift_text(lift: float) -> str:
