@@ -52,7 +52,10 @@ def lift_text(lift: float) -> str:
 
 
 def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
-    """Those of `positive`. By default, a single tree of two classes shows those of a rare one."""
+    """Those of `positive`. By default, a single tree of two classes shows those of a rare one.
+
+    A tree that was given a threshold shows its decisions instead.
+    """
     model, tree = predictions.model, predictions.tree
     has_rates = predictions.kind == "shares" and tree.value.shape[1] == model.n_outputs
     if positive is not None:
@@ -60,6 +63,7 @@ def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
         if not has_rates:
             raise InputError("segments.no_rates")
         return Rates(predictions, position)
-    if has_rates and len(model.trees) == 1 and model.n_outputs == 2 and tree.value[0].min() < RARE:
+    is_plain = len(model.trees) == 1 and model.n_outputs == 2 and model.threshold is None
+    if has_rates and is_plain and tree.value[0].min() < RARE:
         return Rates(predictions, int(tree.value[0].argmin()))
     return None
