@@ -21,7 +21,6 @@ from kigi.table.table import Table
 
 _WINDOWS = 1 / np.array([256, 64, 32, 16, 8, 4])  # Shares of the rows. The first is one bin.
 _HORIZON, _ORIGINS = 0.2, 100
-_AS_GOOD = 1.15  # Of windows that forecast about as well, the longest is the steadiest.
 _FEWEST_ROWS = 100
 
 
@@ -48,8 +47,7 @@ def _window_starts(dates: list[int], data: TrainingSet) -> list[float]:
         if len(order) < _FEWEST_ROWS:
             return np.inf
         sizes = np.ceil(_WINDOWS * len(order)).astype(np.intp)
-        errors = _forecast_errors(residuals.of_pilot[order], sizes)
-        best = np.flatnonzero(errors <= _AS_GOOD * errors.min())[-1]
+        best = _forecast_errors(residuals.of_pilot[order], sizes).argmin()
         return float(instants[order[-sizes[best]]]) if best else np.inf
 
     return [start(data.table.values[:, index]) for index in dates]
