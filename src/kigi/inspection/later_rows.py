@@ -11,7 +11,7 @@ from kigi.model.model import Model
 if TYPE_CHECKING:
     import polars as pl
 
-_ORIGINS = (0.6, 0.8)  # Shares of the rows. Each fold is tested up to the next, or to the end.
+_ORIGINS = (0.5, 0.75)  # Shares of the rows. Each fold is tested up to the next, or to the end.
 _PERIODS = 12
 _MOST_COLUMNS = 3
 # New rows do not come in the order of these dates.
