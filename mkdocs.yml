@@ -51,6 +51,9 @@ nav:
       - pictures.md
       - segments.md
       - explaining.md
+  - Deciding:
+      - evaluating.md
+      - decisions.ja.md
   - In an app:
       - predicting.md
       - embedding.md

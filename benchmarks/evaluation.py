@@ -21,7 +21,7 @@ from benchmarks.support.tasks import TASKS
 from kigi.cli import main
 
 DATED = [own for own in RAW_TABLES + FURTHER_RAW_TABLES if own.time]
-_HALVES = 100
+_HALVES = 20
 
 
 def printed(*args: Any) -> str:
@@ -104,9 +104,7 @@ def warnings_of_fit() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for task in TASKS:
             X, y = task.load()
-            pl.from_pandas(X.assign(y=y)[:12_000]).write_parquet(
-                data := Path(folder, "data.parquet")
-            )
+            pl.from_pandas(X.assign(y=y)[:5000]).write_parquet(data := Path(folder, "data.parquet"))
             out = printed("fit", data, "-t", "y", "-o", Path(folder, "m"), "--set", "n_jobs=1")
             print(
                 task.name, *re.findall("(?:Warning|The model leans).*", out), sep="\n  ", flush=True

@@ -297,6 +297,7 @@ class GradientBoostingClassifier(Classifier, _Boosting):
             `n_estimators="auto"` that it helps.
         cv: The number of folds, a splitter, or a list of (train, test) rows.
         class_weight: A dict of weights by class, or "balanced".
+        threshold: With two classes, the probability of the second from which it is predicted.
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
         category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
         derive: Which features are made from the columns: "auto", False, or a list of "calendar",

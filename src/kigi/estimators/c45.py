@@ -25,6 +25,7 @@ class C45Classifier(Classifier, SingleTree):
             of all rows.
         prune: Whether to prune by estimated errors, with subtree raising.
         class_weight: A dict of weights by class, or "balanced".
+        threshold: With two classes, the probability of the second from which it is predicted.
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
         category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
         derive: Which features are made from the columns: "auto", False, or a list of "calendar",

@@ -119,6 +119,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         shrinkage: How far estimates are pulled toward their ancestors', in rows. "auto" finds it
             along with `ccp_alpha="cv"`, and is otherwise 0, which leaves plain shares and means.
         class_weight: A dict of weights by class, or "balanced".
+        threshold: With two classes, the probability of the second from which it is predicted.
         categorical_features: Columns whose numbers are codes: names, positions or a mask.
         category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
         derive: Which features are made from the columns: "auto", False, or a list of "calendar",
