@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ def drift() -> None:
         tenth = pl.int_range(pl.len()) % 10 == 0
         kinds = (
             [{name: pl.col(name) * 10} for name in numbers],
-            [{a: pl.col(b), b: pl.col(a)} for a, b in zip(numbers, numbers[1:], strict=False)],
+            [{a: pl.col(b), b: pl.col(a)} for a, b in pairwise(numbers)],
             [{name: pl.when(tenth).then(pl.lit("new")).otherwise(name)} for name in labels],
         )
         missed = [
@@ -133,9 +134,7 @@ def summary() -> None:
                 whole = cpu_seconds(lambda: model.fit(some, target), 1 + 9000 // n_rows)  # noqa: B023
                 data = model._training_set(some, target, None, None)
                 own = cpu_seconds(lambda: training_summary(model.model_, data), 9)  # noqa: B023
-                print(
-                    f"{n_rows:7} {name:8} {kind:10} {own * 1000:.2f} of {whole * 1000:.1f} ms: {own / whole:.1%}"
-                )
+                print(f"{n_rows:7} {name:8} {kind:10} {own * 1000:.2f} ms, {own / whole:.1%}")
 
 
 @case("evaluation/speed")

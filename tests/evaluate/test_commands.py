@@ -80,7 +80,8 @@ def test_no_threshold_is_chosen_on_the_training_rows(model):
     assert "learned from old.csv" in run("evaluate", "m", "old.csv", "--costs", "5,1").err
 
 
-def test_the_list_is_ranked_and_its_reasons_are_the_largest_shap_values(model):
+def test_the_list_is_ranked_and_its_reasons_are_the_largest_shap_values(model, monkeypatch):
+    monkeypatch.setattr("kigi.cli.ranked._ROWS_AT_ONCE", 700)
     table = predicted("--sort", "--reasons", 2)
     rows = table["name"].str.strip_prefix("'=c").cast(int).to_numpy()
     shares, shap = model.predict_proba(NEW)[:, 0], -model.explain(NEW).values

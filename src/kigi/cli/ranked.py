@@ -1,5 +1,6 @@
 """`kigi predict --sort --reasons`: a list to hand over, with headings in the user's language."""
 
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,10 @@ from kigi.explain.text.conditions import class_names
 from kigi.io.names import folded
 from kigi.io.source import unused_name
 from kigi.io.write import Style, check_room
+from kigi.kernels.runtime.threads import blocks, in_background
 from kigi.words import say, topic
+
+_ROWS_AT_ONCE = 4096
 
 
 class RankedList:
@@ -93,26 +97,31 @@ class RankedList:
             if self.is_sorted:
                 table = pl.concat(frames, how="vertical_relaxed")
                 X = pl.concat(batches, how="vertical_relaxed")
-                frames = iter([self._sorted(table, X, list(added.values()), out)])
+                frames = self._sorted(table, X, list(added.values()), out)
             write_frames(frames, out, style)
 
     def _sorted(
         self, table: pl.DataFrame, X: pl.DataFrame, added: list[str], out: Path | None
-    ) -> pl.DataFrame:
+    ) -> Iterator[pl.DataFrame]:
         """The rank, the columns that say whose row it is, the answers, and the model's columns."""
         by = added[self.sought is not None]
         table = table.filter(table.get_column(by).is_not_null())  # Totals have no place in it.
         scores = table.get_column(by).alias("")
         order = (-scores.to_numpy()).argsort(kind="stable")[: self.top]
         check_room(out, [len(order)])
-        taken, read = set(table.columns), set(map(folded, X.columns))
-        rank = pl.int_range(1, len(order) + 1, eager=True)
-        rank, *reasons = (
-            values.alias(unused_name(name, taken))
-            for name, values in self._headed({"rank": rank, **self._reasons(X[order])}).items()
-        )
-        columns = table[order].get_columns()
-        own, answers = columns[: -len(added)], columns[-len(added) :]
-        inputs = [column for column in own if folded(column.name) in read]
-        others = [column for column in own if folded(column.name) not in read]
-        return pl.DataFrame([rank, *others, *answers, *reasons, *inputs])
+        read, spans = set(map(folded, X.columns)), blocks(len(order), _ROWS_AT_ONCE) or [(0, 0)]
+        job = in_background(self._reasons, X[order[:_ROWS_AT_ONCE]])
+        for start, stop in spans:
+            worded, taken = job.result(), set(table.columns)
+            if stop < len(order):  # The next rows are explained while these are written.
+                job = in_background(self._reasons, X[order[stop : stop + _ROWS_AT_ONCE]])
+            ranks = pl.int_range(start + 1, stop + 1, eager=True)
+            rank, *reasons = (
+                values.alias(unused_name(name, taken))
+                for name, values in self._headed({"rank": ranks, **worded}).items()
+            )
+            columns = table[order[start:stop]].get_columns()
+            own, answers = columns[: -len(added)], columns[-len(added) :]
+            inputs = [column for column in own if folded(column.name) in read]
+            others = [column for column in own if folded(column.name) not in read]
+            yield pl.DataFrame([rank, *others, *answers, *reasons, *inputs])

@@ -11,6 +11,7 @@ from kigi.explain.shap.values import with_each_feature
 from kigi.explain.text.conditions import class_names
 from kigi.explain.text.features import local_time_text, texts_by_column, worded
 from kigi.explain.text.formatting import cell_text, excerpt, plain, rounded, value_text
+from kigi.features import LabelStatistic, Pair
 from kigi.features.encode import encode
 from kigi.features.feature import by_input
 from kigi.kernels.runtime.threads import blocks
@@ -71,7 +72,12 @@ class _Phrases:
     def __init__(self, model: Model, X: Any, table: Table, lang: str) -> None:
         inputs, rows = model.schema.inputs, np.arange(table.n_rows)
         self.schema, self.table, self.lang = worded(model.schema, lang), table, lang
-        self.with_features = {own for feature in model.schema.features for own in feature.sources}
+        self.with_features = {  # A pair of numbers would mean nothing to whoever gets the list.
+            source
+            for feature in model.schema.features
+            if not isinstance(feature, Pair | LabelStatistic)
+            for source in feature.sources
+        }
         self.unseen = unseen_labels(X, Table(inputs, table.values[:, : len(inputs)]), rows)
         self.texts = texts_by_column(X, model.schema, rows)
         self.medians = _medians(model, lang)
