@@ -193,7 +193,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
     if (errors := document.get("error_quantiles")) is not None:
         errors = ErrorQuantiles(**{name: _as(array, np.float64) for name, array in errors.items()})
     if (spread := document.get("spread")) is not None:
-        spread = _forest_from(spread["trees"], spread["nodes"], None)
+        spread = _forest_from(spread["trees"], spread["nodes"], spread)
     return Model(
         schema=with_saved_features(_schema_from(document), document),
         base=_as(document["base"], np.float64),
