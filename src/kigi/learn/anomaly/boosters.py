@@ -22,6 +22,8 @@ SPREAD = BoostSettings(
     rounds=10, learning_rate=0.25, max_leaf_nodes=8, min_samples_leaf=20, l2_regularization=10.0
 )
 _ROWS_PER_SPREAD_LEAF = 150
+_WORTH_A_ROUND = 0.01  # Of the held-out loss.
+_WIDE = 150
 
 
 class Grown(NamedTuple):
@@ -31,12 +33,22 @@ class Grown(NamedTuple):
     rounds: int
 
 
+class _Impatient(EarlyStopping):
+    def loss_to_beat(self, losses: list[float], best: int) -> float:
+        return min(super().loss_to_beat(losses, best), (1 - _WORTH_A_ROUND) * losses[best])
+
+
+def is_wide(table: Table) -> bool:
+    """Each column of such a table gets fewer predictors, and fewer and coarser trees."""
+    return len(table.schema) > _WIDE
+
+
 class Predictors:
     def __init__(self, table: Table, columns: list[int], weights: Array | None) -> None:
         schema = Schema(tuple(table.schema.columns[index] for index in columns))
         own = Table(schema, np.asfortranarray(table.values[:, columns]))
-        self.columns, self.weights = columns, weights
-        self.mapper = choose_bins(own, 255, FEWEST_ROWS, 1)
+        self.columns, self.weights, self.is_wide = columns, weights, is_wide(table)
+        self.mapper = choose_bins(own, 40 if self.is_wide else 255, FEWEST_ROWS, 1)
         self.bins = bin_tables(self.mapper, [own], 1)
 
     def boost(
@@ -45,9 +57,14 @@ class Predictors:
     ) -> Grown:  # fmt: skip
         """Train on a mask of rows. `raw` is after the best round only for those `held_out`."""
         watched = np.empty(0, np.intp) if held_out is None else np.flatnonzero(held_out)
+        if self.is_wide:
+            settings = replace(
+                settings, rounds=-(-settings.rounds // 2), max_leaf_nodes=min(settings.max_leaf_nodes, 8),
+                learning_rate=min(1.0, 1.7 * settings.learning_rate),
+            )  # fmt: skip
         data = BinnedData(self.mapper, self.bins, target, self.weights)
         booster = Booster(data, np.flatnonzero(rows), watched, loss, settings)
-        boosted = booster.run(lambda _: None, EarlyStopping())
+        boosted = booster.run(lambda _: None, _Impatient())
         if len(watched):
             booster.raw[:, watched] = boosted.held_out_raw
         trees = boosted.trees(1.0)

@@ -31,7 +31,7 @@ from kigi.model.anomaly.detector import Detector, excess, scored, surprises
 from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
 
-_ROWS, _CELLS = (2_000, 24_000), 600_000  # The sample that trees are grown on.
+_ROWS, _CELLS = (2_000, 24_000), 300_000  # The sample that trees are grown on.
 _MOST_GIVEN, _GIVEN_SHARE = 3, 0.15
 _MOST_SUSPECT, _SUSPECT_ANYWHERE = 0.03, 1.5
 _WANDERING_LEEWAY, _TRENDS = 3.0, 0.5

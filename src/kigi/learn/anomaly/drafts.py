@@ -7,7 +7,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.features import CalendarPart
 from kigi.kernels.runtime.threads import run
-from kigi.learn.anomaly.boosters import Predictors
+from kigi.learn.anomaly.boosters import Predictors, is_wide
 from kigi.learn.anomaly.context import FEWEST_KNOWN, MOST_LABELS, Draft, LabelDraft, NumberDraft
 from kigi.learn.anomaly.lookups import LookupDraft
 from kigi.learn.anomaly.passing import dates_of
@@ -17,7 +17,7 @@ from kigi.table.roles import names_people
 from kigi.table.table import Table
 
 _MOST_COLUMNS = 2_000  # Every pair is tested, so only so many get a context.
-_PREDICTORS = 16
+_PREDICTORS, _PREDICTORS_IF_WIDE = 16, 6
 
 
 class Drafts:
@@ -25,6 +25,7 @@ class Drafts:
 
     def __init__(self, sample: Table, weights: Array | None, time: int | None) -> None:
         self.sample, self.weights, schema = sample, weights, sample.schema
+        self.most = _PREDICTORS_IF_WIDE if is_wide(sample) else _PREDICTORS
         is_known = np.isfinite(sample.values)
         filled = np.flatnonzero(is_known.sum(axis=0) >= FEWEST_KNOWN)[:_MOST_COLUMNS].tolist()
         self.n_values = {i: len(np.unique(sample.values[is_known[:, i], i])) for i in filled}
@@ -68,7 +69,7 @@ class Drafts:
         strength, is_significant = (own[place] for own in self.relations)
         order = np.argsort(-strength, kind="stable").tolist()
         order = [k for k in order if k != place and self.read[k] not in unread]
-        if not (related := [self.read[k] for k in order if is_significant[k]][:_PREDICTORS]):
+        if not (related := [self.read[k] for k in order if is_significant[k]][: self.most]):
             return None
         has_many = self.n_values[column] > MOST_LABELS and sample.schema.columns[column].is_category
         if has_many and (lookup := LookupDraft(sample, column, related)).is_useful:
@@ -77,5 +78,5 @@ class Drafts:
         if self.is_label[place]:
             return LabelDraft(sample, column, predictors)
         # A term of a difference may say nothing by itself.
-        terms = [self.read[k] for k in order if self.read[k] in self.terms][:_PREDICTORS]
+        terms = [self.read[k] for k in order if self.read[k] in self.terms][: self.most]
         return NumberDraft(sample, column, predictors, terms)

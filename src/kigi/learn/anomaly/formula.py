@@ -17,7 +17,7 @@ from kigi.table.table import Table
 
 Term = int | Pair
 
-_ROWS, _MOST_TERMS, _REWEIGHTINGS = 1_000, 12, 5
+_ROWS, _MOST_TERMS, _REWEIGHTINGS = 1_000, 12, 4
 _MULTIPLIED, _DIVIDED = 10, 6  # So many of the most related columns are tried in pairs.
 _PAIR_PENALTY = 1.25  # There are so many pairs that one will often do a little better by chance.
 _TERM_GAIN, _FORMULA_GAIN = 0.97, 0.5  # The share of the error that each may leave, at most.
@@ -84,7 +84,7 @@ def find_formula(table: Table, column: int, others: list[int], knee: float) -> F
     while len(fit.chosen) < _MOST_TERMS and fit.error > 1e-9 * constant.error:
         gains = _gains(design(fit.chosen), clipped, target, fit.row_weights)
         gains[fit.chosen] = 0
-        best = (int(np.argmax(gains * kind)) for kind in (~is_pair, is_pair))
+        best = int(np.argmax(gains * ~is_pair)), int(np.argmax(gains))
         trials = [
             ((trial := extended(fit, term)).error * (_PAIR_PENALTY if is_pair[term] else 1), trial)
             for term in dict.fromkeys(best)
