@@ -234,3 +234,18 @@ def expected_failures(estimator):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("n_parts", [2, 5, 12])
+def test_a_total_that_is_not_the_sum_of_its_parts(n_parts):
+    table = pd.DataFrame(np.random.default_rng(1).normal(50, 10, (500, n_parts)).round())
+    table = table.add_prefix("part ").assign(total=table.sum(axis=1))
+    right = table["total"].copy()
+    table.loc[:2, "total"] += [10, -9, 27]
+    table.loc[9, "part 1"] = 9_999
+    found = first_reasons(fitted(table), table)
+    assert {0, 1, 2, 9} <= set(found)
+    assert found[9].column == "part 1"
+    assert "total" in (found[0].column, *found[0].given)
+    assert len(found[0].given) == n_parts
+    assert found[0].column != "total" or found[0].usual == f"{right[0]:.0f}"

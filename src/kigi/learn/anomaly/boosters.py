@@ -59,7 +59,8 @@ class Predictors:
         watched = np.empty(0, np.intp) if held_out is None else np.flatnonzero(held_out)
         if self.is_wide:
             settings = replace(
-                settings, rounds=-(-settings.rounds // 2), max_leaf_nodes=min(settings.max_leaf_nodes, 8),
+                settings, rounds=-(-settings.rounds // 2),
+                max_leaf_nodes=min(settings.max_leaf_nodes, 8),
                 learning_rate=min(1.0, 1.7 * settings.learning_rate),
             )  # fmt: skip
         data = BinnedData(self.mapper, self.bins, target, self.weights)

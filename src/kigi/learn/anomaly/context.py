@@ -13,7 +13,7 @@ from kigi.arrays import Array
 from kigi.features import Pair
 from kigi.learn.anomaly.boosters import FEWEST_ROWS, Grown, Predictors, as_output, gain_shares
 from kigi.learn.anomaly.exceptions import exception_tree, lacks_a_term
-from kigi.learn.anomaly.formula import Formula, find_formula
+from kigi.learn.anomaly.formula import EXACT, Formula, find_formula
 from kigi.learn.anomaly.numbers import freedom_of, knee_of, step_of
 from kigi.learn.boosting.losses import Loss, SquaredError, class_loss
 from kigi.learn.boosting.settings import BoostSettings
@@ -50,9 +50,7 @@ _SHARPNESSES, _MISTAKEN = (0.9, 0.6, 1.3, 1.7), 0.001
 _LEAST_GAIN = 0.1  # The share of a number's error that its context must remove.
 _SUSPECT_SPREADS, _SUSPECT_LOG_RATIO = 4.0, 3.0
 _TAIL = 0.96
-# A formula that is right, but for rounding, in this share of the rows needs no trees. If hardly any
-# of them is rounded, the smallest error is a mistake.
-_EXACT, _ROUNDED = 0.9, 0.002
+_ROUNDED = 0.002  # If fewer rows of an exact formula are rounded, the least error is a mistake.
 _LACKING = 8.0  # The usual size of a part that a sum lacks, in spreads.
 _EQUAL = 1e-6  # Of the column's spread, which lets float32 pass.
 
@@ -111,7 +109,7 @@ class NumberDraft(Draft):
         self.target, self.rounds = rest.clip(*np.quantile(rest[rows], [0.005, 0.995])), 0
         differs = np.abs(rest) > _EQUAL * scale
         is_off = differs & (np.abs(self.cells - start) > 1.01 * step)
-        self.is_exact = bool(self.formula.terms) and is_off[rows].mean() < 1 - _EXACT
+        self.is_exact = bool(self.formula.terms) and is_off[rows].mean() < 1 - EXACT
         if self.is_exact:
             correction, log_spread = np.zeros(len(rest)), self._exact(start, rest, is_off, scale)
             step *= 1 if (differs & ~is_off)[rows].mean() > _ROUNDED else 1e-3

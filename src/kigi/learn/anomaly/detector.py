@@ -125,6 +125,7 @@ def _with_checks(
         terms = [places[t] if isinstance(t, Pair) else t for t in draft.formula.terms]
         order = np.argsort(-shares, kind="stable")[:_MOST_GIVEN].tolist()
         given = [k for k in order if shares[k] >= min(_GIVEN_SHARE, shares.max()) and shares[k] > 0]
+        given = sorted(draft.formula.sources) if draft.is_exact else given
         # Only an exact formula can be trusted beyond the values that it was found on.
         bounds = [Bound(k, -1e150, 1e150) if draft.is_exact else _bound(sample, k) for k in terms]
         bounds += [

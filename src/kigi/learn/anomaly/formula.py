@@ -17,11 +17,14 @@ from kigi.table.table import Table
 
 Term = int | Pair
 
-_ROWS, _MOST_TERMS, _REWEIGHTINGS = 1_000, 12, 4
+_ROWS, _MOST_TERMS, _MOST_REWEIGHTINGS = 1_000, 12, 20
+_SETTLED = 0.95
 _MULTIPLIED, _DIVIDED = 10, 6  # So many of the most related columns are tried in pairs.
 _PAIR_PENALTY = 1.25  # There are so many pairs that one will often do a little better by chance.
 _TERM_GAIN, _FORMULA_GAIN = 0.97, 0.5  # The share of the error that each may leave, at most.
+EXACT, _EQUAL = 0.9, 1e-5  # The share of rows that an exact formula meets, and how nearly.
 _MOST_BLANK = 0.05
+_LOST = 20  # A row whose weight has fallen so many times has no say until a term is added.
 
 
 class Formula(NamedTuple):
@@ -54,56 +57,88 @@ def find_formula(table: Table, column: int, others: list[int], knee: float) -> F
     values = table.values[np.flatnonzero(np.isfinite(table.values[:, column]))[:_ROWS]]
     paired = [k for k in others if k < len(table.schema.inputs) and table.schema.is_number[k]]
     terms, candidates = _candidates(values, others, paired)
-    if not terms:
+    if not terms or not (np.abs(values[:, column]) < 1e100).all():
         return None
-    target, is_pair = values[:, column], np.array([isinstance(term, Pair) for term in terms])
-    sizes = np.abs(target)
-    units = 1 / (sizes + knee + np.quantile(sizes, 0.25)) if knee else np.ones(len(target))
-    ends = np.sort(candidates)[:, [len(target) // 100, -1 - len(target) // 100]]
-    clipped = candidates.clip(ends[:, :1], ends[:, 1:])
-    least = 1e-12 * np.mean(sizes * units)
-
-    def weighed(chosen: list[int], coefficients: Array, misses: Array) -> _Fit:
-        misses = np.abs(misses) * units
-        error = float(np.partition(misses, k := 3 * len(misses) // 4)[k] + least)
-        return _Fit(error, chosen, coefficients, units / np.hypot(1, misses / (2 * error)))
-
-    def design(chosen: list[int]) -> Array:
-        return np.vstack([np.ones(len(target)), candidates[chosen]]).T
-
-    def extended(fit: _Fit, term: int) -> _Fit:
-        chosen = [*fit.chosen, term]
-        columns, weights = design(chosen), fit.row_weights * (clipped[term] == candidates[term])
-        for _ in range(_REWEIGHTINGS):
-            coefficients = _solved(columns * weights[:, np.newaxis], target * weights)
-            fit = weighed(chosen, coefficients, target - columns @ coefficients)
-            weights = fit.row_weights
-        return fit
-
-    fit = constant = weighed([], np.empty(0), target - np.median(target))
-    while len(fit.chosen) < _MOST_TERMS and fit.error > 1e-9 * constant.error:
-        gains = _gains(design(fit.chosen), clipped, target, fit.row_weights)
-        gains[fit.chosen] = 0
-        best = int(np.argmax(gains * ~is_pair)), int(np.argmax(gains))
-        trials = [
-            ((trial := extended(fit, term)).error * (_PAIR_PENALTY if is_pair[term] else 1), trial)
-            for term in dict.fromkeys(best)
-            if gains[term] > 0
-        ]
-        error, trial = min(trials, key=lambda pair: pair[0], default=(np.inf, fit))
-        if not error < _TERM_GAIN * fit.error:
-            break
-        fit = trial
-    if not fit.chosen or fit.error > _FORMULA_GAIN * constant.error:
+    is_pair = np.array([isinstance(term, Pair) for term in terms])
+    search = _Search(values[:, column], candidates, knee)
+    fit = search.exact_sum(np.flatnonzero(~is_pair).tolist()) or search.term_by_term(is_pair)
+    if not fit.chosen or fit.error > _FORMULA_GAIN * search.constant.error:
         return None
     intercept, *weights = fit.coefficients.tolist()
     # A term that was taken early may have nothing left to add.
-    kept = np.flatnonzero(
-        np.abs(weights) * (np.abs(clipped[fit.chosen]) * units).mean(1) > 1e4 * least
-    )
+    sizes = np.abs(weights) * (np.abs(search.clipped[fit.chosen]) * search.units).mean(axis=1)
+    kept = np.flatnonzero(sizes > 1e4 * search.least)
     return Formula(
         intercept, tuple(terms[fit.chosen[k]] for k in kept), tuple(weights[k] for k in kept)
     )
+
+
+class _Search:
+    """`candidates` is terms × rows."""
+
+    def __init__(self, target: Array, candidates: Array, knee: float) -> None:
+        self.target, self.candidates, sizes = target, candidates, np.abs(target)
+        self.units = 1 / (sizes + knee + np.quantile(sizes, 0.25)) if knee else np.ones(len(target))
+        ends = np.sort(candidates)[:, [len(target) // 100, -1 - len(target) // 100]]
+        self.clipped = candidates.clip(ends[:, :1], ends[:, 1:])
+        self.least = 1e-12 * np.mean(sizes * self.units)
+        self.constant = self._weighed([], np.empty(0), target - np.median(target))
+
+    def exact_sum(self, plain: list[int]) -> _Fit | None:
+        """Tried all at once, for each of a dozen parts says little about their total."""
+        if not plain or len(self.target) < 4 * len(plain):
+            return None
+        if not self._is_exact(fit := self._fitted(plain, self.constant)):
+            return None
+        weights = self.units * (self._misses(fit) <= _EQUAL * self.constant.error)
+        for term in plain[::-1]:
+            fewer = self._solved([own for own in fit.chosen if own != term], weights)
+            fit = fewer if self._is_exact(fewer) else fit
+        return fit
+
+    def term_by_term(self, is_pair: Array) -> _Fit:
+        fit = self.constant
+        while len(fit.chosen) < _MOST_TERMS and fit.error > 1e-9 * self.constant.error:
+            gains = _gains(self._design(fit.chosen), self.clipped, self.target, fit.row_weights)
+            gains[fit.chosen] = 0
+            best = dict.fromkeys([int(np.argmax(gains * ~is_pair)), int(np.argmax(gains))])
+            trials = [self._fitted([*fit.chosen, term], fit) for term in best if gains[term] > 0]
+            errors = [own.error * _PAIR_PENALTY ** is_pair[own.chosen[-1]] for own in trials]
+            if not min(errors, default=np.inf) < _TERM_GAIN * fit.error:
+                break
+            fit = trials[np.argmin(errors)]
+        return fit
+
+    def _fitted(self, chosen: list[int], fit: _Fit) -> _Fit:
+        """Starting from the weights of `fit`, and without the rows that hold extreme terms."""
+        weights = fit.row_weights * (self.clipped[chosen] == self.candidates[chosen]).all(axis=0)
+        for done in range(_MOST_REWEIGHTINGS):
+            last, fit = fit.error, self._solved(chosen, weights)
+            weights = fit.row_weights * (fit.row_weights * _LOST > self.units)
+            if done and fit.error > _SETTLED * last:
+                break
+        return fit
+
+    def _solved(self, chosen: list[int], weights: Array) -> _Fit:
+        design = self._design(chosen)
+        columns = design * weights[:, np.newaxis]
+        sizes = np.linalg.norm(columns, axis=0) + 1e-300
+        coefficients = np.linalg.lstsq(columns / sizes, self.target * weights)[0] / sizes
+        return self._weighed(chosen, coefficients, self.target - design @ coefficients)
+
+    def _weighed(self, chosen: list[int], coefficients: Array, misses: Array) -> _Fit:
+        misses = np.abs(misses) * self.units
+        error = float(np.partition(misses, k := 3 * len(misses) // 4)[k] + self.least)
+        return _Fit(error, chosen, coefficients, self.units / np.hypot(1, misses / (2 * error)))
+
+    def _design(self, chosen: list[int]) -> Array:
+        return np.vstack([np.ones(len(self.target)), self.candidates[chosen]]).T
+
+    def _misses(self, fit: _Fit) -> Array:
+        return np.abs(self.target - self._design(fit.chosen) @ fit.coefficients) * self.units
+
+    def _is_exact(self, fit: _Fit) -> bool:
+        return bool(np.mean(self._misses(fit) <= _EQUAL * self.constant.error) > EXACT)
 
 
 def _candidates(values: Array, others: list[int], paired: list[int]) -> tuple[list[Term], Array]:
@@ -120,11 +155,6 @@ def _candidates(values: Array, others: list[int], paired: list[int]) -> tuple[li
 
 def _values(term: Term, values: Array) -> Array:
     return values_of(term, values) if isinstance(term, Pair) else values[:, term]
-
-
-def _solved(columns: Array, target: Array) -> Array:
-    sizes = np.linalg.norm(columns, axis=0) + 1e-300
-    return np.linalg.lstsq(columns / sizes, target)[0] / sizes
 
 
 def _gains(design: Array, candidates: Array, target: Array, weights: Array) -> Array:

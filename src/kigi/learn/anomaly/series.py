@@ -10,11 +10,11 @@ from kigi.features import CalendarPart
 from kigi.kernels.runtime.threads import run
 from kigi.learn.anomaly.boosters import SPREAD, Grown, Predictors, as_output, gain_shares
 from kigi.learn.anomaly.context import FEWEST_KNOWN
-from kigi.learn.anomaly.numbers import knee_of, step_of
+from kigi.learn.anomaly.numbers import freedom_of, knee_of, step_of
 from kigi.learn.anomaly.passing import ranks
 from kigi.learn.boosting.losses import SquaredError
 from kigi.learn.boosting.settings import BoostSettings
-from kigi.model.anomaly.checks import USUAL_SPREADS, Bound, compressed
+from kigi.model.anomaly.checks import DEGREES_OF_FREEDOM, USUAL_SPREADS, Bound, compressed
 from kigi.model.anomaly.series import Series, SeriesCheck, Timeline, series_of
 from kigi.model.forest import Forest
 from kigi.model.model import Model
@@ -30,6 +30,8 @@ _MOST_ROWS = 50_000  # That trees are grown on.
 _WINDOWS = 15, 3  # The short one is for a level that wanders from row to row.
 _SHIFT_WINDOWS = 4, 24
 _WANDERS = 0.5  # The noise is under this share of all that the calendar leaves.
+_FREER = 1.7  # Light tails are lighter still for the error from the nearer of two levels.
+_IDLE = 0.75  # A column that holds one value so often, as rainfall does, has no level.
 _GIVEN_SHARE = 0.1
 _LEAST_STEP = {"day": DAY, "month": 7 * DAY}
 
@@ -78,7 +80,8 @@ def _fit_check(
 ) -> tuple[SeriesCheck, float | None] | None:
     series = series.where(np.abs(table.values[series.rows, column]) < 1e100)
     cells = table.values[series.rows, column].astype(np.float64)
-    if len(cells) < FEWEST_KNOWN or len(np.unique(cells[:: 1 + len(cells) // 5_000])) < 3:
+    counts = np.unique(cells[:: 1 + len(cells) // 5_000], return_counts=True)[1]
+    if len(cells) < FEWEST_KNOWN or len(counts) < 3 or counts.max() > _IDLE * counts.sum():
         return None
     starts, lengths = series.runs(cells)
     longest_run = int(2.5 * _longest_usual(lengths) + 2)
@@ -87,6 +90,7 @@ def _fit_check(
     series, cells = series.where(is_free), cells[is_free]
     rng = np.random.default_rng(seed)
     knee, step = knee_of(cells), step_of(rng.permutation(cells))
+    step = max(step, float(np.median(np.diff(np.unique(cells)))))  # As after a change of units.
     values, draws = (
         compressed(cells, knee),
         rng.random(len(cells)) * max(1, len(cells) / _MOST_ROWS),
@@ -108,16 +112,20 @@ def _fit_check(
     is_known = ~np.isnan(errors[window])
     least = 2e-3 * float(np.quantile(np.abs(values - np.median(values)), 0.9) or np.std(values))
     spread = predictors.spread(errors[window], is_known & (draws < 1), least, _SPREAD)
+    freedom = freedom_of((errors[window] / np.exp(spread.raw[0]))[is_known])
+    freedom *= _FREER if freedom > DEGREES_OF_FREEDOM else 1
     shift_window = int(np.clip(len(cells) / (1 + series.ids[-1]) / 8, *_SHIFT_WINDOWS))
     changes = np.abs(np.subtract(*series.around(rest, shift_window))) / np.exp(spread.raw[0])
     changes = changes[~np.isnan(changes)]
     shift_scale = np.quantile(changes, 0.75) / 1.15 if len(changes) else 1.0
     trees = Forest.joined([profile.trees, as_output(spread.trees, 1)])
     model = Model(table.schema, np.append(profile.base, spread.base), trees)
-    shares = gain_shares(profile.trees, len(table.schema)) * (profile.rounds > 2)
+    shares = gain_shares(profile.trees, len(table.schema)) * (
+        profile.raw.std() > np.median(np.exp(spread.raw))
+    )
     given = [k for k in np.argsort(-shares)[:2].tolist() if shares[k] > _GIVEN_SHARE]
     check = SeriesCheck(
-        column, tuple(given), (), model, knee, step, window, shift_window,
+        column, tuple(given), (), model, knee, step, freedom, window, shift_window,
         float(max(shift_scale, USUAL_SPREADS / np.sqrt(shift_window))), longest_run,
     )  # fmt: skip
     return check, _wandering(series, rest, errors[window])

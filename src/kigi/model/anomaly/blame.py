@@ -21,7 +21,8 @@ LEAST_SURPRISE, LEAST_GAIN = 1.75, 1e-6
 OWN_WEIGHT, LABEL_DOUBT = 0.2, 0.7
 ALONE_DOUBT = 0.8  # And a reason with a context before one without.
 OWN_GAIN = 0.5
-FAR_DOUBT = 0.5  # A repair to a value that the column hardly ever holds is seldom the right one.
+_EARLIER_DOUBT = 0.97
+FAR_DOUBT = 0.3  # A repair to a value that the column hardly ever holds is seldom the right one.
 MOST_REASONS, WORTH_TELLING = 3, 0.4  # Of the first reason's weight.
 
 
@@ -74,7 +75,13 @@ def _doubt(blame: Blame) -> float:
     if not isinstance(check := blame.check, NumberCheck):
         return ALONE_DOUBT if check is None else LABEL_DOUBT
     assert blame.raw is not None
-    return FAR_DOUBT if abs(check.center(blame.raw)[0] - check.median) > check.reach else 1.0
+    is_far = abs(check.center(blame.raw)[0] - check.median) > check.reach
+    return FAR_DOUBT if is_far else place_doubt(check)
+
+
+def place_doubt(check: Check) -> float:
+    """Of the columns of one formula, the last is most often the one that was worked out."""
+    return _EARLIER_DOUBT if any(other > check.column for other in check.given) else 1.0
 
 
 def rarity(usual: Usual, cells: Array, unseen_code: int) -> Array:

@@ -23,8 +23,9 @@ from kigi.model.anomaly.checks import (
 from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
 
+_WEIGHT = 1.3  # No second column bears out a spike or a shift, as one does a wrong cell.
+_OF_MEDIANS = 16  # Degrees of freedom.
 BY_RULE = "stuck", "gap"  # These events are anomalies outright, and the others add a surprise.
-_FREEDOM = 20  # Beside its neighbours a reading errs almost as the normal distribution has it.
 
 
 class Events(NamedTuple):
@@ -95,6 +96,7 @@ class SeriesCheck(Check):
 
     knee: float
     step: float
+    freedom: float
     window: int  # The recent level is the median of so many rows,
     shift_window: int  # and a shift is a change in the median of so many.
     shift_scale: float  # The spread of that change, in spreads of one row.
@@ -123,7 +125,7 @@ class SeriesCheck(Check):
         """A value between the levels on its two sides is part of a shift or a trend."""
         before, after = series.around(rest, self.window)
         level = rest.clip(np.fmin(before, after), np.fmax(before, after))
-        size = student((rest - level) / spread, _FREEDOM)
+        size = _WEIGHT * student((rest - level) / spread, self.freedom)
         at = np.flatnonzero(size > 0)
         ends = (level + profile)[at, np.newaxis] + USUAL_SPREADS * np.outer(spread[at], [-1, 1])
         usual = expanded(ends, self.knee)
@@ -141,7 +143,9 @@ class SeriesCheck(Check):
         )
         earlier, later = series.around(change, self.shift_window, "max")
         at = np.flatnonzero((change > 0) & ~(earlier >= change) & ~(later > change))
-        size = student((after - before)[at] / (self.shift_scale * spread[at]), _FREEDOM)
+        size = _WEIGHT * student(
+            (after - before)[at] / (self.shift_scale * spread[at]), _OF_MEDIANS
+        )
         levels = np.column_stack([before[at], after[at]]) + profile[at, np.newaxis]
         return Events("shift", self.column, series.rows[at], size, expanded(levels, self.knee))
 
@@ -162,6 +166,6 @@ class Timeline:
         size = step / (usual * self.longest_step)
         at = np.flatnonzero(size > 1)
         figures = np.column_stack([step[at], usual[at]])
-        found = [Events("gap", self.time, series.rows[at], 1.5 + np.log(size[at]), figures)]
+        found = [Events("gap", self.time, series.rows[at], 1 + np.log(size[at]), figures)]
         with np.errstate(all="ignore"):
             return found + [own for check in self.checks for own in check.events(table, series)]
