@@ -246,6 +246,5 @@ def test_a_total_that_is_not_the_sum_of_its_parts(n_parts):
     found = first_reasons(fitted(table), table)
     assert {0, 1, 2, 9} <= set(found)
     assert found[9].column == "part 1"
-    assert "total" in (found[0].column, *found[0].given)
-    assert len(found[0].given) == n_parts
-    assert found[0].column != "total" or found[0].usual == f"{right[0]:.0f}"
+    assert (found[0].column, found[0].usual) == ("total", f"{right[0]:.0f}")
+    assert found[0].given == tuple(table.columns[:-1])

@@ -27,7 +27,7 @@ def step_of(known: Array) -> float:
     sizes = np.abs(known[(known != 0) & np.isfinite(known)][:_ROWS_FOR_STEP]).astype(np.float64)
     if not len(sizes):
         return 1.0
-    first = int(np.clip(np.floor(np.log10(np.median(sizes))), -200, 200))
+    first = int(np.clip(np.floor(np.log10(np.sort(sizes)[len(sizes) // 2])), -200, 200))
     for power in range(first, first - 12, -1):
         units = sizes / 10.0**power
         # The tolerance lets float32 pass.

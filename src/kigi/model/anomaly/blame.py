@@ -21,8 +21,8 @@ LEAST_SURPRISE, LEAST_GAIN = 1.75, 1e-6
 OWN_WEIGHT, LABEL_DOUBT = 0.2, 0.7
 ALONE_DOUBT = 0.8  # And a reason with a context before one without.
 OWN_GAIN = 0.5
-_EARLIER_DOUBT = 0.97
-FAR_DOUBT = 0.3  # A repair to a value that the column hardly ever holds is seldom the right one.
+_EARLIER_DOUBT = 0.94
+FAR_DOUBT = 0.2  # A repair to a value that the column hardly ever holds is seldom the right one.
 MOST_REASONS, WORTH_TELLING = 3, 0.4  # Of the first reason's weight.
 
 
@@ -47,7 +47,7 @@ def blames(detector: Detector, table: Table, threads: int = 1) -> list[list[Blam
     ])  # fmt: skip
     trials: list[tuple[int, Blame]] = []
     repairs: list[float] = []
-    for row, k in _largest(in_context, LEAST_SURPRISE):
+    for row, k in _largest(in_context * [*map(place_doubt, checks)], LEAST_SURPRISE):
         raw = raws[k][row : row + 1]
         expected, step = checks[k].expected(raw)[0], detector.usual[checks[k].column].step
         is_rounded = isinstance(checks[k], NumberCheck) and step > 0
