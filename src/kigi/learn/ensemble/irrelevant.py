@@ -1,7 +1,7 @@
-"""Columns of numbers that go with nothing: not the target, nor any column that does.
+"""Columns of numbers that go with nothing: not the target, nor any other column.
 
-Such a column offers many thresholds, and trees take some of them by luck. One that merely adds
-nothing to the columns that it resembles is kept, since members gain from their variety.
+Such a column offers many thresholds, and trees take some of them by luck. One that resembles
+another is kept: it measures something, and may matter too little for any test to show.
 """
 
 from dataclasses import replace
@@ -27,8 +27,8 @@ _PILOT_TREES, _PILOT_LEAVES = 40, 12
 
 
 def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
-    """A mask of them, from local rows. Each gets three chances: by correlation with a relevant
-    column, by correlation with what a line through those leaves of the target, and by its gain.
+    """A mask of them, from local rows. Each gets three chances: by correlation with another
+    column, by correlation with what a line through the rest leaves of the target, and by its gain.
     """
     values, nothing = rows.table.values, np.zeros(len(rows.table.schema), bool)
     columns = scaled(values.T)
@@ -39,8 +39,12 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
     n_values = 1 + np.count_nonzero(np.diff(np.sort(columns.z[:, :2000])), axis=1)
     is_number = np.array([column.kind == "number" for column in rows.table.schema.columns])
     may_go = is_number & (n_values >= _FEWEST_VALUES)
+    may_go[len(rows.table.schema.inputs) :] = False  # Features have passed tests of their own.
 
-    is_relevant, _ = _related(together, nothing, rows.n_rows)
+    width = len(nothing)
+    squares = np.square(np.triu(together[:width, :width], 1)) * rows.n_rows
+    is_linked = squares > chdtri(1, _CHANCE / width**2)
+    is_relevant, _ = _related(together, is_linked.any(axis=0) | is_linked.any(axis=1), rows.n_rows)
     suspects = np.flatnonzero(may_go & ~is_relevant)
     if len(suspects) <= _LEAST_SHARE * len(nothing):
         return nothing
@@ -55,12 +59,11 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
 
 
 def _related(together: Array, known: Array, n_rows: int) -> tuple[Array, Array]:
-    """`known` and all that correlates with them or with the responses, which end `together`.
+    """`known` and all that forward selection adds for the responses, which end `together`.
 
     Also columns × responses: the squared z-score of each one's correlation with the residual.
     """
     width, least = len(known), chdtri(1, _CHANCE / len(together))
-    is_linked = np.square(together[:width, :width]) * n_rows > chdtri(1, _CHANCE / width**2)
     with_responses = together[:width, width:]
     while True:
         gram, penalty = together[:width, :width][:, known], np.full(known.sum(), 1e-6)
@@ -68,7 +71,7 @@ def _related(together: Array, known: Array, n_rows: int) -> tuple[Array, Array]:
         left = with_responses - np.einsum("ck,ok->co", gram, slopes)
         unexplained = 1 - np.einsum("ko,ok->o", with_responses[known], slopes)
         evidence = np.square(left) * max(1, n_rows - known.sum()) / unexplained.clip(1e-9)
-        found = known | is_linked[known].any(axis=0) | (evidence > least).any(axis=1)
+        found = known | (evidence > least).any(axis=1)
         if (found == known).all():
             return found, evidence
         known = found
