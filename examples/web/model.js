@@ -140,17 +140,17 @@ function textReader({ labels }, unseen = BLANK, asCode = false) {
   };
 }
 
-/** Each column, with its labels if the model asks about them. */
+/** Each column: its labels if the model asks about them, and the range of most training values. */
 export const columns = [
   { name: "island", kind: "text", labels: [
     "Biscoe","Dream","Torgersen",
 ] },
-  { name: "bill_length_mm", kind: "number" },
-  { name: "bill_depth_mm", kind: "number" },
-  { name: "flipper_length_mm", kind: "number" },
-  { name: "body_mass_g", kind: "number" },
-  { name: "sex", kind: "text", labels: [] },
-  { name: "year", kind: "number" },
+  { name: "bill_length_mm", kind: "number", range: [33.3, 55.8] },
+  { name: "bill_depth_mm", kind: "number", range: [13.25, 21.15] },
+  { name: "flipper_length_mm", kind: "number", range: [175, 230] },
+  { name: "body_mass_g", kind: "number", unused: true },
+  { name: "sex", kind: "text", unused: true, labels: [] },
+  { name: "year", kind: "number", unused: true },
 ];
 
 const READERS = [

@@ -122,6 +122,8 @@ def test_the_keyboard_reaches_everything(visit, report):
 def test_the_script_lays_a_tree_out_as_python_does(visit, leaves):
     report = japanese_tree(leaves).report(long_japanese()[0])
     page = visit(report)
+    if page.locator(".listed").count():
+        page.click("#view")
     page.click("#unfold-all")
 
     def numbers(markup):

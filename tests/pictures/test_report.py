@@ -20,7 +20,17 @@ from kigi.explain.shap.waterfall import waterfall
 
 
 def origins(report):
+    """Of the rows given, which come last."""
+    return all_origins(report)[-1:]
+
+
+def all_origins(report):
     return re.findall(r'data-origin="(\w+)"', str(report))
+
+
+def measures(report, group=-1):
+    part = str(report).partition("</section>")[0].split("data-origin")[1:][group]
+    return dict(re.findall(r'data-measure="(\w+)">.*?class="figure">([^<]+)', part))
 
 
 def figures(report):
@@ -103,7 +113,8 @@ def test_class_scores_and_the_confusion_matrix_are_scikit_learns(birds):
         100 * metrics.accuracy_score(y, predicted),
         100 * metrics.balanced_accuracy_score(y, predicted),
     ]
-    accuracy, balanced, f1 = (float(figure.rstrip("%")) for figure in figures(report))
+    names = "accuracy", "balanced_accuracy", "f1_macro"
+    accuracy, balanced, f1 = (float(measures(report)[name].rstrip("%")) for name in names)
     assert [accuracy, balanced] == pytest.approx(expected, abs=0.05)
     assert f1 == pytest.approx(metrics.f1_score(y, predicted, average="macro"), abs=5e-4)
     cells = re.findall(r'--share: \d+">(\d+)', str(report))
@@ -114,9 +125,9 @@ def test_weighted_quantity_scores_are_scikit_learns():
     (X, y), weights = noisy(400), np.arange(400) % 3
     tree = kigi.DecisionTreeRegressor().fit(X, y, sample_weight=weights)
     report = tree.report(X, y, sample_weight=weights)
-    measures = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
-    expected = [measure(y, tree.predict(X), sample_weight=weights) for measure in measures]
-    assert list(map(float, figures(report))) == pytest.approx(expected, abs=1e-3)
+    scores = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
+    expected = [score(y, tree.predict(X), sample_weight=weights) for score in scores]
+    assert list(map(float, measures(report).values()))[:3] == pytest.approx(expected, abs=1e-3)
     assert 'data-source="traced"' in str(report)
 
 
@@ -124,10 +135,10 @@ def test_validation_takes_classes_or_probabilities():
     X, y = {"x": [1, 2, 3, 4]}, ["a", "a", "b", "b"]
     tree = kigi.DecisionTreeClassifier().fit(X, y)
     by_class = tree.report(X, y, validation=(["a", "b", "c", "b"], ["a", "a", "b", "b"]))
-    assert origins(by_class) == ["validation", "training"]
-    assert figures(by_class)[0] == "50%"
+    assert all_origins(by_class) == ["validation", "training"]
+    assert measures(by_class, 0)["accuracy"] == "50%"
     by_share = tree.report(X, y, validation=(y, [[0.9, 0.1], [0.4, 0.6], [0.3, 0.7], [0.2, 0.8]]))
-    assert figures(by_share)[:3] == ["75%", "75%", "1.000"]
+    assert figures(by_share)[:2] == ["75%", "1.000"]
 
 
 @pytest.mark.parametrize(
@@ -153,7 +164,7 @@ def test_rivals_are_the_traces(birds):
     rivals, best = nodes(tree.report(X[::2], y[::2]))[0]["rivals"], {}
     for candidate in tree.trace(X[::2], y[::2]).nodes[0].candidates:
         best.setdefault(candidate.feature, candidate.gain)
-    assert [float(r["gain"]) for r in rivals] == pytest.approx(list(best.values())[:5], abs=5e-4)
+    assert [float(r["score"]) for r in rivals] == pytest.approx(list(best.values())[:5], abs=5e-4)
     assert [r["used"] for r in rivals] == [True, False, False, False, False]
 
 
@@ -163,8 +174,8 @@ def test_rivals_on_other_rows_are_those_of_a_stump_on_the_nodes_rows():
     report, root = tree.report(other, target), tree.model_.trees[0]
     left = other[:, root.feature[0]] <= root.threshold[0]
     stump = kigi.DecisionTreeRegressor(max_depth=1, ccp_alpha=0).fit(other[left], target[left])
-    gain = stump.model_.trees[0].gain[0] / left.sum()
-    assert float(nodes(report)[1]["rivals"][0]["gain"]) == pytest.approx(gain, rel=5e-3)
+    removed = 100 * stump.score(other[left], target[left])
+    assert float(nodes(report)[1]["rivals"][0]["score"][:-1]) == pytest.approx(removed, abs=0.05)
     assert 'data-source="measured"' in str(report)
 
 

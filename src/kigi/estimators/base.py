@@ -125,7 +125,8 @@ class TreeEstimator(Fitted, Saveable, WithParameters, BaseEstimator):
 
         The training rows are known by their fingerprint. `held_out=True` vouches that the model
         never saw these rows, and `validation=(actual, predicted)` adds the scores of your own
-        cross-validation. If `fit` was given more, such as `sample_weight`, pass that too.
+        cross-validation. `positive` is the class to find. If `fit` was given more, such as
+        `sample_weight`, pass that too.
         """
         from kigi.inspection.report import report
 

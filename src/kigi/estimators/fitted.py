@@ -23,6 +23,7 @@ from kigi.model.serving.predict import (
 from kigi.model.serving.predictor import Finish, predictor_of
 from kigi.table.atomic import PathLike
 from kigi.table.table import Table
+from kigi.words.shown import shown_as_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -80,6 +81,7 @@ class Fitted:
 
     # The readers of a model are imported on first use, which keeps fitting quick to start.
 
+    @shown_as_text
     def rules(
         self,
         tree: int = 0,
@@ -96,6 +98,7 @@ class Fitted:
 
         return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels, positive)
 
+    @shown_as_text
     def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
         """One row's walk down a tree: each comparison, with the row's value."""
         from kigi.explain.text.path import path

@@ -33,6 +33,7 @@ from kigi.forecast.update import updated
 from kigi.model.forecast import COLUMNS, Backtest, Forecast, forecast_document, forecast_from
 from kigi.table.frames import as_kind
 from kigi.table.limits import MAX_HORIZON
+from kigi.words.shown import shown_as_text
 
 if TYPE_CHECKING:
     from kigi.explain.picture import Picture
@@ -159,6 +160,7 @@ class Forecaster(Saveable, BaseEstimator):
         forecast = self._forecast(needs_future=False)
         return as_kind(forecast.backtests(), forecast.frame_kind)
 
+    @shown_as_text
     def summary(self, lang: str = "en") -> str:
         """What was found and what was left out, and the backtest."""
         from kigi.forecast.notes import summary_of

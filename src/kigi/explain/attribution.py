@@ -24,6 +24,7 @@ from kigi.table.rows import as_table
 from kigi.table.schema import label_of
 from kigi.table.table import Table
 from kigi.words import check_language, say
+from kigi.words.shown import shown_as_text
 
 if TYPE_CHECKING:
     from kigi.explain.picture import Picture
@@ -112,12 +113,14 @@ class Explanation:
         """Each column's mean absolute SHAP value, over the rows and the outputs."""
         return np.abs(self._shap).sum(axis=0).mean(axis=1) / max(1, len(self))
 
+    @shown_as_text
     def sentence(self, row: int = 0, output: Any = None) -> str:
         """A row's prediction, and the values that weigh most in it."""
         return say("explain.between_sentences", self._lang).join(
             _sentences(self._explain_row(row, output), self._lang)
         )
 
+    @shown_as_text
     def text(self, row: int = 0, output: Any = None) -> str:
         """The sentence, and under it a waterfall in plain text."""
         return as_text(self._row_blocks(row, output))
@@ -130,6 +133,7 @@ class Explanation:
         )
         return waterfall(explained.base, explained.parts, title, self._lang)
 
+    @shown_as_text
     def ranking(self) -> str:
         """The columns that move the predictions most."""
         return as_text(self._ranking_blocks())
@@ -218,7 +222,7 @@ class Explanation:
         prediction = whole_prediction(model, raw, digits, lang)
         return _RowExplanation(
             prediction,
-            _score_name(model, chosen, lang),
+            output_name(model, chosen, lang),
             base,
             sign * raw[0, index],
             parts,
@@ -241,7 +245,7 @@ class Explanation:
 def measure_name(model: Model, lang: str) -> str:
     """What the values move, such as "the log-odds of yes"."""
     if model.n_outputs <= 2:
-        return _score_name(model, _usual_class(model), lang)
+        return output_name(model, _usual_class(model), lang)
     return say(f"explain.class_{'probabilities' if model.link == 'identity' else 'scores'}", lang)
 
 
@@ -250,7 +254,7 @@ def _usual_class(model: Model) -> int:
     return int(len(class_names(model)) == 2)
 
 
-def _score_name(model: Model, position: int, lang: str) -> str:
+def output_name(model: Model, position: int, lang: str) -> str:
     if model.task == "anomaly":
         return say("explain.path_length", lang)
     labels = class_names(model)[position : position + 1]

@@ -14,6 +14,7 @@ from kigi.export.branches import INDENTED, Branches, braced, is_small
 from kigi.export.intervals import Bounds, with_bounds
 from kigi.export.languages import JAVASCRIPT, PYTHON, C, Syntax
 from kigi.export.program import InputColumn, Program
+from kigi.export.ranges import usual_ranges
 from kigi.export.source_features import FeatureCode
 from kigi.export.tables import tables_of
 from kigi.features.text import SCORE_UNIT
@@ -52,7 +53,15 @@ def javascript_source(
     program: Program, layout: str = "auto", lang: str = "en", interval: Any = "auto"
 ) -> str:
     program, bounds = with_bounds(program, interval)
-    return _render("javascript", program, _by_name(JAVASCRIPT), layout, lang, bounds)
+    return _render(
+        "javascript",
+        program,
+        _by_name(JAVASCRIPT),
+        layout,
+        lang,
+        bounds,
+        ranges=usual_ranges(program),
+    )
 
 
 def c_source(

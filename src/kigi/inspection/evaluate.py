@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.explain.measures.evaluation import Evaluation
-from kigi.explain.measures.scored import Intervals
+from kigi.explain.measures.scored import Intervals, ScoredRows
 from kigi.explain.measures.thresholds import threshold_of
 from kigi.explain.positive import sought_class
 from kigi.features.encode import encode
@@ -14,6 +15,7 @@ from kigi.inspection.interface import Inspected
 from kigi.inspection.scoring import scored_rows
 from kigi.inspection.weak_segments import weak_segments
 from kigi.model.model import Model
+from kigi.model.serving.intervals import intervals
 from kigi.table.inputs import is_dask
 from kigi.words import check_language
 
@@ -36,10 +38,17 @@ def evaluate(
     sought = sought_class(model, positive)
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     table, rows, scored = scored_rows(fitted, whole, y, sample_weight, "unknown")
-    scored = replace(scored, positive=sought)
-    if y is not None and model.error_quantiles is not None:
-        lower, upper = estimator.predict_interval(X, _COVERAGE)
-        scored = replace(scored, intervals=Intervals(_COVERAGE, lower[rows], upper[rows]))
+    scored = with_intervals(replace(scored, positive=sought), model, X, rows, threads)
     segments = weak_segments(table, scored, lang, threads)
     shifts = shifts_in(model, X, whole, lang, threads=threads)
     return Evaluation(scored, lang, segments, shifts, threshold_of(model, sought))
+
+
+def with_intervals(
+    scored: ScoredRows, model: Model, X: Any, rows: Array, threads: int
+) -> ScoredRows:
+    """`scored` is of those `rows` of `X`."""
+    if scored.actual is None or model.error_quantiles is None:
+        return scored
+    lower, upper = intervals(model, X, _COVERAGE, threads, "")
+    return replace(scored, intervals=Intervals(_COVERAGE, lower[rows], upper[rows]))

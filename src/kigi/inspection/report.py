@@ -1,6 +1,7 @@
 """Gather what a report says: scores, whose rows they are, the columns' effects and rival splits."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -10,18 +11,27 @@ from sklearn.utils.validation import has_fit_parameter
 
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
-from kigi.explain.report.effects import ColumnEffects, used_features
+from kigi.explain.measures.evaluation import Evaluation
+from kigi.explain.measures.scored import Origin, ScoredRows
+from kigi.explain.measures.thresholds import threshold_of
+from kigi.explain.positive import sought_class
+from kigi.explain.report.effects import ColumnEffects, importances_over, used_features
 from kigi.explain.report.page import Report, ReportContents, write_report
-from kigi.explain.report.scores import Origin, ScoredRows
 from kigi.explain.text.conditions import class_names
 from kigi.explain.text.features import texts_by_column
 from kigi.explain.text.formatting import plain
 from kigi.explain.trace.nodes import TracedNode
+from kigi.features import LabelStatistic, Pair, TextScore
 from kigi.features.encode import encode
+from kigi.inspection.copies import copies_with_unseen_rows, scored_by_copies
+from kigi.inspection.drift import shifts_in
+from kigi.inspection.evaluate import with_intervals
 from kigi.inspection.held_out import decided
 from kigi.inspection.interface import Inspected
+from kigi.inspection.overview import mimic_of, shap_summary
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
 from kigi.inspection.scoring import scored_rows, taken, targets_of
+from kigi.inspection.weak_segments import weak_segments
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.table.table import Table
@@ -36,7 +46,7 @@ _SAMPLE_CELLS = 1 << 24
 
 def report(
     fitted: Inspected, X: Any, y: Any = None, lang: str = "en", *, held_out: bool = False,
-    validation: tuple[Any, Any] | None = None, **fit_params: Any,
+    validation: Any = None, positive: Any = None, **fit_params: Any,
 ) -> Report:  # fmt: skip
     """`held_out` vouches that the model never saw `X`. `validation` is (actual, predicted) from
     copies of the model that never saw those rows. The rest is what `fit` was given."""
@@ -45,20 +55,53 @@ def report(
     _check_options(estimator, held_out, fit_params.keys() - {"sample_weight"})
     y = None if model.task == "anomaly" else y
     validated = [] if validation is None else [_validated(model, validation)]
-    table = encode(X, model.schema, type(estimator).__name__, threads=threads)
+    if positive is None and validated and validated[0].positive is not None:
+        sought = validated[0].positive
+    else:
+        sought = sought_class(model, positive)
+    whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     origin: Origin = "held_out" if held_out else "unknown"
-    table, rows, given = scored_rows(fitted, table, y, fit_params.get("sample_weight"), origin)
-    rivals = traced_rivals(fitted, X, y, lang, fit_params) if given.origin == "training" else {}
+    table, rows, given = scored_rows(fitted, whole, y, fit_params.get("sample_weight"), origin)
+    given, is_training = replace(given, positive=sought), given.origin == "training"
+    if not is_training:
+        given = with_intervals(given, model, X, rows, threads)
+
+    # The rows that say most about new ones, among those whose columns are known.
+    copies = list(copies_with_unseen_rows(fitted, X, y, fit_params, table, rows, given))
+    unseen, unseen_table = given, table
     effects = _effects(model, X, rows, table, given, threads)
-    importances = effects.importances()
+    parts = [effects]
+    if copies:
+        unseen = scored_by_copies(copies, given)
+        unseen_table = _plain(table.take(np.concatenate([own.rows for own in copies])))
+        parts = [
+            _effects(own.model, X, rows[own.rows], own.table, own.scored, threads) for own in copies
+        ]
+    importances = importances_over(parts, model)
     leading = importances.features[: 2 * _DEPENDENCES]
     by_column = filter(None, (effects.dependences(column, lang) for column in leading))
-    dependences = list(chain.from_iterable(islice(by_column, _DEPENDENCES)))
+
+    scored = [replace(own, positive=sought) for own in validated] or [unseen] * bool(copies)
+    scored.append(given)
+    shifts = None if is_training else shifts_in(model, X, whole, lang, threads=threads)
+    rivals = traced_rivals(fitted, X, y, lang, fit_params) if is_training else {}
+    is_many = len(model.trees) > 1 and model.task != "anomaly"
     contents = ReportContents(
-        model, type(estimator).__name__, _settings(estimator), [*validated, given], importances,
-        dependences, rivals or _measured_rivals(model, table, given, lang), bool(rivals),
-        len(fitted.outlier_rows),
-    )  # fmt: skip
+        model=model,
+        estimator=type(estimator).__name__,
+        settings=_settings(estimator),
+        scored=scored,
+        judged=Evaluation(scored[0], lang, threshold=threshold_of(model, sought)),
+        segmented=Evaluation(unseen, lang, weak_segments(unseen_table, unseen, lang, threads)),
+        given=Evaluation(given, lang, shifts=shifts),
+        importances=importances,
+        dependences=list(chain.from_iterable(islice(by_column, _DEPENDENCES))),
+        rivals=rivals or _measured_rivals(model, table, given, lang),
+        is_traced=bool(rivals),
+        n_outliers=len(fitted.outlier_rows),
+        shap=shap_summary(model, effects.values, threads) if is_many else None,
+        mimic=mimic_of(model, *_to_grow_on(_plain(table)), given) if is_many else None,
+    )
     return write_report(contents, lang)
 
 
@@ -107,14 +150,33 @@ def _effects(
     )
 
 
+def _plain(table: Table) -> Table:
+    """Without features that were fitted to the target: they are hard to read, and on the training
+    rows they hold each row's own answer."""
+    schema = table.schema
+    features = enumerate(schema.features, len(schema.inputs))
+    learned = [i for i, own in features if isinstance(own, LabelStatistic | TextScore | Pair)]
+    if not learned:
+        return table
+    values = np.array(table.dense())
+    values[:, learned] = np.nan
+    return Table(schema, values)
+
+
+def _to_grow_on(table: Table) -> tuple[Array, Array]:
+    """A dense sample, and its rows."""
+    rows = _sample(table, _RIVAL_ROWS)
+    values, unseen = np.array(table.take(rows).dense()), table.schema.unseen_codes
+    values[(values == unseen) & (unseen >= 0)] = np.nan  # A grower knows no unseen labels.
+    return values, rows
+
+
 def _measured_rivals(
     model: Model, table: Table, given: ScoredRows, lang: str
 ) -> dict[int, TracedNode]:
     if given.actual is None or not len(used_features(model)) or not model.trees:
         return {}
-    rows = _sample(table, _RIVAL_ROWS)
-    values, unseen = np.array(table.take(rows).dense()), model.schema.unseen_codes
-    values[(values == unseen) & (unseen >= 0)] = np.nan  # A grower knows no unseen labels.
+    values, rows = _to_grow_on(table)
     classes = None if given.classes is None else np.arange(len(given.classes))
     target = given.actual[rows].astype(np.float64 if classes is None else np.int32)
     first = model.trees[0]

@@ -41,15 +41,19 @@ def scored_rows(
             is_heavy = np.isin(np.arange(len(weights)), fitted.heavy_rows)
             weights = lowered_weights(weights, is_heavy)
     table = rows_of(table, rows)
-    raw = raw_scores(model, table, fitted.threads)
-    if model.classes is not None:  # Classes are scored as their positions.
-        model = replace(model, classes=np.arange(len(model.classes)))
-    predicted, outputs = answers(model, raw), linked(model, raw)
+    predicted, outputs = predictions_of(model, raw_scores(model, table, fitted.threads))
     return (
         table,
         rows,
         ScoredRows(origin, taken(actual, rows), predicted, outputs, taken(weights, rows), names),
     )
+
+
+def predictions_of(model: Model, raw: Array) -> tuple[Array, Array]:
+    """The answers, with classes as their positions, and the outputs."""
+    if model.classes is not None:
+        model = replace(model, classes=np.arange(len(model.classes)))
+    return answers(model, raw), linked(model, raw)
 
 
 def targets_of(

@@ -8,16 +8,26 @@ from typing import Any
 import numpy as np
 
 from kigi import __version__
-from kigi.explain.picture import Picture, render, save_text
+from kigi.explain.measures.evaluation import Evaluation
+from kigi.explain.measures.scored import ScoredRows
+from kigi.explain.picture import render, save_text
+from kigi.explain.report import judging
+from kigi.explain.report.confusion import confusion_of
 from kigi.explain.report.effects import Dependence, Importances
 from kigi.explain.report.inspector import inspected
-from kigi.explain.report.scores import ScoredRows, anomaly_scores, confusion_of, scores_of
+from kigi.explain.report.overview import (
+    Mimic,
+    ShapSummary,
+    class_colours,
+    mimic_section,
+    shap_section,
+)
 from kigi.explain.svg import charts, colours, shapes
 from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.folding import MAX_LEAVES
 from kigi.explain.svg.layout import GAP
 from kigi.explain.text.conditions import class_names, was_given_weights
-from kigi.explain.text.formatting import percent, plain, rows_text
+from kigi.explain.text.formatting import percent, plain
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedNode
 from kigi.model.model import Model
@@ -25,7 +35,7 @@ from kigi.table.atomic import PathLike
 from kigi.words import say, topic
 
 _MOST_BYTES = 1_900_000
-_MOST_CURVES = 5  # Classes in one chart of partial dependence.
+_MOST_CURVES = 7  # Classes in one chart of partial dependence.
 
 
 @dataclass(frozen=True)
@@ -53,11 +63,16 @@ class ReportContents:
     estimator: str
     settings: Mapping[str, Any]
     scored: list[ScoredRows]  # The most telling first. The last is that of the rows given.
+    judged: Evaluation  # The most telling rows, for the errors.
+    segmented: Evaluation  # The most telling rows whose columns are known, as for importance.
+    given: Evaluation  # The rows given, for drift.
     importances: Importances
     dependences: list[Dependence]
     rivals: Mapping[int, TracedNode]  # By node of the first tree.
     is_traced: bool  # Whether the rivals are the grower's own, or measured on the rows given.
     n_outliers: int = 0  # Rows that the fit left out for their targets.
+    shap: ShapSummary | None = None
+    mimic: Mimic | None = None
 
 
 def write_report(contents: ReportContents, lang: str) -> Report:
@@ -74,6 +89,7 @@ def write_report(contents: ReportContents, lang: str) -> Report:
 def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
     model, importances = contents.model, contents.importances
     has_effects = len(importances.features) > 0
+    shap, mimic, sought = contents.shap, contents.mimic, contents.given.scored.sought
     key = "report.title" if model.target else "report.title_unnamed"
     return {
         "t": partial(_word, lang),
@@ -85,9 +101,15 @@ def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
         "summary": _summary(contents, lang),
         "contents": contents,
         "is_isolation": model.task == "anomaly",
-        "groups": [_group(model, scored, lang) for scored in contents.scored],
-        "confusion": confusion_of(contents.scored[0], lang),
-        "spread": _spread_chart(model, contents.scored[0], lang),
+        "groups": [judging.score_group(model, scored, lang) for scored in contents.scored],
+        "confusion": confusion_of(contents.judged.scored, lang),
+        "spread": judging.spread_chart(model, contents.judged.scored, lang),
+        "cards": []
+        if model.task == "anomaly"
+        else judging.error_cards(contents.judged, contents.segmented),
+        "drift": judging.drift_card(contents.given),
+        "shap": shap and shap_section(model, shap, sought, lang),
+        "mimic": mimic and mimic_section(model, mimic, sought, lang),
         "curve": _curve(model, lang),
         "importance": charts.importance_chart(importances, model.schema, lang)
         if has_effects
@@ -111,27 +133,6 @@ def _summary(contents: ReportContents, lang: str) -> list[str]:
     if contents.n_outliers:
         facts.append(_word(lang, "outliers", count=contents.n_outliers))
     return facts
-
-
-def _group(model: Model, scored: ScoredRows, lang: str) -> dict[str, Any]:
-    scores = (anomaly_scores if model.task == "anomaly" else scores_of)(scored, lang)
-    return {
-        "origin": scored.origin,
-        "rows": rows_text(len(scored.predicted), lang),
-        "scores": scores,
-        "weighted": scored.weights is not None,
-    }
-
-
-def _spread_chart(model: Model, scored: ScoredRows, lang: str) -> Picture | None:
-    if model.task == "anomaly" and scored.outputs is not None:
-        cutoff = -np.exp2(-(model.cutoff or 0))
-        return charts.histogram_chart(
-            scored.outputs[:, 0], cutoff, _word(lang, "anomaly_score"), lang
-        )
-    if scored.classes is None and scored.actual is not None:
-        return charts.residual_chart(scored.predicted, scored.actual, lang)
-    return None
 
 
 def _curve(model: Model, lang: str) -> dict[str, Any] | None:
@@ -158,14 +159,15 @@ def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | 
     lines = NodeLines(model, model.trees[0], lang)
     drawing = draw(model, lines.tree, lang, {}, max_leaves=leaves)
     source = "traced" if contents.is_traced else "measured" if contents.rivals else "none"
-    words = ("gain", "gain_ratio", "curve", "mark_used", "mark_best")
+    words = ["curve", "mark_used", "mark_best", "best", "as_list", "as_picture", "print_cut"]
+    words += ["rivals_by_gain", "rivals_by_ratio", "rivals_by_removed"]
     used = "chosen" if contents.is_traced else "used"
     return {
         "drawing": drawing,
         "heading": lines.heading(),
         "source": "random" if model.task == "anomaly" else source,
         "data": {
-            "nodes": inspected(drawing, lines, contents.rivals),
+            "nodes": inspected(drawing, lines, contents.rivals, contents.is_traced),
             "sideways": drawing.sideways,
             "gap": GAP,
             "words": {name: _word(lang, name) for name in words} | {"used": _word(lang, used)},
@@ -176,21 +178,19 @@ def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | 
 def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
     """All charts share one scale, so that a weak column looks weak."""
     model, names = contents.model, class_names(contents.model)
-    outputs = [0]
-    if len(names) == 2:
-        outputs = [1]
+    own, sought, outputs = class_colours(model), contents.given.scored.sought, [0]
+    if sought is not None:
+        outputs = [sought]
     elif names:
-        swing = sum(np.ptp(item.averages, axis=0) for item in contents.dependences)
-        outputs = sorted(np.argsort(-np.asarray(swing), kind="stable")[:_MOST_CURVES].tolist())
-    # A class keeps its colour from the tree, unless it is among the later, paler ones.
-    keeps_colour = len(names) <= _MOST_CURVES
-    series = {k: colours.CLASSES[k if keeps_colour else i] for i, k in enumerate(outputs)}
+        swing = np.sum([np.ptp(item.averages, axis=0) for item in contents.dependences], axis=0)
+        outputs = sorted(sorted(own, key=lambda k: -swing[k])[:_MOST_CURVES])
+    series = {k: own.get(k, colours.SLATE) if names else colours.BLUE for k in outputs}
     averages = np.concatenate([item.averages[:, outputs] for item in contents.dependences])
     limits, spell = charts.padded(averages), charts.percent_tick if names else None
     kind = "classes" if names else "isolation" if model.task == "anomaly" else "quantity"
     return {
         "kind": kind,
-        "is_partial": not keeps_colour,
+        "left_out": 0 if sought is not None or not names else len(names) - len(outputs),
         "is_weighted": was_given_weights(model),
         "keys": [(names[k], colour) for k, colour in series.items() if names],
         "charts": [

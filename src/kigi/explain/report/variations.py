@@ -20,7 +20,7 @@ from kigi.table.schema import Column
 from kigi.words import say
 
 LARGEST_DRAWN = 1e150  # Beyond it a value is as good as infinite, and would overflow an axis.
-MOST_LABELS = 10
+_ALL_LABELS, _SOME_LABELS = 24, 12  # Of a column with more than the first, the second are drawn.
 _GRID_POINTS, _FEW_VALUES = 41, 12
 _LEAST_ROWS = 3  # A rarer value or label could point to one person, and is left out.
 _TOKENS_TRIED = 12  # Of the flags, and of a score's words.
@@ -46,6 +46,7 @@ class Sample:
     model: Model
     values: Array
     texts: Mapping[int, Texts]
+    all_values: Array  # The larger sample that these rows are from, which has more of the labels.
 
     @cached_property
     def _uses(self) -> Array:
@@ -53,7 +54,7 @@ class Sample:
 
     def take(self, rows: slice) -> "Sample":
         texts = {index: own.take(rows) for index, own in self.texts.items()}
-        return Sample(self.model, self.values[rows].astype(np.float64), texts)
+        return Sample(self.model, self.values[rows].astype(np.float64), texts, self.all_values)
 
     def shuffle_into(self, values: Array, column: int, order: Array) -> None:
         """Give each row of `values` another row's cell. The plain order puts all back."""
@@ -70,7 +71,7 @@ class Sample:
         elif column.kind in ("date", "datetime"):
             found = list(self._of_date(index, lang))
         elif column.has_labels or column.kind == "boolean":
-            grid = _label_grid(cells, self.model.schema.unseen_codes[index])
+            grid = _label_grid(self.all_values[:, index], self.model.schema.unseen_codes[index])
             found = [Variation(column, grid, partial(self._with_label, index))]
         else:
             found = [Variation(column, _grid(cells), partial(self._with, index))]
@@ -182,5 +183,7 @@ def _grid(cells: Array) -> Array:
 
 def _label_grid(cells: Array, unseen_code: int) -> Array:
     codes, counts = np.unique(cells[cells != unseen_code], return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[:MOST_LABELS]
+    commonest = np.argsort(-counts, kind="stable")[
+        : _SOME_LABELS if unseen_code > _ALL_LABELS else None
+    ]
     return np.sort(codes[commonest[counts[commonest] >= _LEAST_ROWS]])

@@ -1,9 +1,11 @@
-"""The ordinary charts of a report. All are about 400 pixels wide, which a phone can show."""
+"""The ordinary charts of a report. All are about 350 pixels wide, so a phone shows them whole."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
@@ -13,7 +15,7 @@ from kigi.arrays import Array
 from kigi.explain.picture import Picture
 from kigi.explain.report.effects import Dependence, Importances
 from kigi.explain.svg.canvas import SIZE, new_canvas
-from kigi.explain.svg.colours import BLUE, INK, LINE, MUTED, ORANGE, tint
+from kigi.explain.svg.colours import BLUE, INK, LINE, MUTED, ORANGE, SLATE, tint
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
 from kigi.explain.text.formatting import plain, rounded, value_text, without_midnight
 from kigi.model.model import Curve
@@ -21,9 +23,9 @@ from kigi.table.dates.instants import DAY
 from kigi.table.schema import Column, Schema
 from kigi.words import say
 
-WIDTH, HEIGHT = 330, 210  # Of the axes.
+WIDTH, HEIGHT = 280, 200  # Of the axes.
 MAX_BARS = 15
-_LABEL_WIDTH, _ROW_HEIGHT = 150, 32
+_LABEL_WIDTH = 140
 _BINS = 40
 _DENSITY = LinearSegmentedColormap.from_list("density", [tint(BLUE, 0.35), BLUE, "#12306b"])
 
@@ -64,7 +66,7 @@ def percent_tick(share: float) -> str:
 
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """One row a label, from the top."""
-    texts = ["\n".join(wrapped(plain(label), _LABEL_WIDTH, SIZE, lines=2)) for label in labels]
+    texts = ["\n".join(lines) for lines in _wrapped_apart(labels)]
     axes.set_yticks(range(len(labels)), texts, color=INK, linespacing=1.2)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0, pad=8)
@@ -72,16 +74,29 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.grid(axis="x")
 
 
-def _width_beside(labels: Sequence[str]) -> float:
+def _wrapped_apart(labels: Sequence[str]) -> list[list[str]]:
+    """On two lines, or on more where shortening would make two labels alike."""
+    for count in (2, 3, 4):
+        texts = [wrapped(plain(label), _LABEL_WIDTH, SIZE, lines=count) for label in labels]
+        if len(set(map(tuple, texts))) == len(texts):
+            break
+    return texts
+
+
+def height_of(labels: Sequence[str]) -> float:
+    return len(labels) * (10 + 14 * max(map(len, _wrapped_apart(labels))))
+
+
+def width_beside(labels: Sequence[str]) -> float:
     return WIDTH + 40 - min(_LABEL_WIDTH, max(width_of(label, SIZE) for label in labels))
 
 
 def importance_chart(importances: Importances, schema: Schema, lang: str) -> Picture:
     names = [schema.names[feature] for feature in importances.features[:MAX_BARS]]
     means, deviations = importances.means[:MAX_BARS], importances.deviations[:MAX_BARS]
-    with new_canvas(_width_beside(names), len(names) * _ROW_HEIGHT) as canvas:
+    with new_canvas(width_beside(names), height_of(names)) as canvas:
         axes, whiskers = canvas.axes, {"ecolor": INK, "elinewidth": 1}
-        axes.barh(range(len(names)), means, 0.56, xerr=deviations, color=BLUE, error_kw=whiskers)
+        axes.barh(range(len(names)), means, 0.56, xerr=deviations, color=SLATE, error_kw=whiskers)
         axes.axvline(0, color=LINE, linewidth=1)
         label_rows(axes, names)
         number_axis(axes.xaxis, say(f"report.importance_{importances.measure}", lang))
@@ -95,7 +110,7 @@ def dependence_chart(
     """`series` has a colour for each output to draw."""
     column, grid, averages = dependence.column, dependence.grid, dependence.averages
     if not dependence.is_labels:
-        with new_canvas(WIDTH - 20, HEIGHT - 50) as canvas:
+        with new_canvas(WIDTH, HEIGHT - 50) as canvas:
             axes, marker = canvas.axes, "o" if len(grid) <= 12 else ""
             for output, colour in series.items():
                 axes.plot(grid, averages[:, output], color=colour, marker=marker, markersize=5)
@@ -105,9 +120,10 @@ def dependence_chart(
             number_axis(axes.yaxis, spell=spell)
             return canvas.picture(column.name, lang)
     labels = [value_text(column, code, lang) for code in grid]
-    with new_canvas(
-        _width_beside(labels) - 20, max(HEIGHT - 50, len(grid) * _ROW_HEIGHT)
-    ) as canvas:
+    if column.kind == "text" and dependence.is_own and not column.ordered:
+        order = sorted(range(len(grid)), key=lambda row: _by_numbers(labels[row]))
+        labels, averages = [labels[row] for row in order], averages[order]
+    with new_canvas(width_beside(labels) - 20, max(HEIGHT - 50, height_of(labels))) as canvas:
         axes = canvas.axes
         axes.hlines(range(len(grid)), *limits, LINE, linewidth=1, zorder=1)
         # Dots of several classes are staggered, so that equal ones do not hide each other.
@@ -117,7 +133,31 @@ def dependence_chart(
         axes.set_xlim(limits)
         label_rows(axes, labels)
         number_axis(axes.xaxis, spell=spell)
-        return canvas.picture(column.name, lang)
+        title = column.name
+        if dependence.n_left_out:
+            shown = int(np.isfinite(grid).sum())
+            total = shown + dependence.n_left_out
+            title = say("report.some_labels", lang, column=title[:60], shown=shown, count=total)
+        return canvas.picture(title, lang)
+
+
+def _by_numbers(label: str) -> list[str]:
+    """So that 2月 comes before 10月."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", label)]
+
+
+def calibration_chart(table: pl.DataFrame, is_share: bool, lang: str) -> Picture:
+    said, true, low, high = table["predicted", "actual", "lower", "upper"].to_numpy().T
+    limits, spell = padded(np.r_[said, low, high]), percent_tick if is_share else None
+    with new_canvas(WIDTH, HEIGHT) as canvas:
+        axes = canvas.axes
+        axes.plot(limits, limits, color=LINE, linewidth=1.5, linestyle="dashed")
+        axes.vlines(said, low, high, SLATE, linewidth=1.5)
+        axes.plot(said, true, "o", color=INK, markersize=6)
+        axes.set(xlim=limits, ylim=limits)
+        number_axis(axes.xaxis, say("report.predicted", lang), spell)
+        number_axis(axes.yaxis, say("report.actual", lang), spell)
+        return canvas.picture(say("measures.title_calibration", lang), lang, titled=False)
 
 
 def curve_chart(curve: Curve, metric: str, lang: str) -> Picture:
@@ -130,13 +170,13 @@ def curve_chart(curve: Curve, metric: str, lang: str) -> Picture:
         axes, marker = canvas.axes, "o" if len(size) <= 30 else ""
         if curve.standard_error is not None:
             low, high = (in_units(curve.held_out + s * curve.standard_error) for s in (-1, 1))
-            axes.fill_between(size, low, high, color=tint(BLUE, 0.2), linewidth=0)
+            axes.fill_between(size, low, high, color=tint(SLATE, 0.25), linewidth=0)
         if curve.training is not None:
             axes.plot(
                 size, in_units(curve.training), color=MUTED, linewidth=1.5, linestyle="dashed"
             )
-        axes.plot(size, loss, color=BLUE, marker=marker, markersize=4)
-        axes.plot(size[curve.chosen], loss[curve.chosen], "o", color=ORANGE, ms=10, mec="white")
+        axes.plot(size, loss, color=SLATE, marker=marker, markersize=4)
+        axes.plot(size[curve.chosen], loss[curve.chosen], "o", color=INK, ms=10, mec="white")
         axes.grid(axis="y")
         _size_axis(axes, curve)
         axes.set_xlabel(say(f"report.{curve.kind}_size", lang))
@@ -167,7 +207,7 @@ def residual_chart(predicted: Array, actual: Array, lang: str) -> Picture:
     with new_canvas(WIDTH, HEIGHT) as canvas:
         axes = canvas.axes
         axes.scatter(
-            centres[0][x], centres[1][y], s=52, c=counts[x, y], marker="s", lw=0, **shading
+            centres[0][x], centres[1][y], s=40, c=counts[x, y], marker="s", lw=0, **shading
         )
         axes.axhline(0, color=INK, linewidth=1)
         axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])

@@ -9,6 +9,7 @@ CLASSES = (
     "#a96b59", "#e76300", "#b9ac70", "#717581", "#94a4a2",
 )  # fmt: skip
 OTHER = "#d5d9df"
+SLATE = "#5b6f8c"  # For what is no class, on a page that has classes.
 BLUE, ORANGE = "#3f90da", "#e76300"
 BELOW_BASE = "#a3adba"
 LOW_TO_HIGH = ("#f2c744", "#7cc47f", "#2a9d9f", "#2f66a8", "#3b2f80")  # Light to dark.

@@ -12,13 +12,19 @@ function inspect(node) {
   byId("condition").textContent = node.condition;
   byId("facts").replaceChildren(...node.facts.map((text) => element("p", "", text)));
   byId("contest").hidden = !node.rivals.length;
+  byId("contest-heading").textContent = words[`rivals_by_${node.heading}`] ?? "";
+  byId("why").replaceChildren(...(node.why ?? []).map((text) => element("p", "", text)));
+  byId("inspector").scrollTo(0, 0);
   const buttons = node.rivals.map(rivalButton);
   const show = (index) => {
     buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
     const rival = node.rivals[index];
     byId("gains").replaceChildren(...(rival?.curve ? gainChart(rival) : []));
   };
-  buttons.forEach((button, index) => button.addEventListener("click", () => show(index)));
+  buttons.forEach((button, index) => button.addEventListener("click", () => {
+    show(index);
+    byId("gains").scrollIntoView({ block: "nearest" });
+  }));
   byId("rivals").replaceChildren(...buttons);
   const used = node.rivals.findIndex((rival) => rival.used && rival.curve);
   show(used >= 0 ? used : node.rivals.findIndex((rival) => rival.curve));
@@ -28,30 +34,37 @@ function rivalButton(rival) {
   const rule = element("span", "", rival.rule), bar = element("span", "bar");
   if (rival.used) rule.append(element("span", "badge", words.used));
   bar.style.width = `${100 * rival.share}%`;
-  const gain = element("span", "", rival.gain);
-  if (rival.ratio) gain.append(element("span", "muted", ` (${words.gain_ratio} ${rival.ratio})`));
-  return element("button", rival.used ? "rival used" : "rival", rule, gain, bar);
+  const score = element("span", "", element("span", "muted", rival.named ? `${rival.named} ` : ""), rival.score);
+  const button = element("button", "rival", rule, score, bar);
+  button.classList.toggle("used", rival.used);
+  button.classList.toggle("out", rival.out);
+  if (rival.note) button.append(element("span", "note", rival.note));
+  return button;
 }
 
-// A curve's points run from 0 to 200 each way.
+// A curve's points run from 0 to 200 each way, and its top is this column's own best.
 function gainChart({ curve, used }) {
-  const x = (step) => 6 + step * 1.38, y = (step) => 122 - step / 2;
-  const text = (left, top, anchor, content) => svgElement("text", { x: left, y: top, "text-anchor": anchor }, content);
+  const x = (step) => 34 + step * 1.24, y = (step) => 128 - step / 2;
+  const text = (left, top, anchor, content, more) =>
+    svgElement("text", { x: left, y: top, "text-anchor": anchor, ...more }, content);
   const line = (d, stroke, more) => svgElement("path", { d, stroke, fill: "none", ...more });
   const points = curve.x.map((step, index) => `${x(step)} ${y(curve.y[index])}`).join("L");
+  const name = curve.column.length > 22 ? `${curve.column.slice(0, 21)}…` : curve.column;
   const chart = svgElement(
     "svg",
-    { viewBox: "0 0 288 142", role: "img", "aria-label": `${words.curve}: ${curve.column}` },
-    line(`M6 ${y(200)}H282`, "#dde2e9"),
-    svgElement("path", { d: `M${x(curve.x[0])} 122L${points}V122Z`, fill: "#e2eefa" }),
-    line("M6 122H282", "#aab3c0"),
-    line(`M${points}`, "#3f90da", { "stroke-width": 2, "stroke-linejoin": "round", class: "gain" }),
-    ...curve.marks.map((step) => line(`M${x(step)} 22V126`, "#e76300", { "stroke-width": 1.5 })),
-    text(6, 16, "start", `${words.gain} ${curve.top}`),
-    text(6, 138, "start", curve.ends[0]),
-    text(282, 138, "end", curve.ends[1]),
+    { viewBox: "0 0 288 168", role: "img", "aria-label": `${words.curve}: ${curve.column}` },
+    line(`M34 ${y(200)}H282`, "#dde2e9"),
+    svgElement("path", { d: `M${x(curve.x[0])} 128L${points}V128Z`, fill: "#e9edf2" }),
+    line("M34 28V128H282", "#aab3c0"),
+    line(`M${points}`, "#5b6f8c", { "stroke-width": 2, "stroke-linejoin": "round", class: "gain" }),
+    ...curve.marks.map((step) => line(`M${x(step)} 28V132`, "#1c2430", { "stroke-dasharray": "4 3" })),
+    text(34, 20, "start", `${words.best} ${curve.top}`, { class: "peak" }),
+    text(29, 131, "end", "0"),
+    text(-78, 14, "middle", curve.axis, { transform: "rotate(-90)", class: "axis" }),
+    text(34, 145, "start", curve.ends[0]),
+    text(282, 145, "end", curve.ends[1]),
+    text(150, 163, "middle", name, { class: "axis" }),
   );
-  const note = curve.marks.map(() => element("p", "note", used ? words.mark_used : words.mark_best));
-  return [element("h4", "", `${words.curve}: ${curve.column}`), chart, ...note];
+  const note = curve.at.map((at) => element("p", "note", `${used ? words.mark_used : words.mark_best} ${at}`));
+  return [element("h4", "", words.curve), chart, ...note];
 }
-

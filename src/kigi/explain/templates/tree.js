@@ -2,7 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const { nodes, sideways, gap, words } = JSON.parse(byId("tree-data").textContent);
 const drawing = byId("drawing"), viewport = byId("viewport"), root = nodes[0];
-const MARGIN = 24, SMALLEST_READABLE = 0.72, LARGEST = 3;
+const MARGIN = 24, SMALLEST_READABLE = 0.92, LARGEST = 3;
 let zoom = 1, size, chosen = root;
 
 function svgElement(name, attributes, ...children) {
@@ -14,6 +14,8 @@ function svgElement(name, attributes, ...children) {
 
 const turned = (across, along) => (sideways ? [along, across] : [across, along]);
 const lengthOf = (node) => node.box[sideways ? 0 : 1];
+const isListed = () => byId("explorer").classList.contains("listed");
+const shownAs = (node) => (isListed() ? node.row : node.element);
 const visibleNodes = () => nodes.filter((node) => node.visible);
 
 function prepare() {
@@ -25,7 +27,7 @@ function prepare() {
     parent?.children.push(node);
     element.setAttribute("role", "treeitem");
     element.setAttribute("aria-level", node.level);
-    element.addEventListener("click", () => choose(node));
+    element.addEventListener("click", () => pick(node));
     element.addEventListener("keydown", (event) => onKey(event, node));
   });
   for (const node of nodes) if (node.children.length) addToggle(node);
@@ -40,7 +42,7 @@ function addToggle(node) {
     svgElement("path", { d: "M-4 0h8" }),
     svgElement("path", { class: "upright", d: "M0-4v8" }),
   );
-  toggle.addEventListener("click", () => setOpen(node, !node.open));
+  toggle.addEventListener("click", (event) => onToggle(event, node));
   node.element.append(toggle);
 }
 
@@ -76,9 +78,12 @@ function arrange() {
   for (const node of nodes) {
     node.visible = !node.parent || (node.parent.visible && node.parent.open);
     for (const part of [node.element, node.edge]) part?.toggleAttribute("hidden", !node.visible);
-    if (node.children.length) node.element.setAttribute("aria-expanded", node.open);
+    node.row.classList.toggle("folded", !node.visible);
+    if (node.children.length) for (const part of [node.element, node.row]) part.setAttribute("aria-expanded", node.open);
   }
   const visible = visibleNodes();
+  const cut = nodes.length - visible.length;
+  byId("print-cut").textContent = cut ? `${words.print_cut} ${cut} / ${nodes.length}` : "";
   placeSubtrees(visible);
   for (const node of visible) {
     node.element.setAttribute("transform", `translate(${turned(node.across, node.along)})`);
@@ -110,6 +115,44 @@ function holding(node, change) {
 function setOpen(node, open) {
   node.open = open;
   holding(node, arrange);
+  reveal(...(open ? [node.children.at(-1), node.children[0]] : []), node);
+}
+
+function onToggle(event, node) {
+  event.stopPropagation();
+  choose(node);
+  setOpen(node, !node.open);
+}
+
+// How far to scroll for a stretch to lie between two limits. Its start matters more than its end.
+const overshoot = (start, end, low, high) => Math.min(Math.max(0, end - high), start - low);
+
+// Scroll each node into view in turn, in its frame and then in the window, clear of the panel.
+function reveal(...wanted) {
+  const area = (element) => element.getBoundingClientRect();
+  byId("explorer").classList.add("in-use");
+  for (const part of wanted.map(shownAs)) {
+    if (!isListed()) {
+      const { left, right, top, bottom } = area(part), { x, y } = area(viewport);
+      viewport.scrollBy(
+        overshoot(left, right, x + 8, x + viewport.clientWidth - 8),
+        overshoot(top, bottom, y + 8, y + viewport.clientHeight - 8),
+      );
+    }
+    const panel = area(byId("inspector")), isBelow = panel.left < area(byId("explorer")).left + 8;
+    scrollBy(0, overshoot(area(part).top, area(part).bottom, 4, innerHeight - 12 - (isBelow ? panel.height : 0)));
+  }
+}
+
+function pick(node) {
+  choose(node);
+  reveal(node);
+}
+
+function zoomBy(factor) {
+  if (isListed()) return;
+  zoomTo(zoom * factor);
+  reveal(chosen);
 }
 
 const fittingZoom = () => Math.min(1, viewport.offsetWidth / size[0], viewport.offsetHeight / size[1]);
@@ -125,7 +168,7 @@ function zoomTo(wanted, x = viewport.clientWidth / 2, y = viewport.clientHeight 
 
 function startAgain() {
   arrange();
-  zoomTo(Math.max(SMALLEST_READABLE, fittingZoom()));
+  if (!isListed()) zoomTo(Math.max(SMALLEST_READABLE, fittingZoom()));
   const [x, y] = turned(root.across + MARGIN, 0).map((position) => position * zoom);
   viewport.scrollTo(x - viewport.clientWidth / 2, y - viewport.clientHeight / 2);
   while (!chosen.visible) chosen = chosen.parent;
@@ -136,20 +179,22 @@ function startAgain() {
 function openWhatFits() {
   for (const node of nodes) node.open = node === root;
   const splits = nodes.filter((node) => node.parent && node.children.length);
-  const room = [Math.max(viewport.offsetWidth, 420), Math.max(viewport.offsetHeight, 420)];
+  const room = [viewport.offsetWidth, Math.max(viewport.offsetHeight, 420)];
   for (const node of splits.sort((a, b) => b.size - a.size).slice(0, 60)) {
     if (!node.parent.open) continue;
     node.open = true;
     arrange();
-    node.open = size.every((extent, axis) => extent * SMALLEST_READABLE <= room[axis]);
+    node.open = isListed() ? visibleNodes().length <= 15 : size.every((extent, axis) => extent * SMALLEST_READABLE <= room[axis]);
   }
 }
 
 function choose(node) {
   chosen = node;
   for (const other of nodes) {
-    other.element.setAttribute("aria-selected", other === node);
-    other.element.setAttribute("tabindex", other === node ? 0 : -1);
+    for (const part of [other.element, other.row]) {
+      part.setAttribute("aria-selected", other === node);
+      part.setAttribute("tabindex", other === node ? 0 : -1);
+    }
   }
   inspect(node);
 }
@@ -158,8 +203,8 @@ function onKey(event, node) {
   const visible = visibleNodes(), place = visible.indexOf(node), splits = node.children.length > 0;
   const go = (next) => {
     if (!next) return;
-    choose(next);
-    next.element.focus();
+    shownAs(next).focus({ preventScroll: true });
+    pick(next);
   };
   const toggle = () => splits && setOpen(node, !node.open);
   const action = {
@@ -171,8 +216,8 @@ function onKey(event, node) {
     End: () => go(visible.at(-1)),
     Enter: toggle,
     " ": toggle,
-    "+": () => zoomTo(zoom * 1.25),
-    "-": () => zoomTo(zoom / 1.25),
+    "+": () => zoomBy(1.25),
+    "-": () => zoomBy(0.8),
   }[event.key];
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
@@ -184,8 +229,12 @@ function listen() {
     for (const node of nodes) node.open = open || node === root;
     startAgain();
   };
-  byId("zoom-in").onclick = () => zoomTo(zoom * 1.25);
-  byId("zoom-out").onclick = () => zoomTo(zoom / 1.25);
+  byId("zoom-in").onclick = () => zoomBy(1.25);
+  byId("zoom-out").onclick = () => zoomBy(0.8);
+  byId("view").onclick = () => {
+    setListed(!isListed());
+    startAgain();
+  };
   byId("zoom-fit").onclick = () => zoomTo(fittingZoom());
   byId("unfold-all").onclick = () => openAll(true);
   byId("fold-all").onclick = () => openAll(false);
@@ -200,8 +249,18 @@ function listen() {
   };
 }
 
-prepare();
-listen();
-openWhatFits();
-startAgain();
-
+// The tree opens as a list where its picture would be cut off at a size that can be read.
+function start() {
+  prepare();
+  addRows();
+  listen();
+  setListed(false);
+  openWhatFits();
+  arrange();
+  const isCut = size[0] * SMALLEST_READABLE > viewport.offsetWidth;
+  if (isCut || (viewport.offsetWidth < 600 && visibleNodes().length < nodes.length)) {
+    setListed(true);
+    openWhatFits();
+  }
+  startAgain();
+}

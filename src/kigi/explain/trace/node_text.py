@@ -1,6 +1,5 @@
 """The story of one node: what it holds, what was tried there and what came of it."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from kigi.explain.text.document import Block, Heading, Lines
 from kigi.explain.text.formatting import rounded, rows_text
 from kigi.explain.text.rules import counts_texts, size_texts
 from kigi.explain.trace import arithmetic
-from kigi.explain.trace.arithmetic import NumberFormat, score_of
+from kigi.explain.trace.arithmetic import NumberFormat
 from kigi.explain.trace.candidates import CandidateTable, adjusted_gain
 from kigi.explain.trace.nodes import TracedCandidate, TracedNode, TrainingRows
 from kigi.words import say
@@ -154,10 +153,7 @@ class NodeText:
             yield Lines(lines)
 
     def _tie(self, node: TracedNode, winner: TracedCandidate) -> list[str]:
-        rival = node.leading(2)[1] if len(node.record.candidates) > 1 else None
-        if rival is None or rival.record.ruled_out:
-            return []
-        if not math.isclose(score_of(rival.record), score_of(winner.record), abs_tol=1e-300):
+        if (rival := node.tied) is None:
             return []
         key = "tie_in_column" if rival.feature == winner.feature else "tie_across_columns"
         return [self._say(key, rule=rival.rule)]

@@ -1,5 +1,6 @@
 """A grower's records in the user's own terms: what `trace.nodes` holds."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.text.conditions import Conditions, WordedSplit
+from kigi.explain.trace.arithmetic import score_of
 from kigi.model.records import Candidate, Cut, NodeRecord, Recorder, TreeRecord
 from kigi.table.table import Table
 from kigi.words import say
@@ -84,6 +86,14 @@ class TracedNode:
     def winner(self) -> TracedCandidate | None:
         """The split that the grower made, which pruning may have undone."""
         return None if self.stop else _traced(self.record.candidates[0], self.conditions)
+
+    @property
+    def tied(self) -> TracedCandidate | None:
+        """The runner-up, if it competed with the same figure as the winner."""
+        if len(both := self.leading(2)) < 2 or both[1].record.ruled_out:
+            return None
+        best, next_best = (score_of(own.record) for own in both)
+        return both[1] if math.isclose(best, next_best, abs_tol=1e-300) else None
 
     @property
     def condition(self) -> str:
