@@ -26,9 +26,8 @@ def launched(profile):
     (profile / "user.js").write_text(_OFFLINE)
     options = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port=0"]
     client, path = package("websockets.sync.client"), program("firefox-esr")
-    with subprocess.Popen(
-        [path, *options], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as process:
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([path, *options], text=True, **streams) as process:
         try:
             address = next(m[0] for line in process.stderr if (m := re.search(r"ws://\S+", line)))
             with client.connect(f"{address}/session", max_size=None, proxy=None) as socket:

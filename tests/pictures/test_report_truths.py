@@ -25,7 +25,7 @@ def nodes(report):
     return json.loads(re.search(r'id="tree-data">(.*?)</script>', str(report))[1])["nodes"]
 
 
-def table(count=600, seed=0):
+def table(count=2000, seed=0):
     random = np.random.default_rng(seed)
     X = pl.DataFrame({
         "noise": random.normal(size=count),
@@ -88,17 +88,17 @@ def test_the_mimic_says_how_well_it_mimics(kind):
 
 def test_new_rows_get_drift_weak_segments_and_the_measures_of_evaluate():
     X, y = table(3000)
-    model = kigi.GradientBoostingClassifier(20).fit(X, y > 1.5)
+    model = kigi.GradientBoostingClassifier(20).fit(X, y > 2.5)
     X, y = table(3000, 1)
     X = X.with_columns(noise=pl.col("noise") * 100)
-    report, judged = model.report(X, y > 1.5), model.evaluate(X, y > 1.5)
+    report, judged = model.report(X, y > 2.5), model.evaluate(X, y > 2.5)
     assert f'"figure">{judged.metrics["roc_auc"]:.3f}<' in str(report)
     assert ">noise<" in section(report, "drift")
     assert f">{judged.segments[0].rows:,}<" in section(report, "segments")
     assert all(
         "class True" in section(report, own) for own in ("calibration", "thresholds", "lift")
     )
-    assert "class False" in section(model.report(X, y > 1.5, positive=False), "lift")
+    assert "class False" in section(model.report(X, y > 2.5, positive=False), "lift")
 
 
 def test_a_segment_is_not_found_by_a_feature_that_holds_its_rows_answers():
@@ -114,7 +114,7 @@ def test_a_segment_is_not_found_by_a_feature_that_holds_its_rows_answers():
 def test_the_bars_are_the_figure_that_decided():
     random = np.random.default_rng(0)
     x, ticket = random.integers(2, size=400), random.integers(200, size=400)
-    X, y = {"ticket": [f"t{own}" for own in ticket], "x": x}, (random.random(400) < 0.2) ^ (x > 0)
+    X, y = {"ticket": [f"t{own}" for own in ticket], "x": x}, (random.random(400) < 0.38) ^ (x > 0)
     root = nodes(kigi.DecisionTreeClassifier(max_depth=1).fit(X, y).report(X, y))[0]
     chosen, rival = root["rivals"]
     assert (chosen["used"], chosen["share"], rival["named"]) == (True, 1, "held-out gain")
