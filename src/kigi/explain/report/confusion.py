@@ -11,7 +11,7 @@ from kigi.explain.measures.scored import ScoredRows
 from kigi.words import say
 
 MAX_CLASSES_SHOWN = 16
-_WIDEST_HEADINGS = 28  # In half-width characters, which is what a phone has room for.
+_WIDEST_HEADINGS = 32  # In half-width characters, which is what a phone has room for.
 
 
 class Confusion(NamedTuple):

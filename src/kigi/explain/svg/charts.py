@@ -67,7 +67,7 @@ def percent_tick(share: float) -> str:
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """One row a label, from the top."""
     texts = ["\n".join(lines) for lines in _wrapped_apart(labels)]
-    axes.set_yticks(range(len(labels)), texts, color=INK, linespacing=1.2)
+    axes.set_yticks(range(len(labels)), texts, color=INK, linespacing=1.35)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0, pad=8)
     axes.spines["left"].set_visible(False)
@@ -84,7 +84,7 @@ def _wrapped_apart(labels: Sequence[str]) -> list[list[str]]:
 
 
 def height_of(labels: Sequence[str]) -> float:
-    return len(labels) * (10 + 14 * max(map(len, _wrapped_apart(labels))))
+    return len(labels) * (8 + 17 * max(map(len, _wrapped_apart(labels))))
 
 
 def width_beside(labels: Sequence[str]) -> float:
