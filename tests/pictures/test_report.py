@@ -257,7 +257,8 @@ def test_the_page_holds_no_rows():
     tree = kigi.DecisionTreeRegressor(max_depth=1, ccp_alpha=0).fit(table, y + 5 * (X[:, 0] > 0))
     page = str(tree.report(table, y + 5 * (X[:, 0] > 0)))
     assert "person-" not in page
-    assert not any(f"{value:.6f}"[:-1] in page for value in [*X[:, 0], *y])
+    numbers = set(re.findall(r"\d+\.\d{5}", page))
+    assert not numbers & {f"{abs(value):.6f}"[:-1] for value in [*X[:, 0], *y]}
 
 
 def test_a_large_table_and_tree_make_a_small_page():
