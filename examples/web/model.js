@@ -50,35 +50,35 @@ function rawScores(row) {
   if (isBlank(x["flipper_length_mm"]) || x["flipper_length_mm"] <= 206.5) {
     if (isBlank(x["bill_length_mm"]) || x["bill_length_mm"] <= 43.35) {
       if (x["bill_length_mm"] <= 42.35) {
-        raw[0] += 0.9870082425117827;  /* "Adelie" */
-        raw[1] += 0.010531659039253467;  /* "Chinstrap" */
-        raw[2] += 0.0024600984489638426;  /* "Gentoo" */
+        raw[0] += 0.9813952097895373;  /* "Adelie" */
+        raw[1] += 0.01373237567146035;  /* "Chinstrap" */
+        raw[2] += 0.004872414539002165;  /* "Gentoo" */
       } else if (x["bill_depth_mm"] <= 17.45) {
-        raw[0] += 0.10355327631026057;  /* "Adelie" */
-        raw[1] += 0.885326621347883;  /* "Chinstrap" */
-        raw[2] += 0.011120102341856425;  /* "Gentoo" */
+        raw[0] += 0.1811390960352831;  /* "Adelie" */
+        raw[1] += 0.799548834426007;  /* "Chinstrap" */
+        raw[2] += 0.019312069538709703;  /* "Gentoo" */
       } else {
-        raw[0] += 0.8564944527808488;  /* "Adelie" */
-        raw[1] += 0.03826779781847117;  /* "Chinstrap" */
-        raw[2] += 0.10523774940067995;  /* "Gentoo" */
+        raw[0] += 0.834200320525079;  /* "Adelie" */
+        raw[1] += 0.06485495687498671;  /* "Chinstrap" */
+        raw[2] += 0.10094472259993417;  /* "Gentoo" */
       }
     } else if (["Biscoe", "Torgersen"].includes(x["island"])) {
-      raw[0] += 0.6746224985006423;  /* "Adelie" */
-      raw[1] += 0.10085620701268139;  /* "Chinstrap" */
-      raw[2] += 0.22452129448667635;  /* "Gentoo" */
+      raw[0] += 0.6161431293051135;  /* "Adelie" */
+      raw[1] += 0.17903011226770105;  /* "Chinstrap" */
+      raw[2] += 0.20482675842718537;  /* "Gentoo" */
     } else {
-      raw[0] += 0.02789352653802541;  /* "Adelie" */
-      raw[1] += 0.9681459266388497;  /* "Chinstrap" */
-      raw[2] += 0.00396054682312493;  /* "Gentoo" */
+      raw[0] += 0.03754781157936095;  /* "Adelie" */
+      raw[1] += 0.9549498447091727;  /* "Chinstrap" */
+      raw[2] += 0.0075023437114662955;  /* "Gentoo" */
     }
   } else if (["Dream", "Torgersen"].includes(x["island"])) {
-    raw[0] += 0.2693670243631417;  /* "Adelie" */
-    raw[1] += 0.6678275655661838;  /* "Chinstrap" */
-    raw[2] += 0.06280541007067453;  /* "Gentoo" */
+    raw[0] += 0.2554776814063494;  /* "Adelie" */
+    raw[1] += 0.6275826966958301;  /* "Chinstrap" */
+    raw[2] += 0.11693962189782048;  /* "Gentoo" */
   } else {
-    raw[0] += 0.0037165072156185967;  /* "Adelie" */
-    raw[1] += 0.003701272697375871;  /* "Chinstrap" */
-    raw[2] += 0.9925822200870056;  /* "Gentoo" */
+    raw[0] += 0.007257945902788922;  /* "Adelie" */
+    raw[1] += 0.0070333579369286706;  /* "Chinstrap" */
+    raw[2] += 0.9857086961602824;  /* "Gentoo" */
   }
   return raw;
 }

@@ -8,6 +8,7 @@ from scipy import special
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.explain.measures.bootstrap import wilson_interval
 from kigi.explain.positive import sought_class
 from kigi.explain.segments.regions import leaf_regions, worded_region
 from kigi.explain.text.conditions import Conditions, Predictions
@@ -85,7 +86,6 @@ class Segments:
 
 
 def _wilson(rate: Array, size: Array) -> tuple[Array, Array]:
-    z = special.ndtri(_QUANTILE)
-    middle = (size * rate + z**2 / 2) / (size + z**2)
-    margin = z * np.sqrt(size * (rate * (1 - rate)).clip(0) + z**2 / 4) / (size + z**2)
-    return (middle - margin).clip(0, rate), (middle + margin).clip(rate, 1)
+    """Rounding must not leave a rate of 0 or 1 outside its interval."""
+    lower, upper = wilson_interval(rate, size)
+    return np.minimum(lower, rate), np.maximum(upper, rate)

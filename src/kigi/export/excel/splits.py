@@ -116,9 +116,9 @@ class ExcelTests:
             found = (
                 f"ISNUMBER(FIND({text(item.feature.token)},{_lowered(cell, item.feature.token)}))"
             )
-            return {(1,): found, (0,): f'AND({cell}<>"",NOT({found}))'}.get(
-                tuple(codes), f'{cell}<>""'
-            )
+            if 0 not in codes:
+                return found
+            return f'{cell}<>""' if 1 in codes else f'AND({cell}<>"",NOT({found}))'
         if item.column.kind == "boolean":
             spellings = [own for code in codes for own in (("FALSE", "0"), ("TRUE", "1"))[code]]
             return _any(f'UPPER({cell}&"")={{}}', list(map(text, spellings)))

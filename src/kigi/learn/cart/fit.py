@@ -1,5 +1,6 @@
 """One CART tree from start to finish: sort, grow, choose its size, prune, shrink."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -27,6 +28,7 @@ from kigi.model.tree import Tree
 
 LEAST_ROWS_TO_VALIDATE = 30
 _MOST_REPEATS, _ROWS_TO_HOLD_OUT = 4, 4000
+_LEAST_FOLDS, _ENOUGH_ROWS_HELD_OUT = 3, 40_000
 _CELLS_TO_COPY_FREELY = 1 << 18
 
 
@@ -44,7 +46,7 @@ def fit_tree(
 ) -> Learned:  # fmt: skip
     folds = []
     if pruning.alpha == "cv" and data.n_rows >= LEAST_ROWS_TO_VALIDATE:
-        folds = _repeated_folds(data, pruning)
+        folds = _folds(data, pruning)
     if data.is_extreme is not None:  # Their errors would drown all others.
         folds = _without(folds, data.is_extreme) or folds
     if settings.criterion == "absolute_error":
@@ -80,13 +82,18 @@ def fit_tree(
     return Learned(model, {"ccp_alpha_": alpha, "shrinkage_": strength})
 
 
-def _repeated_folds(data: TrainingSet, pruning: Pruning) -> list[tuple[Array, Array]]:
-    """A small table is dealt several times, so that one shuffle's luck does not set the size."""
-    repeats = min(_MOST_REPEATS, _ROWS_TO_HOLD_OUT // data.n_rows)
-    if not repeats or not isinstance(pruning.cv, Integral) or int(pruning.cv) >= data.n_rows:
-        repeats = 1
+def _folds(data: TrainingSet, pruning: Pruning) -> list[tuple[Array, Array]]:
+    """A small table is dealt several times, so that one shuffle's luck does not set the size.
+
+    A large one holds out enough rows in its first few folds.
+    """
+    cv, n_rows = pruning.cv, data.n_rows
+    if not isinstance(cv, Integral) or int(cv) >= n_rows:
+        return validation_folds(data, cv, pruning.seed)
+    repeats = max(1, min(_MOST_REPEATS, _ROWS_TO_HOLD_OUT // n_rows))
+    most = max(_LEAST_FOLDS, math.ceil(int(cv) * _ENOUGH_ROWS_HELD_OUT / n_rows))
     seeds = range(pruning.seed, pruning.seed + repeats)
-    return [fold for seed in seeds for fold in validation_folds(data, pruning.cv, seed)]
+    return [fold for seed in seeds for fold in validation_folds(data, cv, seed, most)]
 
 
 def _without(folds: list[tuple[Array, Array]], mask: Array) -> list[tuple[Array, Array]]:

@@ -10,7 +10,7 @@ from kigi.kernels.exact.prune import shrink_values
 from kigi.model.model import Criterion
 from kigi.model.tree import Tree
 
-_STRENGTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+_STRENGTHS = (0.25, 1.0, 4.0, 16.0)
 
 
 def strengths_for(criterion: Criterion) -> tuple[float, ...]:
