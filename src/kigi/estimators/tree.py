@@ -115,7 +115,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
         min_impurity_decrease: The least gain of a split, times the node's share of the weight.
         ccp_alpha: The price of a leaf in pruning. "cv" finds it, and 0 leaves the tree whole.
         cv: The number of folds, a scikit-learn splitter, or a list of (train, test) rows.
-            A number of folds is dealt up to four times on a small table, and a large one uses three.
+            A small table is dealt into folds up to four times, and a large one uses only three.
         shrinkage: How far estimates are pulled toward their ancestors', in rows. "auto" finds it
             along with `ccp_alpha="cv"`, and is otherwise 0, which leaves plain shares and means.
         class_weight: A dict of weights by class, or "balanced".
