@@ -1,6 +1,7 @@
 """`kigi predict --sort --reasons`: a list to hand over, with headings in the user's language."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 import polars as pl
 
 from kigi.cli.data import DataFile, NewColumns, write_frames
-from kigi.cli.output import language
+from kigi.cli.output import language, note
 from kigi.cli.shifts import ShiftWatch
 from kigi.errors import InputError
 from kigi.explain.positive import sought_class
-from kigi.explain.shap.phrases import reasons_for
+from kigi.explain.shap.phrases import Attributions, reasons_for
 from kigi.explain.text.conditions import class_names
 from kigi.io.names import folded
 from kigi.io.source import unused_name
@@ -43,6 +44,10 @@ class RankedList:
         self.n_reasons, self.is_sorted = min(reasons or 0, len(model.schema.inputs)), sort
         self.lang = language() if sort or reasons else "en"
 
+    @cached_property
+    def _attributions(self) -> Attributions:
+        return Attributions(self.estimator.model_, self.estimator._threads)
+
     def columns(self, X: pl.DataFrame) -> dict[str, Any]:
         return self._headed(self._scores(X) | self._reasons(X))
 
@@ -60,8 +65,7 @@ class RankedList:
     def _reasons(self, X: pl.DataFrame) -> dict[str, Any]:
         if not self.n_reasons:
             return {}
-        model, threads = self.estimator.model_, self.estimator._threads
-        phrases = reasons_for(model, X, self.n_reasons, self.sought, self.lang, threads)
+        phrases = reasons_for(self._attributions, X, self.n_reasons, self.sought, self.lang)
         return {f"reason_{k}": pl.Series(own, dtype=pl.String) for k, own in enumerate(phrases, 1)}
 
     def _headed(self, columns: dict[str, Any]) -> dict[str, Any]:
@@ -99,6 +103,8 @@ class RankedList:
                 X = pl.concat(batches, how="vertical_relaxed")
                 frames = self._sorted(table, X, list(added.values()), out)
             write_frames(frames, out, style)
+        if self.n_reasons and self._attributions.n_rows > self._attributions.n_exact:
+            note("ranked.approximate", count=self._attributions.n_exact)
 
     def _sorted(
         self, table: pl.DataFrame, X: pl.DataFrame, added: list[str], out: Path | None

@@ -1,13 +1,14 @@
 """The main reasons for each of many rows' predictions, each as a short phrase."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.shap.details import RowDetails
-from kigi.explain.shap.values import with_each_feature
+from kigi.explain.shap.paths import PathCredits
+from kigi.explain.shap.values import with_each_feature, work_per_row
 from kigi.explain.text.conditions import class_names
 from kigi.explain.text.features import local_time_text, texts_by_column, worded
 from kigi.explain.text.formatting import cell_text, excerpt, plain, rounded, value_text
@@ -23,16 +24,40 @@ from kigi.words import say
 
 _WORTH_TELLING = 0.05  # Of the first reason's SHAP value.
 _TEXT_WIDTH = 24
+_EXACT_WORK, _FEWEST_EXACT = 1 << 31, 200
+
+
+class Attributions:
+    """Exact SHAP values for the first rows that are asked about, and a quick approximation once
+    those have taken some seconds. In a ranked list, the first rows are those that matter."""
+
+    def __init__(self, model: Model, threads: int) -> None:
+        self.model, self.threads, self.n_rows = model, threads, 0
+        self.n_exact = max(_FEWEST_EXACT, _EXACT_WORK // max(1, work_per_row(model)))
+
+    @cached_property
+    def _paths(self) -> PathCredits:
+        return PathCredits(self.model)
+
+    def of(self, values: Array) -> Array:
+        cut = max(0, self.n_exact - self.n_rows) if self.model.trees else len(values)
+        self.n_rows += len(values)
+        if cut >= len(values):
+            return with_each_feature(self.model, values, self.threads)
+        values = np.ascontiguousarray(values)
+        first = [with_each_feature(self.model, values[:cut], self.threads)] if cut else []
+        return np.concatenate([*first, self._paths.of(values[cut:], self.threads)])
 
 
 def reasons_for(
-    model: Model, X: Any, count: int, sought: int | None, lang: str, threads: int = 1
+    attributions: Attributions, X: Any, count: int, sought: int | None, lang: str
 ) -> list[list[str | None]]:
     """`count` lists of a phrase or None for each row: the columns with the largest SHAP values.
 
     A row that scores above the average is told what raises it, and any other what lowers it. The
     score is that of the `sought` class, or else of the predicted one.
     """
+    model, threads = attributions.model, attributions.threads
     table, schema = encode(X, model.schema, threads=threads), model.schema
     phrases, names = _Phrases(model, X, table, lang), class_names(model)
     reasons: list[list[str | None]] = [[None] * table.n_rows for _ in range(count)]
@@ -42,7 +67,7 @@ def reasons_for(
         classes = np.full(part.n_rows, sought or 0)
         if sought is None and model.n_outputs > 1:
             classes = raw_scores(model, part, threads).argmax(axis=1)
-        shap = with_each_feature(model, part.values, threads)
+        shap = attributions.of(part.values)
         if model.link == "logistic":  # The first class's log-odds is minus the second's.
             shap = shap[:, :, 0] * (1 if sought else -1)
         else:

@@ -47,12 +47,21 @@ def with_each_feature(model: Model, values: Array, threads: int = 1) -> Array:
     return shap
 
 
+def work_per_row(model: Model) -> int:
+    """About what a row's SHAP values cost, in steps of a few nanoseconds."""
+    return sum(work for _, work in _explainer_of(model).groups)
+
+
 def _add(model: Model, values: Array, shap: Array, threads: int) -> None:
+    add_linear(model, values, shap)
+    _explainer_of(model).add(*matrix_of(values), shap, threads)
+
+
+def add_linear(model: Model, values: Array, shap: Array) -> None:
     if (linear := model.linear) is not None:
         offsets = linear.offsets(values)
         for index, feature in enumerate(linear.features):
             shap[:, feature] += offsets[:, index, np.newaxis] * linear.coefficients[index]
-    _explainer_of(model).add(*matrix_of(values), shap, threads)
 
 
 def _explainer_of(model: Model) -> TreeExplainer:
