@@ -1,5 +1,6 @@
 """`kigi anomalies`, and the other commands with the detector that it saves."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -26,10 +27,14 @@ def test_a_sheet_is_checked_saved_and_used_again(sheet):
     assert (written["anomaly"][5], predicted["prediction"][5]) == (True, -1)
     assert predicted["anomaly_score", "reasons"].equals(written["anomaly_score", "reasons"])
     assert predicted["reasons"][5].startswith(reason)
+    oddest = pl.read_csv(run("predict", "m", sheet, "--top", 3).out.encode())
+    assert oddest["伝票"].equals(predicted.sort("anomaly_score")["伝票"][:3])
+    assert "AttributeError" not in run("evaluate", "m", sheet).err
+    assert "Leave out --positive" in run("predict", "m", sheet, "--positive", "x").err
     assert reason in run("explain", "m", sheet, "--row", 5).out
     assert "is not an anomaly" in run("explain", "m", sheet, "--row", 6).out
     assert "金額" in run("explain", "m", sheet).out
-    assert run("show", "m").out.splitlines()[-3].split()[-1] in ("科目", "read)")
+    assert re.search(r"金額 +[\d,]+ to [\d,]+ +科目\n", run("show", "m").out)
     assert "の場合、通常は" in run("export", "m", "--to", "javascript", "--lang", "ja").out
     for refused in (["show", "m", "-o", "t.svg"], ["export", "m", "--to", "onnx", "-o", "m.onnx"]):
         assert "--model isolation" in run(*refused).err

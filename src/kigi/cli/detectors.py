@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from kigi.cli.data import DataFile, NewColumns
+from kigi.cli.data import DataFile, NewColumns, write_frames
 from kigi.cli.output import language, note, result, tell
 from kigi.cli.progress import working
 from kigi.errors import InputError
@@ -34,25 +34,57 @@ def verdicts(estimator: Any, X: Any, lang: str, as_prediction: bool) -> dict[str
 
 def write_verdicts(
     estimator: Any, data: DataFile, out: Path | None, as_prediction: bool = True,
-    scheduler: str | None = None,
+    scheduler: str | None = None, oddest: slice | None = None,
 ) -> None:  # fmt: skip
+    """With `oddest`, that part of the rows in order of their scores."""
     lang = language()
 
     def of_batch(X: Any) -> dict[str, Any]:
         return verdicts(estimator, X, lang, as_prediction)
 
-    if getattr(estimator.model_, "timeline", None):  # A row's neighbours may be in any batch.
-        if scheduler is not None:
-            raise InputError("anomalies.series_on_cluster")
-        data.write_with(estimator, _handed_out(of_batch(data.read_for(estimator))), out)
-    elif scheduler is None:
-        data.write_with(estimator, of_batch, out)
+    in_time = getattr(estimator.model_, "timeline", None)
+    if scheduler is None:
+        # A row's neighbours may be in any batch.
+        columns = _handed_out(of_batch(data.read_for(estimator))) if in_time else of_batch
+        if oddest is None:
+            data.write_with(estimator, columns, out)
+        else:
+            _write_oddest(estimator, data, columns, out, oddest)
+    elif in_time:
+        raise InputError("anomalies.series_on_cluster")
+    elif oddest is not None:
+        raise InputError("validation.not_on_cluster", option="--sort")
     else:
         from kigi.cli.on_cluster import write_with
         from kigi.cluster.monitor import connected
 
         with connected(scheduler):
             write_with(data, estimator, of_batch, out)
+
+
+def _write_oddest(
+    estimator: Any, data: DataFile, columns: NewColumns, out: Path | None, oddest: slice
+) -> None:
+    import polars as pl
+
+    with data.appended(estimator, columns, out, False, False) as joined:
+        table, score = pl.concat(joined.frames(), how="vertical_relaxed"), pl.nth(-2)
+        table = table.filter(score.is_not_null()).sort(score, maintain_order=True)
+        write_frames([table[oddest]], out, joined.style)
+
+
+def predict_verdicts(
+    detector: Any, data: DataFile, out: Path | None, scheduler: str | None, sort: bool,
+    top: int | None, unused: dict[str, Any],
+) -> None:  # fmt: skip
+    for option, value in unused.items():
+        if value is not None:
+            raise InputError("anomalies.not_for_detector", option=option)
+    if top is not None and top < 1:
+        raise InputError("ranked.too_few", option="--top", value=top)
+    with working("command.predicting"):
+        oddest = slice(top) if sort or top else None
+        write_verdicts(detector, data, out, scheduler=scheduler, oddest=oddest)
 
 
 def _handed_out(columns: dict[str, Any]) -> NewColumns:

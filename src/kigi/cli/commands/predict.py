@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from kigi.cli.data import DataFile
-from kigi.cli.detectors import is_detector, write_verdicts
+from kigi.cli.detectors import is_detector, predict_verdicts
 from kigi.cli.forecasts import answer_rows, is_forecaster
 from kigi.cli.options import ModelFile, Scheduler, TableOut
 from kigi.cli.progress import working
@@ -39,8 +39,8 @@ def command(
     if interval is not None and estimator.model_.error_quantiles is None:
         raise InputError("command.no_interval", path=model)
     if is_detector(estimator):
-        with working("command.predicting"):
-            write_verdicts(estimator, data, out, scheduler=scheduler)
+        unused = {"--reasons": reasons, "--positive": positive}
+        predict_verdicts(estimator, data, out, scheduler, sort, top, unused)
         return
 
     def answers(X: Any) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class Detector:
     timeline: Timeline | None = None
     event_unit: float = 0.0  # What the least gap or stuck value adds: enough to be flagged.
 
-    task, error_quantiles = "anomaly", None  # As a `Model` has them, for the commands.
+    task, n_outputs, error_quantiles = "anomaly", 1, None  # Commands ask, as of a `Model`.
 
     @property
     def schema(self) -> Schema:
