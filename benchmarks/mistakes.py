@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import kigi
+from benchmarks import anomalies
 from benchmarks.support.harness import THREADS, case, race
 
 # The table, the columns that get mistakes, and columns that are left out.
@@ -97,6 +98,17 @@ def accuracy():
             }
         frame = pd.DataFrame(results).T
         print(pd.concat([frame, frame.mean().to_frame("mean").T]).round(4).to_string())
+
+
+@case("mistakes/rare-classes")
+def rare_classes():
+    """ROC AUC where whole rows are odd, beside the isolation forest."""
+    from sklearn.metrics import roc_auc_score
+
+    tasks = [anomalies.load(*task) for task in anomalies.TASKS]
+    for kind in (kigi.AnomalyDetector, kigi.IsolationForest):
+        areas = [roc_auc_score(is_odd, -kind().fit(X).score_samples(X)) for X, is_odd in tasks]
+        print(f"  {kind.__name__}: {np.round(areas, 3)}, mean {np.mean(areas):.4f}")
 
 
 def related_columns(n_rows, n_columns):

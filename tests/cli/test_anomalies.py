@@ -8,6 +8,8 @@ import pytest
 from anomaly_tables import expenses, readings
 from command_line import run
 
+from kigi.words import say
+
 
 @pytest.fixture
 def sheet(tmp_path, monkeypatch):
@@ -29,7 +31,7 @@ def test_a_sheet_is_checked_saved_and_used_again(sheet):
     assert predicted["reasons"][5].startswith(reason)
     oddest = pl.read_csv(run("predict", "m", sheet, "--top", 3).out.encode())
     assert oddest["伝票"].equals(predicted.sort("anomaly_score")["伝票"][:3])
-    assert "AttributeError" not in run("evaluate", "m", sheet).err
+    assert say("evaluate.other_task") in run("evaluate", "m", sheet).err
     assert "Leave out --positive" in run("predict", "m", sheet, "--positive", "x").err
     assert reason in run("explain", "m", sheet, "--row", 5).out
     assert "is not an anomaly" in run("explain", "m", sheet, "--row", 6).out
