@@ -65,11 +65,11 @@ def frames():
 
 @case("tree/default")
 def cross_validated():
-    """Six trees, the pruning and the shrinkage, beside scikit-learn's one unpruned tree."""
+    """The folds' trees, the pruning and the shrinkage, beside scikit-learn's one unpruned tree."""
     for n_rows, (target, classes) in itertools.product((10_000, 100_000), TARGETS.items()):
         X, y = generated(n_rows, classes=classes)
         fit_beside_peer(f"{n_rows} rows, {target}", X, y, not classes, default=True)
-    for n_rows in (10_000, None):
+    for n_rows in (10_000, 100_000, None):
         _, X, targets = flight_tables(n_rows)
         for target, y in targets.items():
             fit_beside_peer(

@@ -41,14 +41,19 @@ class Choice(NamedTuple):
 
 
 def held_out_loss(
-    tree: Tree, rows: TrainingSet, strengths: Sequence[float], absolute: bool, threads: int
+    tree: Tree,
+    rows: TrainingSet,
+    strengths: Sequence[float],
+    unit: float | None,
+    absolute: bool,
+    threads: int,
 ) -> HeldOutLoss:
     """Brier score for classes; squared or `absolute` error for quantities."""
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
     leaves, target = leaves_of(tree, rows.table, threads), rows.target.astype(np.float64)
     sums, parent = np.zeros((len(strengths), len(tree), 2)), tree.parent
     for strength, own in zip(strengths, sums, strict=True):
-        value = estimates(tree, strength)
+        value = estimates(tree, strength, unit)
         purity = np.empty(0) if rows.classes is None else np.einsum("nc,nc->n", value, value)
         add_path_losses(leaves, parent, value, purity, target, weights, absolute, own)
     sums, node_alphas = sums.swapaxes(0, 1), pruning_path(tree).node_alphas

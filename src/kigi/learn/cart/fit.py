@@ -16,7 +16,7 @@ from kigi.learn.cart.grow import CartSettings, start_growth
 from kigi.learn.cart.prune import cut_back, pruning_path
 from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import DistinctRows, rows_of
-from kigi.learn.cart.shrink import shrink, strengths_for
+from kigi.learn.cart.shrink import shrink, strengths_for, weight_per_row
 from kigi.learn.cart.tree import finished_trees
 from kigi.learn.folds import validation_folds
 from kigi.learn.learner import Learned
@@ -78,7 +78,8 @@ def fit_tree(
             record.pruning = "fixed" if alpha else "none"
         record.shrinkage = strength
         recorder.trees.append(record)
-    model = model_of(data, [shrink(tree, strength)], settings.criterion, curve)
+    tree = shrink(tree, strength, weight_per_row(data.weights))
+    model = model_of(data, [tree], settings.criterion, curve)
     return Learned(model, {"ccp_alpha_": alpha, "shrinkage_": strength})
 
 
@@ -111,7 +112,7 @@ def _grow_with_folds(
     """
     held = [rows.sorted_cells(threads)]  # In a list, so that the last tree can take them away.
     side_by_side = bool(folds) and held[0].size <= _CELLS_TO_COPY_FREELY
-    report, done = progress_listener.get(), []
+    report, done, unit = progress_listener.get(), [], weight_per_row(data.weights)
 
     def start(fold: tuple[Array, Array] | None) -> CartGrowth:
         if fold is None:
@@ -123,7 +124,7 @@ def _grow_with_folds(
         result: Any = finished_trees(_grown(start(fold), threads), rows.table)[0]
         if fold is not None:
             absolute = settings.criterion == "absolute_error"
-            result = held_out_loss(result, data.take(fold[1]), strengths, absolute, threads)
+            result = held_out_loss(result, data.take(fold[1]), strengths, unit, absolute, threads)
         done.append(fold)
         report(len(done), len(folds) + 1)
         return result
