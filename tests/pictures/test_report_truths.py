@@ -95,10 +95,15 @@ def test_new_rows_get_drift_weak_segments_and_the_measures_of_evaluate():
     assert f'"figure">{judged.metrics["roc_auc"]:.3f}<' in str(report)
     assert ">noise<" in section(report, "drift")
     assert f">{judged.segments[0].rows:,}<" in section(report, "segments")
-    assert all(
-        "class True" in section(report, own) for own in ("calibration", "thresholds", "lift")
-    )
-    assert "class False" in section(model.report(X, y > 2.5, positive=False), "lift")
+    assert all("of True" in section(report, own) for own in ("calibration", "thresholds", "lift"))
+    assert "of False" in section(model.report(X, y > 2.5, positive=False), "lift")
+
+
+def test_the_tree_shows_the_rate_of_the_positive_class():
+    X, y = penguins()
+    report = kigi.DecisionTreeClassifier().fit(X, y).report(X, y, positive="Chinstrap")
+    assert "Chinstrap" in nodes(report)[0]["facts"][0]
+    assert f"{68 / 344:.1%}" in nodes(report)[0]["facts"][0]
 
 
 def test_a_segment_is_not_found_by_a_feature_that_holds_its_rows_answers():

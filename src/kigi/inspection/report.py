@@ -55,10 +55,7 @@ def report(
     _check_options(estimator, held_out, fit_params.keys() - {"sample_weight"})
     y = None if model.task == "anomaly" else y
     validated = [] if validation is None else [_validated(model, validation)]
-    if positive is None and validated and validated[0].positive is not None:
-        sought = validated[0].positive
-    else:
-        sought = sought_class(model, positive)
+    sought = sought_class(model, positive)
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     origin: Origin = "held_out" if held_out else "unknown"
     table, rows, given = scored_rows(fitted, whole, y, fit_params.get("sample_weight"), origin)
@@ -99,6 +96,7 @@ def report(
         rivals=rivals or _measured_rivals(model, table, given, lang),
         is_traced=bool(rivals),
         n_outliers=len(fitted.outlier_rows),
+        positive=positive,
         shap=shap_summary(model, effects.values, threads) if is_many else None,
         mimic=mimic_of(model, *_to_grow_on(_plain(table)), given) if is_many else None,
     )

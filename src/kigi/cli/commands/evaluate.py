@@ -46,7 +46,7 @@ def command(
                 raise InputError("evaluate.chosen_on_training", path=data.path)
             aim.apply(estimator, evaluation.scored, evaluation.scored.sought)
             evaluation = estimator.evaluate(X, y, positive, language())
-        page = report and estimator.report(X, y, language())
+        page = report and estimator.report(X, y, language(), positive=positive)
     result(evaluation)
     if aim:
         result("\n" + aim.text(evaluation.threshold, evaluation.scored))

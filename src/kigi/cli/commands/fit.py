@@ -116,7 +116,10 @@ def command(
         held, doubts = score.held, score.doubts(data)
         if report is not None:
             given = {} if group is None else {"groups": folding.groups}
-            estimator.report(X, y, language(), validation=score.scored, **given).save(report)
+            page = estimator.report(
+                X, y, language(), validation=score.scored, positive=positive, **given
+            )
+            page.save(report)
         text = model_text(estimator, model in _SINGLE_TREES, positive)
     remark("")
     result("\n\n".join([text, score.text(aim), *doubts]))

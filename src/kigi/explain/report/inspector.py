@@ -58,7 +58,9 @@ def _details(
     if len(shown.nodes) > 1:
         return {"condition": placed.card.description, "facts": [], "size": 0, "rivals": []}
     condition = shown.condition.text if shown.condition else say("rules.all_rows", lang)
-    facts = [lines.predictions.text(lines.tree.value[shown.node]), *lines.contents([shown.node])]
+    rates, value = lines.rates, lines.tree.value[shown.node]
+    answer = rates.text(shown.node) if rates else lines.predictions.text(value)
+    facts = [answer, *lines.contents([shown.node])]
     if shown.folded:
         facts[0] += " " + say("pictures.folded", lang, count=shown.folded)
     if traced is not None and lines.tree.feature[shown.node] == LEAF:

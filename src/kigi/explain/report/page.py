@@ -26,7 +26,7 @@ from kigi.explain.svg import charts, colours, shapes
 from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.folding import MAX_LEAVES
 from kigi.explain.svg.layout import GAP
-from kigi.explain.text.conditions import class_names, was_given_weights
+from kigi.explain.text.conditions import Predictions, class_names, was_given_weights
 from kigi.explain.text.formatting import percent, plain
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedNode
@@ -71,6 +71,7 @@ class ReportContents:
     rivals: Mapping[int, TracedNode]  # By node of the first tree.
     is_traced: bool  # Whether the rivals are the grower's own, or measured on the rows given.
     n_outliers: int = 0  # Rows that the fit left out for their targets.
+    positive: Any = None  # The class that the caller asked about.
     shap: ShapSummary | None = None
     mimic: Mimic | None = None
 
@@ -156,8 +157,13 @@ def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | 
     model = contents.model
     if not model.trees:
         return None
-    lines = NodeLines(model, model.trees[0], lang)
-    drawing = draw(model, lines.tree, lang, {}, max_leaves=leaves)
+    first = model.trees[0]
+    has_rates = (
+        Predictions(model, first).kind == "shares" and first.value.shape[1] == model.n_outputs
+    )
+    positive = contents.positive if has_rates else None
+    lines = NodeLines(model, first, lang, positive)
+    drawing = draw(model, lines.tree, lang, {}, max_leaves=leaves, positive=positive)
     source = "traced" if contents.is_traced else "measured" if contents.rivals else "none"
     words = ["curve", "mark_used", "mark_best", "best", "as_list", "as_picture", "print_cut"]
     words += ["rivals_by_gain", "rivals_by_ratio", "rivals_by_removed"]
