@@ -36,7 +36,8 @@ def number_axis(axis: Axis, label: str = "", spell: Callable[[float], str] | Non
     is_x, (low, high) = axis.axis_name == "x", sorted(axis.get_view_interval())  # type: ignore[attr-defined]
     room = axis.axes.bbox.width if is_x else axis.axes.bbox.height
     for bins in range(6, 0, -1):
-        steps = MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low, high)
+        sizes = [1, 2, 5, 10] if bins > 3 else [1, 2, 3, 4, 5, 10]  # One tick would give no scale.
+        steps = MaxNLocator(bins, steps=sizes, min_n_ticks=1).tick_values(low, high)
         # Steps do not add up exactly, which would show as 1e-17 in place of zero.
         ticks = np.where(np.abs(steps) < 1e-9 * (high - low), 0, steps)
         texts = [write(tick).replace("-", "−") for tick in ticks]
@@ -67,7 +68,7 @@ def percent_tick(share: float) -> str:
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """One row a label, from the top."""
     texts = ["\n".join(lines) for lines in _wrapped_apart(labels)]
-    axes.set_yticks(range(len(labels)), texts, color=INK, linespacing=1.35)
+    axes.set_yticks(range(len(labels)), texts, color=INK, linespacing=1.45)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0, pad=8)
     axes.spines["left"].set_visible(False)
@@ -84,7 +85,7 @@ def _wrapped_apart(labels: Sequence[str]) -> list[list[str]]:
 
 
 def height_of(labels: Sequence[str]) -> float:
-    return len(labels) * (8 + 17 * max(map(len, _wrapped_apart(labels))))
+    return len(labels) * (8 + 18 * max(map(len, _wrapped_apart(labels))))
 
 
 def width_beside(labels: Sequence[str]) -> float:

@@ -60,7 +60,7 @@ function gainChart({ curve, used }) {
     ...curve.marks.map((step) => line(`M${x(step)} 28V132`, "#1c2430", { "stroke-dasharray": "4 3" })),
     text(34, 20, "start", `${words.best} ${curve.top}`, { class: "peak" }),
     text(29, 131, "end", "0"),
-    text(-78, 14, "middle", curve.axis, { transform: "rotate(-90)", class: "axis" }),
+    text(-78, 18, "middle", curve.axis, { transform: "rotate(-90)", class: "axis" }),
     text(34, 145, "start", curve.ends[0]),
     text(282, 145, "end", curve.ends[1]),
     text(150, 163, "middle", name, { class: "axis" }),
