@@ -79,7 +79,6 @@ TASKS = [
         "Address CostPerSqFt OrigPrice ListPrice SPLPPct",
     ),
 ]
-# The boosting defaults were chosen on the tasks above, and never on these.
 FURTHER_TASKS = [
     Task("modeldata/attrition", "Attrition", "classes"),
     Task("modeldata/mlc_churn", "churn", "classes"),
