@@ -18,10 +18,10 @@ from kigi.explain.text.conditions import class_names
 from kigi.io.names import folded
 from kigi.io.source import unused_name
 from kigi.io.write import Style, check_room
-from kigi.kernels.runtime.threads import blocks, in_background
+from kigi.kernels.runtime.threads import blocks
 from kigi.words import say, topic
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 1 << 14
 
 
 class RankedList:
@@ -116,11 +116,8 @@ class RankedList:
         order = (-scores.to_numpy()).argsort(kind="stable")[: self.top]
         check_room(out, [len(order)])
         read, spans = set(map(folded, X.columns)), blocks(len(order), _ROWS_AT_ONCE) or [(0, 0)]
-        job = in_background(self._reasons, X[order[:_ROWS_AT_ONCE]])
         for start, stop in spans:
-            worded, taken = job.result(), set(table.columns)
-            if stop < len(order):  # The next rows are explained while these are written.
-                job = in_background(self._reasons, X[order[stop : stop + _ROWS_AT_ONCE]])
+            worded, taken = self._reasons(X[order[start:stop]]), set(table.columns)
             ranks = pl.int_range(start + 1, stop + 1, eager=True)
             rank, *reasons = (
                 values.alias(unused_name(name, taken))
