@@ -46,7 +46,7 @@ def _share(
     name: str, hits: Array, among: Array, baseline: float | None, sums: Bootstrap
 ) -> Measure:
     """Of no rows it is 0, as in scikit-learn."""
-    if not (count := np.count_nonzero(among)):
+    if not (count := int(np.count_nonzero(among))):
         return Measure(name, 0.0, baseline, None)
     found = _measure(name, sums.total(hits & among) / sums.total(among), baseline, sums)
     ends = [*map(float, wilson_interval(found.value, count)), *(found.interval or ())]
@@ -93,7 +93,7 @@ def _of_ranks(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[Me
         for measure, plain in (roc_auc, 0.5), (average_precision, shares[scored.sought]), (lift, 1):
             figures = measure(*curves)
             figures[0] = measure(ranking.positives, ranking.negatives)
-            yield _measure(measure.__name__, figures, plain, sums)
+            yield _measure(measure.__name__, figures, float(plain), sums)
     elif outputs is not None and scored.sought is None:
         present = np.flatnonzero(shares[: outputs.shape[1]])
         if 1 < len(present) <= _MOST_CLASSES_RANKED:
@@ -112,7 +112,7 @@ def _resampled(ranking: Ranking, is_positive: Array, sums: Bootstrap) -> tuple[A
     """The running totals of each resample, in steps that hold few of either class."""
     steps = np.arange(len(ranking.scores))
     if len(steps) > _MOST_STEPS:
-        along = sum(own / own[-1] for own in (ranking.positives, ranking.negatives))
+        along = np.add(*(own / own[-1] for own in (ranking.positives, ranking.negatives)))
         steps = (along * (_MOST_STEPS / 2)).astype(np.intp)
     keys, count = steps[ranking.place], int(steps[-1]) + 1
     totals = [sums.totals(keys, count, own).cumsum(axis=1) for own in (is_positive, ~is_positive)]

@@ -106,40 +106,43 @@ class _Phrases:
         self.unseen = unseen_labels(X, Table(inputs, table.values[:, : len(inputs)]), rows)
         self.texts = texts_by_column(X, model.schema, rows)
         self.medians = _medians(model, lang)
-        self.cell = cache(self._cell)
+        self.of_value = cache(self._of_value)  # Most cells recur.
 
     def of(
         self, row: int, column: int, rises: bool, amount: float, details: RowDetails | None
     ) -> str:
-        lang, texts, notes = self.lang, self.texts.get(column), []
-        if text := texts and texts.distinct[texts.codes[row]]:
-            cell = excerpt(text, lang, width=_TEXT_WIDTH)
+        texts = self.texts.get(column)
+        text = None if texts is None else texts.distinct[texts.codes[row]] or None
+        told = details.of(column, amount, text, is_brief=True) if details else ()
+        note = told[0] if told else self.medians.get(column)
+        if text:
+            cell = excerpt(text, self.lang, width=_TEXT_WIDTH)
         elif (row, column) in self.unseen:
-            cell = cell_text(self.schema.columns[column], self.unseen[row, column], lang)
+            cell = cell_text(self.schema.columns[column], self.unseen[row, column], self.lang)
         else:
-            cell = self.cell(column, str(self.table.cell(row, column)))
-            notes = self.medians.get(column, [])
-        if told := details and details.of(column, amount, text or None, is_brief=True):
-            notes = told
-        key = "ranked.raises" if rises else "ranked.lowers"
-        phrase = say(key, lang, column=plain(self.schema.names[column]), value=cell)
-        return say("features.with_detail", lang, cell=phrase, detail=notes[0]) if notes else phrase
+            return self.of_value(column, str(self.table.cell(row, column)), rises, note)
+        return self._phrase(column, cell, rises, note)
 
-    def _cell(self, column: int, digits: str) -> str:
+    def _of_value(self, column: int, digits: str, rises: bool, note: str | None) -> str:
         described, value = self.schema.columns[column], float(digits)
         if described.kind == "number" and np.isfinite(value):
-            return _figure(value)
+            return self._phrase(column, _figure(value), rises, note)
         local = local_time_text(self.schema, column, value, self.lang)
-        return local or value_text(described, value, self.lang)
+        return self._phrase(column, local or value_text(described, value, self.lang), rises, note)
+
+    def _phrase(self, column: int, cell: str, rises: bool, note: str | None) -> str:
+        key = "ranked.raises" if rises else "ranked.lowers"
+        phrase = say(key, self.lang, column=plain(self.schema.names[column]), value=cell)
+        return say("features.with_detail", self.lang, cell=phrase, detail=note) if note else phrase
 
 
-def _medians(model: Model, lang: str) -> dict[int, list[str]]:
+def _medians(model: Model, lang: str) -> dict[int, str]:
     """Of the training columns of numbers, so that a reader can tell a high value from a low one."""
     if (summary := model.summary) is None:
         return {}
     middles: Array = summary.values[:, summary.values.shape[1] // 2]
     return {
-        index: [say("ranked.median", lang, value=_figure(middle, 3))]
+        index: say("ranked.median", lang, value=_figure(middle, 3))
         for index, middle in zip(summary.columns.tolist(), middles.tolist(), strict=True)
         if model.schema.columns[index].kind == "number" and np.isfinite(middle)
     }
