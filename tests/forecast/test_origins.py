@@ -67,8 +67,8 @@ def test_the_smoother_against_one_written_out():
                     level, slope = level + gain * misses[-1], slope + gain * share * misses[-1]
             fading = trend.ERROR_MEMORY ** np.array([2, 1, 0])
             levels.append(level), errors.append(np.average(np.abs(misses), weights=fading))
-    weights = np.array(errors) ** (-trend.TEMPERING * fading.sum())
+    weights = np.array(errors) ** (-0.3 * fading.sum())
     smooth = getattr(trend.smooth, "py_func", trend.smooth)
-    level, _, error, _ = smooth(values, 0, 5, drift, False, np.zeros(6), np.zeros((6, 48)))
+    level, _, error, _ = smooth(values, 0, 5, drift, False, 0.3, np.zeros(6), np.zeros((6, 48)))
     expected = np.average([levels, errors], axis=1, weights=weights)
     assert [level, error] == pytest.approx(expected)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from kigi.arrays import Array
 from kigi.forecast.effects.effects import Effects
@@ -15,6 +16,7 @@ _MOST_ORIGINS, _LEAST_ORIGINS = 160, 7  # Of one series.
 _TRAINING_ORIGINS, _MOST_STEPS = (700, 4000), 200_000  # Of them all.
 _FIRST_ORIGIN = 2
 _TESTED_SHARE = 0.3
+_SLUMP_STEPS = 3
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -83,10 +85,17 @@ class Replay:
         )
         rows = self._at[:, None] + np.arange(1, horizon + 1)
         is_past, rows = rows <= self._last[:, None], np.minimum(rows, self._last[:, None])
-        self.effects = total[rows]
+        self.effects, self._rows = total[rows], rows
+        self._adjusted, self._calendar = adjusted, (timeline, seasons)
         self.actual, self.adjusted = (
             np.where(is_past, values[rows], np.nan) for values in (part.values, adjusted)
         )
+
+    def in_slumps(self) -> Array:
+        """Which outcomes lie in a shock of several steps, as the last date sees it."""
+        part, odd = self._part, np.zeros(len(self._part.values), bool)
+        baselines(part, self._adjusted, np.arange(len(part)), part.ends, *self._calendar, 1, odd)
+        return binary_opening(odd, np.ones(_SLUMP_STEPS))[self._rows]
 
     def forecasts(self, learned: Learned) -> Array:
         gaps = np.zeros(len(self.series), np.int64)

@@ -11,9 +11,12 @@ from kigi.forecast.intervals import Spread, fit_spread
 from kigi.forecast.model import Learned, Tested
 from kigi.forecast.series.histories import Histories
 from kigi.forecast.windows import seasons_of
+from kigi.kernels.smoothing.window import OTHER_READING
 
 _HALF_LIFE, _LEAST_SPAN = 0.5, 40
-_HELD_OUT_ORIGINS = 20  # With so many, the intervals need no errors that the effects were fit to.
+# With so many in the backtest, the intervals need no earlier errors: with effects, and without.
+_HELD_OUT_ORIGINS, _AMPLE_ORIGINS = 20, 100
+_FITTED_WINDOW = 1.08  # The effects were fitted to all of the last window, which looks the calmer.
 
 
 def learn(
@@ -66,10 +69,14 @@ def _spread(
         is_tested[:, None], *(c.applied(windows) for c in (first.correction, prior))
     )
     errors = scaled_errors(replay.adjusted - forecasts, windows)
-    has_causes = first.effects.trees or first.effects.labels or first.effects.yearly is not None
-    if has_causes and is_tested.sum() >= _HELD_OUT_ORIGINS:
-        errors[~is_tested] = np.nan
-    return fit_spread(errors, _recency(replay, origins, now)[1], coverage)
+    # A slump would widen the bounds for years. Those of the dates in it are widened anyway.
+    errors[replay.in_slumps() | (windows[:, OTHER_READING] != 0)] = np.nan
+    effects, widening = first.effects, 1.0
+    has_causes = bool(effects.trees or effects.labels) or effects.yearly is not None
+    if is_tested.sum() >= (_HELD_OUT_ORIGINS if has_causes else _AMPLE_ORIGINS):
+        errors[~is_tested], widening = np.nan, _FITTED_WINDOW if has_causes else 1.0
+    spread = fit_spread(errors, _recency(replay, origins, now)[1], coverage)
+    return Spread(spread.reach * widening, spread.growth)
 
 
 def _recency(replay: Replay, origins: Origins, now: int) -> tuple[Array, Array]:

@@ -31,6 +31,7 @@ _TREES = BoostSettings(
     rounds=70, patience=6, learning_rate=0.15, max_leaf_nodes=16, max_bins=63, min_samples_leaf=10,
     l2_regularization=5.0, column_share=0.6,
 )  # fmt: skip
+_HOURLY_TREES = replace(_TREES, rounds=150, patience=12, learning_rate=0.08, max_leaf_nodes=31)
 
 
 def fit_effects(histories: Histories, dates: Dates, seasons: Seasons, seed: int) -> Effects:
@@ -143,13 +144,14 @@ def _fit_trees(
     features, models = tree_features(scaled[rows], dated, dated.rows[rows]), []
     is_held_out = dated.days[dated.rows[rows]] // 3 % _HELD_OUT == 2
     loss = "poisson" if leftovers.is_relative else "squared_error"
+    has_hours = dated.days.max() + 1 < len(dated.days)
+    settings = replace(_HOURLY_TREES if has_hours else _TREES, seed=seed)
     for _ in range(1 if is_sampled else _TURNS):
         distances, weights = (array[rows] for array in leftovers.after(total))
         if (used := weights > 0).sum() < _ROWS_FOR_TREES or np.abs(distances).mean() < 1e-6:
             break
         limit = 6 * np.sqrt(np.average(distances**2, weights=weights))
         target = np.clip(distances[used], -limit, limit) + leftovers.is_relative
-        settings = replace(_TREES, seed=seed)
         model = boosted(features[used], target, weights[used], loss, settings, is_held_out[used])
         if model is None:
             break

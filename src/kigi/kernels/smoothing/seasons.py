@@ -6,6 +6,7 @@ from kigi.arrays import Array
 from kigi.kernels.runtime.jit import subkernel
 
 LEAST_CYCLES = 1.25
+CAUTION = 1.8  # Two years, or rare sales, often agree by chance.
 OUTLIER = 4.0  # Times the mean distance between one cycle and the profile.
 
 
@@ -100,11 +101,12 @@ def find_profile(
         freedom += totals[slot] * (1 - share)
     for slot in range(length):
         means[slot], profile[slot] = profile[slot] - mean, 0.0
+    caution = CAUTION if is_sparse or (length > 200 and n < 3 * length) else 1.0
     for level in range(12):
         reach = 2**level if 4 * 2**level <= length else 0
         noise = split_band(scatter, n, reach, totals) * n / freedom * kept
         power = split_band(means, length, reach, totals)
         for slot in range(length):
-            profile[slot] += totals[slot] * max(0.0, 1 - noise / (power + 1e-300))
+            profile[slot] += totals[slot] * max(0.0, 1 - caution * noise / (power + 1e-300))
         if reach == 0:
             break

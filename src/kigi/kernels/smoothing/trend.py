@@ -7,11 +7,11 @@ from kigi.kernels.runtime.jit import subkernel
 
 SMOOTHED = 200  # So many of the last values.
 ERROR_MEMORY = 0.985
-TEMPERING = 0.3  # At 1, the settings would be weighted by their likelihoods.
 LEVEL_GAINS = (0.03, 0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0)
 # Each goes with each of six trends. The first is flat, and the others start with the drift.
 SLOPE_GAINS = (0.0, 0.0, 0.03, 0.1, 0.25, 0.6)
 DAMPINGS = (1.0, 1.0, 0.98, 0.95, 0.9, 0.8)
+SPARSE_GAIN = 0.25  # One rare sale says little.
 N_TRENDS = 6
 N_SETTINGS = 48
 
@@ -30,8 +30,9 @@ def find_drift(filled: Array, first: int, n: int) -> float:
 
 @subkernel
 def smooth(
-    values: Array, first: int, n: int, drift: float, is_sparse: bool, slopes: Array, work: Array
-) -> tuple[float, float, float, float]:
+    values: Array, first: int, n: int, drift: float, is_sparse: bool, tempering: float,
+    slopes: Array, work: Array,
+) -> tuple[float, float, float, float]:  # fmt: skip
     """Returns the level, its gain, the usual error one step ahead, and how many errors that is
     worth. `slopes` gets each trend's part of the slope. A missing value is stepped over."""
     level, slope, loss = work[0], work[1], work[2]
@@ -39,7 +40,8 @@ def smooth(
     while math.isnan(values[first]):
         first += 1
     for i in range(N_SETTINGS):
-        level_gain[i], damping[i] = LEVEL_GAINS[i // N_TRENDS], DAMPINGS[i % N_TRENDS]
+        level_gain[i] = LEVEL_GAINS[i // N_TRENDS] * (SPARSE_GAIN if is_sparse else 1.0)
+        damping[i] = DAMPINGS[i % N_TRENDS]
         slope_gain[i] = level_gain[i] * SLOPE_GAINS[i % N_TRENDS]
         level[i], slope[i], loss[i] = values[first], drift if i % N_TRENDS > 0 else 0.0, 0.0
     if is_sparse:  # The first value of rare sales says little, and is seldom a zero.
@@ -47,7 +49,7 @@ def smooth(
         for t in range(first, n):
             start += 0.0 if math.isnan(values[t]) else values[t] / (n - first)
         for i in range(N_SETTINGS):
-            level[i] = start - slope[i] * (n - first) / 2
+            level[i] = start
     count = 0.0
     for t in range(first + 1, n):
         value = values[t]
@@ -69,7 +71,7 @@ def smooth(
         loss[i] = (math.sqrt(loss[i] / count) if is_sparse else loss[i] / count) + 1e-12
         least = min(least, loss[i])
     for i in range(N_SETTINGS):
-        damping[i] = (least / loss[i]) ** (TEMPERING * count)
+        damping[i] = (least / loss[i]) ** (tempering * count)
         total += damping[i]
     for i in range(N_TRENDS):
         slopes[i] = 0.0

@@ -29,6 +29,8 @@ N_WORK_ROWS = 13
 YEAR_MEMORY = 0.7
 WEEK_MEMORY = 0.85
 SLOPE_SHRINKAGE = 0.35
+TEMPERING = 0.3  # At 1, the smoothers are weighted by their likelihoods.
+SPARSE_TEMPERING = 2.0
 LOG_TEMPERING = 0.25
 MOST_ALTERNATIVE = 10.0
 
@@ -147,8 +149,9 @@ def extrapolate(
     while math.isnan(series[last]):
         last -= 1
     first, span = max(0, last + 1 - SMOOTHED), max(cycle, 4)
-    drift = find_drift(filled, 0, last + 1)
-    level, gain, error, worth = smooth(series, first, n, drift, is_sparse, profile, work)
+    drift = 0.0 if is_sparse else find_drift(filled, 0, last + 1)
+    tempering = SPARSE_TEMPERING if is_sparse else TEMPERING
+    level, gain, error, worth = smooth(series, first, n, drift, is_sparse, tempering, profile, work)
     walk = (filled[last] - filled[0]) / max(last, 1)
     if last < 3:  # A line fits so few values too well.
         error = max(error, abs(walk) / 2 if last > 0 else 0.1)
