@@ -46,6 +46,8 @@ const N_WORK_ROWS = 13;
 const YEAR_MEMORY = 0.7;
 const WEEK_MEMORY = 0.85;
 const SLOPE_SHRINKAGE = 0.35;
+const TEMPERING = 0.3;
+const SPARSE_TEMPERING = 2;
 const LOG_TEMPERING = 0.25;
 const MOST_ALTERNATIVE = 10;
 const JUMP = 5.5;
@@ -53,13 +55,14 @@ const PLAIN_JUMP = 2;
 const LEAST_JUMP = 0.1;
 const LEAST_CHANGES = 10;
 const LEAST_CYCLES = 1.25;
+const CAUTION = 1.8;
 const OUTLIER = 4;
 const SMOOTHED = 200;
 const ERROR_MEMORY = 0.985;
-const TEMPERING = 0.3;
 const LEVEL_GAINS = [0.03, 0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 1];
 const SLOPE_GAINS = [0, 0, 0.03, 0.1, 0.25, 0.6];
 const DAMPINGS = [1, 1, 0.98, 0.95, 0.9, 0.8];
+const SPARSE_GAIN = 0.25;
 const N_TRENDS = 6;
 const N_SETTINGS = 48;
 
@@ -267,7 +270,11 @@ function series_of(model, row, found, everyone) {
   series = lookup(found, name);
   if (series === null) {
     fitted = lookup(model.series, name);
-    [key, group, index] = (fitted === null) ? [key, 0, null] : fitted;
+    group = 0;
+    index = null;
+    if (fitted !== null) {
+      [key, group, index] = fitted;
+    }
     series = { "key": key, "group": model.groups[group], "index": index, "rows": [] };
     store(found, name, series);
     everyone.push(series);
@@ -764,7 +771,7 @@ function mean_before(filled, stop, span, drift) {
 
 // Forecast `work[SERIES]`. Returns the usual error, and how many errors that is worth.
 function extrapolate(n, phases, lengths, per_year, gap, horizon, is_sparse, work, out) {
-  let row, season, last, drift, walk, recent, doubt, k, settled, h, series, filled, leftover, profile, cycle, longest, memory, again, t, first, span, level, gain, error, worth, count, steps, rise, length, phase, n_gaps;
+  let row, season, last, drift, tempering, walk, recent, doubt, k, settled, h, series, filled, leftover, profile, cycle, longest, memory, again, t, first, span, level, gain, error, worth, count, steps, rise, length, phase, n_gaps;
   series = work[SERIES];
   filled = work[FILLED];
   leftover = work[LEFTOVER];
@@ -824,8 +831,9 @@ function extrapolate(n, phases, lengths, per_year, gap, horizon, is_sparse, work
   }
   first = Math.max(0, (last + 1) - SMOOTHED);
   span = Math.max(cycle, 4);
-  drift = find_drift(filled, 0, last + 1);
-  [level, gain, error, worth] = smooth(series, first, n, drift, is_sparse, profile, work);
+  drift = is_sparse ? 0 : find_drift(filled, 0, last + 1);
+  tempering = is_sparse ? SPARSE_TEMPERING : TEMPERING;
+  [level, gain, error, worth] = smooth(series, first, n, drift, is_sparse, tempering, profile, work);
   walk = (filled[last] - filled[0]) / Math.max(last, 1);
   if (last < 3) {
     error = Math.max(error, (last > 0) ? Math.abs(walk) / 2 : 0.1);
@@ -1157,7 +1165,7 @@ function split_band(values, n, reach, band) {
 // Of the fine and the broad parts of the profile, the share is kept that the differences between
 // cycles cannot account for. So a series with no season gets almost none.
 function find_profile(deviations, phases, n, length, memory, is_sparse, profile, work) {
-  let slot, _, level, means, totals, squares, scatter, fading, limit, t, weight, mean, kept, freedom, share, reach, noise, power, size, count;
+  let slot, _, caution, level, means, totals, squares, scatter, fading, limit, t, weight, mean, kept, freedom, share, reach, noise, power, size, count;
   means = work[0];
   totals = work[1];
   squares = work[2];
@@ -1217,12 +1225,13 @@ function find_profile(deviations, phases, n, length, memory, is_sparse, profile,
     means[slot] = profile[slot] - mean;
     profile[slot] = 0;
   }
+  caution = (is_sparse || ((length > 200) && (n < (3 * length)))) ? CAUTION : 1;
   for (level = 0; level < 12; level += 1) {
     reach = ((4 * (2 ** level)) <= length) ? 2 ** level : 0;
     noise = ((split_band(scatter, n, reach, totals) * n) / freedom) * kept;
     power = split_band(means, length, reach, totals);
     for (slot = 0; slot < length; slot += 1) {
-      profile[slot] += totals[slot] * Math.max(0, 1 - (noise / (power + 1e-300)));
+      profile[slot] += totals[slot] * Math.max(0, 1 - ((caution * noise) / (power + 1e-300)));
     }
     if (reach === 0) {
       break;
@@ -1253,7 +1262,7 @@ function find_drift(filled, first, n) {
 
 // Returns the level, its gain, the usual error one step ahead, and how many errors that is
 // worth. `slopes` gets each trend's part of the slope. A missing value is stepped over.
-function smooth(values, first, n, drift, is_sparse, slopes, work) {
+function smooth(values, first, n, drift, is_sparse, tempering, slopes, work) {
   let i, count, t, level, slope, loss, level_gain, slope_gain, damping, start, value, least, total, mean, gain, error, weight, step, miss;
   level = work[0];
   slope = work[1];
@@ -1265,7 +1274,7 @@ function smooth(values, first, n, drift, is_sparse, slopes, work) {
     first += 1;
   }
   for (i = 0; i < N_SETTINGS; i += 1) {
-    level_gain[i] = LEVEL_GAINS[floor_divide(i, N_TRENDS)];
+    level_gain[i] = LEVEL_GAINS[floor_divide(i, N_TRENDS)] * (is_sparse ? SPARSE_GAIN : 1);
     damping[i] = DAMPINGS[modulo(i, N_TRENDS)];
     slope_gain[i] = level_gain[i] * SLOPE_GAINS[modulo(i, N_TRENDS)];
     level[i] = values[first];
@@ -1278,7 +1287,7 @@ function smooth(values, first, n, drift, is_sparse, slopes, work) {
       start += Number.isNaN(values[t]) ? 0 : values[t] / (n - first);
     }
     for (i = 0; i < N_SETTINGS; i += 1) {
-      level[i] = start - ((slope[i] * (n - first)) / 2);
+      level[i] = start;
     }
   }
   count = 0;
@@ -1308,7 +1317,7 @@ function smooth(values, first, n, drift, is_sparse, slopes, work) {
     least = Math.min(least, loss[i]);
   }
   for (i = 0; i < N_SETTINGS; i += 1) {
-    damping[i] = (least / loss[i]) ** (TEMPERING * count);
+    damping[i] = (least / loss[i]) ** (tempering * count);
     total += damping[i];
   }
   for (i = 0; i < N_TRENDS; i += 1) {
@@ -1559,7 +1568,7 @@ const MODEL = {
   0,0,0,0,0,0,0,0,0,0,0,0,0,0],[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]],
 "correction_trees": {
 "roots": [],},
-"reach": 1.5857309188065276,
+"reach": 1.71258939231105,
 "growth": -0.1467111003971313,}],};
 for (const name of ["eras", "series", "labelled"]) MODEL[name] = new Map(MODEL[name]);
 for (const group of MODEL.groups) group.holidays = new Map(group.holidays);

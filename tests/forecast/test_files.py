@@ -1,6 +1,7 @@
 """The saved forecaster, its chart, and the commands."""
 
 import datetime as dt
+import json
 import pickle
 import re
 from pathlib import Path
@@ -21,6 +22,7 @@ from kigi.model.file import write_file
 
 MONTHS = [f"{year}年{month}月" for year in (2021, 2022, 2023) for month in range(1, 13)]
 FORMAT_1 = Path(__file__).parents[1] / "model/saved/format-1/forecaster.kigi"
+SAVED = Path(__file__).parent / "saved"
 SHOPS = ["007", "<b>&$x$"]
 OPTIONS = ("--time", "年月", "--target", "売上", "--horizon", 2)
 
@@ -234,3 +236,11 @@ def test_the_report_keeps_names_as_text(forecaster):
     assert "&lt;b&gt;&amp;$x$" in page
     assert "<b>" not in page
     assert "<td>2024年1月</td><td>1,360</td>" in page
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.kigi")), ids=lambda path: path.stem)
+def test_a_saved_model_answers_as_it_did(path):
+    """`saved/make.py` wrote it. A change to the windows would change what its weights mean."""
+    expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    got = kigi.load(path).predict()
+    np.testing.assert_allclose(got["forecast", "lower", "upper"], expected, rtol=1e-9)
