@@ -13,7 +13,7 @@ from estimators import CLASSIFIERS, REGRESSORS
 from raw_tables import dated_rows, reviews, shop_table
 from scipy import sparse
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.svm import LinearSVC
 
 import kigi
@@ -171,6 +171,13 @@ def test_a_model_keeps_no_sentence_and_no_contact_details(kind, tmp_path):
     kept = " ".join([*flags, *(token for own in model["vocabularies"] for token in own)])
     assert flags
     assert not set(kept) & set("0123456789０３９@qxk麻布bw")
+
+
+@pytest.mark.parametrize("kind", ["tree", "boost"])
+def test_a_generator_of_folds_is_left_for_the_learner(kind):
+    X, y = shop_table(600)
+    model = REGRESSORS[kind]().set_params(cv=KFold(3).split(X))
+    assert model.fit(X, np.exp(y / 2)).model_.curve is not None
 
 
 def test_short_categories_stay_categories():

@@ -1,5 +1,6 @@
 """Folds for what is learned from the target, so that no row's feature has seen its own answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -36,7 +37,7 @@ class CrossFitting:
         data, cv, seed = self.data, self.settings.cv, self.settings.seed
         model_of_row = deal_folds(data, N_FOLDS, seed)
         trains = [model_of_row != fold for fold in range(N_FOLDS)]
-        if not isinstance(cv, str | Integral | None):
+        if not isinstance(cv, str | Integral | Iterator | None):  # The learner needs a generator.
             # A splitter's held-out rows, perhaps later ones, get values from its training rows.
             given = validation_folds(data, cv, seed)
             for training, held_out in given:
