@@ -160,3 +160,9 @@ def test_fit_names_a_smaller_tree_that_is_nearly_as_good(tmp_path):
     assert smaller.get_n_leaves() <= leaves <= chosen.get_n_leaves() / 2
     truth = new["x"] + new["z"]
     assert smaller.score(new, truth) > 0.87 * chosen.score(new, truth)
+
+
+def test_the_report_shows_the_class_that_is_named(plain, offers):
+    X, y = offers.drop("buys"), offers["buys"]
+    assert ">41 of 100 rows<" in str(plain.report(X, y))
+    assert ">59 of 100 rows<" in str(plain.report(X, y, positive="no"))
