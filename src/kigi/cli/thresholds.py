@@ -55,9 +55,9 @@ class Aim:
 
         label = sought_name(scored, language())
         lines = [tell("evaluate.threshold_is", label=label, threshold=exact(threshold))]
-        flagged, actual = scored.predicted == scored.sought, scored.actual == scored.sought
-        if scored.actual is None or not actual.any():
+        if scored.actual is None or not scored.class_shares[scored.sought]:
             return lines[0]
+        flagged, actual = scored.predicted == scored.sought, scored.actual == scored.sought
         hits, misses, alarms = ((a & b).sum() for a, b in (
             (flagged, actual), (~flagged, actual), (flagged, ~actual)
         ))  # fmt: skip

@@ -15,6 +15,6 @@ def sought_class(model: Model, positive: Any = None) -> int | None:
     if positive is None:
         if model.classes is None or len(model.classes) != 2:
             return None
-        shares = model.summary and model.summary.class_shares
+        shares = None if model.summary is None else model.summary.class_shares
         return int(model.classes.dtype.kind not in "OU" or shares is None or shares[0] >= RARE)
     return class_position(model, positive)

@@ -139,7 +139,7 @@ def _changes(cells: Array, known: Reference, new: Counter, n_columns: int) -> It
 
 def _g(first: Array, n_first: float, second: Array, n_second: float) -> Array:
     def entropy(share: Array) -> Array:
-        return -sum(own * np.log(own.clip(1e-300)) for own in (share, 1 - share))
+        return -np.add(*(own * np.log(own.clip(1e-300)) for own in (share, 1 - share)))
 
     pooled = entropy((first * n_first + second * n_second) / (n_first + n_second))
     return 2 * (n_first * (pooled - entropy(first)) + n_second * (pooled - entropy(second)))
@@ -163,14 +163,14 @@ def _description(change: _Change, cells: Array, known: Reference, lang: str) -> 
             return say("evaluate.rescaled", lang, change=text, factor=rounded(factor))
         return text
     is_beyond = np.greater if kind == "at_most" else np.less
-    before, after = (percent(is_beyond(own, change.value).mean()) for own in (known.values, filled))
+    then, since = (percent(is_beyond(own, change.value).mean()) for own in (known.values, filled))
     value = (
         rounded(change.value) if column.kind == "number" else value_text(column, change.value, lang)
     )
     key = "evaluate.above" if kind == "at_most" else "evaluate.below"
     if column.kind == "boolean":
         key, value = "evaluate.label", value_text(column, float(kind == "at_most"), lang)
-    return say(key, lang, value=value, before=before, after=after)
+    return say(key, lang, value=value, before=then, after=since)
 
 
 def _restored(cells: Array, known: Reference) -> Array:

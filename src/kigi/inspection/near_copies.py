@@ -43,7 +43,7 @@ def near_copies(held: HeldOut) -> NearCopies | None:
         validator.fold(others, test),
     )
     losses = [validator.losses(test, own.outputs) for own in (without, as_scored)]
-    if not is_worse(*losses, by=_FLATTERS):
+    if not is_worse(losses[0], losses[1], _FLATTERS):
         return None
     pairs = validator.rows[np.c_[test, fold.train[nearest]][has_copy]]
     scores = validator.scored([as_scored]), validator.scored([without])

@@ -33,7 +33,7 @@ def scores(scored: ScoredRows, measures: list[Measure], lang: str) -> list[Block
         return [Lines([say("measures.no_target", lang, count=count)])]
     lines = [say("measures.rows_scored", lang, count=count)]
     if label := sought_name(scored, lang):
-        share = percent(scored.class_shares[scored.sought])
+        share = percent(float(scored.class_shares[scored.sought]))
         lines.append(say("measures.sought", lang, label=label, share=share))
     if scored.origin == "training":
         lines.append(say("measures.training_rows", lang))

@@ -83,7 +83,10 @@ def reasons_for(
         ):
             details = None
             if column in phrases.with_features:
-                label, is_second = (names or [None])[classes[row]], len(names) != 2 or sought == 1
+                label, is_second = (
+                    (names[classes[row]] if names else None),
+                    len(names) != 2 or sought == 1,
+                )
                 details = RowDetails(
                     phrases.schema, part.values[row], shap[row], label, is_second, lang
                 )
