@@ -45,7 +45,7 @@ class Score:
 
     @property
     def scored(self) -> ScoredRows | None:
-        return self.held and self._as_judged(self.held.scored)
+        return None if self.held is None else self._as_judged(self.held.scored)
 
     def _as_judged(self, scored: ScoredRows) -> ScoredRows:
         """For the class to find, and under the threshold that the model now has."""
