@@ -149,7 +149,7 @@ class AnomalyDetector(OutlierMixin, Saveable, WithParameters, BaseEstimator):
     def export(self, target: str, **options: Any) -> str | bytes:
         """As "python" or "javascript", which give reasons too, or as "c" or "sql"."""
         from kigi.explain.anomaly.reasons import Wording
-        from kigi.export.anomaly import export_detector
+        from kigi.export.anomaly.scoring import export_detector
 
         wording = Wording(self._model, options.get("lang", "en"))
         return export_detector(self._model, target, wording.for_export, **options)

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from kigi.errors import InputError, check_choice
+from kigi.export.anomaly.sql import ScoreSteps
 from kigi.export.intervals import sql_bounds, with_bounds
 from kigi.export.program import InputColumn, Program
-from kigi.export.sql_anomaly import ScoreSteps
 from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
 from kigi.export.sql_features import FeatureSteps
 from kigi.export.sql_inputs import SqlReader

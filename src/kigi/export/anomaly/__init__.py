@@ -1,0 +1,1 @@
+"""An anomaly detector in exports."""
