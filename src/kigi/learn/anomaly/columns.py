@@ -29,6 +29,7 @@ _FEWEST_ROWS = 20
 _FEW_LABELS = 15  # Among more, such as employees or products, a new one is nothing odd.
 _RARE, _FAR_RARER = 0.05, 5  # Rare labels have at most this share, and so many times fewer rows.
 _SELDOM = 0.02
+_FEW_COLUMNS, _SELDOM_NEW = 4, 0.003
 
 
 def without_identifiers(table: Table, kept: Container[int]) -> Table:
@@ -95,6 +96,15 @@ def label_leeway(column: Column) -> float:
     """Infinite where no label is odd by itself."""
     is_open = names_people(column.name) or len(column.labels) > _FEW_LABELS
     return np.inf if is_open else 1.0
+
+
+def columns_of_new_labels(profiles: ColumnProfiles, n_rows: int) -> list[int]:
+    """Where labels that occur once are spread over many columns, new rows will bring more."""
+    singles = {index: np.count_nonzero(own == 1) for index, own in profiles.counts.items()}
+    columns = [index for index, count in singles.items() if count]
+    is_common = len(columns) > _FEW_COLUMNS and sum(singles.values()) > _SELDOM_NEW * n_rows
+    has_rare = [k for k, own in profiles.counts.items() if (own < _FAR_RARER).any()]
+    return has_rare if is_common else []
 
 
 def usual_values(

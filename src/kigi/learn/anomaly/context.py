@@ -139,7 +139,7 @@ class NumberDraft(Draft):
         """Set the spread about an exact formula, and give each row's logarithm of it."""
         tree, is_exempt = exception_tree(self.table, self.column, self.is_known, is_off)
         least, off = _EQUAL * scale, is_off & (is_exempt == 0)
-        if lacks_a_term(self.formula, self.cells[off], start[off], len(off)):
+        if lacks_a_term(self.formula, self.cells, start, off):
             least = float(np.median(np.abs(rest[off]))) / _LACKING
         widening = np.log(np.abs(rest).max(initial=scale) / least)
         self.spread = self._model([np.log(least)], [replace(tree, scale=widening * tree.scale)])

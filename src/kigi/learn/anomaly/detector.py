@@ -9,6 +9,7 @@ from kigi.arrays import Array
 from kigi.features import DaysBetween, Pair
 from kigi.kernels.runtime.threads import run
 from kigi.learn.anomaly.columns import (
+    columns_of_new_labels,
     date_features,
     extended,
     label_leeway,
@@ -54,6 +55,7 @@ def fit_detector(
     profiles = profile_columns(table, threads)
     limit_outliers(profiles, table.n_rows)
     leeway, timeline = _leeway(table, leeway_for_time(table, profiles)), None
+    leeway[columns_of_new_labels(profiles, table.n_rows)] = np.inf
     wandering: dict[int, float] = {}
     if settings.time is not None:
         timeline, wandering = fit_timeline(table, settings.time, settings.by, seed, threads)

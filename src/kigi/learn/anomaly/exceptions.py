@@ -14,7 +14,7 @@ from kigi.model.forest import Forest
 from kigi.table.table import Table
 
 _ONE_TREE = BoostSettings(rounds=1, learning_rate=1.0, max_leaf_nodes=8, min_samples_leaf=10)
-_MOSTLY, _SELDOM = 0.6, 0.004
+_MOSTLY, _OFTEN, _SELDOM = 0.6, 0.2, 0.004
 _FEW_VALUES, _ROWS_SAMPLED = 24, 200
 
 
@@ -37,16 +37,19 @@ def exception_tree(table: Table, column: int, rows: Array, is_off: Array) -> tup
     return replace(grown.trees, arrays={**grown.trees.arrays, "value": values}), is_exempt * 1.0
 
 
-def lacks_a_term(formula: Formula, cells: Array, expected: Array, n_rows: int) -> bool:
+def lacks_a_term(formula: Formula, cells: Array, expected: Array, off: Array) -> bool:
     """Whether the rows that miss a sum look as if the table left out a part that is seldom there.
 
     They then miss on one side, each by its own amount. Slips fall on both sides, and a shared
     mistake has one size or one ratio.
     """
-    misses = cells - expected
+    n_rows, is_often_zero = len(cells), np.mean(cells == 0) > _OFTEN
+    misses, ratios = (cells - expected)[off], (cells / expected)[off]
+    ratios = np.where((ratios == 0) & is_often_zero, np.nan, ratios)  # An ordinary value, then.
     is_sum = not any(isinstance(term, Pair) for term in formula.terms) and len(formula.terms) > 1
     if not is_sum or len(misses) < max(_ONE_TREE.min_samples_leaf, _SELDOM * n_rows):
         return False
-    sizes = (misses / np.abs(misses).max()).round(4), (cells / expected).round(2)
-    is_shared = any(2 * np.unique(own, return_counts=True)[1].max() > len(own) for own in sizes)
+    sizes = (misses / np.abs(misses).max()).round(4), ratios.round(2)
+    counts = (np.unique(own, return_counts=True, equal_nan=False)[1] for own in sizes)
+    is_shared = any(2 * own.max() > len(misses) for own in counts)
     return abs(np.sign(misses).mean()) > _MOSTLY and not is_shared
