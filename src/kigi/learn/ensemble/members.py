@@ -193,7 +193,8 @@ class Members:
         if not member.linear or starts is None:
             return None, None
         is_required = not member.is_linear_automatic
-        start = starts.fit(*fold, copy(self.loss), member.linear, is_required, like and like.start)
+        earlier = like.start if like else None
+        start = starts.fit(*fold, copy(self.loss), member.linear, is_required, earlier)
         return start and starts, start
 
     def _compared(
