@@ -15,7 +15,7 @@ from kigi.learn.folds import validation_folds
 from kigi.learn.log_target.cross_validation import Folds, enough_folds, logarithms, out_of_fold
 from kigi.learn.training import TrainingSet
 
-_FEWEST_ROWS = 100  # On fewer, luck decides.
+_FEWEST_ROWS = 400  # On fewer, luck decides, and a new row is often beyond all that were seen.
 _LEAST_SKEWNESS = 0.8  # Below it there is little to gain, and the pilots' time is saved.
 _SAMPLE_ROWS, _SAMPLE_SHARE, _MOST_SAMPLE_ROWS = 6000, 0.05, 50_000
 _FOLDS, _HELD_OUT_ROWS = 3, 1500
