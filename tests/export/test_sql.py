@@ -12,7 +12,7 @@ from hand_trees import Node, build_tree
 
 from kigi.errors import InputError
 from kigi.export import export
-from kigi.export.sql_dialects import DIALECTS
+from kigi.export.sql.dialects import DIALECTS
 from kigi.model.model import Model
 from kigi.table.dates.instants import instant_of
 from kigi.table.schema import Column, Schema

@@ -9,10 +9,10 @@ import polars as pl
 
 from kigi.arrays import Array
 from kigi.cli.data import DataFile
-from kigi.cli.outliers import numbered_targets
+from kigi.cli.fitting.outliers import numbered_targets
+from kigi.cli.fitting.validation import Folding
 from kigi.cli.output import language, tell
 from kigi.cli.thresholds import Aim
-from kigi.cli.validation import Folding
 from kigi.estimators.base import inspected
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.measures.sections import measures_table

@@ -7,7 +7,7 @@ import numpy as np
 
 from kigi.errors import InputError
 from kigi.export.program import Program, lower
-from kigi.export.sql_query import Query
+from kigi.export.sql.query import Query
 from kigi.model.forest import Forest
 from kigi.model.serving.intervals import error_bounds, lowest_bound
 

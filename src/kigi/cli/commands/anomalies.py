@@ -77,8 +77,8 @@ def command(
 
 def _read(data: DataFile, ignored: list[str], kept: list[str]) -> tuple[Any, Any]:
     """The whole table, and the columns worth reading."""
-    from kigi.cli.choosing import features_of
-    from kigi.cli.summary import columns_text
+    from kigi.cli.fitting.choosing import features_of
+    from kigi.cli.fitting.summary import columns_text
 
     with working("fit.reading"):
         table = data.read(ignored=ignored)

@@ -10,15 +10,15 @@ from typer import Option
 
 import kigi
 from kigi.cli.data import DataFile
-from kigi.cli.derived import derive_setting, derived_text, reads_words
-from kigi.cli.leaves import Leaves, leaves_setting, note_smaller_tree
+from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
+from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
+from kigi.cli.fitting.orders import declare_orders
+from kigi.cli.fitting.validation import Folding
 from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Target, out_option
-from kigi.cli.orders import declare_orders
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
 from kigi.cli.settings import configured, setting_value
 from kigi.cli.thresholds import Aim, Costs, Positive, Recall, Threshold
-from kigi.cli.validation import Folding
 from kigi.errors import InputError, OutlierWarning
 
 HELP = "fit.help"
@@ -96,9 +96,9 @@ def command(
     folding.configure(estimator, setting_value(settings, "cv", None) is not None)
     aim.check(y.alias("").n_unique() if classify else 0)
 
-    from kigi.cli.outliers import name_outliers, numbered_targets
+    from kigi.cli.fitting.outliers import name_outliers, numbered_targets
+    from kigi.cli.fitting.summary import model_text
     from kigi.cli.scores import Score
-    from kigi.cli.summary import model_text
 
     with working("fit.fitting"):
         estimator.fit(X, y, groups=folding.groups)
@@ -135,9 +135,9 @@ def _fit_on(
     scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any,
     order: list[str] | None, choices: Any,
 ) -> None:  # fmt: skip
+    from kigi.cli.fitting.outliers import name_outliers
+    from kigi.cli.fitting.summary import curve_text, model_text
     from kigi.cli.on_cluster import cluster_job
-    from kigi.cli.outliers import name_outliers
-    from kigi.cli.summary import curve_text, model_text
     from kigi.cluster.monitor import connected
 
     with connected(scheduler):
@@ -178,7 +178,7 @@ def _prepared(
     reads_words: bool,
 ) -> tuple[Any, Any, bool, Any]:
     """X, y, whether y holds classes, and the target as the file has it, with its blanks."""
-    from kigi.cli.choosing import features_of, split_target, with_task
+    from kigi.cli.fitting.choosing import features_of, split_target, with_task
 
     with working("fit.reading"):
         whole = data.read([target], [name for name in ignored if not folding.follows(name)])
@@ -196,8 +196,8 @@ def _prepared(
 def _describe(
     data: DataFile, X: Any, y: Any, classify: bool, task: str | None, rows: int, reads_words: bool
 ) -> None:
-    from kigi.cli.choosing import mention_lookalikes
-    from kigi.cli.summary import columns_text
+    from kigi.cli.fitting.choosing import mention_lookalikes
+    from kigi.cli.fitting.summary import columns_text
 
     note("fit.read", rows=rows, count=X.width, path=data.path)
     if len(X) < rows:
@@ -242,7 +242,7 @@ def _save(estimator: Any, out: Path | None, data: Path) -> Path:
 
 
 def _hint(estimator: Any, held: Any, saved: Path) -> None:
-    from kigi.cli.summary import shown_depth
+    from kigi.cli.fitting.summary import shown_depth
 
     if shown_depth(tree := estimator.model_.trees[0]) is not None:
         note("fit.cut_off", count=tree.n_leaves, path=saved)

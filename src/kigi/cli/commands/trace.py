@@ -6,11 +6,11 @@ from typer import Option
 
 from kigi.cli.data import DataFile
 from kigi.cli.detectors import explain_verdicts, is_detector
+from kigi.cli.fitting.validation import as_fitted
 from kigi.cli.forecasts import load_trees
 from kigi.cli.options import ModelFile
 from kigi.cli.output import language, result
 from kigi.cli.progress import working
-from kigi.cli.validation import as_fitted
 from kigi.errors import InputError
 
 HELP = "trace.help"

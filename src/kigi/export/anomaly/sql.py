@@ -1,7 +1,7 @@
 """An anomaly detector's score in SQL, from the outputs of its trees."""
 
 from kigi.export.program import Predicate, Program
-from kigi.export.sql_query import Query
+from kigi.export.sql.query import Query
 from kigi.model.anomaly import checks as rules
 from kigi.model.anomaly.checks import Bound, Check, LabelCheck, NumberCheck
 from kigi.model.anomaly.detector import BEND, ORDINARY_SURPRISE, RISE, SLOPE

@@ -10,7 +10,7 @@ from xlsxwriter.utility import xl_col_to_name
 from kigi.errors import InputError
 from kigi.export.excel.splits import ExcelTests, is_numeric, number, text
 from kigi.export.program import InputColumn, Program
-from kigi.export.sql_trees import merged
+from kigi.export.sql.trees import merged
 from kigi.model.classes import class_position
 from kigi.model.serving.predict import answers, linked
 from kigi.words import say

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from kigi.export.features import Clock, Lexicon, calendar_formula
 from kigi.export.program import InputColumn, Program
-from kigi.export.sql_dialects import identifier
-from kigi.export.sql_query import Query
+from kigi.export.sql.dialects import identifier
+from kigi.export.sql.query import Query
 from kigi.features import CalendarPart, Contains, DaysBetween, LabelStatistic, Pair, TextLength
 from kigi.features.text import SCORE_UNIT
 from kigi.table.dates.instants import DAY, MINUTE

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kigi.errors import InputError
-from kigi.export.sql_dialects import Dialect, identifier
-from kigi.export.sql_tables import Columns
+from kigi.export.sql.dialects import Dialect, identifier
+from kigi.export.sql.tables import Columns
 
 
 @dataclass

@@ -6,8 +6,8 @@ from functools import partial
 from kigi.export.branches import is_small, threshold_note
 from kigi.export.languages import PYTHON
 from kigi.export.program import Program
-from kigi.export.sql_dialects import Dialect
-from kigi.export.sql_trees import case_lines
+from kigi.export.sql.dialects import Dialect
+from kigi.export.sql.trees import case_lines
 from kigi.model.serving.predict import answers
 
 

@@ -8,12 +8,12 @@ from kigi.errors import InputError, check_choice
 from kigi.export.anomaly.sql import ScoreSteps
 from kigi.export.intervals import sql_bounds, with_bounds
 from kigi.export.program import InputColumn, Program
-from kigi.export.sql_dialects import DIALECTS, Dialect, identifier
-from kigi.export.sql_features import FeatureSteps
-from kigi.export.sql_inputs import SqlReader
-from kigi.export.sql_query import Query
-from kigi.export.sql_single_tree import is_small_single_tree, single_tree_cases
-from kigi.export.sql_trees import ScoreTerms
+from kigi.export.sql.dialects import DIALECTS, Dialect, identifier
+from kigi.export.sql.features import FeatureSteps
+from kigi.export.sql.inputs import SqlReader
+from kigi.export.sql.query import Query
+from kigi.export.sql.single_tree import is_small_single_tree, single_tree_cases
+from kigi.export.sql.trees import ScoreTerms
 from kigi.table.schema import label_of
 from kigi.words import say
 

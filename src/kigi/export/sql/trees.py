@@ -7,7 +7,7 @@ from typing import Any
 
 from kigi.export.languages import Syntax
 from kigi.export.program import Program, Slope, blends, shares_of
-from kigi.export.sql_dialects import identifier
+from kigi.export.sql.dialects import identifier
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, RIGHT
 from kigi.model.tree import Tree
 

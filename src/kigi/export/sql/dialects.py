@@ -8,8 +8,8 @@ from functools import lru_cache, reduce
 from string import ascii_lowercase, ascii_uppercase
 
 from kigi.export.languages import Syntax
-from kigi.export.sql_inputs import DuckdbReader, PostgresqlReader, SqliteReader, SqlReader
-from kigi.export.sql_tables import Columns, duckdb_table, plain_table, sqlite_table
+from kigi.export.sql.inputs import DuckdbReader, PostgresqlReader, SqliteReader, SqlReader
+from kigi.export.sql.tables import Columns, duckdb_table, plain_table, sqlite_table
 
 _TESTS = {
     "blank": "{x} IS NULL",

@@ -1,0 +1,1 @@
+"""What `kigi fit` chooses and says: columns, validation, and the summary of the fit."""
