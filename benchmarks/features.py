@@ -115,7 +115,9 @@ def speed() -> None:
     first, second = np.where(y, drawn[1], drawn[0])
     X = pd.DataFrame({"text": first + " " + second})
     booster(True).fit(X[:2000], y[:2000])
-    for name, model in {"kigi": booster(True), "TF-IDF": tfidf("text", True)}.items():
+    models = {"kigi": booster(True), "TF-IDF, four penalties": tfidf("text", True)}
+    models["TF-IDF, the default ten"] = tfidf("text", True).set_params(logisticregressioncv__Cs=10)
+    for name, model in models.items():
         start = time.perf_counter()
         model.fit(X, y)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3

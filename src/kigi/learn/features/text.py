@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from kigi.features import Contains, TextLength, TextScore
 from kigi.features.text import text_scores
 from kigi.features.tokens import Texts, Vocabulary
 from kigi.features.words import has_tokens, holds_phrases
+from kigi.kernels.runtime.threads import run
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.features.association import Residuals, Responses
 from kigi.learn.features.cross_fitting import CrossFitting
@@ -86,12 +88,18 @@ def _learn(
     shape = len(texts.distinct), len(vocabulary.tokens)
     ones = np.ones(len(matches.tokens), np.float32)
     holds = sparse.csr_array((ones, matches.tokens, matches.starts.astype(np.int32)), shape)
-    words = list(compress(vocabulary.tokens, is_word))
-    residuals = np.hstack(list(Residuals(data, [index], settings.for_boosting)))
-    flags = telling_tokens(words, holds[:, is_word], texts.codes, trains, residuals)
-    weights = None
-    if settings.for_boosting:
-        flags = flags[: _FLAG_CELLS // data.n_rows]
+
+    def flags() -> list[str]:
+        words = list(compress(vocabulary.tokens, is_word))
+        residuals = np.hstack(list(Residuals(data, [index], settings.for_boosting)))
+        return telling_tokens(words, holds[:, is_word], texts.codes, trains, residuals)
+
+    def weights() -> Array | None:
         rows = holds.T @ np.bincount(texts.codes, minlength=shape[0]).astype(np.float32)
-        weights = fit_text_scores(data, matches, texts.codes, rows, model_of_row, trains, threads)
-    return vocabulary, flags, weights
+        return fit_text_scores(data, matches, texts.codes, rows, model_of_row, trains, threads)
+
+    if not settings.for_boosting:
+        return vocabulary, flags(), None
+    has_one_score = data.classes is None or len(data.classes) <= 2  # Several keep all threads busy.
+    found: list[Any] = run(lambda job: job(), [weights, flags], threads if has_one_score else 1)
+    return vocabulary, found[1][: _FLAG_CELLS // data.n_rows], found[0]

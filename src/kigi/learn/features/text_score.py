@@ -14,6 +14,7 @@ from kigi.learn.training import TrainingSet
 
 _COSTS = (0.05, 0.2, 0.8, 3.2, 12.8)  # Of errors against the penalty. Tried until one is no better.
 _PASSES = 3  # Each cost starts from where the last ended, so more gain under 1%.
+_MANY_ROWS = 30_000  # Which see each token so often that they need a pass fewer.
 _LARGEST_WEIGHT = 1e4
 
 
@@ -59,7 +60,7 @@ def _path(
     weights = np.zeros((len(scales), N_MODELS), np.float32)
     for cost in _COSTS:
         costs[:, :n_models] = cost * row_costs
-        for _ in range(_PASSES):
+        for _ in range(_PASSES - (n_rows > _MANY_ROWS)):
             descend(
                 random.permutation(n_rows), codes, *matches, scales, target, costs.ravel(),
                 is_hinge, duals.ravel(), weights.ravel(),
