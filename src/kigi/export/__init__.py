@@ -14,7 +14,7 @@ TARGETS = {
     "python": ("source", "python_source"),
     "javascript": ("source", "javascript_source"),
     "c": ("source", "c_source"),
-    "sql": ("sql", "sql_source"),
+    "sql": ("sql.select", "sql_source"),
     "onnx": ("onnx", "onnx_bytes"),
     "excel": ("excel.formula", "excel_formula"),
 }
