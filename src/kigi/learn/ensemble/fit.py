@@ -103,7 +103,7 @@ def _is_worth_searching(data: TrainingSet) -> bool:
         data.table.is_sparse and data.total_rows * width > _MOST_UNPACKED
     ):
         return False
-    return data.classes is None or _rare_rows(data) >= _LEAST_TO_CHOOSE_BY
+    return (is_rare := _rare_mask(data)) is None or data.count(is_rare) >= _LEAST_TO_CHOOSE_BY
 
 
 def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold], bool]:
@@ -126,20 +126,21 @@ def _folds(data: TrainingSet, cv: Any, plan: Plan, seed: int) -> tuple[list[Fold
 
 
 def _most_folds(data: TrainingSet) -> int:
-    """Few enough that each has several rows from outside the commonest class."""
-    if data.classes is None:
+    """Few enough that each has several rare rows."""
+    if (is_rare := _rare_mask(data)) is None:
         return data.total_rows
-    return max(3, _rare_rows(data) // _LEAST_RARE_ROWS)
+    return max(3, data.count(is_rare) // _LEAST_RARE_ROWS)
 
 
-def _rare_rows(data: TrainingSet) -> int:
-    counts = data.class_counts()
-    return int(counts.sum() - counts.max())
+def _rare_mask(data: TrainingSet) -> Array | None:
+    """The rows outside the commonest class, or the amounts of a target that is mostly zero."""
+    if data.classes is not None:
+        return data.target != data.class_counts().argmax()
+    return data.target != 0 if 2 * data.count(data.target == 0) > data.total_rows else None
 
 
 def _can_judge(data: TrainingSet, held_out: Array | slice) -> bool:
-    """Rows of the commonest class alone would applaud a model that rules out all others."""
-    if data.classes is None:
+    """Common rows alone would applaud a model that rules out all others."""
+    if (is_rare := _rare_mask(data)) is None:
         return data.comm.count(len(data.target[held_out])) > 0
-    here = data.class_counts(held_out)
-    return bool(here.sum() > here[data.class_counts().argmax()])
+    return data.count(is_rare[held_out]) > 0
