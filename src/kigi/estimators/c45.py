@@ -5,8 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from kigi.estimators.base import Classifier
 from kigi.estimators.parameters import BOOLEAN, SHARE, number, row_count, whole
+from kigi.estimators.supervised import Classifier
 from kigi.estimators.tree import SingleTree
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.c45.fit import C45Settings, fit_c45

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Annotated, Any
 
 from kigi.errors import InputError
-from kigi.estimators.base import Classifier, Regressor
 from kigi.estimators.parameters import (
     BOOLEAN,
     NONE,
@@ -16,6 +15,7 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
+from kigi.estimators.supervised import Classifier, Regressor
 from kigi.estimators.tree import CartEstimator
 from kigi.learn.forest.fit import ForestSettings, fit_forest
 from kigi.learn.learner import Learner

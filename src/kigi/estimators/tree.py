@@ -6,12 +6,7 @@ from typing import Annotated, Any, Literal
 from sklearn.utils import Bunch
 
 from kigi.arrays import Array
-from kigi.estimators.base import (
-    Classifier,
-    Regressor,
-    SupervisedEstimator,
-    TreeEstimator,
-)
+from kigi.estimators.base import TreeEstimator
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
     FOLDS,
@@ -23,6 +18,7 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
+from kigi.estimators.supervised import Classifier, Regressor, SupervisedEstimator
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.cart.prune import pruning_path

@@ -1,0 +1,94 @@
+"""Boosted trees for classes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+
+from kigi.arrays import Array
+from kigi.errors import InputError
+from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.parameters import (
+    one_of,
+)
+from kigi.estimators.supervised import (
+    Classifier,
+)
+from kigi.learn.boosting.losses import (
+    Loss,
+    class_loss,
+)
+from kigi.learn.training import TrainingSet
+from kigi.table.target import encode_classes
+
+
+class GradientBoostingClassifier(Classifier, Boosting):
+    """Boosted trees for classes, grown leaf by leaf on binned columns.
+
+    Args:
+        n_estimators: The rounds of one plain booster. "auto" averages several unlike boosters,
+            each stopped by its own held-out rows, and chooses the other "auto" values for each.
+        learning_rate: The share of each tree's step that is taken; 0.1 in a plain booster.
+        max_leaf_nodes: The most leaves in a tree; 31 in a plain booster.
+        max_depth: The most questions on a path.
+        min_samples_leaf: The fewest rows in a leaf, or a share of all rows. A plain booster takes
+            20, or fewer on a table of under 600 rows.
+        max_features: Columns tried at each node: a count, a share, "sqrt" or "log2". A plain
+            booster tries all.
+        subsample: The share of the rows that each round trains on.
+        l2_regularization: Added to a leaf's hessian, which shrinks its value; 0 in a plain booster.
+        max_bins: The most bins for a column of numbers, besides the one for missing values.
+        monotonic_cst: 1, -1 or 0 for each column, as a list or as a dict by name.
+        loss: "log_loss".
+        n_iter_no_change: Rounds without a better held-out loss before stopping; None never stops.
+        linear_start: Start from a linear fit of the numeric columns. True follows its lines beyond
+            the training range, "clipped" does not, and "auto" is "clipped" for those boosters of
+            `n_estimators="auto"` that it helps.
+        cv: The number of folds, a splitter, or a list of (train, test) rows.
+        class_weight: A dict of weights by class, or "balanced".
+        threshold: With two classes, the probability of the second from which it is predicted.
+        categorical_features: Columns whose numbers are codes: names, positions or a mask.
+        category_order: Categories from the lowest to the highest, as `{"size": ["S", "M", "L"]}`.
+        derive: Which features are made from the columns: "auto", False, or a list of "calendar",
+            "words", "labels" and "pairs".
+        screen_outliers: Whether to leave out a few rows with absurd targets, and to lower a few
+            absurd weights, with an `OutlierWarning`. If `n_estimators` is a number, "auto" only
+            lowers weights that are over a million times the rest.
+        verbose: Draw a progress bar on standard error.
+        random_state: Seeds the held-out part and the sampling of rows and columns.
+        n_jobs: Threads. None uses every available core; the model is the same for any number.
+
+    Attributes:
+        n_estimators_: The rounds that were kept, over all boosters.
+        validation_loss_: The first booster's held-out loss after each round.
+        outlier_rows_: The positions of the rows that were left out for their targets.
+        heavy_rows_: The positions of the rows whose weights were lowered.
+        eval_outlier_rows_: Like `outlier_rows_`, in `eval_set`.
+        eval_heavy_rows_: Like `heavy_rows_`, in `eval_set`.
+    """
+
+    loss: Annotated[str, one_of("log_loss")] = "log_loss"
+
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second class, or with more classes one score each."""
+        return self.predict_raw(X)
+
+    def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
+        assert data.classes is not None
+        return class_loss(len(data.classes))
+
+    def _held_out_targets(
+        self, y: Any, weights: Array | None, data: TrainingSet
+    ) -> tuple[Array, Array | None]:
+        """Held-out rows take the class weights too, or stopping would aim at another loss."""
+        assert data.classes is not None
+        position = {label: code for code, label in enumerate(data.classes.tolist())}
+        classes, codes = encode_classes(y)
+        for label in classes.tolist():
+            if label not in position:
+                raise InputError("boost.unknown_class", value=label)
+        target = np.array([position[label] for label in classes.tolist()], np.int32)[codes]
+        if isinstance(self.class_weight, Mapping):
+            by_row = np.array([self.class_weight.get(label, 1.0) for label in position])[target]
+            return target, by_row * (1.0 if weights is None else weights)
+        return target, self._targets(y, weights, data.comm)[1]

@@ -1,0 +1,40 @@
+"""Reading `eval_set` as the training rows were read."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kigi.arrays import Array
+from kigi.errors import InputError
+from kigi.features.encode import encode
+from kigi.learn.distributed.communicator import LOCAL
+from kigi.learn.distributed.partitions import Partitions
+from kigi.learn.training import TrainingSet
+from kigi.table.target import encode_weights, one_column
+
+Targets = Callable[[Any, Array | None, TrainingSet], tuple[Array, Array | None]]
+
+
+def encode_eval_set(eval_set: Any, data: TrainingSet, targets: Targets, owner: str) -> TrainingSet:
+    X, y, given = (*one_eval_set(eval_set), None)[:3]
+    if isinstance(X, Partitions):
+        table, comm = X.encode(data.table.schema, owner), X.comm
+    else:
+        table, comm = encode(X, data.table.schema, owner), LOCAL
+    if not comm.total_rows(table.n_rows):
+        raise InputError("boost.eval_set")
+    with comm.numbering_errors():
+        y = one_column(y, "y", table.n_rows)
+        weights = None if given is None else encode_weights(given, table.n_rows)
+        if weights is not None and not comm.max(weights):
+            raise InputError("table.no_weight")
+        target, weights = targets(y, weights, data)
+    rows = TrainingSet(table, target, weights, data.classes, comm=comm)
+    return rows if weights is None or comm.min(weights) else rows.keeping(weights > 0)
+
+
+def one_eval_set(eval_set: Any) -> tuple:
+    if isinstance(eval_set, list) and len(eval_set) == 1:  # As LightGBM and XGBoost take it.
+        eval_set = eval_set[0]
+    if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
+        raise InputError("boost.eval_set")
+    return eval_set
