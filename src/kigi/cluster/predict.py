@@ -45,5 +45,6 @@ def _labelled(call: Any, method: str, part: Any, estimator: Any) -> Any:
     if values.ndim == 1:
         dtype = "string" if values.dtype == object else values.dtype
         return pd.Series(values, part.index, dtype, "prediction" if method == "predict" else method)
-    columns = ["lower", "upper"] if method == _INTERVAL else estimator.model_.classes
+    outputs = list(estimator.model_.output_names) or estimator.model_.classes
+    columns = ["lower", "upper"] if method == _INTERVAL else outputs
     return pd.DataFrame(values, part.index, columns)

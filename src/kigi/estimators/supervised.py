@@ -4,15 +4,18 @@ import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.metrics import d2_pinball_score
+from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
 from kigi.arrays import Array
-from kigi.errors import OutlierWarning
+from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.base import LearningEstimator, Probabilities, without_weightless_rows
 from kigi.estimators.dask_support import fit_on_cluster
 from kigi.estimators.parameters import (
@@ -43,9 +46,11 @@ from kigi.table.target import (
     encode_classes,
     encode_groups,
     encode_quantities,
+    encode_targets,
     encode_weights,
     name_of,
     one_column,
+    several_columns,
 )
 from kigi.words import say
 
@@ -58,6 +63,7 @@ class SupervisedEstimator(LearningEstimator):
     _saved: ClassVar[tuple[str, ...]] = ("outlier_rows_", "heavy_rows_")
     _optional: ClassVar[tuple[str, ...]] = ()  # Fitted attributes that not every fit sets.
     _progress: ClassVar[str] = "model.growing"  # The label of `verbose`'s bar.
+    _takes_several_targets: ClassVar[bool] = False  # Whether its learner takes rows × targets.
     # Groups that scikit-learn routes to an outer splitter must hold in the inner folds too.
     __metadata_request__fit: ClassVar = {"groups": True}
     # Older pickles and model files lack these two.
@@ -98,6 +104,7 @@ class SupervisedEstimator(LearningEstimator):
             model, attributes = learner(data, threads=self._threads, recorder=recorder)
         digest = fingerprint(data.table, data.target, data.comm)
         model = replace(model, fingerprint=digest, summary=training_summary(model, data))
+        model = replace(model, targets=data.target_names) if data.target_names else model
         screening = {"outlier_rows_": outlier_rows, "heavy_rows_": heavy_rows}
         return Learned(model, {**attributes, **screening}), data
 
@@ -120,6 +127,15 @@ class SupervisedEstimator(LearningEstimator):
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         raise NotImplementedError
 
+    def _target_names(self, y: Any, comm: Communicator) -> tuple[str, ...]:
+        """Empty, unless `y` is rows × targets."""
+        names = comm.allreduce(max, tuple(several_columns(y)))
+        if names and not self._takes_several_targets:
+            wrapper = "MultiOutputClassifier" if is_classifier(self) else "MultiOutputRegressor"
+            owner = type(self).__name__
+            raise InputError("targets.one_only", owner=owner, found=len(names), wrapper=wrapper)
+        return names
+
     def _training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
         self._check_parameters()
         orders = self.category_order or {}
@@ -128,12 +144,17 @@ class SupervisedEstimator(LearningEstimator):
         else:
             table, comm = encode_new(X, self.categorical_features, self._threads, orders), LOCAL
         with comm.numbering_errors():
-            y = one_column(y, "y", table.n_rows)
+            names = self._target_names(y, comm)
+            y = (
+                encode_targets(y, table.n_rows, names)
+                if names
+                else one_column(y, "y", table.n_rows)
+            )
             given = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
-            target, weights, classes = self._targets(y, given, comm)
+            target, weights, classes = (y, given, None) if names else self._targets(y, given, comm)
         group_codes = None if groups is None else encode_groups(groups, table.n_rows)
         data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), comm=comm)
-        data = without_weightless_rows(data)
+        data = without_weightless_rows(replace(data, target_names=names))
         return without_false_orders(data, self._feature_settings(data))
 
     def _inspected(self) -> Inspected:
@@ -190,9 +211,25 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
 
 
 class Regressor(RegressorMixin, SupervisedEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._takes_several_targets
+        return tags
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²: the share of the target's variance that the predictions account for."""
-        return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
+        """R²: the share of the target's variance that the predictions account for.
+
+        Several targets give the mean of theirs, and several quantiles that of `d2_pinball_score`.
+        """
+        model = self._model
+        if is_dask(X):
+            return self._score_on_cluster(X, y, sample_weight)
+        if model.quantiles:
+            d2 = partial(d2_pinball_score, y, sample_weight=sample_weight)
+            by_level = zip(self.predict(X).T, model.quantiles, strict=True)
+            return float(np.mean([d2(own, alpha=level) for own, level in by_level]))
+        actual = encode_targets(y, len(y), model.targets) if model.targets else y
+        return super().score(X, actual, sample_weight)
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         return encode_quantities(y, "y"), weights, None

@@ -23,6 +23,6 @@ def fingerprint(table: Table, target: Array, comm: Communicator = LOCAL) -> str:
     else:
         step = max(1, n_columns // max(_FEWEST_COLUMNS, _CELLS_HASHED // max(1, n_rows)))
         values = table.values[:, step // 2 : n_columns : step]
-    hashes = row_hashes(target[:, np.newaxis], values)
+    hashes = row_hashes(np.column_stack([target]), values)
     total = comm.allreduce(add, int(hashes.sum()))
     return blake2b(f"{n_rows} {total % 2**64}".encode(), digest_size=8).hexdigest()

@@ -140,7 +140,7 @@ def _are_copies(table: Table, target: Array, first: Array, sets: Array, share: f
     `table` may be a `share` of the distinct rows of a larger one.
     """
     sizes, n_rows = np.bincount(sets), table.n_rows
-    disagrees = np.bincount(sets, target != target[first][sets]) > 0
+    disagrees = np.bincount(sets, np.column_stack([target != target[first][sets]]).any(axis=1)) > 0
     if n_rows > _MOST_COPIES * len(sizes) or disagrees[sizes > 1].mean() > 0.1:
         return False
     pairs = (sizes * (sizes - 1) / 2).sum()

@@ -36,11 +36,12 @@ def screen(data: TrainingSet) -> Screened:
     """The same for any sharing of the rows among workers."""
     data, _, heavy_rows = screen_weights(data)
     is_outlier, is_extreme = np.zeros((2, data.n_rows), bool)
-    for median, is_far in _far_rows(data) if data.classes is None else ():
-        is_far = is_far & ~is_outlier
-        if data.count(is_far):
-            outliers, extremes = _judged(data, median, is_far, is_outlier)
-            is_outlier, is_extreme = is_outlier | outliers, is_extreme | extremes
+    for one in data.by_target() if data.classes is None else ():
+        for median, is_far in _far_rows(one):
+            is_far = is_far & ~is_outlier
+            if data.count(is_far):
+                outliers, extremes = _judged(one, median, is_far, is_outlier)
+                is_outlier, is_extreme = is_outlier | outliers, is_extreme | extremes
     if data.count(is_extreme & ~is_outlier):
         data = replace(data, is_extreme=is_extreme)
     outlier_rows = data.caller_rows(is_outlier)

@@ -1,6 +1,6 @@
 """What every supervised learner is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
@@ -23,7 +23,7 @@ class TrainingSet:
     """Encoded rows, all of positive weight. The arrays are contiguous and our own."""
 
     table: Table
-    target: Array  # Float64 quantities, or int32 positions in `classes`.
+    target: Array  # Float64 quantities, rows × `target_names`, or int32 positions in `classes`.
     weights: Array | None = None  # None means that each is 1.
     classes: Array | None = None
     groups: Array | None = None
@@ -32,6 +32,7 @@ class TrainingSet:
     comm: Communicator = LOCAL  # On a cluster, these rows are only one worker's.
     # If screening found any: the few rows whose targets dwarf the rest, but that a column explains.
     is_extreme: Array | None = None
+    target_names: tuple[str, ...] = ()  # If there are several targets. `target_name` is then None.
 
     @property
     def total_rows(self) -> int:
@@ -41,6 +42,13 @@ class TrainingSet:
     @property
     def n_rows(self) -> int:
         return len(self.target)
+
+    def by_target(self) -> Iterator["TrainingSet"]:
+        """The same rows with one target at a time."""
+        if not self.target_names:
+            yield self
+        for name, own in zip(self.target_names, self.target.T, strict=False):
+            yield replace(self, target=own.copy(), target_name=name, target_names=())
 
     def count(self, mask: Array) -> int:
         """All workers' rows of a mask."""
@@ -61,8 +69,9 @@ class TrainingSet:
         """`function` of all workers' `rows` as one local set, and of those rows of `more`."""
 
         def call(values: Any, target: Array, weights: Array | None, *more: Any) -> Any:
-            table = Table(self.table.schema, values)
-            return function(TrainingSet(table, target, weights, self.classes), *more)
+            table, names = Table(self.table.schema, values), self.target_names
+            some = TrainingSet(table, target, weights, self.classes, target_names=names)
+            return function(some, *more)
 
         return self.comm.on_rows(call, rows, self.table.values, self.target, self.weights, *more)
 
@@ -141,11 +150,12 @@ def model_of(
         trees = with_class_rows(trees, data.table, data.target, threads)
     return Model(
         schema=data.table.schema,
-        base=np.zeros(1 if data.classes is None else len(data.classes)),
+        base=np.zeros(trees[0].value.shape[1]),
         trees=Forest.of(trees),
         criterion=criterion,
         classes=data.classes,
         target=data.target_name,
+        targets=data.target_names,
         curve=curve,
         weighted=data.weights is not None,
     )

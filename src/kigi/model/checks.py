@@ -10,7 +10,7 @@ import numpy as np
 from kigi.kernels.predict.route import BOTH, LEAF
 from kigi.model.forest import Forest
 from kigi.model.model import Criterion, Curve, ErrorQuantiles, LinearTerm, Link, Model
-from kigi.table.limits import MAX_CLASSES, MAX_COLUMNS
+from kigi.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TARGETS
 from kigi.table.schema import Kind, Schema
 
 
@@ -36,7 +36,8 @@ def check_model(model: Model) -> None:
     if model.curve is not None:
         _check_curve(model.curve)
     if model.error_quantiles is not None:
-        require(model.task == "regression", "intervals without a quantity")
+        is_one = model.task == "regression" and not model.output_names
+        require(is_one, "intervals without a quantity")
         _check_error_quantiles(model.error_quantiles)
     if model.spread_model is not None:
         _check_trees(model.spread_model.trees, model.spread_model)
@@ -77,8 +78,12 @@ def _is_finite(value: Any) -> bool:
 def _check_outputs(model: Model) -> None:
     classes = model.classes
     require((model.link == "isolation") == _is_finite(model.cutoff), "bad cut-off")
+    if model.targets or model.quantiles:
+        _check_named_outputs(model)
     if classes is None:
-        require(model.link not in ("logistic", "softmax") and model.n_outputs == 1, "no classes")
+        n_outputs = len(model.output_names) or 1
+        require(model.link not in ("logistic", "softmax"), "no classes")
+        require(model.n_outputs == n_outputs, "no classes")
         return
     require(classes.ndim == 1 and 0 < len(classes) <= MAX_CLASSES, "wrong number of classes")
     require(len(set(classes.tolist())) == len(classes), "a class is repeated")
@@ -88,6 +93,15 @@ def _check_outputs(model: Model) -> None:
     else:
         require(model.link in ("identity", "softmax"), "classes and link disagree")
         require(len(classes) == model.n_outputs, "classes and outputs disagree")
+
+
+def _check_named_outputs(model: Model) -> None:
+    targets, levels = model.targets, model.quantiles
+    require(model.task == "regression" and not (targets and levels), "unknown outputs")
+    require(model.n_outputs <= MAX_TARGETS, "too many outputs")
+    require(_all_text(targets) and len(set(targets)) == len(targets) != 1, "bad targets")
+    require(all(map(_is_finite, levels)), "bad levels of quantiles")
+    require(all(map(operator.lt, (0, *levels), (*levels, 1))), "bad levels of quantiles")
 
 
 def _check_linear(linear: LinearTerm, model: Model) -> None:

@@ -77,6 +77,8 @@ class Model:
     "logistic" that the one output is the log-odds of the second class. The predicted class is
     the first with the highest raw score, or under "logistic" the second when the score is above 0.
     "isolation" gives `-(2 ** -raw)`, and a row is an anomaly (-1, else 1) when `raw < cutoff`.
+    A regression has one output, or one for each of its `targets` or `quantiles`. Each row's
+    quantiles are sorted after the link, so they never cross, and a monotone direction still holds.
     """
 
     schema: Schema
@@ -97,6 +99,8 @@ class Model:
     # Of two classes, the second is predicted from this probability up, in place of the rule above.
     threshold: float | None = None
     summary: TrainingSummary | None = None
+    targets: tuple[str, ...] = ()  # If there are several, their names. `target` is then None.
+    quantiles: tuple[float, ...] = ()  # If the outputs are quantiles, their ascending levels.
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order
@@ -112,6 +116,11 @@ class Model:
     @property
     def n_outputs(self) -> int:
         return len(self.base)
+
+    @cached_property
+    def output_names(self) -> tuple[str, ...]:
+        """The columns of a prediction that is rows × targets or rows × quantiles. Else empty."""
+        return self.targets or tuple(f"{self.target or 'y'}_q{own}" for own in self.quantiles)
 
     @cached_property
     def spread_model(self) -> "Model | None":

@@ -3,6 +3,7 @@
 MAX_COLUMNS = 1_000_000
 MAX_CLUSTER_ROWS = 2**30 - 1  # Past this, a histogram's cell has no bits left for hessians.
 MAX_CLASSES = 1_000
+MAX_TARGETS = 1_000
 MAX_LABELS = 1_000_000
 MAX_TARGET = 1e100  # Its square, summed over many rows, still fits in a float.
 MAX_SHAP_VALUES = 500_000_000  # Rows × columns × outputs in one explanation: 4 GB.

@@ -1,6 +1,7 @@
 """Targets, weights and groups: the columns that stand beside X."""
 
 import warnings
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -12,7 +13,8 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.table.cells import Factors, Quantities, cells_of
 from kigi.table.columns import encode_cells
-from kigi.table.limits import MAX_CLASSES, MAX_TARGET
+from kigi.table.limits import MAX_CLASSES, MAX_TARGET, MAX_TARGETS
+from kigi.table.names import missing_column, refuse_repeats, without_index
 from kigi.table.schema import Column, is_blank, label_of
 
 
@@ -37,6 +39,48 @@ def one_column(values: Any, role: str, n_rows: int) -> Any:
     if len(values) != n_rows:
         raise InputError("table.lengths", role=role, found=len(values), expected=n_rows)
     return values
+
+
+def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
+    """The columns of rows × targets, by name. It is empty for a `y` of one column.
+
+    With the `names` of a fit, they come in that order. A frame's are then found by their names.
+    """
+    if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
+        y = np.array(y, object if any(map(_has_text, y)) else None)
+    if len(shape := getattr(y, "shape", ())) != 2 or shape[1] < 2:
+        return {}
+    if shape[1] > MAX_TARGETS:
+        raise InputError("targets.too_many", found=shape[1], limit=MAX_TARGETS)
+    own = list(getattr(y, "column_names", getattr(y, "columns", [None])))
+    if not all(isinstance(name, str) for name in own):
+        if names and len(names) != shape[1]:
+            raise InputError("targets.width", found=shape[1], expected=len(names))
+        columns = (y.toarray() if hasattr(y, "toarray") else np.asarray(y)).T
+        return dict(zip(names or _unnamed(shape[1]), columns, strict=True))
+    refuse_repeats(own, own)
+    if list(names) == _unnamed(len(own := without_index(own))):
+        return {name: y[other] for name, other in zip(names, own, strict=True)}
+    for name in set(names).difference(own):
+        raise missing_column(name, own)
+    return {name: y[name] for name in names or own} if len(own) > 1 else {}
+
+
+def _unnamed(count: int) -> list[str]:
+    return [f"y{index}" for index in range(count)]
+
+
+def encode_targets(y: Any, n_rows: int, names: Sequence[str] = ()) -> Array:
+    """Quantities as `encode_quantities` gives them, or rows × targets if a fit had `names`."""
+    if not names:
+        return encode_quantities(one_column(y, "y", n_rows), "y")
+    if not (columns := several_columns(y, names)):
+        if not len(one_column(y, "y", n_rows)):  # As on a worker that has no rows.
+            return np.empty((0, len(names)))
+        raise InputError("targets.width", found=1, expected=len(names))
+    return np.column_stack(
+        [encode_quantities(one_column(own, "y", n_rows), name) for name, own in columns.items()]
+    )
 
 
 def name_of(y: Any) -> str | None:

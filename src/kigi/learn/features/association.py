@@ -16,42 +16,42 @@ from kigi.table.table import Table
 
 ROWS_TESTED = 20_000
 _LEAST_Z = 3.0
-_MOST_CLASSES = 12
+_MOST_TESTED = 12
 _TAIL = 0.005  # Quantities are clipped to the rest, so that a few large ones do not decide.
 _PILOT_LEAVES, _PILOT_LEAF_ROWS = 16, 5
 
 
 @dataclass(frozen=True)
 class Responses:
-    """The target as columns of numbers: itself, or whether it is each of the commoner classes."""
+    """Columns of numbers: the first targets, or whether a row is each of the commoner classes."""
 
     classes: tuple[int, ...] = ()
-    low: float = -np.inf
-    high: float = np.inf
+    low: Array | float = 0.0  # Of quantities, one for each.
+    high: Array | float = 1.0
 
     @classmethod
     def of(cls, data: TrainingSet) -> "Responses":
         if data.classes is None:
-            low, high = data.on_sample(_usual_range, ROWS_TESTED)
-            return cls((), low, high)
+            return cls((), *data.on_sample(_usual_ranges, ROWS_TESTED))
         if len(data.classes) <= 2:
             return cls((len(data.classes) - 1,))
-        return cls(tuple(np.argsort(-data.class_counts(), kind="stable")[:_MOST_CLASSES].tolist()))
+        return cls(tuple(np.argsort(-data.class_counts(), kind="stable")[:_MOST_TESTED].tolist()))
 
     def values(self, target: Array) -> Array:
         if self.classes:
             return (target[:, np.newaxis] == self.classes) * 1.0
-        return target.clip(self.low, self.high)[:, np.newaxis]
+        return np.column_stack([target])[:, :_MOST_TESTED].clip(self.low, self.high)
 
     def names(self, data: TrainingSet) -> list[str]:
         if data.classes is None:
-            return [data.target_name or "y"]
+            return list(data.target_names[:_MOST_TESTED]) or [data.target_name or "y"]
         return [label_of(data.classes.tolist()[code]) for code in self.classes]
 
 
-def _usual_range(data: TrainingSet) -> tuple[float, float]:
-    low, high = np.quantile(data.target, [_TAIL, 1 - _TAIL]).tolist()
-    return (low, high) if low < high else (float(data.target.min()), float(data.target.max()))
+def _usual_ranges(data: TrainingSet) -> Array:
+    targets = np.column_stack([data.target])[:, :_MOST_TESTED]
+    low, high = usual = np.quantile(targets, [_TAIL, 1 - _TAIL], axis=0)
+    return np.where(low < high, usual, [targets.min(axis=0), targets.max(axis=0)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +78,14 @@ class Residuals:
         responses, values = self._responses, np.array(self.data.table.values, order="F")
         values[:, self.hidden] = np.nan
         actual, table = responses.values(self.data.target), Table(self.data.table.schema, values)
-        target, classes = actual[:, 0].copy(), None
+        targets, classes = list(actual.T.copy()), None
         if responses.classes:  # The first class stands for all the rarer ones.
             classes = np.arange(actual.shape[1] + 1)
-            target = (actual @ classes[1:]).astype(np.int32)
-        model = self._pilot(replace(self.data, table=table, target=target, classes=classes))
-        predicted = linked(model, raw_scores(model, table))[:, -actual.shape[1] :]
-        return standardized(actual - predicted, self.data.weights)
+            targets = [(actual @ classes[1:]).astype(np.int32)]
+        rows = replace(self.data, table=table, classes=classes, target_names=())
+        pilots = [self._pilot(replace(rows, target=target)) for target in targets]
+        predicted = np.hstack([linked(model, raw_scores(model, table)) for model in pilots])
+        return standardized(actual - predicted[:, -actual.shape[1] :], self.data.weights)
 
     @cached_property
     def _responses(self) -> Responses:

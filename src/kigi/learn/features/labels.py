@@ -30,12 +30,12 @@ def label_features(
         return []
     responses, derived = Responses.of(data), []
     actual = responses.values(data.target)
-    low, high = (0.0, 1.0) if responses.classes else (responses.low, responses.high)
-    if low == high:
+    low, high = responses.low, responses.high
+    if np.all(low == high):
         return []
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     weights = weights / data.comm.mean(weights)
-    scaled = (actual - low) / (high - low)
+    scaled = (actual - low) / np.where(low < high, high - low, 1)
     sample = data.comm.sample(data.n_rows, 5 * ROWS_TESTED)
     for index in many:
         cells, n_labels = data.table.values[:, index], data.table.schema.unseen_codes[index]

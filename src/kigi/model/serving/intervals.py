@@ -13,6 +13,8 @@ from kigi.model.serving.predict import answers, predict_input
 
 def error_bounds(model: Model, coverage: float) -> tuple[Array, Array, Array]:
     """Ascending predictions, and at each the lowest and the highest error for a spread of 1."""
+    if model.output_names:
+        raise InputError("targets.no_interval")
     if (table := model.error_quantiles) is None:
         raise InputError("boost.no_interval")
     if isinstance(coverage, bool) or not isinstance(coverage, Real) or not 0 < coverage < 1:

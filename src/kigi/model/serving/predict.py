@@ -32,7 +32,9 @@ def unchanged(model: Model, raw: Array) -> Array:
 
 
 def linked(model: Model, raw: Array) -> Array:
-    """Class probabilities, or one column of quantities or isolation scores."""
+    """Class probabilities, quantities or isolation scores, as rows × outputs."""
+    if model.quantiles:
+        raw = np.sort(raw)
     match model.link:
         case "logistic" | "softmax":
             is_logistic = model.link == "logistic"
@@ -47,11 +49,11 @@ def linked(model: Model, raw: Array) -> Array:
 
 
 def answers(model: Model, raw: Array) -> Array:
-    """What `predict` returns: a class, a quantity, or -1 for an anomaly and 1 otherwise."""
+    """What `predict` returns: a class, quantities, or -1 for an anomaly and 1 otherwise."""
     if model.link == "isolation":
         return np.where(raw[:, 0] < model.cutoff, -1, 1)
     if model.classes is None:
-        return linked(model, raw)[:, 0]
+        return linked(model, raw) if model.output_names else linked(model, raw)[:, 0]
     if model.threshold is not None:
         return model.classes.take(reaches_threshold(model, raw))
     return model.classes.take(raw[:, 0] > 0 if model.link == "logistic" else raw.argmax(axis=1))
@@ -63,6 +65,8 @@ def answer(model: Model, raw: Array) -> Any:
         return answers(model, raw).item()
     if model.classes is not None:
         return model.classes.item(int(raw.item() > 0 if model.link == "logistic" else raw.argmax()))
+    if model.output_names:
+        return linked(model, raw)[0].tolist()
     return raw.item() if model.link == "identity" else answers(model, raw).item()
 
 
