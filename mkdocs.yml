@@ -27,40 +27,49 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - Tutorial:
+  - Guides:
+      - guides/start.md
+      - guides/understand.md
+      - guides/decisions.md
+      - guides/anomalies.md
+      - guides/forecast.md
+      - guides/embed.md
       - tutorial.md
+  - ガイド:
+      - guides/start.ja.md
+      - guides/understand.ja.md
+      - guides/decisions.ja.md
+      - guides/anomalies.ja.md
+      - guides/forecast.ja.md
+      - guides/embed.ja.md
       - tutorial.ja.md
   - Data:
       - command.md
       - files.md
       - tables.md
       - features.md
+      - outliers.md
   - Models:
       - trees.md
-      - c45.md
-      - forests.md
+      - anomalies.md
+      - forecasting.md
+  - Boosting:
       - boosting.md
       - from-lightgbm.md
-      - outliers.md
-      - anomalies.md
-      - isolation.md
-      - forecasting.md
       - cluster.md
   - Understanding:
       - trace.md
       - pictures.md
       - segments.md
       - explaining.md
-  - Deciding:
       - evaluating.md
-      - decisions.ja.md
   - In an app:
       - predicting.md
       - embedding.md
       - converting.md
-  - Reference:
+  - The project:
       - api.md
       - model-format.md
       - limits.md
-      - architecture.md
       - benchmarks.md
+      - architecture.md
