@@ -1,7 +1,5 @@
 """SHAP values against the definition, against LightGBM, and at depths that break others."""
 
-import itertools
-import math
 import weakref
 
 import numpy as np
@@ -11,56 +9,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from random_models import random_model, random_rows, random_schema
 from scipy import sparse
+from shapley import by_definition
 
 import kigi
 from kigi.explain.shap.values import shap_values
-from kigi.kernels.predict.route import BOTH, LEAF, LEFT
 from kigi.kernels.shap import layout
 from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
-
-
-def expected_value(model, tree, row, known, node=0):
-    """The tree's mean when only the `known` columns of the row are looked at."""
-    feature, left = tree.feature[node], tree.left[node]
-    if feature == LEAF:
-        return tree.scale * tree.value[node]
-    column, value, side = model.schema.columns[feature], row[feature], BOTH
-    if feature in known:
-        if np.isnan(value):
-            side = tree.missing[node]
-        elif not column.is_category:
-            side = int(value > tree.threshold[node])
-        elif value == len(column.labels):
-            side = tree.unseen[node]
-        else:
-            side = int(value not in tree.labels(node))
-    total = tree.weight[left] + tree.weight[left + 1]
-    share = (tree.weight[left] / total if total else 0.5) if side == BOTH else float(side == LEFT)
-    below = [expected_value(model, tree, row, known, child) for child in (left, left + 1)]
-    return share * below[0] + (1 - share) * below[1]
-
-
-def by_definition(model, row):
-    n = len(row)
-
-    def worth(known):
-        total = model.base.copy()
-        if model.linear is not None:
-            offsets = model.linear.offsets(row[None])[0] * np.isin(model.linear.features, known)
-            total += offsets @ model.linear.coefficients
-        for tree in model.trees:
-            total[tree.output :][: tree.value.shape[1]] += expected_value(model, tree, row, known)
-        return total
-
-    subsets = [s for size in range(n + 1) for s in itertools.combinations(range(n), size)]
-    worths = {subset: worth(subset) for subset in subsets}
-    shap = np.zeros((n, model.n_outputs))
-    for subset, column in itertools.product(subsets, range(n)):
-        if column not in subset:
-            gain = worths[tuple(sorted([*subset, column]))] - worths[subset]
-            shap[column] += gain / (n * math.comb(n - 1, len(subset)))
-    return shap, worths[()]
 
 
 def assert_adds_up(explanation, raw):

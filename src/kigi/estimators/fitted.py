@@ -120,11 +120,14 @@ class Fitted:
 
         return Segments(self._model, positive, lang).frame
 
-    def explain(self, X: Any, lang: str = "en") -> "Explanation":
-        """Exact SHAP values of a table or of one row, which add up to `predict_raw`."""
+    def explain(self, X: Any, lang: str = "en", interactions: bool = False) -> "Explanation":
+        """Exact SHAP values of a table or of one row, which add up to `predict_raw`.
+
+        With `interactions`, also those of each pair of columns.
+        """
         from kigi.explain.attribution import explain
 
-        return explain(self._model, X, lang, self._threads)
+        return explain(self._model, X, lang, self._threads, interactions)
 
     def export(self, target: str, **options: Any) -> str | bytes:
         """The model as "python", "javascript", "c", "sql" or "excel" text, or as "onnx" bytes."""

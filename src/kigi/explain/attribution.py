@@ -8,6 +8,8 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.explain.shap.details import RowDetails
+from kigi.explain.shap.interactions import check_room, interaction_values
+from kigi.explain.shap.pairs import pair_blocks
 from kigi.explain.shap.values import shap_values, with_each_feature
 from kigi.explain.shap.waterfall import MAX_BARS, largest_parts, waterfall
 from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
@@ -35,11 +37,18 @@ _TEXT_IN_A_BAR, _TEXT_IN_A_SENTENCE = 18, 80  # Cells of a terminal.
 _NOISE = 1e-12  # Of the largest term: a part this small is only rounding.
 
 
-def explain(model: Model, X: Any, lang: str = "en", threads: int = 1) -> "Explanation":
+def explain(
+    model: Model, X: Any, lang: str = "en", threads: int = 1, interactions: bool = False
+) -> "Explanation":
     """`X` is a table, or one row as `predict_one` takes it."""
     X = as_table(X, model.schema.inputs)
     table = encode(X, model.schema)
-    return explain_rows(model, X, table, np.arange(table.n_rows), lang, threads)
+    if interactions:
+        check_room(model, table.n_rows)
+    explanation = explain_rows(model, X, table, np.arange(table.n_rows), lang, threads)
+    if interactions:
+        explanation._pairs = interaction_values(model, table, explanation._shap, threads)
+    return explanation
 
 
 def explain_rows(
@@ -67,6 +76,7 @@ class _RowExplanation:
     parts: list[tuple[str, float]]
     leading: list[tuple[str, float]]  # The first of them, with room for more of a long text.
     is_logarithm: bool
+    position: int  # Of the class or target.
 
     @property
     def digits(self) -> int:
@@ -94,6 +104,7 @@ class Explanation:
     ) -> None:
         self._model, self._table, self._unseen, self._lang = model, table, unseen, lang
         self._shap, self._base, self._texts = shap, base, texts
+        self._pairs: Array | None = None
         own = 0 if model.n_outputs == 1 else slice(None)
         self.values = shap[:, :, own]
         self.base_values = base[np.newaxis].repeat(len(shap), axis=0)[:, own]
@@ -112,6 +123,31 @@ class Explanation:
     def importances(self) -> Array:
         """Each column's mean absolute SHAP value, over the rows and the outputs."""
         return np.abs(self._shap).sum(axis=0).mean(axis=1) / max(1, len(self))
+
+    @property
+    def interactions(self) -> Array | None:
+        """Rows × columns × columns, and × outputs if there are several; None unless asked for.
+
+        Each row's matrix is symmetric, and sums along either axis to the row's `values`.
+        """
+        if self._pairs is None or self._model.n_outputs > 1:
+            return self._pairs
+        return self._pairs[..., 0]
+
+    def to_shap(self, output: Any = None) -> Any:
+        """A `shap.Explanation`, for shap's plots, of the class or target `output`.
+
+        The default is the second of two classes, and otherwise all outputs, on a third axis.
+        """
+        from kigi.explain.shap.to_shap import shap_explanation
+
+        model = self._model
+        names = list(model.output_names or class_names(model))
+        if output is None and model.n_outputs > 1 and not _usual_class(model):
+            return shap_explanation(self, self.values.copy(), self.base_values.copy(), names)
+        index, sign = self._signed_output(self._class_position(self._base, output))
+        bases = np.full(len(self), sign * self._base[index])
+        return shap_explanation(self, sign * self._shap[:, :, index], bases, None)
 
     @shown_as_text
     def sentence(self, row: int = 0, output: Any = None) -> str:
@@ -182,7 +218,12 @@ class Explanation:
 
     def _row_blocks(self, row: int, output: Any) -> list[Block]:
         explained = self._explain_row(row, output)
-        return [Lines(_sentences(explained, self._lang)), _text_waterfall(explained, self._lang)]
+        blocks = [Lines(_sentences(explained, self._lang)), _text_waterfall(explained, self._lang)]
+        if self._pairs is None:
+            return blocks
+        index, sign = self._signed_output(explained.position)
+        pairs = sign * self._pairs[row, np.newaxis, :, :, index, np.newaxis]
+        return blocks + pair_blocks(pairs, self.feature_names, explained.score, self._lang)
 
     def _ranking_blocks(self) -> list[Block]:
         sizes, lang = self.importances, self._lang
@@ -199,17 +240,22 @@ class Explanation:
             rows.append(Row([label, rounded(sizes[order[len(rows) :]].sum(), 3)]))
         headings = [say(f"explain.{name}_heading", lang) for name in ("column", "mean")]
         summary = say("explain.ranking", lang, count=len(self), score=measure)
-        return [Lines([summary]), TextTable(headings, "<>", rows)]
+        blocks: list[Block] = [Lines([summary]), TextTable(headings, "<>", rows)]
+        if self._pairs is None or not len(self):
+            return blocks
+        return blocks + pair_blocks(self._pairs, self.feature_names, measure, lang)
+
+    def _signed_output(self, position: int) -> tuple[int, int]:
+        """The output that measures a class. The first class's log-odds is minus the second's."""
+        return (0, 2 * position - 1) if self._model.link == "logistic" else (position, 1)
 
     def _explain_row(self, row: int, output: Any) -> _RowExplanation:
         if not isinstance(row, int | np.integer) or not -len(self) <= row < len(self):
             raise InputError("explain.no_such_row", row=row, count=len(self))
         row, model, lang = row % len(self), self._model, self._lang
         raw = raw_scores(model, self._table.take(slice(row, row + 1)))
-        chosen, sign = self._class_position(raw[0], output), 1
-        index = chosen
-        if model.link == "logistic":  # The first class's log-odds is minus the second's.
-            index, sign = 0, 2 * chosen - 1
+        chosen = self._class_position(raw[0], output)
+        index, sign = self._signed_output(chosen)
         shap, base = sign * self._shap[row, :, index], sign * self._base[index]
         count = np.count_nonzero(np.abs(shap) > _NOISE * max(np.abs(shap).max(), abs(base)))
         order = np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
@@ -228,6 +274,7 @@ class Explanation:
             parts,
             leading,
             model.link == "exp",
+            chosen,
         )
 
     def _class_position(self, raw: Array, output: Any) -> int:

@@ -30,14 +30,14 @@ def shap_values(model: Model, table: Table, threads: int = 1) -> tuple[Array, Ar
         for span in starmap(slice, blocks(table.n_rows, step)):
             part = with_each_feature(model, table.values[span], threads)
             shap[span] = by_input(model.schema, part, axis=1)
-        return shap, _explainer_of(model).base
+        return shap, explainer_of(model).base
     if not table.is_sparse:
         _add(model, table.values, shap, threads)
-        return shap, _explainer_of(model).base
+        return shap, explainer_of(model).base
     columns, model = predictor_of(model).narrowed
     for first, values in Table(model.schema, table.values[:, columns]).dense_parts():
         shap[first : first + len(values), columns] = with_each_feature(model, values, threads)
-    return shap, _explainer_of(model).base
+    return shap, explainer_of(model).base
 
 
 def with_each_feature(model: Model, values: Array, threads: int = 1) -> Array:
@@ -49,12 +49,12 @@ def with_each_feature(model: Model, values: Array, threads: int = 1) -> Array:
 
 def work_per_row(model: Model) -> int:
     """About what a row's SHAP values cost, in steps of a few nanoseconds."""
-    return sum(work for _, work in _explainer_of(model).groups)
+    return sum(work for _, work in explainer_of(model).groups)
 
 
 def _add(model: Model, values: Array, shap: Array, threads: int) -> None:
     add_linear(model, values, shap)
-    _explainer_of(model).add(*matrix_of(values), shap, threads)
+    explainer_of(model).add(*matrix_of(values), shap, threads)
 
 
 def add_linear(model: Model, values: Array, shap: Array) -> None:
@@ -64,7 +64,7 @@ def add_linear(model: Model, values: Array, shap: Array) -> None:
             shap[:, feature] += offsets[:, index, np.newaxis] * linear.coefficients[index]
 
 
-def _explainer_of(model: Model) -> TreeExplainer:
+def explainer_of(model: Model) -> TreeExplainer:
     """Laying out the trees takes longer than explaining a row, so it is done once."""
     if (explainer := _explainers.get(model)) is None:
         explainer = _explainers[model] = TreeExplainer(predictor_of(model).plain, model.base)

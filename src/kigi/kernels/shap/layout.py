@@ -8,12 +8,14 @@ from scipy.special import roots_sh_legendre
 
 from kigi.arrays import Array, records, starts_of
 from kigi.kernels.predict.plain import PlainLayout
+from kigi.kernels.predict.route import LEAF
 from kigi.kernels.runtime.jit import aligned_zeros
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.kernels.shap.tree_shap import (
     LEVEL,
     ROWS,
     SHAP_TREE,
+    PairEntries,
     PathState,
     ShapLayout,
     add_shap,
@@ -21,9 +23,9 @@ from kigi.kernels.shap.tree_shap import (
     survey,
 )
 
-_WORK_AT_ONCE = 1 << 26  # Nodes × points × outputs × rows: a tenth of a second or so.
+_WORK_AT_ONCE = 1 << 28  # Nodes × points × outputs × rows: a tenth of a second or so.
 _MOST_ROWS_AT_ONCE = 1024
-_WORK_WORTH_A_THREAD = 1 << 17
+_WORK_WORTH_A_THREAD = 1 << 19
 
 
 def points_for(columns: Array) -> Array:
@@ -56,7 +58,8 @@ class TreeExplainer:
         feature[is_inner] = (is_split.cumsum() - 1)[feature[is_inner]]
         splits, size = plain.splits._replace(feature=feature), len(feature)
         reach, depth, distinct = np.ones(size), np.zeros(size, np.int64), np.zeros(size, np.int64)
-        survey(splits, np.full(size, -1), reach, depth, distinct)
+        self.parent = np.full(size, -1, np.int32)
+        survey(splits, self.parent, reach, depth, distinct)
         reach[is_inner] = 0
         n_points = points_for(np.maximum.reduceat(distinct, plain.roots))
         trees = records(
@@ -87,23 +90,51 @@ class TreeExplainer:
         works = np.add.reduceat(work, [0, *cuts]).tolist()
         self.groups = list(zip(np.split(trees, cuts), works, strict=True))
 
-    def add(self, cells: Array, row_step: int, column_step: int, shap: Array, threads: int) -> None:
-        """Add the trees' SHAP values to rows × columns × outputs."""
+    def pairs(self, groups: Array) -> tuple[PairEntries, Array]:
+        """Given each column's group, the pairs of groups that share a path, as 2 × pairs."""
+        used, groups = np.unique(groups[self.layout.columns], return_inverse=True)
+        feature, meet = self.layout.splits.feature, np.zeros((len(used), len(used)), bool)
+        above = np.flatnonzero(feature != LEAF)
+        own = groups[feature[above]]
+        while len(above):
+            has_parent = self.parent[above] >= 0
+            own, above = own[has_parent], self.parent[above[has_parent]]
+            meet[own, groups[feature[above]]] = True
+        first, second = np.nonzero(np.triu(meet | meet.T, 1))
+        entries = np.full(meet.shape, -1, np.int32)
+        entries[first, second] = entries[second, first] = len(groups) + np.arange(len(first))
+        return PairEntries(groups, entries), used[np.array([first, second])]
+
+    def add(
+        self, cells: Array, row_step: int, column_step: int, shap: Array, threads: int,
+        pairs: PairEntries | None = None, n_pairs: int = 0,
+    ) -> None:  # fmt: skip
+        """Add the trees' SHAP values to rows × columns × outputs, and any pairs after those."""
         for trees, work in self.groups:
 
             def add_block(span: tuple[int, int], trees: Array = trees) -> None:
                 start, stop = span
                 matrix = cells[start * row_step :], row_step, column_step
-                add_shap(self.layout, trees, self._new_path(), *matrix, shap[start:stop])
+                path = self._new_path(n_pairs)
+                add_shap(self.layout, trees, path, *matrix, shap[start:stop], pairs)
 
             rows = min(_WORK_AT_ONCE // work, _MOST_ROWS_AT_ONCE, len(shap) // (2 * threads))
             rows = max(rows, _WORK_WORTH_A_THREAD // work)
             run(add_block, blocks(len(shap), (rows // ROWS + 1) * ROWS), threads)
 
-    def _new_path(self) -> PathState:
+    def _new_path(self, n_pairs: int) -> PathState:
         n_columns, by_point = len(self.layout.columns), self.n_levels * self.n_points
-        sizes = [self.n_levels] * 2 + [by_point] * 2
-        sizes += [by_point * self.width, n_columns * len(self.base)]
-        room = aligned_zeros((sum(sizes), ROWS), np.float64)
-        parts = [room[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
-        return PathState(np.zeros(self.n_levels, LEVEL), np.zeros(n_columns, np.int64), *parts)
+        sizes = {
+            "cells": n_columns,
+            "known": self.n_levels,
+            "surprises": self.n_levels,
+            "chances": by_point,
+            "zeros": self.n_points,
+            "means": 2 * by_point * self.width,
+            "slopes": by_point if n_pairs else 0,
+            "phi": (n_columns + n_pairs) * len(self.base),
+        }
+        room = aligned_zeros((sum(sizes.values()), ROWS), np.float64)
+        spans = zip(sizes, pairwise(accumulate(sizes.values(), initial=0)), strict=True)
+        parts = {name: room[start:stop] for name, (start, stop) in spans}
+        return PathState(np.zeros(self.n_levels, LEVEL), np.zeros(n_columns, np.int64), **parts)

@@ -1,19 +1,22 @@
 """Path-dependent TreeSHAP as an integral, for `ROWS` rows at a time.
 
-On the way to a leaf, let `known[j]` be the share of the row that passes all splits of column j,
-and `unknown[j]` the share of the training weight that does. If each column were revealed with
-probability t, the leaf would be reached with the product of
+Let each column be revealed with probability t. A row follows a split on a revealed column, and is
+otherwise shared out as the training weight was. A Shapley value is the integral, over t from 0 to
+1, of the derivative of the tree's mean by that column's own t.
 
-    factor[j](t) = t * known[j] + (1 - t) * unknown[j].
+On the way to a node, let `known` be the share of the row that passed the earlier splits of the
+node's column, and `unknown` the share of the training weight that did. Then
 
-A Shapley value is the integral over t from 0 to 1 of the gain from revealing the column, and so
+    factor = t * known + (1 - t) * unknown
+    goes left = share + (t * known / factor) * (row goes left - share)
+    mean = right mean + goes left * (left mean - right mean)
 
-    phi[j] = sum over leaves of value * integral of product(t) * slope[j](t),
-    slope[j](t) = (known[j] - unknown[j]) / factor[j](t).
+and the node adds `chance of reaching it * (left mean - right mean) * d(goes left)/dt` to its
+column's derivative. Chances are carried down the tree and means back up. Multiplied by
+`d(log factor)/dt` of a column above, the same term is the second derivative for that pair.
 
-The integrand is a polynomial, which Gauss-Legendre points integrate exactly. Products are carried
-down the tree and their sums back up. An edge is credited with its slope, less that of the last
-edge above it on the same column. Every factor lies in [0, 1], so depth costs no accuracy.
+The integrand is a polynomial, which Gauss-Legendre points integrate exactly. Every chance lies in
+[0, 1], so depth costs no accuracy.
 """
 
 from typing import Any, NamedTuple
@@ -22,19 +25,20 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, Splits, left_share, side_of
-from kigi.kernels.runtime.jit import inlined, kernel, subkernel
-from kigi.kernels.runtime.lanes import WIDTH, load, store
+from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
+from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, where
 
 # A node's values are the `width` from `values[values_at + (node - root) * width]`.
 SHAP_TREE = np.dtype(
     [(name, np.int64) for name in ("root", "values_at", "width", "output", "points_at", "points")]
 )
-# One level of the path in hand. `earlier` is the last level above that was reached by a split of
-# the same column, or 0, and `visited` counts the children that have been entered.
+# One split of the path in hand. `earlier` is the last level that a split of the same column led
+# to, or 0, and `side` is the next child to enter. `unknown` is of the column that led here.
 LEVEL = np.dtype(
-    [*((name, np.int64) for name in ("node", "earlier", "visited")), ("unknown", np.float64)]
+    [(name, np.int64) for name in ("node", "feature", "earlier", "side")]
+    + [(name, np.float64) for name in ("share", "unknown")]
 )
-ROWS = 4 * WIDTH
+ROWS = 8 * WIDTH
 _TINY = 1e-300  # Where a factor is 0 so is all that its inverse multiplies; this spares a test.
 
 
@@ -48,17 +52,24 @@ class ShapLayout(NamedTuple):
     weights: Array
 
 
+class PairEntries(NamedTuple):
+    groups: Array  # For each of the layout's columns.
+    entries: Array  # Groups × groups: the pair's place in `phi`, after the columns, or -1.
+
+
 class PathState(NamedTuple):
     """What is known of the path in hand. All but the first two hold `ROWS` floats an entry."""
 
     levels: Array
     last_level: Array  # By column: the deepest level that a split of it led to, or 0.
+    cells: Array  # By column.
     known: Array  # By level.
-    goes_left: Array  # By level.
-    products: Array  # By level and point, times the point's weight.
-    inverses: Array  # By level and point: 1 / factor.
-    sums: Array  # By level, output and point: product * value, over the leaves below.
-    phi: Array  # By column that the model splits, and output.
+    surprises: Array  # By level: row goes left - share.
+    chances: Array  # By level and point, times the point's weight.
+    zeros: Array  # By point.
+    means: Array  # By level, side, output and point.
+    slopes: Array  # By level and point: d(log factor)/dt. At level 0, the node's term.
+    phi: Array  # By column that the model splits, or pair, and by output.
 
 
 @kernel
@@ -98,104 +109,181 @@ def mark_values(layout: ShapLayout, trees: Array) -> None:
 
 
 @inlined
-def _enter(
-    path: PathState, level: int, is_left: bool, share: float, points: Array, count: int
-) -> None:
-    """Work out a level's factors and products from those of the levels above."""
-    earlier, span = path.levels[level].earlier, len(points) * ROWS
-    unknown = path.levels[earlier].unknown * (share if is_left else 1 - share)
-    path.levels[level].unknown, products, inverses = unknown, path.products, path.inverses
+def _route(layout: ShapLayout, path: PathState, level: int, node: int, count: int) -> None:
+    """Begin a split: see which way each row goes."""
+    splits, split = layout.splits, path.levels[level]
+    feature, share = splits.feature[node], left_share(splits, node)
+    split.node, split.feature, split.share, split.side = node, feature, share, 0
+    split.earlier, path.last_level[feature] = path.last_level[feature], level + 1
+    if layout.unseen_codes[feature] >= 0:
+        for i in range(count):
+            side = side_of(splits, node, path.cells[feature, i], layout.unseen_codes[feature])
+            path.surprises[level, i] = (side == LEFT) + (side == BOTH) * share - share
+        return
+    missing, threshold = splits.missing[node], splits.threshold[node]
+    if_missing = broadcast((missing == LEFT) + (missing == BOTH) * share - share)
     for row in range(0, count, WIDTH):
-        goes_left = load(path.goes_left, (level - 1) * ROWS + row)
-        known = load(path.known, earlier * ROWS + row) * (goes_left if is_left else 1.0 - goes_left)
-        store(path.known, level * ROWS + row, known)
+        value = load(path.cells, feature * ROWS + row)
+        surprise = where(value > threshold, -share, where(value == value, 1 - share, if_missing))
+        store(path.surprises, level * ROWS + row, surprise)
+
+
+@inlined
+def _revealed(earlier: int, t: float, known: Any, unknown: float) -> tuple[Any, Any]:
+    """The chance that a node's column is revealed, given that it is reached, and its derivative."""
+    if earlier == 0:
+        return broadcast(t), broadcast(1.0)
+    inverse = 1.0 / (t * known + ((1 - t) * unknown + _TINY))
+    return t * (known * inverse), (known * inverse) * (unknown * inverse)
+
+
+@inlined
+def _enter(
+    path: PathState, level: int, side: int, points: Array, count: int, pairs: PairEntries | None
+) -> None:
+    """Work out the chances of reaching one child of a level's split."""
+    split, span = path.levels[level], len(points) * ROWS
+    earlier, share, sign = split.earlier, 1 - split.share if side else split.share, 1.0 - 2 * side
+    unknown = path.levels[earlier].unknown
+    path.levels[level + 1].unknown = unknown * share
+    for row in range(0, count, WIDTH):
+        surprise = sign * load(path.surprises, level * ROWS + row)
+        known = load(path.known, earlier * ROWS + row)
+        passed = known * (share + surprise)
+        store(path.known, (level + 1) * ROWS + row, passed)
         for q in range(len(points)):
-            at, factor = q * ROWS + row, points[q] * known + (1 - points[q]) * unknown
-            change = factor * load(inverses, earlier * span + at)
-            store(products, level * span + at, load(products, (level - 1) * span + at) * change)
-            store(inverses, level * span + at, 1.0 / (factor + _TINY))
+            at, t = level * span + q * ROWS + row, points[q]
+            goes = share + _revealed(earlier, t, known, unknown)[0] * surprise
+            store(path.chances, at + span, load(path.chances, at) * goes)
+            if pairs is not None:
+                factor = t * passed + ((1 - t) * unknown * share + _TINY)
+                store(path.slopes, at + span, (passed - unknown * share) / factor)
+
+
+@inlined
+def _child(layout: ShapLayout, node: int, at: int, means: Array, zeros: Array) -> tuple[Any, Any]:
+    """A child's means for one output, as a number plus an array: a leaf has only the number."""
+    if layout.splits.feature[node] == LEAF:
+        return layout.values[at], zeros
+    return 0.0, means if layout.matter[at] else zeros
 
 
 @inlined
 def _leave(
-    path: PathState, level: int, tree: Any, k: int, is_first: bool, phi_at: int, count: int
-) -> None:
-    """Credit the edge into a level for one output, and hand its sums to the level above."""
-    earlier, span = path.levels[level].earlier, tree.points * ROWS
-    inverses, sums, phi = path.inverses, path.sums, path.phi
-    own, above = (level * tree.width + k) * span, ((level - 1) * tree.width + k) * span
+    layout: ShapLayout, tree: Any, path: PathState, level: int, k: int, phi_at: int, points: Array,
+    count: int, pairs: PairEntries | None,
+) -> None:  # fmt: skip
+    """Credit a level's split for one output, and hand its means to the level above."""
+    split, width = path.levels[level], tree.width
+    earlier, share, child = split.earlier, split.share, layout.splits.left[split.node]
+    own, first = tree.values_at + (child - tree.root) * width + k, (2 * level + 2) * width + k
+    left, lefts = _child(layout, child, own, path.means[first * len(points) :], path.zeros)
+    second = path.means[(first + width) * len(points) :]
+    right, rights = _child(layout, child + 1, own + width, second, path.zeros)
+    side = path.levels[level - 1].side - 1 if level else 0
+    span, unknown = len(points) * ROWS, path.levels[earlier].unknown
+    means_at = ((2 * level + side) * width + k) * span
     for row in range(0, count, WIDTH):
-        gap = load(path.known, level * ROWS + row) - path.levels[level].unknown
-        earlier_gap = load(path.known, earlier * ROWS + row) - path.levels[earlier].unknown
-        credit = load(phi, (phi_at + k) * ROWS + row)
-        for q in range(tree.points):
+        surprise = load(path.surprises, level * ROWS + row)
+        known, credit = load(path.known, earlier * ROWS + row), broadcast(0.0)
+        for q in range(len(points)):
             at = q * ROWS + row
-            below, slope = load(sums, own + at), gap * load(inverses, level * span + at)
-            credit = credit + below * (slope - earlier_gap * load(inverses, earlier * span + at))
-            store(sums, above + at, below if is_first else load(sums, above + at) + below)
-        store(phi, (phi_at + k) * ROWS + row, credit)
+            revealed, derivative = _revealed(earlier, points[q], known, unknown)
+            right_mean = right + load(rights, at)
+            gap = left + load(lefts, at) - right_mean
+            store(path.means, means_at + at, right_mean + (share + revealed * surprise) * gap)
+            term = load(path.chances, level * span + at) * derivative * gap
+            credit = credit + term
+            if pairs is not None:
+                store(path.slopes, at, term * surprise)
+        at = phi_at * ROWS + row
+        store(path.phi, at, load(path.phi, at) + credit * surprise)
+
+
+@inlined
+def _credit_pairs(
+    path: PathState, pairs: PairEntries, level: int, n_points: int, output: int, n_outputs: int,
+    count: int,
+) -> None:  # fmt: skip
+    """Credit the term that `_leave` left to its column's pair with each column above."""
+    entries = pairs.entries[pairs.groups[path.levels[level].feature]]
+    for above in range(1, level + 1):
+        feature = path.levels[above - 1].feature
+        entry = int64(entries[pairs.groups[feature]])
+        if entry < 0 or path.last_level[feature] != above:
+            continue
+        for row in range(0, count, WIDTH):
+            phi_at = (entry * n_outputs + output) * ROWS + row
+            credit = load(path.phi, phi_at)
+            for q in range(n_points):
+                slope = load(path.slopes, (above * n_points + q) * ROWS + row)
+                credit = credit + load(path.slopes, q * ROWS + row) * slope
+            store(path.phi, phi_at, credit)
+
+
+@subkernel
+def _visit(
+    layout: ShapLayout, tree: Any, path: PathState, count: int, n_outputs: int,
+    pairs: PairEntries | None,
+) -> None:  # fmt: skip
+    """Go down to every split of one tree, and up again."""
+    splits, points = layout.splits, layout.points[tree.points_at :][: tree.points]
+    level, node = int64(-1), int64(tree.root)
+    while True:
+        if node >= 0 and splits.feature[node] != LEAF:
+            if level >= 0:
+                _enter(path, level, path.levels[level].side - 1, points, count, pairs)
+            level += 1
+            _route(layout, path, level, node, count)
+        if level < 0:
+            return
+        split = path.levels[level]
+        if split.side < 2:
+            node = splits.left[split.node] + split.side
+            split.side += 1
+            continue
+        own = tree.values_at + (split.node - tree.root) * tree.width
+        for k in range(tree.width):
+            if layout.matter[own + k]:
+                phi_at = split.feature * n_outputs + tree.output + k
+                _leave(layout, tree, path, level, k, phi_at, points, count, pairs)
+                if pairs is not None:
+                    _credit_pairs(
+                        path, pairs, level, tree.points, tree.output + k, n_outputs, count
+                    )
+        path.last_level[split.feature] = split.earlier
+        level, node = level - 1, -1
 
 
 @kernel
 def add_shap(
     layout: ShapLayout, trees: Array, path: PathState, cells: Array, row_step: int,
-    column_step: int, shap: Array,
+    column_step: int, shap: Array, pairs: PairEntries | None,
 ) -> None:  # fmt: skip
-    """Add the trees' SHAP values to rows × columns × outputs. `path` starts as zeros."""
+    """Add the trees' SHAP values to rows × columns × outputs. `path` starts as zeros.
+
+    With `pairs`, the last columns of `shap` get each pair's whole interaction.
+    """
     columns = layout.columns
-    n_rows, _, n_outputs = shap.shape
+    n_rows, n_columns, n_outputs = shap.shape
+    n_entries = len(path.phi) // n_outputs
+    path.levels[0].unknown = 1.0
     for start in range(0, n_rows, ROWS):
-        block, count = cells[start * row_step :], min(ROWS, n_rows - start)
+        count = min(ROWS, n_rows - start)
+        for i in range(count):
+            path.known[0, i] = 1.0
+            for column in range(len(columns)):
+                at = np.uint64((start + i) * row_step + columns[column] * column_step)
+                path.cells[column, i] = cells[at]
         for t in range(len(trees)):
             tree = trees[t]
             for q in range(tree.points):
-                for i in range(ROWS):
-                    path.products[q, i] = layout.weights[tree.points_at + q]
-                    path.known[0, i] = path.inverses[q, i] = 1.0
-            _visit(layout, tree, path, block, row_step, column_step, count, n_outputs)
-        for column in range(len(columns)):
+                for row in range(q * ROWS, q * ROWS + count, WIDTH):
+                    store(path.chances, row, broadcast(layout.weights[tree.points_at + q]))
+            _visit(layout, tree, path, count, n_outputs, pairs)
+        for entry in range(n_entries):
+            column = columns[entry] if entry < len(columns) else n_columns - n_entries + entry
             for k in range(n_outputs):
                 for i in range(count):
-                    shap[start + i, columns[column], k] += path.phi[column * n_outputs + k, i]
-                    path.phi[column * n_outputs + k, i] = 0
-
-
-@subkernel
-def _visit(
-    layout: ShapLayout, tree: Any, path: PathState, cells: Array, row_step: int, column_step: int,
-    count: int, n_outputs: int,
-) -> None:  # fmt: skip
-    """Go down and up every edge of one tree."""
-    splits, points = layout.splits, layout.points[tree.points_at :][: tree.points]
-    levels, span, width, level = path.levels, tree.points * ROWS, tree.width, np.int64(0)
-    levels[0].node, levels[0].visited, levels[0].unknown = tree.root, 0, 1.0
-    while True:
-        node, visited = levels[level].node, levels[level].visited
-        feature = splits.feature[node]
-        if feature != LEAF and visited < 2:
-            share, first = left_share(splits, node), layout.columns[feature] * column_step
-            for i in range(count if visited == 0 else 0):
-                value = np.float64(cells[np.uint64(first + i * row_step)])
-                side = side_of(splits, node, value, layout.unseen_codes[feature])
-                path.goes_left[level, i] = (side == LEFT) + (side == BOTH) * share
-            levels[level].visited = visited + 1
-            level += 1
-            levels[level].node, levels[level].visited = splits.left[node] + visited, 0
-            levels[level].earlier, path.last_level[feature] = path.last_level[feature], level
-            _enter(path, level, visited == 0, share, points, count)
-            continue
-        if level == 0:
-            return
-        is_leaf, is_left = feature == LEAF, levels[level - 1].visited == 1
-        feature = splits.feature[levels[level - 1].node]
-        own = tree.values_at + (node - tree.root) * width
-        for k in range(width):
-            if layout.matter[own + k]:
-                for q in range(tree.points if is_leaf else 0):
-                    for at in range(q * ROWS, q * ROWS + count, WIDTH):
-                        term = load(path.products, level * span + at) * layout.values[own + k]
-                        store(path.sums, (level * width + k) * span + at, term)
-                is_first = is_left or not layout.matter[own - width + k]
-                _leave(path, level, tree, k, is_first, feature * n_outputs + tree.output, count)
-        path.last_level[feature] = levels[level].earlier
-        level -= 1
+                    shap[start + i, column, k] += path.phi[entry * n_outputs + k, i]
+                    path.phi[entry * n_outputs + k, i] = 0
