@@ -77,7 +77,7 @@ class FitActor:
         training, *held_out = map(self._arguments, self._shards)
         self._partitions.clear()
         if held_out:
-            training["eval_set"] = tuple(held_out[0].values())
+            training["eval_set"] = [tuple(own.values()) for own in held_out]
         self._estimator.fit(**training)
         # A barrier, so that nobody leaves while another may still call.
         Communicator(self._connection).on_root(len, None)

@@ -1,6 +1,6 @@
 """Where an estimator meets a Dask collection. Dask itself is imported only once one has come."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -27,7 +27,7 @@ def by_partition(method: Method) -> Method:
     return cast(Method, call)
 
 
-def fit_on_cluster(estimator: Any, inputs: dict[str, Any], eval_set: tuple | None = None) -> None:
+def fit_on_cluster(estimator: Any, inputs: dict[str, Any], eval_set: Sequence[tuple] = ()) -> None:
     """Have the workers run `estimator.fit(**inputs)` between them, and take on what they learn."""
     if estimator._on_cluster is None:
         raise InputError("cluster.cannot_fit", owner=type(estimator).__name__)
@@ -38,8 +38,7 @@ def fit_on_cluster(estimator: Any, inputs: dict[str, Any], eval_set: tuple | Non
     from kigi.estimators.parameters import seed_of
 
     tables = [inputs]
-    if eval_set is not None:
-        tables.append(dict(zip(("X", "y", "sample_weight"), eval_set, strict=False)))
+    tables += [dict(zip(("X", "y", "sample_weight"), own, strict=False)) for own in eval_set]
     # Every worker, on every attempt, must draw the same numbers.
     seeded = clone(estimator).set_params(random_state=seed_of(estimator.random_state), verbose=0)
     with progress_bar(say("cluster.fitting")) if estimator.verbose else nullcontext():

@@ -133,6 +133,8 @@ def _check_curve(curve: Curve) -> None:
     optional = [array for array in (curve.training, curve.standard_error) if array is not None]
     shape = (len(curve.size),)
     require(all(a.shape == shape for a in (curve.size, curve.held_out, *optional)), "bad curve")
+    require(curve.scores is None or curve.scores.shape[1:] == shape, "bad curve")
+    require(isinstance(curve.scoring, str | None), "bad curve")
     require(isinstance(curve.chosen, int) and 0 <= curve.chosen < len(curve.size), "bad curve")
 
 

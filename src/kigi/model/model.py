@@ -53,6 +53,8 @@ class Curve:
     chosen: int  # A position in the arrays.
     training: Array | None = None
     standard_error: Array | None = None
+    scoring: str | None = None  # The score that chose, if the loss did not.
+    scores: Array | None = None  # Evaluation sets × sizes, unless that would be `held_out` alone.
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ Stop: TypeAlias = Literal[
     "min_samples_split",
     "min_samples_leaf",
     "min_impurity_decrease",
+    "min_split_gain",
     "no_split",  # Every column is constant here, or no cut is allowed.
     "no_gain",
 ]
@@ -125,6 +126,7 @@ class Recorder:
     rounds: list[RoundRecord] = field(default_factory=list)
     members: list[MemberRecord] = field(default_factory=list)
     loss_name: str = ""
+    l1: float = 0.0  # The L1 penalty, in the units of the residuals.
     starting_loss: float | None = None
     # If the rounds learned the target's logarithm: what was then added to the starting score.
     log_shift: float | None = None

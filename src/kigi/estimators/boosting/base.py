@@ -7,9 +7,12 @@ from typing import Any, Self, cast
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.errors import InputError
 from kigi.estimators.boosting.constraints import monotone_directions
-from kigi.estimators.boosting.eval_sets import encode_eval_set, one_eval_set
+from kigi.estimators.boosting.eval_sets import encode_eval_set, listed_eval_sets
+from kigi.estimators.boosting.scorers import checked_callbacks, scoring_of
 from kigi.estimators.boosting.settings import BoostingParameters
+from kigi.estimators.boosting.stages import Stages
 from kigi.estimators.supervised import (
     SupervisedEstimator,
     outlier_messages,
@@ -17,6 +20,7 @@ from kigi.estimators.supervised import (
 from kigi.learn.boosting.losses import (
     Loss,
 )
+from kigi.learn.boosting.scoring import Monitoring, Scoring
 from kigi.learn.ensemble.fit import Validation
 from kigi.learn.features.labels import without_summarised_labels
 from kigi.learn.features.recency import with_recent_rows_ahead
@@ -26,29 +30,56 @@ from kigi.learn.log_target.fit import fit_transformed
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Recorder
+from kigi.table.inputs import is_dask
 from kigi.table.target import encode_quantities
 from kigi.words import say
 
 _WIDEST_WEIGHT_GAP = 1e6  # Past this, a plain booster would learn nothing from the other rows.
+_UNMONITORED = Monitoring()
 
 
-class Boosting(BoostingParameters):
+class Boosting(BoostingParameters, Stages):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
     _progress = "boost.progress"
     eval_outlier_rows_ = eval_heavy_rows_ = cast(Sequence[int], ())
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None
-    ) -> Self:
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None,
+        callbacks: Any = None,
+    ) -> Self:  # fmt: skip
         """Learn `y` from `X`.
 
         `eval_set` is `(X, y)` or `(X, y, sample_weight)`: rows that are not trained on and decide
-        when to stop. Without it, each booster of `n_estimators="auto"` holds out a fold of `cv`, in
-        which rows that share a value of `groups` stay together.
+        when to stop. Of a list of such sets all are scored, and the last decides. Without any, each
+        booster of `n_estimators="auto"` holds out a fold of `cv`, in which rows that share a value
+        of `groups` stay together.
+
+        Each of `callbacks` is called as `callback(round, scores)` after every round of the first
+        booster, and stops the fit by returning true.
         """
         inputs = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-        return self._fit(inputs, eval_set=None if eval_set is None else one_eval_set(eval_set))
+        return self._fit(inputs, eval_set=listed_eval_sets(eval_set), **self._local(X, callbacks))
+
+    def _local(self, X: Any, callbacks: Any) -> dict[str, Any]:
+        """The arguments that cannot go to a cluster."""
+        if not is_dask(X):
+            return {"callbacks": callbacks}
+        local = {"callbacks": callbacks, "scoring=<function>": callable(self.scoring)}
+        if what := next((name for name, is_given in local.items() if is_given), None):
+            raise InputError("training.not_on_cluster", what=what)
+        return {}
+
+    def _learn(
+        self, X: Any, y: Any, recorder: Recorder | None = None, **fit_params: Any
+    ) -> tuple[Learned, TrainingSet]:
+        sets, scoring = listed_eval_sets(fit_params.pop("eval_set", None)), None
+        if self.scoring != "loss":
+            self._check_parameters()
+            given = [(own[0], (*own, None)[2]) for own in sets]
+            scoring = scoring_of(self, (X, fit_params.get("sample_weight")), given)
+        monitoring = Monitoring(scoring, (), checked_callbacks(fit_params.pop("callbacks", None)))
+        return super()._learn(X, y, recorder, eval_set=sets, monitoring=monitoring, **fit_params)
 
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.n_estimators != "auto"
@@ -75,10 +106,16 @@ class Boosting(BoostingParameters):
         named = [say("model.in_eval_set", message=message) for message in held_out]
         return super()._outlier_messages() + named
 
-    def _learner(self, data: TrainingSet, eval_set: Any = None) -> Learner:
-        held = None if eval_set is None else self._screen(self._held_out_set(eval_set, data))
-        given, outlier_rows, heavy_rows = held or (None, [], [])
-        validation = Validation(given, self.cv if self.n_estimators == "auto" else None)
+    def _learner(
+        self, data: TrainingSet, eval_set: Sequence[tuple] = (),
+        monitoring: Monitoring = _UNMONITORED,
+    ) -> Learner:  # fmt: skip
+        sets = [self._held_out_set(own, data) for own in eval_set]
+        given, outlier_rows, heavy_rows = self._screen(sets.pop()) if sets else (None, [], [])
+        holds_out = self.n_estimators == "auto" or self.scoring != "loss"
+        scoring = monitoring.scoring or self._own_scoring()
+        monitoring = replace(monitoring, scoring=scoring, watched=sets)
+        validation = Validation(given, self.cv if holds_out else None, monitoring)
         loss, settings = self._loss(data, given), self._settings(data)
         automatic, transform = self._automatic_parameters(), getattr(self, "target_transform", None)
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
@@ -94,16 +131,9 @@ class Boosting(BoostingParameters):
 
         return learn
 
-    @property
-    def n_estimators_(self) -> int:
-        """The rounds that the model holds, those of all its boosters together."""
-        return len(self._model.trees) // self._model.n_outputs
-
-    @property
-    def validation_loss_(self) -> Array:
-        """The first booster's held-out loss after each round; empty if no rows were held out."""
-        curve = self._model.curve
-        return np.empty(0) if curve is None else curve.held_out
+    def _own_scoring(self) -> Scoring | None:
+        """What decides when to stop under `scoring="loss"`, if that is not the loss itself."""
+        return None
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """Boosted trees for classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from kigi.learn.boosting.losses import (
     class_loss,
 )
 from kigi.learn.training import TrainingSet
+from kigi.model.serving.predict import linked
 from kigi.table.target import encode_classes
 
 
@@ -37,10 +38,14 @@ class GradientBoostingClassifier(Classifier, Boosting):
             booster tries all.
         subsample: The share of the rows that each round trains on.
         l2_regularization: Added to a leaf's hessian, which shrinks its value; 0 in a plain booster.
+        l1_regularization: Moves a leaf's gradient this far toward 0, as LightGBM's `reg_alpha`.
+        min_split_gain: What a split must gain, on LightGBM's scale.
         max_bins: The most bins for a column of numbers, besides the one for missing values.
         monotonic_cst: 1, -1 or 0 for each column, as a list or as a dict by name.
         loss: "log_loss".
-        n_iter_no_change: Rounds without a better held-out loss before stopping; None never stops.
+        n_iter_no_change: Rounds without a better held-out score before stopping; None never stops.
+        scoring: What decides when to stop: "loss", a scikit-learn scorer's name, a function
+            `(estimator, X, y)` for which higher is better, or None for `score`.
         linear_start: Start from a linear fit of the numeric columns. True follows its lines beyond
             the training range, "clipped" does not, and "auto" is "clipped" for those boosters of
             `n_estimators="auto"` that it helps.
@@ -61,6 +66,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
     Attributes:
         n_estimators_: The rounds that were kept, over all boosters.
         validation_loss_: The first booster's held-out loss after each round.
+        validation_score_: Its score by `scoring` there; under "loss", the loss negated.
+        eval_scores_: Evaluation sets × rounds: the loss, or the score that `scoring` names.
         outlier_rows_: The positions of the rows that were left out for their targets.
         heavy_rows_: The positions of the rows whose weights were lowered.
         eval_outlier_rows_: Like `outlier_rows_`, in `eval_set`.
@@ -72,6 +79,14 @@ class GradientBoostingClassifier(Classifier, Boosting):
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes one score each."""
         return self.predict_raw(X)
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """`predict_proba` after each round."""
+        return self._staged(X, linked)
+
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        """`decision_function` after each round."""
+        return self._staged(X, lambda _, raw: raw[:, 0] if raw.shape[1] == 1 else raw)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         assert data.classes is not None

@@ -14,8 +14,10 @@ from kigi.table.target import encode_weights, one_column
 Targets = Callable[[Any, Array | None, TrainingSet], tuple[Array, Array | None]]
 
 
-def encode_eval_set(eval_set: Any, data: TrainingSet, targets: Targets, owner: str) -> TrainingSet:
-    X, y, given = (*one_eval_set(eval_set), None)[:3]
+def encode_eval_set(
+    eval_set: tuple, data: TrainingSet, targets: Targets, owner: str
+) -> TrainingSet:
+    X, y, given = (*eval_set, None)[:3]
     if isinstance(X, Partitions):
         table, comm = X.encode(data.table.schema, owner), X.comm
     else:
@@ -32,9 +34,8 @@ def encode_eval_set(eval_set: Any, data: TrainingSet, targets: Targets, owner: s
     return rows if weights is None or comm.min(weights) else rows.keeping(weights > 0)
 
 
-def one_eval_set(eval_set: Any) -> tuple:
-    if isinstance(eval_set, list) and len(eval_set) == 1:  # As LightGBM and XGBoost take it.
-        eval_set = eval_set[0]
-    if not isinstance(eval_set, tuple) or len(eval_set) not in (2, 3):
+def listed_eval_sets(eval_set: Any) -> list[tuple]:
+    sets = [] if eval_set is None else eval_set if isinstance(eval_set, list) else [eval_set]
+    if not all(isinstance(own, tuple) and len(own) in (2, 3) for own in sets):
         raise InputError("boost.eval_set")
-    return eval_set
+    return sets

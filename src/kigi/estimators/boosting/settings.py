@@ -32,6 +32,7 @@ _COLUMNS_TRIED = one_of("auto", "sqrt", "log2", None) | whole(1) | SHARE
 _DIRECTIONS = Allowed(
     named("list_or_dict"), lambda v: isinstance(v, Iterable) and not isinstance(v, str)
 )
+_SCORING = Allowed(named("scoring"), lambda v: isinstance(v, str) or callable(v))
 _MOST_AUTO_ROUNDS = 2000
 _LEFT_TO_THE_PLAN = {  # Parameters that may be "auto", and the settings that they stand for.
     "learning_rate": "learning_rate",
@@ -52,9 +53,12 @@ class BoostingParameters(SupervisedEstimator):
     max_features: Annotated[float | str | None, _COLUMNS_TRIED] = "auto"
     subsample: Annotated[float, number(0, 1, "(]")] = 1.0
     l2_regularization: Annotated[float | Auto, _AUTO | number(0, 1e100)] = "auto"
+    l1_regularization: Annotated[float, number(0)] = 0.0
+    min_split_gain: Annotated[float, number(0)] = 0.0
     max_bins: Annotated[int, whole(2, 255)] = 255
     monotonic_cst: Annotated[Any, NONE | _DIRECTIONS] = None
     n_iter_no_change: Annotated[int | Auto | None, _AUTO | whole(1) | NONE] = "auto"
+    scoring: Annotated[Any, _SCORING | NONE] = "loss"
     linear_start: Annotated[bool | str, one_of("auto", "clipped", True, False)] = "auto"
     cv: Annotated[Any, _AUTO | FOLDS] = "auto"
     verbose: Annotated[int, one_of(False, True) | whole(0)] = 0
@@ -88,6 +92,8 @@ class BoostingParameters(SupervisedEstimator):
             column_share=_column_share(self.max_features, len(data.table.schema)),
             subsample=float(self.subsample),
             l2_regularization=float(_unless_auto(self.l2_regularization, 0)),
+            l1_regularization=float(self.l1_regularization),
+            min_split_gain=float(self.min_split_gain),
             monotone=monotone_directions(self.monotonic_cst, data),
             seed=seed_of(self.random_state),
         )

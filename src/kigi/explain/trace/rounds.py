@@ -102,6 +102,8 @@ class RoundsText:
             label = (class_names(model) or [""])[0]
             first = self._say("first_of_class" if model.n_outputs > 1 else "first", label=label)
             lines, members = [first, self._say("about_growth")], self.recorder.members
+            if self.recorder.l1:
+                lines.append(say("training.about_l1", self.lang, amount=rounded(self.recorder.l1)))
             if members and members[0].column_share < 1:
                 lines.append(
                     self._say("about_some_columns", share=percent(members[0].column_share))
@@ -231,7 +233,11 @@ class RoundsText:
 
     def _ending(self) -> list[str]:
         curve, lines = self.model.curve, []
-        if self._members > 1:
+        if curve is not None and curve.scoring is not None:
+            key = "training.members_stopped" if self._members > 1 else "training.stopped"
+            if self._members > 1 or curve.chosen + 1 < len(curve.size):
+                lines.append(say(key, self.lang, scoring=curve.scoring, best=len(self.rounds)))
+        elif self._members > 1:
             lines += [self._say("members_stopped")] * (curve is not None)
         elif curve is not None and curve.chosen + 1 < len(curve.size):
             lines.append(self._say("stopped", best=int(curve.size[curve.chosen])))

@@ -40,6 +40,7 @@ class TreeLog:
         self._mapper, self.is_weighted = mapper, bool(tree.units["is_weighted"])
         size = tree.status["n_nodes"]
         self.rules, self._units, self._l2 = tree.rules, tree.units.copy(), float(tree.status["l2"])
+        self._l1 = float(tree.status["l1"])
         self._nodes, self._splits = tree.nodes[:size].copy(), tree.splits[:size].copy()
         self._goes_left, self._search = tree.goes_left[:size].copy(), search
 
@@ -59,8 +60,9 @@ class TreeLog:
 
         def child(gradient: int, mass: int) -> Child:
             rows, hessian = divmod(int(mass), one_row)
-            value = min(max(-gradient / (hessian + self._l2), own["low"]), own["high"])
-            merit = -value * (2 * gradient + (hessian + self._l2) * value) * unit / scale
+            pull = gradient - min(max(gradient, -self._l1), self._l1)
+            value = min(max(-pull / (hessian + self._l2), own["low"]), own["high"])
+            merit = -value * (2 * pull + (hessian + self._l2) * value) * unit / scale
             step = min(max(value * unit, -limit), limit)
             return Child(rows, float(hessian / (own["mass"] % one_row)), float(merit), float(step))
 

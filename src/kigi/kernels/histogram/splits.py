@@ -15,7 +15,7 @@ from kigi.kernels.histogram.bins import BinMapper, Bins
 from kigi.kernels.histogram.histograms import Histograms, is_ranked, lines_in_use
 from kigi.kernels.histogram.layout import BINS, LINE, MISSING_BIN, NONE, OTHER_BIN
 from kigi.kernels.histogram.ranks import bin_of_rank
-from kigi.kernels.histogram.tree import SPLIT, GrowingTree
+from kigi.kernels.histogram.tree import SPLIT, GrowingTree, soft_threshold
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
 from kigi.kernels.runtime.lanes import WIDTH, any_lane, broadcast, load, store, to_float, where
@@ -91,14 +91,15 @@ def _terms(tree: GrowingTree, node: int) -> tuple[Any, ...]:
     own, mask = tree.nodes[node], (1 << tree.units.count_shift) - 1
     return (
         mask, to_float(own.gradient), to_float(own.mass & mask), tree.status.l2,
-        tree.status.min_hessian, tree.rules.constrained, own.low, own.high,
+        tree.status.min_hessian, tree.rules.constrained | (tree.status.l1 > 0), own.low, own.high,
+        tree.status.l1,
     )  # fmt: skip
 
 
 @inlined
 def _merit(gradient: Any, mass: Any, sign: Any, terms: tuple[Any, ...]) -> Any:
     """Both children's merits together, from the left one's sums; -inf if the cut is not allowed."""
-    mask, all_gradient, all_hessian, l2, min_hessian, constrained, low, high = terms
+    mask, all_gradient, all_hessian, l2, min_hessian, constrained, low, high, l1 = terms
     left, left_hessian = to_float(gradient), to_float(mass & mask)
     right, right_hessian = all_gradient - left, all_hessian - left_hessian
     is_allowed = (left_hessian >= min_hessian) & (right_hessian >= min_hessian)
@@ -106,6 +107,7 @@ def _merit(gradient: Any, mass: Any, sign: Any, terms: tuple[Any, ...]) -> Any:
     if not constrained:
         both = left * left * right_hessian + right * right * left_hessian
         return where(is_allowed, both / (left_hessian * right_hessian), -np.inf)
+    left, right = soft_threshold(left, l1), soft_threshold(right, l1)
     first, second = (0.0 - left) / left_hessian, (0.0 - right) / right_hessian
     first = where(first < low, low, where(first > high, high, first))
     second = where(second < low, low, where(second > high, high, second))
@@ -279,7 +281,8 @@ def best_feature(search: Search, tree: GrowingTree, side: int, node: int) -> tup
             top = merits[feature]
     noise = 1.0 + (own.value * own.value if tree.units.hessian_bits else 0.0)
     gain, hessian = top - own.merit, max(own.mass & ((1 << tree.units.count_shift) - 1), 1)
-    if not gain > 4.0 * noise * own.rows / hessian + search.least_gain * abs(own.merit):
+    rounding = 4.0 * noise * own.rows / hessian + search.least_gain * abs(own.merit)
+    if not gain > max(rounding, tree.status.min_gain):
         return int64(NONE), 0.0
     best, enough = int64(NONE), top - _TIE * gain
     for feature in range(len(column_of)):

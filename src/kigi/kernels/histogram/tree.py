@@ -9,14 +9,17 @@ from kigi.kernels.histogram.bins import BinMapper
 from kigi.kernels.histogram.layout import BINS, MISSING_BIN, NONE, new_record, record_type
 from kigi.kernels.runtime.hashing import mix
 from kigi.kernels.runtime.jit import inlined, int64, subkernel
+from kigi.kernels.runtime.lanes import where
 
 RULES = record_type(
     "max_leaves max_depth min_rows random_cuts constrained seed",
-    "l2 l2_per_dispersion min_hessian max_step rate subsample column_share",
+    "l1 l2 l2_per_dispersion min_gain min_hessian max_step rate subsample column_share",
 )
 # The keys seed this tree's random draws and its round's. `parent` is being split, and its child
 # `counted` is the one whose rows are summed. The real numbers are in this tree's whole units.
-_STATUS = record_type("key round_key n_nodes n_waiting parent counted", "l2 min_hessian dispersion")
+_STATUS = record_type(
+    "key round_key n_nodes n_waiting parent counted", "l1 l2 min_gain min_hessian dispersion"
+)
 # `slot` is where its histogram is. `value`, its bounds and `merit` are in whole units until the
 # tree is grown.
 _NODE = record_type("gradient mass rows weight depth slot left tag", "value low high merit")
@@ -50,6 +53,12 @@ def draw_keys(tree: GrowingTree, number: int, output: int) -> None:
     tree.status.round_key = mix(mix(tree.rules.seed, number - output), 0)
 
 
+@inlined
+def soft_threshold(gradient: Any, l1: float) -> Any:
+    """The L1 penalty moves a gradient toward 0, and no further."""
+    return gradient - where(gradient > l1, l1, where(gradient < 0.0 - l1, 0.0 - l1, gradient))
+
+
 @subkernel
 def _add_node(tree: GrowingTree, parent: int, gradient: int, mass: int) -> None:
     status, shift, above = tree.status, tree.units.count_shift, tree.nodes[parent]
@@ -62,14 +71,18 @@ def _add_node(tree: GrowingTree, parent: int, gradient: int, mass: int) -> None:
     else:
         node.depth, node.low, node.high = above.depth + 1, above.low, above.high
     hessian = max(mass & ((1 << shift) - 1), status.min_hessian) + status.l2
-    node.value = min(max(-gradient / hessian, node.low), node.high)
-    node.merit = -node.value * (2.0 * gradient + hessian * node.value)
+    pull = soft_threshold(np.float64(gradient), status.l1)
+    node.value = min(max(-pull / hessian, node.low), node.high)
+    node.merit = -node.value * (2.0 * pull + hessian * node.value)
 
 
 @inlined
 def plant_root(tree: GrowingTree, gradient: int, mass: int, weight: int) -> None:
     status, scale = tree.status, tree.units.hessian_scale
     status.l2, status.min_hessian = tree.rules.l2 * scale, max(1.0, tree.rules.min_hessian * scale)
+    status.l1 = tree.rules.l1 * tree.units.gradient_scale
+    per_gain = tree.units.gradient_scale / scale
+    status.min_gain = tree.rules.min_gain * tree.units.gradient_scale * per_gain
     if tree.rules.l2_per_dispersion:
         unit = scale / tree.units.gradient_scale
         status.l2 += tree.rules.l2_per_dispersion * status.dispersion * unit * unit

@@ -76,13 +76,18 @@ class Booster:
             grower.update_scores()
 
     def run(
-        self, on_round: Callable[[int], None], stopping: EarlyStopping, is_recorded: bool = False
+        self, on_round: Callable[[int], Any], stopping: EarlyStopping, is_recorded: bool = False
     ) -> Boosted:
-        """Boost until the rounds are used up or the held-out loss has stopped falling."""
+        """Boost until the rounds are used up or the held-out loss has stopped falling.
+
+        `on_round` hears how many are done, and ends the run by returning true.
+        """
         losses: list[float] = []
         rounds, patience = self.settings.rounds, self.settings.patience
         patience = patience if self.held_out.count else None
-        done, best, best_raw = 0, 0, self.raw[:, :0]
+        # A model that is continued is the first to beat, as round -1.
+        is_continued = self.settings.earlier_rounds > 0
+        done, best, best_raw = 0, -int(is_continued), self.raw[:, self.held_out.rows].copy()
         starting_loss = self._training_loss() if is_recorded else None
         with self.grower.helped():
             # The rounds before `end` will be run, whatever their losses turn out to be.
@@ -90,21 +95,35 @@ class Booster:
                 scores = self._boost_some_rounds(done, end, is_recorded)
                 losses += self._held_out_losses(scores)
                 for raw in scores:
-                    is_judged = done and patience is not None
-                    if not is_judged or losses[done] < stopping.loss_to_beat(losses, best):
+                    is_better = losses and stopping.is_better(raw, losses, done, best)
+                    if is_better or patience is None or not (done or is_continued):
                         best, best_raw = done, raw
                     done += 1
-                    on_round(done)
+                    if on_round(done):
+                        rounds = done
+                        break
         kept = stopping.rounds_to_keep(best, done)
         for record, loss in zip(self.records, losses, strict=False):
             record.held_out_loss = loss
         grower, n_outputs, rate = self.grower, self.loss.n_outputs, self.settings.learning_rate
         finish = partial(finished_trees, grower.grown, self.data.mapper, grower.weight_unit)
         return Boosted(
-            self.base, self.loss, kept, np.array(losses), best_raw.copy(),
+            self.base, self.loss, kept, np.array(losses[:done]), best_raw.copy(),
             lambda share: finish(kept, n_outputs, rate * share),
             starting_loss, self.records[:kept], grower.logs,
         )  # fmt: skip
+
+    def tree_reader(self) -> Callable[[], Forest]:
+        """A function that gives the trees that have been grown since it was last called."""
+        grown, mapper, unit, read = self.grower.grown, self.data.mapper, self.grower.weight_unit, 0
+        shape = self.settings.rounds, self.loss.n_outputs, self.settings.learning_rate
+
+        def new_trees() -> Forest:
+            nonlocal read
+            parts, read = grown[read:], len(grown)
+            return finished_trees(parts, mapper, unit, *shape)
+
+        return new_trees
 
     def _boost_some_rounds(self, first: int, end: int, is_recorded: bool) -> Array:
         """Returns rounds × outputs × held-out rows: their scores after each."""
@@ -137,7 +156,8 @@ class Booster:
         self.records.append(RoundRecord(list(trees), residuals, self._training_loss()))
 
     def _trees_of(self, first_round: int, end: int) -> range:
-        return range(first_round * self.loss.n_outputs, end * self.loss.n_outputs)
+        earlier, each = self.settings.earlier_rounds, self.loss.n_outputs
+        return range((earlier + first_round) * each, (earlier + end) * each)
 
     def _held_out_losses(self, scores: Array) -> list[float]:
         if not self.held_out.count:
@@ -170,6 +190,8 @@ class Booster:
             min_rows=min(settings.min_samples_leaf, n_rows),
             random_cuts=settings.random_cuts,
             seed=settings.seed,
+            l1=settings.l1_regularization * self.loss.gradient_scale,
+            min_gain=settings.min_split_gain * self.loss.gradient_scale**2,
             l2=settings.l2_regularization,
             l2_per_dispersion=settings.l2_per_dispersion,
             min_hessian=self.loss.min_hessian(self.constant) * min(1.0, weight),

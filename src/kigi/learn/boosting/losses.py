@@ -41,6 +41,7 @@ class Loss:
         raise NotImplementedError
 
     value_scale = 1.0  # `value` is this many times the function that `gradient` is the slope of.
+    gradient_scale = 1.0  # `gradient` is this many times LightGBM's, whose penalties kigi takes.
     max_step = math.inf  # Newton's step overshoots where the loss is flat.
     leaf_quantile: float | None = None  # If set, a leaf is this quantile of its residuals,
     delta = 0.0  # moved on by their mean distance from it, each cut off at this.
@@ -101,7 +102,7 @@ class Quantile(UnitHessianLoss):
 
 
 class AbsoluteError(Quantile):
-    name, value_scale = "absolute_error", 2.0
+    name, value_scale, gradient_scale = "absolute_error", 2.0, 0.5
 
     def value(self, raw: Array, target: Array) -> Array:
         return np.abs(target - raw[0])

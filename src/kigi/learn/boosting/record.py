@@ -32,6 +32,8 @@ def _reason(log: TreeLog, tree: Tree, entry: NodeRecord) -> Stop:
         return "min_samples_leaf"
     if tree.n_leaves >= log.rules["max_leaves"]:
         return "max_leaf_nodes"
+    if log.rules["min_gain"] and entry.candidates and entry.candidates[0].gain > 0:
+        return "min_split_gain"
     return "no_gain" if entry.candidates else "no_split"
 
 

@@ -11,6 +11,7 @@ MAX_LEAVES = 131_072  # Room for all of them is set aside before a tree grows.
 class BoostSettings:
     rounds: int = 100
     patience: int | None = None  # Stop after this many rounds without a better held-out loss.
+    earlier_rounds: int = 0  # Those of a model that is continued. Random draws go on from there.
     max_bins: int = 255
     learning_rate: float = 0.1
     max_leaf_nodes: int = 31
@@ -19,6 +20,8 @@ class BoostSettings:
     column_share: float = 1.0  # Of the columns that vary, drawn afresh at each node.
     random_cuts: bool = False  # Try one threshold a column, drawn at random, instead of all.
     subsample: float = 1.0
+    l1_regularization: float = 0.0
+    min_split_gain: float = 0.0
     l2_regularization: float = 0.0
     l2_per_dispersion: float = 0.0  # Adds this × each tree's squared gradients ÷ its hessians.
     monotone: Array | None = None  # For each column: 1, -1 or 0.

@@ -1,5 +1,6 @@
 """When a booster has had rounds enough."""
 
+from kigi.arrays import Array
 from kigi.learn.boosting.losses import LogLoss, Loss
 from kigi.learn.boosting.targets import LossTargets
 
@@ -10,6 +11,10 @@ _HANDFUL, _RARE, _CHANCE_PER_ROW = 7, 0.02, 0.35
 
 class EarlyStopping:
     """Keep the rounds up to the one with the lowest held-out loss."""
+
+    def is_better(self, raw: Array, losses: list[float], done: int, best: int) -> bool:
+        """Whether round `done`, which left the held-out rows these scores, beats round `best`."""
+        return losses[done] < self.loss_to_beat(losses, best)
 
     def loss_to_beat(self, losses: list[float], best: int) -> float:
         return losses[best] - _TOLERANCE * losses[0]

@@ -18,7 +18,7 @@ from kigi.learn.features.pairs import with_pairs
 from kigi.learn.linear.start import blended
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
-from kigi.model.model import Curve, LinearTerm, Model
+from kigi.model.model import LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
 from kigi.model.serving.predict import raw_scores
 from kigi.table.schema import Schema
@@ -26,8 +26,8 @@ from kigi.table.schema import Schema
 _ROWS_FOR_BLANKS = 1000
 
 
-def averaged(fitted: list[FittedMember], inputs: Inputs) -> Model:
-    data, loss, share, curve = inputs.data, inputs.loss, 1 / len(fitted), None
+def averaged(fitted: list[FittedMember], inputs: Inputs, threads: int) -> Model:
+    data, loss, share = inputs.data, inputs.loss, 1 / len(fitted)
     width, forests, terms = len(data.table.schema), [], []
     # The first member's pairs keep the numbers that they have in its logs for the trace.
     position = {pair: width + number for number, pair in enumerate(fitted[0].pairs)}
@@ -50,9 +50,7 @@ def averaged(fitted: list[FittedMember], inputs: Inputs) -> Model:
             terms.append((share, replace(term, features=renumbered(term.features, inputs.sums))))
     trees = Forest.joined(forests)
     bases = np.array([own.boosted.base if own.start is None else own.start.base for own in fitted])
-    if len(losses := fitted[0].held_out_losses):
-        rounds = np.arange(1, len(losses) + 1)
-        curve = Curve("learning", loss.name, rounds, losses, fitted[0].boosted.rounds - 1)
+    curve = fitted[0].monitor.curve(fitted[0].boosted.rounds, threads)
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
     return Model(
         _schema_with(list(position), data), base, trees, loss.link, "loss", data.classes,
@@ -136,6 +134,7 @@ def record_members(
     """Number the rounds and trees as the model does. The first member's growth is spelled out."""
     first = fitted[0].boosted
     recorder.loss_name, recorder.starting_loss = loss.name, first.starting_loss
+    recorder.l1 = fitted[0].member.settings.l1_regularization * loss.gradient_scale
     for number, (log, tree) in enumerate(zip(first.logs, model.trees, strict=False)):
         position, output = divmod(number, model.n_outputs)
         if position < first.rounds and output == 0:  # The trace tells a round's first tree.

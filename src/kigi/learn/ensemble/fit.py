@@ -1,6 +1,6 @@
 """From a training set to a boosted model: one booster, or the average of several."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.learn.boosting.losses import Loss
+from kigi.learn.boosting.scoring import Monitoring
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.ensemble.average import (
@@ -44,6 +45,7 @@ class Validation:
 
     given: TrainingSet | None = None
     cv: Any = None
+    monitoring: Monitoring = field(default_factory=Monitoring)
 
 
 def fit_boosted(
@@ -72,18 +74,19 @@ def fit_and_validate(
     if given is None and validation.cv is not None:
         folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed)
         if not folds:
-            folds, plan = [everything], unjudged_plan(settings, automatic)
+            folds = [everything]
+            plan = unjudged_plan(settings, automatic) if automatic.is_ensemble else plan
     ignored = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
     if ignored is not None and plan.finds_irrelevant and is_searched:
         find = partial(irrelevant_columns, loss=loss, seed=settings.seed)
         ignored |= data.on_sample(find, SAMPLE_ROWS)
     inputs = Inputs(data, given, loss, plan, settings, automatic, ignored, threads)
-    members = Members(inputs, threads, recorder is not None)
+    members = Members(inputs, threads, recorder is not None, validation.monitoring)
     fitted = judged = members.follow(plan, folds)
     if is_in_time_order:  # The latest rows matter most, and nobody has trained on them yet.
         fitted = members.again(fitted, everything)
     members.finish()
-    model, scores = averaged(fitted, inputs), None
+    model, scores = averaged(fitted, inputs, threads), None
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
         model = replace(model, base=model.base + shift)

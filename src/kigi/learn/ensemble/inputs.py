@@ -15,6 +15,7 @@ from kigi.learn.features.pairs import correlated_sums, useful_pairs, with_pairs
 from kigi.learn.linear.curves import CurvedStarts
 from kigi.learn.linear.start import LinearStarts
 from kigi.learn.training import TrainingSet
+from kigi.model.model import Model
 
 # The values in a column that is paired. Trees need no help with fewer.
 _FEWEST_VALUES, _FEWEST_FOR_CURVES = 4, 8
@@ -29,8 +30,9 @@ class Inputs:
     def __init__(
         self, data: TrainingSet, given: TrainingSet | None, loss: Loss, plan: Plan,
         settings: BoostSettings, automatic: AutomaticParameters, ignored: Array | None,
-        threads: int,
+        threads: int, earlier: Model | None = None,
     ) -> None:  # fmt: skip
+        self.earlier = earlier  # A model that is continued.
         self.data, self.given, self.loss, self._ignored = data, given, loss, ignored
         self._bin = partial(_binned, plan.smallest_leaf, ignored)
         self._max_bins = settings.max_bins

@@ -15,8 +15,10 @@ from kigi.features import Pair
 from kigi.kernels.runtime.threads import run
 from kigi.learn.boosting.booster import Boosted, Booster
 from kigi.learn.boosting.losses import Loss
+from kigi.learn.boosting.scoring import Monitoring
 from kigi.learn.boosting.stopping import EarlyStopping
 from kigi.learn.ensemble.inputs import Inputs
+from kigi.learn.ensemble.monitor import Monitor
 from kigi.learn.ensemble.plan import Member, Plan
 from kigi.learn.ensemble.selection import members_of_each
 from kigi.learn.ensemble.stopping import MemberStopping
@@ -45,6 +47,7 @@ class FittedMember:
     held_out_losses: Array  # Those that chose its rounds.
     pairs: list[Pair]  # Its trees number them after the table's own columns.
     starts: LinearStarts | None  # Those that gave it its start.
+    monitor: Monitor  # That of the run that chose its rounds.
 
     @property
     def is_straight(self) -> bool:
@@ -52,7 +55,10 @@ class FittedMember:
 
 
 class Members:
-    def __init__(self, inputs: Inputs, threads: int, is_recorded: bool) -> None:
+    def __init__(
+        self, inputs: Inputs, threads: int, is_recorded: bool, monitoring: Monitoring
+    ) -> None:
+        self.monitoring, self._is_stopped = monitoring, False
         self.inputs, self.data, self.loss = inputs, inputs.data, inputs.loss
         self.threads, self.is_recorded = threads, is_recorded
         self._report, self._has_failed = progress_listener.get(), threading.Event()
@@ -66,7 +72,10 @@ class Members:
     def follow(self, plan: Plan, folds: list[Fold]) -> list[FittedMember]:
         """Train the pilot models, and then the rest in the light of what they found."""
         self._expected = plan.size * _expected_rounds(plan.members[0])
-        pilots = self._train_all([(family[0], folds[0]) for family in plan.families])
+        jobs, pilots = [(family[0], folds[0]) for family in plan.families], []
+        if self.monitoring.callbacks:  # They follow the first booster, on the caller's own thread.
+            pilots.append(self._train(*jobs.pop(0), None, self.threads, calls_back=True))
+        pilots += self._train_all([] if self._is_stopped else jobs)
         if len(pilots) == 1:
             return pilots
         counts = self._counts(pilots, list(plan.usual))
@@ -125,7 +134,7 @@ class Members:
             self._expected += settings.rounds
         refitted = self._train_all(jobs, fitted)
         return [
-            replace(new, held_out_losses=old.held_out_losses)
+            replace(new, held_out_losses=old.held_out_losses, monitor=old.monitor)
             for old, new in zip(fitted, refitted, strict=True)
         ]
 
@@ -156,7 +165,12 @@ class Members:
             raise
 
     def _train(
-        self, member: Member, fold: Fold, like: FittedMember | None, threads: int
+        self,
+        member: Member,
+        fold: Fold,
+        like: FittedMember | None,
+        threads: int,
+        calls_back: bool = False,
     ) -> FittedMember:
         settings = member.settings
         if member.scales_l2 and self.loss.link == "exp":
@@ -173,18 +187,24 @@ class Members:
             settings = replace(settings, monotone=np.pad(settings.monotone, (0, len(pairs))))
         expected = _expected_rounds(member)
 
-        def on_round(done: int) -> None:
+        def on_round(done: int) -> bool:
             if self._has_failed.is_set():
                 raise _AbandonedError
             self._done += 1
             self._expected += expected < done  # Early stopping may come at any time.
             self._report(self._done, max(self._done, self._expected))
+            if must_stop := calls_back and monitor.call_back(done):
+                self._is_stopped = True
+            return must_stop
 
         binned = self.inputs.binned_with(pairs, settings.max_bins, threads)
         booster = Booster(binned, *fold, copy(self.loss), settings, threads, offsets)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
-        boosted = booster.run(on_round, stopping, self.is_recorded)
-        return FittedMember(member, fold, start, boosted, boosted.held_out_losses, pairs, starts)
+        monitor = Monitor(booster, stopping, self.inputs, self.monitoring, start, pairs)
+        boosted = booster.run(on_round, monitor, self.is_recorded)
+        return FittedMember(
+            member, fold, start, boosted, boosted.held_out_losses, pairs, starts, monitor
+        )
 
     def _start(
         self, member: Member, fold: Fold, like: FittedMember | None

@@ -9,6 +9,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.learn.boosting.losses import Loss, Poisson, SquaredError
+from kigi.learn.boosting.scoring import Monitoring, Scorer
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.distributed.communicator import SAMPLE_ROWS
 from kigi.learn.ensemble.fit import Validation, fit_and_validate
@@ -22,7 +23,7 @@ from kigi.learn.log_target.cross_validation import enough_folds, logarithms, out
 from kigi.learn.progress import without_progress
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
-from kigi.model.model import Model
+from kigi.model.model import Link, Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import raw_scores
 
@@ -37,11 +38,15 @@ def fit_transformed(
     if isinstance(validation.cv, Iterator):  # The pilot models read the folds too.
         validation = replace(validation, cv=list(validation.cv))
     if transform is not None and loss.link == "identity":
-        lowest = min(rows.comm.min(rows.target) for rows in (data, validation.given) if rows)
+        lowest = min(
+            rows.comm.min(rows.target)
+            for rows in (data, validation.given, *validation.monitoring.watched)
+            if rows
+        )
         has_logarithm = lowest > 0 or (lowest == 0 and isinstance(loss, SquaredError))
         if transform == "log" and not has_logarithm:
             raise InputError("boost.no_logarithm", column=data.target_name or "y", value=lowest)
-        if transform == "auto" and has_logarithm and _is_left_to_choose(loss, automatic):
+        if transform == "auto" and has_logarithm and _is_left_to_choose(loss, settings, automatic):
             with without_progress():
                 is_better = prefers_logarithm(data, settings, validation.cv, threads)
             transform = "log" if is_better else None
@@ -53,8 +58,10 @@ def fit_transformed(
     return with_spread(model, data, validation.given, scores, settings.seed)
 
 
-def _is_left_to_choose(loss: Loss, automatic: AutomaticParameters) -> bool:
+def _is_left_to_choose(loss: Loss, settings: BoostSettings, automatic: AutomaticParameters) -> bool:
     """Whoever asks for lines that go on beyond the training range does not want them to curve."""
+    if settings.l1_regularization or settings.min_split_gain:  # They are in the target's units.
+        return False
     return automatic.is_ensemble and isinstance(loss, SquaredError) and automatic.linear is not True
 
 
@@ -63,10 +70,12 @@ def _fit_logarithm(
     recorder: Recorder | None, automatic: AutomaticParameters,
 ) -> Model:  # fmt: skip
     given, cv = validation.given, validation.cv
-    logged = replace(validation, given=given and logarithms(given))
+    monitoring = _of_logarithms(validation.monitoring)
+    logged = replace(validation, given=given and logarithms(given), monitoring=monitoring)
     model, scores = fit_and_validate(
         logarithms(data), loss, settings, logged, threads, recorder, automatic
     )
+    settings = replace(settings, l1_regularization=0.0, min_split_gain=0.0)  # For the side fits.
     correction = Model(data.table.schema, np.zeros(1), Forest.of([]))
     if isinstance(loss, SquaredError):  # A median or a quantile comes through exp() as it is.
         with without_progress():
@@ -91,6 +100,18 @@ def _fit_logarithm(
         curve=model.curve and replace(model.curve, metric=f"{model.curve.metric}_of_log"),
     )  # fmt: skip
     return with_spread(model, data, given, scores, settings.seed)
+
+
+def _of_logarithms(monitoring: Monitoring) -> Monitoring:
+    """A scorer still sees targets and predictions in their own units."""
+    logged = replace(monitoring, watched=[logarithms(rows) for rows in monitoring.watched])
+    if (scoring := monitoring.scoring) is None:
+        return logged
+
+    def of(rows: TrainingSet, link: Link, position: int | None) -> Scorer:
+        return scoring.of(replace(rows, target=np.exp(rows.target)), "exp", position)
+
+    return replace(logged, scoring=replace(scoring, of=of))
 
 
 def _correction_by_refits(
