@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kigi.errors import OutlierWarning as OutlierWarning
     from kigi.estimators.boosting import GradientBoostingClassifier as GradientBoostingClassifier
     from kigi.estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
+    from kigi.estimators.boosting.ranker import GradientBoostingRanker as GradientBoostingRanker
     from kigi.estimators.c45 import C45Classifier as C45Classifier
     from kigi.estimators.converted import ConvertedClassifier as ConvertedClassifier
     from kigi.estimators.converted import ConvertedIsolationForest as ConvertedIsolationForest
@@ -45,6 +46,7 @@ _HOMES = {
     "DecisionTreeRegressor": "estimators.tree",
     "Forecaster": "estimators.forecaster",
     "GradientBoostingClassifier": "estimators.boosting",
+    "GradientBoostingRanker": "estimators.boosting.ranker",
     "GradientBoostingRegressor": "estimators.boosting",
     "IsolationForest": "estimators.isolation",
     "OutlierWarning": "errors",

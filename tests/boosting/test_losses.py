@@ -21,6 +21,9 @@ BUILT_IN = {
     "quantile": (lambda: losses.Quantile(0.8), lambda y: y),
     "huber": (losses.Huber, lambda y: y),
     "poisson": (losses.Poisson, np.abs),
+    "tweedie": (lambda: losses.Tweedie(1.3), lambda y: y.clip(0)),
+    "gamma": (losses.Gamma, np.abs),
+    "power of 3": (lambda: losses.Tweedie(3), lambda y: np.exp(y / 3)),
     "binary": (losses.BinaryLogLoss, lambda y: (y > 0).astype(np.int32)),
     "softmax": (lambda: losses.LogLoss(3), lambda y: np.digitize(y, [-1, 1]).astype(np.int32)),
 }

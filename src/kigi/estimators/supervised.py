@@ -119,13 +119,19 @@ class SupervisedEstimator(LearningEstimator):
         )
 
     def _screen(self, data: TrainingSet) -> Screened:
-        return screen(data) if self.screen_outliers else Screened(data, [], [])
+        return self._screen_targets(data) if self.screen_outliers else Screened(data, [], [])
+
+    def _screen_targets(self, data: TrainingSet) -> Screened:
+        return screen(data)
 
     def _outlier_messages(self) -> list[str]:
         return outlier_messages(self.outlier_rows_, self.heavy_rows_)
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         raise NotImplementedError
+
+    def _groups(self, groups: Any, n_rows: int) -> Array | None:
+        return None if groups is None else encode_groups(groups, n_rows)
 
     def _target_names(self, y: Any, comm: Communicator) -> tuple[str, ...]:
         """Empty, unless `y` is rows × targets."""
@@ -152,7 +158,7 @@ class SupervisedEstimator(LearningEstimator):
             )
             given = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
             target, weights, classes = (y, given, None) if names else self._targets(y, given, comm)
-        group_codes = None if groups is None else encode_groups(groups, table.n_rows)
+        group_codes = self._groups(groups, table.n_rows)
         data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), comm=comm)
         data = without_weightless_rows(replace(data, target_names=names))
         return without_false_orders(data, self._feature_settings(data))

@@ -32,12 +32,15 @@ class Screened(NamedTuple):
     heavy_rows: list[int]  # Their weights were lowered.
 
 
-def screen(data: TrainingSet) -> Screened:
-    """The same for any sharing of the rows among workers."""
+def screen(
+    data: TrainingSet, judged: Array | None = None, has_heavy_tail: bool = False
+) -> Screened:
+    """The same for any sharing of the rows among workers. `judged` stands in for the target."""
     data, _, heavy_rows = screen_weights(data)
     is_outlier, is_extreme = np.zeros((2, data.n_rows), bool)
-    for one in data.by_target() if data.classes is None else ():
-        for median, is_far in _far_rows(one):
+    rows = data if judged is None else replace(data, target=judged)
+    for one in rows.by_target() if data.classes is None else ():
+        for median, is_far in _far_rows(one, has_heavy_tail):
             is_far = is_far & ~is_outlier
             if data.count(is_far):
                 outliers, extremes = _judged(one, median, is_far, is_outlier)
@@ -81,7 +84,7 @@ def _lifts_a_class(data: TrainingSet, is_heavy: Array) -> bool:
     return bool(((data.class_counts(is_heavy) > 0) & (data.class_counts(~is_heavy) == 0)).any())
 
 
-def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
+def _far_rows(data: TrainingSet, has_heavy_tail: bool) -> Iterator[tuple[float, Array]]:
     """The target's median, with a mask of the rows beyond each gap."""
     comm, target = data.comm, data.target
     sample = comm.sample(data.n_rows, _SAMPLE_ROWS)
@@ -89,7 +92,7 @@ def _far_rows(data: TrainingSet) -> Iterator[tuple[float, Array]]:
     # Rows at the median, such as those without a claim, say nothing about the tail.
     ends, n_rows = _ends(target, comm), data.count(target != median)
     # Where those are most rows, the large values are what the table is about.
-    least_gap = _GAP if 2 * n_rows > data.total_rows else _WIDE_GAP
+    least_gap = _GAP if 2 * n_rows > data.total_rows and not has_heavy_tail else _WIDE_GAP
     seen: list[list[float]] = []
     # One side alone shows a -9999 below prices that have a long tail above.
     for side in (np.abs, np.positive, np.negative):

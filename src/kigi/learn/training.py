@@ -33,6 +33,7 @@ class TrainingSet:
     # If screening found any: the few rows whose targets dwarf the rest, but that a column explains.
     is_extreme: Array | None = None
     target_names: tuple[str, ...] = ()  # If there are several targets. `target_name` is then None.
+    offsets: Array | None = None  # Rows × outputs, which boosting adds to the raw scores.
 
     @property
     def total_rows(self) -> int:
@@ -68,12 +69,13 @@ class TrainingSet:
     def on_rows(self, function: Callable[..., Any], rows: Array | slice, *more: Any) -> Any:
         """`function` of all workers' `rows` as one local set, and of those rows of `more`."""
 
-        def call(values: Any, target: Array, weights: Array | None, *more: Any) -> Any:
+        def call(values: Any, target: Array, weights: Any, offsets: Any, *more: Any) -> Any:
             table, names = Table(self.table.schema, values), self.target_names
             some = TrainingSet(table, target, weights, self.classes, target_names=names)
-            return function(some, *more)
+            return function(replace(some, offsets=offsets), *more)
 
-        return self.comm.on_rows(call, rows, self.table.values, self.target, self.weights, *more)
+        own = self.table.values, self.target, self.weights, self.offsets
+        return self.comm.on_rows(call, rows, *own, *more)
 
     def on_sample(self, function: Callable[..., Any], most: int, *more: Any) -> Any:
         return self.on_rows(function, self.comm.sample(self.n_rows, most), *more)
@@ -123,6 +125,7 @@ class TrainingSet:
             target=self.target[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
             kept=None,
             is_extreme=None if self.is_extreme is None else self.is_extreme[rows],
         )

@@ -31,6 +31,9 @@ def check_model(model: Model) -> None:
     n_classes = 0 if model.classes is None else len(model.classes)
     if (threshold := model.threshold) is not None:
         require(n_classes == 2 and _is_finite(threshold) and 0 < threshold <= 1, "bad threshold")
+    if (places := model.ndcg_at) is not None:
+        is_score = (model.task, model.link, model.n_outputs) == ("regression", "identity", 1)
+        require(is_score and type(places) is int and places > 0, "bad ranker")
     if model.summary is not None:
         require(model.summary.is_sound(model.schema.inputs, n_classes), "bad summary")
     if model.curve is not None:

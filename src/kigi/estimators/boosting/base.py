@@ -101,6 +101,10 @@ class Boosting(BoostingParameters, Stages):
             cv=None if is_plain else self.cv,
         )
 
+    def _file_parameters(self) -> dict[str, Any]:
+        given = super()._file_parameters()
+        return {**given, "loss": "custom"} if callable(given.get("loss")) else given
+
     def _outlier_messages(self) -> list[str]:
         held_out = outlier_messages(self.eval_outlier_rows_, self.eval_heavy_rows_)
         named = [say("model.in_eval_set", message=message) for message in held_out]

@@ -8,12 +8,14 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.boosting.settings import CUSTOM_LOSS
 from kigi.estimators.parameters import (
     one_of,
 )
 from kigi.estimators.supervised import (
     Classifier,
 )
+from kigi.learn.boosting.custom import CustomClassLoss, LossFunction
 from kigi.learn.boosting.losses import (
     Loss,
     class_loss,
@@ -42,10 +44,11 @@ class GradientBoostingClassifier(Classifier, Boosting):
         min_split_gain: What a split must gain, on LightGBM's scale.
         max_bins: The most bins for a column of numbers, besides the one for missing values.
         monotonic_cst: 1, -1 or 0 for each column, as a list or as a dict by name.
-        loss: "log_loss".
         n_iter_no_change: Rounds without a better held-out score before stopping; None never stops.
         scoring: What decides when to stop: "loss", a scikit-learn scorer's name, a function
             `(estimator, X, y)` for which higher is better, or None for `score`.
+        loss: "log_loss", or a function `(y, raw) -> (gradient, hessian)`, in which `y` holds
+            positions in `classes_`, and `raw` log-odds, or rows × classes of scores.
         linear_start: Start from a linear fit of the numeric columns. True follows its lines beyond
             the training range, "clipped" does not, and "auto" is "clipped" for those boosters of
             `n_estimators="auto"` that it helps.
@@ -74,7 +77,7 @@ class GradientBoostingClassifier(Classifier, Boosting):
         eval_heavy_rows_: Like `heavy_rows_`, in `eval_set`.
     """
 
-    loss: Annotated[str, one_of("log_loss")] = "log_loss"
+    loss: Annotated[str | LossFunction, one_of("log_loss") | CUSTOM_LOSS] = "log_loss"
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes one score each."""
@@ -90,7 +93,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         assert data.classes is not None
-        return class_loss(len(data.classes))
+        usual = class_loss(len(data.classes))
+        return usual if self.loss == usual.name else CustomClassLoss(self.loss, usual)
 
     def _held_out_targets(
         self, y: Any, weights: Array | None, data: TrainingSet

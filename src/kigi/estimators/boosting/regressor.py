@@ -3,23 +3,29 @@
 from typing import Annotated, Any
 
 from kigi.arrays import Array
+from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.boosting.settings import CUSTOM_LOSS
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
     NONE,
     check,
     number,
     one_of,
+    whole,
 )
 from kigi.estimators.supervised import (
     Regressor,
 )
+from kigi.learn.boosting.custom import CustomLoss, LossFunction
 from kigi.learn.boosting.losses import (
     REGRESSION_LOSSES,
     Loss,
-    check_counts,
+    Tweedie,
     regression_loss,
 )
+from kigi.learn.offsets import screened_target
+from kigi.learn.screening import Screened, screen
 from kigi.learn.training import TrainingSet
 from kigi.model.serving.intervals import intervals
 
@@ -28,7 +34,10 @@ class GradientBoostingRegressor(Regressor, Boosting):
     """Boosted trees for regression, grown leaf by leaf on binned columns.
 
     Args:
-        loss: "squared_error", "absolute_error", "huber", "quantile" or "poisson".
+        loss: "squared_error", "absolute_error", "huber", "quantile", "poisson", "tweedie",
+            "gamma", or a function `(y, raw) -> (gradient, hessian)`.
+        power: Of "tweedie": 1 is Poisson, 2 is gamma, and those between suit amounts with many
+            zeros. None is 1.5.
         quantile: The quantile to predict (0.5 if None), or for "huber" the share of the errors
             that count as squared (0.9 if None).
         target_transform: "log" learns the logarithm of the target, and None the target itself.
@@ -38,7 +47,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
     The other parameters are those of `GradientBoostingClassifier`.
     """
 
-    loss: Annotated[str, one_of(*REGRESSION_LOSSES)] = "squared_error"
+    loss: Annotated[str | LossFunction, one_of(*REGRESSION_LOSSES) | CUSTOM_LOSS] = "squared_error"
+    power: Annotated[float | None, number(1, 3, "[]") | whole(0, 3) | NONE] = None
     quantile: Annotated[float | None, number(0, 1, "()") | NONE] = None
     target_transform: Annotated[str | None, one_of("auto", "log", None)] = "auto"
 
@@ -57,7 +67,17 @@ class GradientBoostingRegressor(Regressor, Boosting):
         return intervals(self._model, X, coverage, self._threads, type(self).__name__)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
-        if self.loss == "poisson":
-            for rows in filter(None, (data, given)):
-                check_counts(rows.target, data.target_name or "y")
-        return regression_loss(self.loss, self.quantile)
+        if isinstance(self.loss, str) and self.loss != "custom":
+            loss = regression_loss(self.loss, self.quantile, self.power)
+        elif self.power is None:
+            loss = CustomLoss(self.loss)
+        else:
+            raise InputError("losses.power_alone")
+        for rows in filter(None, (data, given)):
+            loss.check(rows.target, data.target_name or "y")
+        return loss
+
+    def _screen_targets(self, data: TrainingSet) -> Screened:
+        loss = self._loss(data, None)
+        has_heavy_tail = isinstance(loss, Tweedie) and loss.power > 1
+        return screen(data, screened_target(data, loss), has_heavy_tail)

@@ -33,6 +33,8 @@ _DIRECTIONS = Allowed(
     named("list_or_dict"), lambda v: isinstance(v, Iterable) and not isinstance(v, str)
 )
 _SCORING = Allowed(named("scoring"), lambda v: isinstance(v, str) or callable(v))
+# A model file holds no code, so a custom loss comes back from one as "custom".
+CUSTOM_LOSS = Allowed(named("loss_function"), lambda v: callable(v) or one_of("custom").accepts(v))
 _MOST_AUTO_ROUNDS = 2000
 _LEFT_TO_THE_PLAN = {  # Parameters that may be "auto", and the settings that they stand for.
     "learning_rate": "learning_rate",

@@ -13,7 +13,7 @@ from kigi.kernels.runtime.jit import aligned_zeros, inlined, subkernel
 from kigi.kernels.runtime.lanes import where
 
 # Under `FROM_PYTHON`, the loss's NumPy methods work the derivatives out.
-FROM_PYTHON, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX = range(6)
+FROM_PYTHON, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX, TWEEDIE = range(7)
 BATCH = 512  # Rows whose derivatives are worked out at a time.
 ROUNDER = 1.5 * 2.0**52  # Adding this and taking it away again rounds to a whole number.
 _OBJECTIVE = record_type("loss output", "parameter")
@@ -81,6 +81,13 @@ def differentiate(rows: Gradients, thread: int, start: int, size: int) -> None:
         for i in range(index(size)):
             hessians[i] = _exp(raw[first + i])
             gradients[i] = hessians[i] - quantities[first + i]
+    elif loss == TWEEDIE:
+        rising, falling = 2.0 - parameter, parameter - 1.0
+        for i in range(index(size)):
+            predicted = _exp(rising * raw[first + i])
+            found = quantities[first + i] * _exp(-falling * raw[first + i])
+            gradients[i] = predicted - found
+            hessians[i] = where(rising > 0, rising, 0.0) * predicted + falling * found
     elif loss == FROM_PYTHON:
         given = rows.given
         for i in range(index(size)):

@@ -43,9 +43,11 @@ class BinnedData:
     target: Array
     weights: Array | None = None
     comm: Communicator = LOCAL
+    offsets: Array | None = None  # Rows × outputs.
+    groups: Array | None = None
 
     def targets(self, rows: Array | slice) -> LossTargets:
-        return LossTargets(self.target, self.weights, self.comm, rows)
+        return LossTargets(self.target, self.weights, self.comm, rows, self.offsets, self.groups)
 
 
 def choose_bins(

@@ -45,8 +45,8 @@ class Boosted:
 class Booster:
     """Trains on the rows `training` and watches the rows `held_out`.
 
-    `offsets` (outputs × rows) replaces the best constant as the starting score. A loss may keep
-    state, so each booster needs its own; `data` can be shared.
+    `offsets` (outputs × rows) is the whole starting score, in place of the best constant and any
+    offsets of `data`. A loss may keep state, so each booster needs its own; `data` can be shared.
     """
 
     def __init__(
@@ -55,11 +55,13 @@ class Booster:
     ) -> None:  # fmt: skip
         self.data, self.loss, self.settings = data, loss, settings
         self.training, self.held_out = data.targets(training), data.targets(held_out)
-        self.constant = loss.start(self.training)
+        self.constant = loss.start_beside_offsets(self.training)
         self.base = self.constant if offsets is None else np.zeros(loss.n_outputs)
         self.raw = np.empty((loss.n_outputs, len(data.target)))
         self.raw[:] = self.constant[:, np.newaxis] if offsets is None else offsets
-        self.grower = self._new_grower(threads)
+        if offsets is None and data.offsets is not None:
+            self.raw += data.offsets.T
+        self.grower, self.threads = self._new_grower(threads), threads
         self.records: list[RoundRecord] = []
 
     def boost_one_round(self, number: int, n_logged: int = 0) -> None:
@@ -68,7 +70,7 @@ class Booster:
         loss.before_round(raw, self.training)
         derivatives: tuple[Array, ...] = ()  # A loss's kernel works them out as they are needed.
         if loss.kernel == FROM_PYTHON:
-            derivatives = loss.gradient(raw, target), loss.hessian(raw, target)
+            derivatives = loss.derivatives(raw, target, self.threads)
         for tree in self._trees_of(number, number + 1):
             grower.grow_tree(tree, loss.parameter, derivatives, is_logged=tree < n_logged)
             if loss.leaf_quantile is not None:
@@ -150,9 +152,10 @@ class Booster:
             self.grower.replay(tree, output)
 
     def _record_round(self, number: int) -> None:
-        raw, trees = self.raw[:, :_RECORDED_ROWS].copy(), self._trees_of(number, number + 1)
+        read = slice(_RECORDED_ROWS if self.loss.kernel != FROM_PYTHON else None)
+        raw, trees = self.raw[:, read].copy(), self._trees_of(number, number + 1)
         self.boost_one_round(number, min(_RECORDED_TREES, _RECORDED_ROUNDS * len(trees)))
-        residuals = 0.0 - self.loss.gradient(raw, self.data.target[:_RECORDED_ROWS]).T
+        residuals = 0.0 - self.loss.gradient(raw, self.data.target[read]).T[:_RECORDED_ROWS]
         self.records.append(RoundRecord(list(trees), residuals, self._training_loss()))
 
     def _trees_of(self, first_round: int, end: int) -> range:
@@ -160,16 +163,10 @@ class Booster:
         return range((earlier + first_round) * each, (earlier + end) * each)
 
     def _held_out_losses(self, scores: Array) -> list[float]:
-        if not self.held_out.count:
-            return []
-        n_rounds, n_outputs, n_rows = scores.shape
-        abreast = scores.transpose(1, 0, 2).reshape(n_outputs, -1)
-        losses = self.loss.value(abreast, np.tile(self.held_out.values, n_rounds))
-        return self.held_out.means(losses.reshape(n_rounds, n_rows))
+        return self.loss.mean_values(scores, self.held_out) if self.held_out.count else []
 
     def _training_loss(self) -> float:
-        training = self.training
-        return training.mean(self.loss.value(self.raw[:, training.rows], training.values))
+        return self.loss.mean_values(self.raw[np.newaxis, :, self.training.rows], self.training)[0]
 
     def _new_grower(self, threads: int) -> Grower:
         data, training, settings = self.data, self.training, self.settings
@@ -182,7 +179,8 @@ class Booster:
 
     def _rules(self) -> Any:
         settings, n_rows = self.settings, self.training.count
-        weight = self.training.mean_weight()
+        weight, offsets = self.training.mean_weight(), self.training.offsets
+        usual = self.constant + (0.0 if offsets is None else self.training.means(offsets))
         return new_record(
             RULES,
             max_leaves=max(1, min(settings.max_leaf_nodes, n_rows // settings.min_samples_leaf)),
@@ -194,7 +192,7 @@ class Booster:
             min_gain=settings.min_split_gain * self.loss.gradient_scale**2,
             l2=settings.l2_regularization,
             l2_per_dispersion=settings.l2_per_dispersion,
-            min_hessian=self.loss.min_hessian(self.constant) * min(1.0, weight),
+            min_hessian=self.loss.min_hessian(usual) * min(1.0, weight),
             max_step=self.loss.max_step,
             rate=settings.learning_rate,
             subsample=settings.subsample,

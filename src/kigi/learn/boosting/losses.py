@@ -11,7 +11,10 @@ from kigi.kernels.histogram import gradients as kernels
 from kigi.learn.boosting.targets import LossTargets
 from kigi.model.model import Link
 
-_LEAST_HESSIAN = 1e-3  # A leaf with less would take a huge step.
+LEAST_HESSIAN = 1e-3  # A leaf with less would take a huge step.
+_MOST_STEPS = 30
+
+Weighted = tuple[Array, Array | None]  # Targets and their weights.
 
 
 class Loss:
@@ -55,12 +58,48 @@ class Loss:
     def before_round(self, raw: Array, targets: LossTargets) -> None:
         """A loss that adapts to its errors sees all rows' scores here."""
 
+    def check(self, target: Array, name: str) -> None:
+        """Refuse a target for which the loss has no meaning."""
+
+    def derivatives(self, raw: Array, target: Array, threads: int = 1) -> tuple[Array, Array]:
+        return self.gradient(raw, target), self.hessian(raw, target)
+
+    def hessian_unit(self, targets: LossTargets) -> float:
+        """What the L2 penalty of one row is, where the loss may have any scale."""
+        return 1.0
+
+    is_pointwise = True  # If not, rows have no loss of their own, and `value` is never called.
+
+    def mean_values(self, scores: Array, targets: LossTargets) -> list[float]:
+        """The loss of these rows, under each of several outputs × rows of scores."""
+        count, n_outputs, n_rows = scores.shape
+        abreast = scores.transpose(1, 0, 2).reshape(n_outputs, -1)
+        losses = self.value(abreast, np.concatenate([targets.values] * count))
+        return targets.means(losses.reshape(count, n_rows))
+
+    absorbs_offsets = False
+
+    def absorbed(self, target: Array, weights: Array | None, offsets: Array) -> Weighted:
+        """If it `absorbs_offsets`: the targets and weights that pose this problem without them."""
+        return target - offsets, weights
+
+    def start_beside_offsets(self, targets: LossTargets) -> Array:
+        """`start`, for rows that may have offsets."""
+        if targets.offsets is None:
+            return self.start(targets)
+        if self.absorbs_offsets:
+            return self.start(targets.absorbed(self.absorbed))
+        guess = self.start(targets) - targets.means(targets.offsets)
+        return newton_start(self, targets, guess, targets.offsets)
+
 
 class UnitHessianLoss(Loss):
     """For a loss whose true hessian is constant, or no guide to the step, as absolute error's.
 
     Trees then follow the gradient alone, and `leaf_quantile` can set the size of the step.
     """
+
+    absorbs_offsets = True
 
     def hessian(self, raw: Array, target: Array) -> Array:
         return np.broadcast_to(1.0, raw.shape)
@@ -138,15 +177,57 @@ class Huber(UnitHessianLoss):
         return _quantile(self.quantile, errors, weights) or float(errors.max())
 
 
-class Poisson(Loss):
-    name, link, kernel = "poisson", "exp", kernels.POISSON
-    value_scale, max_step = 2.0, 5.0
+class Tweedie(Loss):
+    """For amounts whose variance grows as this power of their mean. The score is its logarithm."""
+
+    name, kernel, value_scale, max_step = "tweedie", kernels.TWEEDIE, 2.0, 5.0
+    link: Link = "exp"
+    absorbs_offsets = True
+
+    def __init__(self, power: float = 1.5) -> None:
+        self.parameter = self.power = float(power)
 
     def start(self, targets: LossTargets) -> Array:
         return np.log([max(targets.mean(), 1e-300)])
 
     def value(self, raw: Array, target: Array) -> Array:
         """The deviance."""
+        rising, falling = 2 - self.power, self.power - 1
+        predicted, found = self._terms(raw[0], target)
+        return 2 * (predicted / rising + (found - target**rising / rising) / falling)
+
+    def gradient(self, raw: Array, target: Array) -> Array:
+        return np.subtract(*self._terms(raw, target))
+
+    def hessian(self, raw: Array, target: Array) -> Array:
+        """Above a power of 2 the first term is left out, as it is negative."""
+        predicted, found = self._terms(raw, target)
+        return max(0, 2 - self.power) * predicted + (self.power - 1) * found
+
+    def min_hessian(self, start: Array) -> float:
+        return LEAST_HESSIAN * math.exp((2 - self.power) * start[0])
+
+    def absorbed(self, target: Array, weights: Array | None, offsets: Array) -> Weighted:
+        own = np.exp((2 - self.power) * offsets)
+        return target * np.exp(-offsets), own if weights is None else own * weights
+
+    def check(self, target: Array, name: str) -> None:
+        if (lowest := float(target.min(initial=1))) < 0:
+            raise InputError("losses.negative", column=name, value=lowest, loss=self.name)
+        if lowest == 0 and self.power >= 2:
+            raise InputError("losses.not_positive", column=name, value=lowest)
+
+    def _terms(self, raw: Array, target: Array) -> tuple[Array, Array]:
+        return np.exp((2 - self.power) * raw), target * np.exp((1 - self.power) * raw)
+
+
+class Poisson(Tweedie):
+    name, kernel = "poisson", kernels.POISSON
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    def value(self, raw: Array, target: Array) -> Array:
         log_target = np.log(np.where(target > 0, target, 1))
         return 2 * (target * (log_target - raw[0] - 1) + np.exp(raw[0]))
 
@@ -156,8 +237,15 @@ class Poisson(Loss):
     def hessian(self, raw: Array, target: Array) -> Array:
         return np.exp(raw)
 
-    def min_hessian(self, start: Array) -> float:
-        return _LEAST_HESSIAN * math.exp(start[0])
+
+class Gamma(Tweedie):
+    name = "gamma"
+
+    def __init__(self) -> None:
+        super().__init__(2)
+
+    def value(self, raw: Array, target: Array) -> Array:
+        return 2 * (raw[0] - np.log(target) + target * np.exp(-raw[0]) - 1)
 
 
 class LogLoss(Loss):
@@ -193,7 +281,7 @@ class LogLoss(Loss):
         return self.parameter * errors * (1 - errors) + 1e-9
 
     def min_hessian(self, start: Array) -> float:
-        return _LEAST_HESSIAN
+        return LEAST_HESSIAN
 
 
 class BinaryLogLoss(LogLoss):
@@ -214,22 +302,33 @@ class BinaryLogLoss(LogLoss):
         return (1 + np.tanh(raw / 2)) / 2 - target
 
 
+def newton_start(loss: Loss, targets: LossTargets, constant: Array, offsets: Array) -> Array:
+    """From a first guess, the best constant to add to the scores of classes."""
+    for _ in range(_MOST_STEPS):
+        both = loss.derivatives(offsets + constant[:, np.newaxis], targets.values)
+        slopes, bends = (np.array(targets.means(own)) for own in both)
+        if np.abs(steps := (slopes / bends.clip(1e-12)).clip(-1, 1)).max() < 1e-7:
+            break
+        constant = constant - steps
+    return constant
+
+
 REGRESSION_LOSSES: dict[str, type[Loss]] = {
-    loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson)
+    loss.name: loss
+    for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Tweedie, Gamma)
 }
+_BY_POWER: dict[float, type[Loss]] = {0: SquaredError, 1: Poisson, 2: Gamma}
 
 
-def regression_loss(name: str, quantile: float | None) -> Loss:
+def regression_loss(name: str, quantile: float | None, power: float | None = None) -> Loss:
+    if power is not None:
+        if name != "tweedie":
+            raise InputError("losses.power_alone")
+        return _BY_POWER[power]() if power in _BY_POWER else Tweedie(power)
     if quantile and name in ("quantile", "huber"):
         return Quantile(quantile) if name == "quantile" else Huber(quantile)
     return REGRESSION_LOSSES[name]()
 
 
-def class_loss(n_classes: int) -> Loss:
+def class_loss(n_classes: int) -> LogLoss:
     return BinaryLogLoss() if n_classes == 2 else LogLoss(n_classes)
-
-
-def check_counts(target: Array, name: str) -> None:
-    """Refuse a target that the Poisson loss has no meaning for."""
-    if target.min(initial=0) < 0:
-        raise InputError("boost.negative_count", column=name, value=float(target.min()))

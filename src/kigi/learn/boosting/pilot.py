@@ -8,7 +8,7 @@ from kigi.arrays import Array
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.booster import Booster
-from kigi.learn.boosting.losses import LogLoss, Loss
+from kigi.learn.boosting.losses import LogLoss, Loss, SquaredError
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.stopping import EarlyStopping
 from kigi.learn.training import TrainingSet
@@ -21,6 +21,7 @@ def column_gains(
     column_share: float = 0.3, ignored: Array | None = None,
 ) -> Array:  # fmt: skip
     """Each column's total gain on some local rows. Many classes get up to twice `n_trees`."""
+    loss = loss if loss.is_pointwise else SquaredError()  # A sample has no whole groups.
     settings = BoostSettings(
         rounds=max(_FEWEST_ROUNDS, 2 * n_trees // (1 + loss.n_outputs)), learning_rate=0.3,
         max_leaf_nodes=leaves, min_samples_leaf=_LEAF_ROWS, column_share=column_share,
@@ -28,7 +29,8 @@ def column_gains(
     )  # fmt: skip
     mapper = choose_bins(rows.table, _BINS, _LEAF_ROWS, 1, ignored=ignored)
     weights = None if rows.weights is None else rows.weights / rows.weights.mean()
-    binned = BinnedData(mapper, bin_tables(mapper, [rows.table], 1), rows.target, weights)
+    bins = bin_tables(mapper, [rows.table], 1)
+    binned = BinnedData(mapper, bins, rows.target, weights, offsets=rows.offsets)
     booster = Booster(binned, slice(None), slice(0), copy(loss), settings)
     trees = booster.run(lambda _: None, EarlyStopping()).trees(1.0)
     nodes = trees.arrays

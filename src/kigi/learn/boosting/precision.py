@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.kernels.histogram.packing import Precision
-from kigi.learn.boosting.losses import LogLoss, Loss, Poisson, UnitHessianLoss
+from kigi.learn.boosting.losses import LogLoss, Loss, Tweedie, UnitHessianLoss
 from kigi.learn.boosting.targets import LossTargets
 
 _FEW_ROWS = 2000  # Adding so few rows twice costs little beside scoring their histograms.
@@ -20,12 +20,16 @@ def precision_for(loss: Loss, training: LossTargets) -> Precision:
 
 def _can_be_coarse(loss: Loss, training: LossTargets) -> bool:
     """Whether an ordinary row's derivatives are still many units where the largest just fits."""
+    if loss.name == "custom":  # Its derivatives may be of any sizes.
+        return False
     if training.count <= (_FEW_ROWS if isinstance(loss, LogLoss) else _FEW_QUANTITIES):
         return False
     evenness = training.mean_weight() / (training.heaviest() or 1.0)
     if isinstance(loss, LogLoss):
         return evenness * loss.shares(training).min() >= _LEAST_SHARE
-    if not isinstance(loss, UnitHessianLoss | Poisson):  # The target may say nothing of them.
+    if not loss.is_pointwise:  # Each group's gradients are scaled to one size.
+        return evenness >= _LEAST_SPREAD * 10
+    if not isinstance(loss, UnitHessianLoss | Tweedie):  # The target may say nothing of them.
         return False
     center, (least, most) = training.mean(is_weighted=False), training.range()
     distance = training.mean(np.abs(training.values - center), is_weighted=False)

@@ -13,14 +13,20 @@ Result = TypeVar("Result")
 
 
 class LossTargets:
-    """`values` and `weights` are this process's share of `rows`. All else covers all workers'."""
+    """`values` and `weights` are this process's share of `rows`. All else covers all workers'.
+
+    So are `groups`, and `offsets`, which are given as rows × outputs and kept as outputs × rows.
+    """
 
     def __init__(
         self, target: Array, weights: Array | None = None, comm: Communicator = LOCAL,
-        rows: Array | slice = slice(None),
+        rows: Array | slice = slice(None), offsets: Array | None = None,
+        groups: Array | None = None,
     ) -> None:  # fmt: skip
         self.values, self.weights = target[rows], None if weights is None else weights[rows]
         self.rows, self._comm, self._whole = rows, comm, (target, weights)
+        self.offsets = None if offsets is None else offsets[rows].T
+        self._whole_offsets, self._whole_groups = offsets, groups
         self.count = comm.count(len(self.values))
 
     @cached_property
@@ -28,6 +34,17 @@ class LossTargets:
         mask = np.zeros(len(self._whole[0]), bool)
         mask[self.rows] = True
         return mask
+
+    @property
+    def groups(self) -> Array | None:
+        return None if self._whole_groups is None else self._whole_groups[self.rows]
+
+    def with_offsets(self, raw: Array) -> Array:
+        return raw if self.offsets is None else raw + self.offsets
+
+    def absorbed(self, absorb: Callable[..., tuple[Array, Array | None]]) -> "LossTargets":
+        assert self._whole_offsets is not None
+        return LossTargets(*absorb(*self._whole, self._whole_offsets[:, 0]), self._comm, self.rows)
 
     def mean_weight(self) -> float:
         return 1.0 if self.weights is None else self._comm.mean(self.weights)

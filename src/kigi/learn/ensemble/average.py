@@ -9,6 +9,7 @@ from kigi.arrays import Array
 from kigi.features import Pair
 from kigi.features.feature import with_features
 from kigi.kernels.predict.route import LEAF
+from kigi.learn.boosting.lambdarank import LambdaRank
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.record import tree_record
 from kigi.learn.boosting.targets import LossTargets
@@ -16,6 +17,7 @@ from kigi.learn.ensemble.inputs import Inputs
 from kigi.learn.ensemble.members import FittedMember, Members
 from kigi.learn.features.pairs import with_pairs
 from kigi.learn.linear.start import blended
+from kigi.learn.offsets import without_offsets
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import LinearTerm, Model
@@ -55,6 +57,7 @@ def averaged(fitted: list[FittedMember], inputs: Inputs, threads: int) -> Model:
     return Model(
         _schema_with(list(position), data), base, trees, loss.link, "loss", data.classes,
         data.target_name, blended(terms), curve=curve, weighted=data.weights is not None,
+        ndcg_at=loss.ndcg_at if isinstance(loss, LambdaRank) else None,
     )  # fmt: skip
 
 
@@ -80,9 +83,11 @@ def shift_to_keep_total(
     if len(fitted) == 1 or data.is_extreme is not None:
         return 0.0
     if loss.name == "squared_error":  # The trees' own sums tell, without predicting any row.
-        return _missed_by_folds(fitted, data, loss).item() - _mean_output(model.trees)
-    if loss.name == "poisson":
-        predicted = np.exp(raw_scores(model, data.table, threads)[:, 0])
+        missed = _missed_by_folds(fitted, without_offsets(data, loss), loss)
+        return missed.item() - _mean_output(model.trees)
+    if loss.link == "exp":
+        raw = raw_scores(model, data.table, threads)
+        predicted = np.exp(raw if data.offsets is None else raw + data.offsets)[:, 0]
         wanted, found = data.comm.means(np.array([data.target, predicted]), data.weights)
         return math.log(wanted / found) if wanted else 0.0
     return 0.0

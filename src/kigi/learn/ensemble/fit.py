@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.learn.boosting.custom import CustomLoss
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.scoring import Monitoring
 from kigi.learn.boosting.settings import BoostSettings
@@ -25,6 +26,7 @@ from kigi.learn.ensemble.irrelevant import irrelevant_columns
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
 from kigi.learn.folds import validation_folds
+from kigi.learn.offsets import without_offsets
 from kigi.learn.screening import heavy_mask
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
@@ -79,7 +81,9 @@ def fit_and_validate(
     ignored = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
     if ignored is not None and plan.finds_irrelevant and is_searched:
         find = partial(irrelevant_columns, loss=loss, seed=settings.seed)
-        ignored |= data.on_sample(find, SAMPLE_ROWS)
+        # A column may say nothing of the target, and yet correct an offset or order a group.
+        if loss.is_pointwise and (data.offsets is None or loss.absorbs_offsets):
+            ignored |= without_offsets(data, loss).on_sample(find, SAMPLE_ROWS)
     inputs = Inputs(data, given, loss, plan, settings, automatic, ignored, threads)
     members = Members(inputs, threads, recorder is not None, validation.monitoring)
     fitted = judged = members.follow(plan, folds)
@@ -90,13 +94,20 @@ def fit_and_validate(
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
         model = replace(model, base=model.base + shift)
-        if (scores := held_out_scores(judged, members)) is not None:
+        if _has_errors(fitted[0].boosted.loss):
+            scores = held_out_scores(judged, members)
+        if scores is not None:
             scores += shift
             predicted = np.exp(scores) if loss.link == "exp" else scores
             model = replace(model, error_quantiles=held_out_errors(given or data, predicted))
     if recorder is not None:
         record_members(recorder, fitted, model, loss)
     return model, scores
+
+
+def _has_errors(loss: Loss) -> bool:
+    """Whether predictions are in the target's units, as intervals need."""
+    return loss.predicts_target if isinstance(loss, CustomLoss) else loss.is_pointwise
 
 
 def _is_worth_searching(data: TrainingSet) -> bool:

@@ -1,7 +1,9 @@
 """What members are trained on: the table's bins and linear starts, with or without pairs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -104,11 +106,18 @@ def _binned(
     """The training rows and then any `given` ones."""
     mapper = choose_bins(data.table, max_bins, min_rows, threads, data.comm, ignored)
     bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
-    if given is None:
-        return BinnedData(mapper, bins, data.target, data.weights, data.comm)
-    weights = None
-    if data.weights is not None or given.weights is not None:
-        weights = np.concatenate(
-            [np.ones(own.n_rows) if own.weights is None else own.weights for own in (data, given)]
-        )
-    return BinnedData(mapper, bins, np.concatenate([data.target, given.target]), weights, data.comm)
+    parts = [part for part in (data, given) if part]
+
+    def joined(name: str) -> Any:
+        arrays = [getattr(part, name) for part in parts]
+        if len(arrays) > 1 and all(own is not None for own in arrays):
+            return np.concatenate(arrays)
+        return arrays[0] if len(arrays) == 1 else None
+
+    if any(part.weights is not None for part in parts):
+        parts = [
+            replace(own, weights=np.ones(own.n_rows)) if own.weights is None else own
+            for own in parts
+        ]
+    target, weights, offsets, groups = map(joined, ("target", "weights", "offsets", "groups"))
+    return BinnedData(mapper, bins, target, weights, data.comm, offsets, groups)

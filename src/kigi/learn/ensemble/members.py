@@ -71,6 +71,9 @@ class Members:
 
     def follow(self, plan: Plan, folds: list[Fold]) -> list[FittedMember]:
         """Train the pilot models, and then the rest in the light of what they found."""
+        if plan.members[0].scales_l2:
+            everything = self.inputs.binned.targets(slice(self.data.n_rows))
+            self._usual_weight *= copy(self.loss).hessian_unit(everything)
         self._expected = plan.size * _expected_rounds(plan.members[0])
         jobs, pilots = [(family[0], folds[0]) for family in plan.families], []
         if self.monitoring.callbacks:  # They follow the first booster, on the caller's own thread.
@@ -90,6 +93,8 @@ class Members:
 
     def _counts(self, pilots: list[FittedMember], usual: list[int]) -> list[int]:
         """How many members each pilot's family gets."""
+        if not self.loss.is_pointwise:  # One fold's NDCG is too noisy to choose by.
+            return usual
         rows, held_out = self.inputs.given or self.data, pilots[0].fold.held_out
         numbers = np.arange(rows.n_rows)[slice(None) if self.inputs.given else held_out]
         share = _MOST_SCORES_COMPARED / self.loss.n_outputs / rows.comm.count(len(numbers))

@@ -86,8 +86,8 @@ def _spread_trees(rows: TrainingSet, sizes: Array, seed: int) -> tuple[Forest | 
 
     They learn square roots, which a few huge errors cannot dominate.
     """
-    rows, settings = replace(rows, target=np.sqrt(sizes) + _FLOOR), replace(_TREES, seed=seed)
-    sums, forests = np.zeros(rows.n_rows), []
+    rows = replace(rows, target=np.sqrt(sizes) + _FLOOR, offsets=None)
+    sums, forests, settings = np.zeros(rows.n_rows), [], replace(_TREES, seed=seed)
     for training, held_out in validation_folds(rows, _FOLDS, seed):
         judge = Validation(rows.take(held_out))
         trial, scores = fit_and_validate(rows.take(training), Poisson(), settings, judge, 1)

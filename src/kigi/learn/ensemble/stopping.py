@@ -22,7 +22,7 @@ class MemberStopping(EarlyStopping):
         self._negligible, self._ceiling = 0.0, np.inf
         if held_out.count:
             flat = booster.constant[:, np.newaxis].repeat(len(held_out.values), axis=1)
-            plain = held_out.mean(loss.value(flat, held_out.values))
+            [plain] = loss.mean_values(held_out.with_offsets(flat)[np.newaxis], held_out)
             self._negligible = plain * (_NEGLIGIBLE_FOR_CLASSES if has_classes else _NEGLIGIBLE)
             if chance := chance_gain(loss, held_out):
                 self._ceiling = (1 - chance) * plain

@@ -42,7 +42,9 @@ class CurvedStarts(LinearStarts):
 
     def _ridge(self, rows: Part, n_terms: int, loss: Loss, start: Array) -> Ridge:
         targets = rows.targets
-        return QuasiNewtonRidge(rows.design, targets.values, targets.weights, loss, start)
+        return QuasiNewtonRidge(
+            rows.design, targets.values, targets.weights, loss, start, targets.offsets
+        )
 
     def _best_fit(
         self, rows: Part, judges: Part, loss: Loss, flat: Array, is_required: bool

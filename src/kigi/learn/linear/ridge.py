@@ -36,12 +36,13 @@ class Ridge:
     """The first term of `design` is the constant 1. Each fit goes on from the last."""
 
     def __init__(
-        self, design: Array, target: Array, weights: Array | None, loss: Loss, start: Array
-    ) -> None:
+        self, design: Array, target: Array, weights: Array | None, loss: Loss, start: Array,
+        offsets: Array | None = None,
+    ) -> None:  # fmt: skip
         """`start` holds the coefficients of the first terms to begin from, one row an output."""
         self.design, self.target, self.loss = design, target, loss
         self.coefficients = np.pad(start, ((0, 0), (0, len(design) - start.shape[1])))
-        self._raw = self._scores(self.coefficients)
+        self._raw = self._scores(self.coefficients) + (0.0 if offsets is None else offsets)
         self._weights = np.ones(len(target)) if weights is None else weights
         self._weights = self._weights / self._weights.sum()
         self._grams = self._gram_matrices()

@@ -13,6 +13,7 @@ from kigi.learn.boosting.stopping import chance_gain
 from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.linear.ridge import Ridge, hessians, scores
 from kigi.learn.linear.terms import Terms, choose_terms
+from kigi.learn.offsets import without_offsets
 from kigi.learn.training import TrainingSet
 from kigi.model.model import LinearTerm
 from kigi.table.table import Table, matrix_of
@@ -52,11 +53,13 @@ class Part:
     targets: LossTargets
 
     def take(self, rows: Array) -> "Part":
-        own = LossTargets(self.targets.values, self.targets.weights, rows=rows)
+        every = self.targets
+        offsets = None if every.offsets is None else every.offsets.T
+        own = LossTargets(every.values, every.weights, rows=rows, offsets=offsets)
         return Part(self.design.compress(rows, axis=1), own)
 
     def loss(self, loss: Loss, coefficients: Array) -> float:
-        raw = scores(coefficients, self.design[: coefficients.shape[1]])
+        raw = self.targets.with_offsets(scores(coefficients, self.design[: coefficients.shape[1]]))
         with np.errstate(over="ignore", invalid="ignore"):
             return self.targets.mean(loss.value(raw, self.targets.values))
 
@@ -73,7 +76,7 @@ class LinearStarts:
         most_rows: int,
     ) -> None:  # fmt: skip
         self.data, self.terms, self.signs = data, terms, signs
-        self._tables = [part.table for part in (data, given) if part]
+        self._parts = [part for part in (data, given) if part]
         self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, most_rows))
         self.given = given and given.on_sample(self._part, self.most_rows)
         self._sample: Part | None = None
@@ -86,14 +89,15 @@ class LinearStarts:
         """`columns` are those that may be used, and `mode` is `linear_start`."""
         most = max(_FEWEST_ROWS, _MOST_CELLS // len(data.table.schema))
         choose = partial(choose_terms, columns=columns, loss=loss, mode=mode)
-        terms: Terms = data.on_sample(choose, most)
+        terms: Terms = without_offsets(data, loss).on_sample(choose, most)
         signs = np.zeros(len(terms)) if monotone is None else monotone[terms.term.features]
         products = (len(terms) + 1) ** 2 * loss.n_outputs
         return LinearStarts(data, given, terms, signs, _MOST_PRODUCTS // products)
 
     def scores(self, start: Start) -> Array:
-        """Outputs × the training rows and then any given ones."""
-        return np.hstack([start.scores(table) for table in self._tables])
+        """Outputs × the training rows and then any given ones, with their offsets."""
+        parts = [(start.scores(own.table), own.offsets) for own in self._parts]
+        return np.hstack([raw if offsets is None else raw + offsets.T for raw, offsets in parts])
 
     def fit(
         self, training: Array | slice, held_out: Array | slice, loss: Loss, share: float,
@@ -113,7 +117,7 @@ class LinearStarts:
             rows, judges = whole.take(roles[:, 0]), self.given or whole.take(roles[:, 1])
             if not rows.targets.count:
                 return None
-            flat = loss.start(rows.targets)[:, np.newaxis]
+            flat = loss.start_beside_offsets(rows.targets)[:, np.newaxis]
             if like is None:
                 best, penalty = self._best_fit(rows, judges, loss, flat, is_required)
             else:
@@ -124,10 +128,12 @@ class LinearStarts:
         return self.data.on_sample(fit_sample, self.most_rows, roles)
 
     def _part(self, sample: TrainingSet) -> Part:
-        return Part(self.terms.design(sample.table), LossTargets(sample.target, sample.weights))
+        targets = LossTargets(sample.target, sample.weights, offsets=sample.offsets)
+        return Part(self.terms.design(sample.table), targets)
 
     def _ridge(self, rows: Part, n_terms: int, loss: Loss, start: Array) -> Ridge:
-        return Ridge(rows.design[:n_terms], rows.targets.values, rows.targets.weights, loss, start)
+        own = rows.targets
+        return Ridge(rows.design[:n_terms], own.values, own.weights, loss, start, own.offsets)
 
     def _bar(self, judges: Part, loss: Loss, flat: Array) -> float:
         """The loss that a fit must beat, to be preferred to a constant."""
@@ -199,7 +205,11 @@ def _gain_per_loss(loss: Loss, raw: Array, targets: LossTargets) -> float:
     """The gain, G² / H, of a whole step that takes 1 off the loss."""
     if loss.leaf_quantile is None:
         return 2 / loss.value_scale
-    return float(hessians(loss, raw, targets.values).mean()) * 2 / loss.value_scale
+    return (
+        float(hessians(loss, targets.with_offsets(raw), targets.values).mean())
+        * 2
+        / loss.value_scale
+    )
 
 
 def blended(terms: list[tuple[float, LinearTerm]]) -> LinearTerm | None:

@@ -1,0 +1,1 @@
+"""Ranking rows within their groups: NDCG, and the gradients of LambdaMART."""
