@@ -14,6 +14,7 @@ from kigi.learn.boosting.booster import Booster
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.scoring import Monitoring, Scorer
 from kigi.learn.boosting.stopping import EarlyStopping
+from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.ensemble.inputs import Inputs
 from kigi.learn.ensemble.stopping import MemberStopping
 from kigi.learn.features.pairs import with_pairs
@@ -49,7 +50,7 @@ class Monitor(EarlyStopping):
         self._new_trees: Callable[[], Forest] = booster.tree_reader()
         if self._earlier and booster.held_out.count:
             raw, held_out = booster.raw[:, booster.held_out.rows], booster.held_out
-            self._note(raw, held_out.mean(booster.loss.value(raw, held_out.values)))
+            self._note(raw, booster.loss.mean_values(raw[np.newaxis], held_out)[0])
 
     def is_better(self, raw: Array, losses: list[float], done: int, best: int) -> bool:
         self._note(raw, losses[done])
@@ -125,9 +126,12 @@ class Monitor(EarlyStopping):
             raw = start.scores(with_pairs(rows, self._inputs.sums).table).T.copy()
         else:
             raw = np.tile(self._base, (rows.n_rows, 1))
+        if rows.offsets is not None:
+            raw += rows.offsets
         scores = [float(scorer(raw.T))] if self._earlier else []
         return _Watched(with_pairs(rows, self._pairs).table, raw, scorer, scores)
 
 
 def _mean(loss: Loss, rows: TrainingSet) -> Scorer:
-    return lambda raw: rows.comm.mean(loss.value(raw, rows.target), rows.weights)
+    targets = LossTargets(rows.target, rows.weights, rows.comm, groups=rows.groups)
+    return lambda raw: loss.mean_values(raw[np.newaxis], targets)[0]
