@@ -26,8 +26,8 @@ UNSUPPORTED = {
     "gblinear": (lambda: xgb("Regressor", booster="gblinear", max_depth=None), "quantity"),
     "binary:hinge": (lambda: xgb("Classifier", objective="binary:hinge"), "binary"),
     "reg:logistic": (lambda: xgb("Regressor", objective="reg:logistic"), "binary"),
-    "num_target=2": (lambda: xgb("Regressor"), "two"),
-    "n_outputs_=2": (lambda: sk("DecisionTreeRegressor"), "two"),
+    "num_target=2": (lambda: xgb("Classifier"), "two"),
+    "n_outputs_=2": (lambda: sk("DecisionTreeClassifier"), "two"),
     "init=Linear": (lambda: sk("GradientBoostingRegressor", init=LinearRegression()), "quantity"),
 }
 
@@ -35,7 +35,9 @@ UNSUPPORTED = {
 @pytest.mark.parametrize("name", UNSUPPORTED)
 def test_unsupported(name):
     (make, task), (X, y) = UNSUPPORTED[name], table()
-    source = make().fit(X[["wide", "tenths"]], np.c_[y, y] if task == "two" else targets(task))
+    source = make().fit(
+        X[["wide", "tenths"]], np.c_[y > 1, y > 2] if task == "two" else targets(task)
+    )
     with pytest.raises(InputError, match=name):
         kigi.convert(source)
 

@@ -48,7 +48,7 @@ class ConvertedIsolationForest(OutlierMixin, AnomalyScores, Converted):
 
 
 def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> Converted:
-    """A LightGBM, XGBoost or scikit-learn model, or a file that one of the first two saved.
+    """A LightGBM, XGBoost, CatBoost or scikit-learn model, or a file of one of the first three.
 
     `X` is any rows of the pandas frame that it was trained on. They restore what a model leaves
     out: LightGBM's spaces in names and each column's categories, and older XGBoost's categories.
@@ -61,7 +61,7 @@ def convert(model_or_path: Any, X: Any = None, missing: float | None = None) -> 
         return ConvertedIsolationForest(source)._adopt(model)
     if model.task == "regression":
         return ConvertedRegressor(source)._adopt(model)
-    classifier = ConvertedClassifier(source)._adopt(model)
+    classifier = ConvertedClassifier(source, threshold=model.threshold)._adopt(model)
     if getattr(model_or_path, "loss", None) == "exponential":  # Its score is half the log-odds.
         classifier._decision_scale = 0.5
     return classifier

@@ -1,5 +1,6 @@
-"""Readers of other libraries' models. Files are read without those libraries, and run no code."""
+"""Readers of other libraries' models. Files run no code, and only a .cbm needs its library."""
 
+import json
 import os
 import struct
 from collections.abc import Iterator
@@ -11,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from kigi.errors import InputError, InputTypeError, KigiError
-from kigi.importers import lightgbm, scikit_learn, xgboost
+from kigi.importers import catboost, lightgbm, scikit_learn, ubjson, xgboost
 from kigi.model.model import Model
 
 MAX_FILE_BYTES = 1 << 30
-_READERS = {"lightgbm": lightgbm, "xgboost": xgboost, "sklearn": scikit_learn}
+_READERS = {"catboost": catboost, "lightgbm": lightgbm, "xgboost": xgboost, "sklearn": scikit_learn}
 _DAMAGE = (
     ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
     struct.error,
@@ -59,7 +60,7 @@ def _refuse_own_predictions(kind: type) -> None:
 def _read_file(path: str, X: Any) -> tuple[str, Model]:
     with Path(path).open("rb") as file:
         start = file.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
-        if not start.startswith((b"tree", b"{")):
+        if not start.startswith((b"tree", b"{", b"CBM1")):
             raise InputError("convert.unknown_file", path=path)
         if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
             raise InputError("convert.too_large", path=path, limit=MAX_FILE_BYTES >> 30)
@@ -67,7 +68,13 @@ def _read_file(path: str, X: Any) -> tuple[str, Model]:
     with _reporting_damage(path):
         if start.startswith(b"tree"):
             return lightgbm.LIBRARY, lightgbm.from_text(content.decode(), X)
-        return xgboost.LIBRARY, xgboost.from_bytes(content, X)
+        if start.startswith(b"CBM1"):
+            return catboost.LIBRARY, catboost.from_binary(path, content)
+        is_text = content[1:].lstrip().startswith((b'"', b"}"))
+        document = json.loads(content) if is_text else ubjson.loads(content)
+        if "features_info" in document:
+            return catboost.LIBRARY, catboost.from_document(document)
+        return xgboost.LIBRARY, xgboost.from_document(document, X)
 
 
 @contextmanager

@@ -16,9 +16,11 @@ from kigi.model.checks import check_model, require
 from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.table.blanks import Blanks
-from kigi.table.limits import MAX_COLUMNS, MAX_LABELS
+from kigi.table.limits import MAX_COLUMNS, MAX_LABELS, MAX_TARGETS
 from kigi.table.schema import Column, Schema, is_blank, label_of
+from kigi.table.target import unnamed_targets
 
+LOG_OF_ZERO = -1000.0  # Finite, and its exponential is 0.
 _NODES_AT_ONCE = 1 << 15  # So many stay in the processor's cache.
 
 
@@ -67,6 +69,15 @@ def assemble(
     trees = Forest.joined(run(convert, batches, thread_count(None)))
     check_model(model := Model(schema, np.array(base, np.float64).ravel(), trees, **fields))
     return model
+
+
+def target_names(count: int, levels: Sequence[Any] = ()) -> tuple[str, ...]:
+    """Quantiles that may cross are targets, since a model of quantiles would sort them."""
+    require(count <= MAX_TARGETS, "too many outputs")
+    names = tuple(f"y_q{float(level):g}" for level in levels)
+    if count == 1:
+        return ()
+    return names if len(set(names)) == len(names) == count else tuple(unnamed_targets(count))
 
 
 def classes_of(values: Any) -> Array:

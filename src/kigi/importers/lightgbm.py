@@ -8,7 +8,14 @@ from sklearn.base import is_classifier
 
 from kigi.arrays import Array, starts_of
 from kigi.errors import InputError, InputTypeError
-from kigi.importers.foreign import assemble, check_task, classes_of, in_batches, unsupported
+from kigi.importers.foreign import (
+    assemble,
+    check_task,
+    classes_of,
+    in_batches,
+    target_names,
+    unsupported,
+)
 from kigi.importers.lightgbm_columns import columns_of
 from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, bits_of, counting
 from kigi.model.checks import require
@@ -38,7 +45,8 @@ def from_object(source: Any, X: Any) -> Model:
         raise InputError("convert.not_fitted", kind=type(source).__name__)
     classes = classes_of(source.classes_) if is_classifier(source) else None
     model = from_text(source.booster_.model_to_string(), X, classes)
-    check_task(LIBRARY, source, model)
+    if not callable(source.objective):  # Under one, even a classifier predicts raw scores.
+        check_task(LIBRARY, source, model)
     return model
 
 
@@ -64,6 +72,7 @@ def from_text(text: str, X: Any = None, classes: Array | None = None) -> Model:
     names, labels = columns_of(header, ending, X)
     base, blanks = np.zeros(n_outputs), _blanks(blocks, labels)
     fields: dict[str, Any] = {"link": link, "classes": classes, "criterion": "loss"}
+    fields["targets"] = target_names(n_outputs) if classes is None else ()
     model = assemble(names, labels, trees, base, blanks, **fields)
     may_hide_spaces = "_" in "".join(model.schema.names)
     # With labels, a row is not what LightGBM takes as an array, which would hold their codes.
@@ -80,7 +89,7 @@ def _link(objective: str, n_outputs: int) -> tuple[str, float]:
     options = dict(setting.partition(":")[::2] for setting in settings)
     if "sqrt" in options:
         raise unsupported(LIBRARY, "reg_sqrt=True")
-    if name not in _LINKS or (n_outputs > 1 and name != "multiclass"):
+    if name not in _LINKS or (n_outputs > 1 and name not in ("multiclass", "custom")):
         raise unsupported(LIBRARY, f"objective={name!r:.40}")
     return _LINKS[name], float(options.get("sigmoid", 1))
 

@@ -45,6 +45,7 @@ class ForeignTrees:
     in_float32: bool = False  # Whether a value is rounded to float32 before it is compared.
     impurity: Array | None = None
     gain: Array | None = None  # A booster gives this instead, and values for its leaves alone.
+    only_leaves: bool = False  # Whether splits have no gains, weights or rows either.
     scale: Array | float = 1.0
     output: Array | int = 0
 
@@ -105,8 +106,11 @@ def forest_of(source: ForeignTrees, codings: Mapping[int, Coding]) -> Forest:
         "impurity": np.zeros(size) if source.impurity is None else source.impurity.take(order),
         "value": source.value.take(order, axis=0).astype(np.float64, copy=False),
     }
-    if source.gain is not None:
-        _fill_in_splits(arrays, inner, lefts, source.gain.take(splits), levels)
+    if source.gain is not None or source.only_leaves:
+        gain = None if source.gain is None else source.gain.take(splits)
+        _fill_in_splits(arrays, inner, lefts, gain, levels)
+    if source.only_leaves:
+        arrays["rows"] = arrays["weight"].round().astype(np.int64)
     labels = _labels(arrays, source, codings, order) if codings else np.empty(0, np.int64)
     return Forest.of_nodes(arrays, np.append(roots, size), labels, source.scale, source.output)
 
@@ -134,17 +138,25 @@ def _breadth_first(source: ForeignTrees) -> tuple[Array, Array, Array]:
 
 
 def _fill_in_splits(
-    arrays: dict[str, Array], inner: Array, lefts: Array, gain: Array, levels: Array
+    arrays: dict[str, Array], inner: Array, lefts: Array, gain: Array | None, levels: Array
 ) -> None:
-    """Give each split its children's mean value, and impurities that fall by the gains."""
+    """Give each split its children's mean value, and impurities that fall by the gains.
+
+    With no gains, it gets its children's weight too, and gains the squared error between them.
+    """
     weight, value, cost = arrays["weight"], arrays["value"], np.zeros(len(arrays["weight"]))
-    total = weight[lefts] + weight[lefts + 1]
-    shares = np.where(total > 0, weight[lefts] / total, 0.5)[:, np.newaxis]
     by_level = np.split(levels.argsort(), np.bincount(levels).cumsum()[:-1])
     for own in reversed(by_level):
-        nodes, left, share = inner[own], lefts[own], shares[own]
+        nodes, left = inner[own], lefts[own]
+        total = weight[left] + weight[left + 1]
+        share = np.where(total > 0, weight[left] / total, 0.5)[:, np.newaxis]
         value[nodes] = share * value[left] + (1 - share) * value[left + 1]
-        cost[nodes] = cost[left] + cost[left + 1] + gain[own]
+        if gain is None:
+            variance = share * (1 - share) * (value[left] - value[left + 1]) ** 2
+            weight[nodes], gained = total, total * variance.sum(axis=1)
+        else:
+            gained = gain[own]
+        cost[nodes] = cost[left] + cost[left + 1] + gained
     arrays["impurity"] = np.where(weight > 0, cost / weight, 0)
 
 

@@ -12,7 +12,7 @@ from sklearn.tree import BaseDecisionTree
 
 from kigi.arrays import Array, starts_of
 from kigi.errors import InputError, InputTypeError
-from kigi.importers.foreign import assemble, classes_of, in_batches, unsupported
+from kigi.importers.foreign import assemble, classes_of, in_batches, target_names, unsupported
 from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, counting, sets_of
 from kigi.model.model import Model
 
@@ -58,14 +58,16 @@ def from_object(source: Any, X: Any) -> Model:
             raise InputTypeError("convert.unknown_object", kind=kind)
     if not hasattr(source, "n_features_in_"):
         raise InputError("convert.not_fitted", kind=kind)
-    if getattr(source, "n_outputs_", 1) > 1:
+    if (n_targets := int(getattr(source, "n_outputs_", 1))) > 1 and is_classifier(source):
         raise unsupported(LIBRARY, f"{kind}, n_outputs_={source.n_outputs_}")
     labels = _labels(source)
     trees, fields = read(source, labels)
     named = hasattr(source, "feature_names_in_")
     names = source.feature_names_in_.tolist() if named else int(source.n_features_in_)
     classes = classes_of(source.classes_) if is_classifier(source) else None
-    return assemble(names, labels, trees, classes=classes, **fields)
+    return assemble(
+        names, labels, trees, classes=classes, targets=target_names(n_targets), **fields
+    )
 
 
 def _labels(source: Any) -> dict[int, list]:
@@ -156,7 +158,7 @@ def _trees(
         threshold=field("threshold"),
         in_float32=True,
         blank_left=field("missing_go_to_left"),
-        value=field("value")[:, 0],
+        value=field("value").reshape(len(feature), -1),
         rows=field("n_node_samples"),
         weight=field("weighted_n_node_samples"),
         sets=sets,

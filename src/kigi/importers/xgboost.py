@@ -1,6 +1,7 @@
 """XGBoost's JSON and UBJSON formats, which its objects give as well."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -12,7 +13,14 @@ import numpy as np
 from kigi.arrays import Array, starts_of
 from kigi.errors import InputError, InputTypeError
 from kigi.importers import ubjson
-from kigi.importers.foreign import assemble, check_task, in_batches, unsupported
+from kigi.importers.foreign import (
+    LOG_OF_ZERO,
+    assemble,
+    check_task,
+    in_batches,
+    target_names,
+    unsupported,
+)
 from kigi.importers.nodes import NO_SETS, ForeignTrees, Sets, counting
 from kigi.kernels.predict.rounding import float32_bound
 from kigi.model.checks import require
@@ -32,7 +40,6 @@ _LINKS = {
     **dict.fromkeys(["multi:softprob", "multi:softmax"], "softmax"),
 }
 _LEAST_SHARE = np.float32(1e-6)
-_LOG_OF_ZERO = -1000.0  # Finite, and its exponential is 0.
 # The bits of each unsigned type of label, by XGBoost's number for it. UBJSON holds them as signed.
 _UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 
@@ -40,14 +47,18 @@ _UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 def from_object(source: Any, X: Any) -> Model:
     kind = type(source).__name__
     if hasattr(source, "save_raw"):
-        return from_bytes(bytes(source.save_raw("ubj")), X, stops_early=False)
+        return from_document(_document_of(source), X, stops_early=False)
     if not hasattr(source, "get_booster"):
         raise InputTypeError("convert.unknown_object", kind=kind)
     if not source.__sklearn_is_fitted__():
         raise InputError("convert.not_fitted", kind=kind)
-    model = from_bytes(bytes(source.get_booster().save_raw("ubj")), X, stops_early=True)
+    model = from_document(_document_of(source.get_booster()), X, stops_early=True)
     check_task(LIBRARY, source, model)
     return with_missing(model, source.missing)
+
+
+def _document_of(booster: Any) -> Any:
+    return ubjson.loads(bytes(booster.save_raw("ubj")))
 
 
 def with_missing(model: Model, missing: Any) -> Model:
@@ -64,13 +75,11 @@ def with_missing(model: Model, missing: Any) -> Model:
     return replace(model, schema=replace(model.schema, blanks=blanks))
 
 
-def from_bytes(content: bytes, X: Any, stops_early: bool | None = None) -> Model:
+def from_document(document: dict[str, Any], X: Any, stops_early: bool | None = None) -> Model:
     """XGBoost's estimators predict up to the best round and its boosters use every round.
 
     A file says which of the two saved it.
     """
-    is_text = content[1:].lstrip().startswith((b'"', b"}"))
-    document = json.loads(content) if is_text else ubjson.loads(content)
     learner = document["learner"]
     booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
     objective, attributes = learner["objective"]["name"], learner["attributes"]
@@ -78,10 +87,12 @@ def from_bytes(content: bytes, X: Any, stops_early: bool | None = None) -> Model
         raise unsupported(LIBRARY, f"booster={booster['name']!r:.40}")
     if objective not in _LINKS:
         raise unsupported(LIBRARY, f"objective={objective!r:.40}")
-    if int(sizes.get("num_target", 1)) > 1:
-        raise unsupported(LIBRARY, f"num_target={int(sizes['num_target'])}")
-    link, n_outputs = _LINKS[objective], max(1, int(sizes["num_class"]))
-    require(n_outputs <= MAX_CLASSES, "too many classes")
+    link, n_targets = _LINKS[objective], max(1, int(sizes.get("num_target", 1)))
+    # Of several expectiles, the scores are gaps under a softplus.
+    if n_targets > 1 and (link in ("logistic", "softmax") or "expectile" in objective):
+        raise unsupported(LIBRARY, f"objective={objective!r} with num_target={n_targets}")
+    n_outputs = max(n_targets, int(sizes["num_class"]))
+    require(int(sizes["num_class"]) <= MAX_CLASSES, "too many classes")
     forest = booster.get("gbtree", booster)["model"]
     stops_early = "scikit_learn" in attributes if stops_early is None else stops_early
     count = len(forest["trees"])
@@ -110,9 +121,21 @@ def from_bytes(content: bytes, X: Any, stops_early: bool | None = None) -> Model
         link=link,
         classes=np.arange(max(2, n_outputs)) if link in ("logistic", "softmax") else None,
         criterion="loss",
+        **({} if link == "softmax" else _named_outputs(document, n_outputs)),
     )
     # Before 2.0, an estimator saved its parameters too.
     return with_missing(model, json.loads(attributes.get("scikit_learn", "{}")).get("missing"))
+
+
+def _named_outputs(document: dict[str, Any], count: int) -> dict[str, Any]:
+    """From 3.4, XGBoost sorts each row's quantiles, as kigi does. Before, they may cross."""
+    listed = document["learner"]["objective"].get("quantile_loss_param", {}).get("quantile_alpha")
+    levels = [float(str(np.float32(own))) for own in re.findall(r"[\d.Ee-]+", listed or "")]
+    if len(levels) < 2 or list(document["version"]) < [3, 4]:
+        return {"targets": target_names(count, levels)}
+    if (np.diff([0, *levels, 1]) <= 0).any():
+        raise unsupported(LIBRARY, f"quantile_alpha={levels!r:.80}")
+    return {"quantiles": tuple(levels)}
 
 
 def _trees_up_to(best_round: int, forest: dict[str, Any], n_outputs: int) -> int:
@@ -133,7 +156,7 @@ def _margin(base_score: str, link: str) -> Array:
     if link == "logistic":  # As XGBoost does, in float32.
         share = score.astype(np.float32).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
         return -np.log(1 / share - 1, dtype=np.float64)
-    return np.log(score).clip(_LOG_OF_ZERO) if link == "exp" else score
+    return np.log(score).clip(LOG_OF_ZERO) if link == "exp" else score
 
 
 def _listed(values: Any) -> list[Any]:

@@ -57,16 +57,16 @@ def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
         if names and len(names) != shape[1]:
             raise InputError("targets.width", found=shape[1], expected=len(names))
         columns = (y.toarray() if hasattr(y, "toarray") else np.asarray(y)).T
-        return dict(zip(names or _unnamed(shape[1]), columns, strict=True))
+        return dict(zip(names or unnamed_targets(shape[1]), columns, strict=True))
     refuse_repeats(own, own)
-    if list(names) == _unnamed(len(own := without_index(own))):
+    if list(names) == unnamed_targets(len(own := without_index(own))):
         return {name: y[other] for name, other in zip(names, own, strict=True)}
     for name in set(names).difference(own):
         raise missing_column(name, own)
     return {name: y[name] for name in names or own} if len(own) > 1 else {}
 
 
-def _unnamed(count: int) -> list[str]:
+def unnamed_targets(count: int) -> list[str]:
     return [f"y{index}" for index in range(count)]
 
 

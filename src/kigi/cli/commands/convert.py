@@ -1,4 +1,4 @@
-"""`kigi convert`: a LightGBM or XGBoost model file as a kigi model file."""
+"""`kigi convert`: a LightGBM, XGBoost or CatBoost model file as a kigi model file."""
 
 from pathlib import Path
 from typing import Annotated
