@@ -100,7 +100,7 @@ def _sample_nodes(
 
 
 @inlined
-def _round_weights(weights: Array) -> None:
+def round_weights(weights: Array) -> None:
     heaviest = 1e-280
     for i in range(len(weights)):
         heaviest = max(heaviest, weights[i])
@@ -110,7 +110,7 @@ def _round_weights(weights: Array) -> None:
 
 
 @inlined
-def _mean_pull(residuals: Array, weights: Array, center: float, limit: float) -> float:
+def mean_pull(residuals: Array, weights: Array, center: float, limit: float) -> float:
     """The weighted mean of the residuals' distances from `center`, each cut off at `limit`."""
     unit, pull = 2.0 ** (_PULL_BITS - _WEIGHT_BITS) / max(limit, 1e-280), 0
     for i in range(len(residuals)):
@@ -142,7 +142,7 @@ def _total(weights: Array, start: int, stop: int) -> float:
 
 
 @inlined
-def _select(values: Array, weights: Array, count: int, share: float) -> float:
+def select(values: Array, weights: Array, count: int, share: float) -> float:
     """The weighted quantile, or the middle of two values where it falls exactly between them."""
     start, stop, above = np.int64(0), count, np.inf
     wanted = share * _total(weights, start, stop)
@@ -188,10 +188,10 @@ def set_quantiles(whole: GrowingTree, sample: Sample, quantile: float, huber_del
         residuals, weights = sample.residuals[start:stop], sample.weights[start:stop]
         if stop > start:
             if tree.units.is_weighted or huber_delta:
-                _round_weights(weights)
-            value = _select(residuals, weights, stop - start, quantile)
+                round_weights(weights)
+            value = select(residuals, weights, stop - start, quantile)
             if huber_delta:
-                value += _mean_pull(residuals, weights, value, huber_delta)
+                value += mean_pull(residuals, weights, value, huber_delta)
         tree.nodes[node].value = value
     if tree.rules.constrained:
         _restore_order(tree)
