@@ -65,10 +65,11 @@ def test_a_worker_killed_mid_fit_leaves_the_model_the_same(client):
     client.wait_for_workers(3, timeout=60)  # Dask starts another.
 
 
-@pytest.mark.parametrize("case", ["sparse", "huber", "default"])
+@pytest.mark.parametrize("case", ["sparse", "huber", "default", "targets"])
 def test_replayed_trees_lead_to_the_same_model(client, case):
     X, y = table(3000, blanks=0)
     X = sparse.csr_matrix(X * (np.abs(X) > 0.7)) if case == "sparse" else X
+    y = np.column_stack([y, X[:, 0]]) if case == "targets" else y
     options = {"default": {"learning_rate": 0.7, "n_iter_no_change": 2}}.get(case, {})
     estimator = kigi.GradientBoostingRegressor(60, max_leaf_nodes=4, subsample=0.9, **options)
     estimator.set_params(

@@ -69,6 +69,18 @@ def test_every_loss(loss, is_weighted):
     check(estimator.set_params(monotonic_cst={0: 1}), X, np.exp(y / 3), **weights)
 
 
+@pytest.mark.parametrize("rounds", [3, "auto"])
+@pytest.mark.parametrize("loss", ["quantile", "squared_error", "huber", "poisson"])
+def test_vector_leaves(loss, rounds):
+    X, y = table(4000)
+    estimator = hasty(kigi.GradientBoostingRegressor).set_params(n_estimators=rounds, loss=loss)
+    if loss == "quantile":
+        estimator.set_params(quantile=[0.2, 0.7], subsample=0.8)
+    else:
+        y = np.exp(np.column_stack([y, np.roll(y, 1) - y]) / 5)
+    check(estimator, X, y, sample_weight=np.random.default_rng(0).random(4000))
+
+
 @pytest.mark.parametrize("settings", [{}, {"n_estimators": 10, "target_transform": "log"}])
 def test_a_log_target(settings):
     random = np.random.default_rng(0)

@@ -102,6 +102,7 @@ class RoundRecord:
     residuals: Array  # Negative gradients before the round, first rows × outputs.
     loss: float  # On the training rows, after the round.
     held_out_loss: float | None = None
+    mixture: Array | None = None  # With vector leaves, each output's part in what the tree grew on.
     member: int = 0  # Which booster of an averaged ensemble.
     growth: list[TreeRecord] = field(default_factory=list)  # Kept for the first rounds only.
 

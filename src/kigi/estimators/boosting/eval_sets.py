@@ -9,7 +9,7 @@ from kigi.features.encode import encode
 from kigi.learn.distributed.communicator import LOCAL
 from kigi.learn.distributed.partitions import Partitions
 from kigi.learn.training import TrainingSet
-from kigi.table.target import encode_weights, one_column
+from kigi.table.target import encode_targets, encode_weights, one_column
 
 Targets = Callable[[Any, Array | None, TrainingSet], tuple[Array, Array | None]]
 
@@ -25,12 +25,13 @@ def encode_eval_set(
     if not comm.total_rows(table.n_rows):
         raise InputError("boost.eval_set")
     with comm.numbering_errors():
-        y = one_column(y, "y", table.n_rows)
+        names, n_rows = data.target_names, table.n_rows
+        y = encode_targets(y, n_rows, names) if names else one_column(y, "y", n_rows)
         weights = None if given is None else encode_weights(given, table.n_rows)
         if weights is not None and not comm.max(weights):
             raise InputError("table.no_weight")
-        target, weights = targets(y, weights, data)
-    rows = TrainingSet(table, target, weights, data.classes, comm=comm)
+        target, weights = (y, weights) if names else targets(y, weights, data)
+    rows = TrainingSet(table, target, weights, data.classes, comm=comm, target_names=names)
     return rows if weights is None or comm.min(weights) else rows.keeping(weights > 0)
 
 

@@ -1,10 +1,12 @@
 """Boosted trees for regression."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.boosting.outputs import LEVELS, is_several, quantiles_loss, targets_loss
 from kigi.estimators.boosting.settings import CUSTOM_LOSS
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
@@ -39,7 +41,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
         power: Of "tweedie": 1 is Poisson, 2 is gamma, and those between suit amounts with many
             zeros. None is 1.5.
         quantile: The quantile to predict (0.5 if None), or for "huber" the share of the errors
-            that count as squared (0.9 if None).
+            that count as squared (0.9 if None). With an ascending list of quantiles, `predict`
+            gives rows × quantiles, which never cross.
         target_transform: "log" learns the logarithm of the target, and None the target itself.
             "auto" lets held-out rows choose, under `n_estimators="auto"` and squared error.
             Predictions are in the target's own units either way.
@@ -47,9 +50,11 @@ class GradientBoostingRegressor(Regressor, Boosting):
     The other parameters are those of `GradientBoostingClassifier`.
     """
 
+    _takes_several_targets = True
+
     loss: Annotated[str | LossFunction, one_of(*REGRESSION_LOSSES) | CUSTOM_LOSS] = "squared_error"
     power: Annotated[float | None, number(1, 3, "[]") | whole(0, 3) | NONE] = None
-    quantile: Annotated[float | None, number(0, 1, "()") | NONE] = None
+    quantile: Annotated[float | Sequence[float] | None, number(0, 1, "()") | LEVELS | NONE] = None
     target_transform: Annotated[str | None, one_of("auto", "log", None)] = "auto"
 
     @property
@@ -67,17 +72,26 @@ class GradientBoostingRegressor(Regressor, Boosting):
         return intervals(self._model, X, coverage, self._threads, type(self).__name__)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
+        if is_several(self.quantile):
+            return quantiles_loss(self, data)
+        loss = self._loss_of_one(data, given)
+        return targets_loss(self, loss, data) if data.target_names else loss
+
+    def _loss_of_one(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         if isinstance(self.loss, str) and self.loss != "custom":
-            loss = regression_loss(self.loss, self.quantile, self.power)
+            loss = regression_loss(
+                self.loss, None if is_several(self.quantile) else self.quantile, self.power
+            )
         elif self.power is None:
             loss = CustomLoss(self.loss)
         else:
             raise InputError("losses.power_alone")
         for rows in filter(None, (data, given)):
-            loss.check(rows.target, data.target_name or "y")
+            for own in rows.by_target():
+                loss.check(own.target, own.target_name or data.target_name or "y")
         return loss
 
     def _screen_targets(self, data: TrainingSet) -> Screened:
-        loss = self._loss(data, None)
+        loss = self._loss_of_one(data, None)
         has_heavy_tail = isinstance(loss, Tweedie) and loss.power > 1
         return screen(data, screened_target(data, loss), has_heavy_tail)

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, _safe_indexing, get_tags
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.metrics import OF_CLASSES, OF_QUANTITIES
+from kigi.estimators.boosting.outputs import levels_of
 from kigi.learn.boosting.scoring import Callback, Scorer, Scoring
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
@@ -42,6 +43,7 @@ def scoring_of(estimator: Any, training: Given, eval_sets: Sequence[Given]) -> S
         model = Model(
             rows.table.schema, np.zeros(1), Forest.of([]), link, classes=rows.classes,
             threshold=getattr(estimator, "threshold", None), targets=rows.target_names,
+            quantiles=levels_of(estimator),
         )  # fmt: skip
         if callable(scoring):
             y = rows.target if rows.classes is None else rows.classes[rows.target]

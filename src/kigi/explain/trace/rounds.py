@@ -9,7 +9,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.explain.text.conditions import Conditions, class_names, class_phrase
 from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable
-from kigi.explain.text.formatting import percent, rounded
+from kigi.explain.text.formatting import percent, plain, rounded
 from kigi.explain.text.rules import NodeLines, outline
 from kigi.explain.trace.arithmetic import NumberFormat
 from kigi.explain.trace.nodes import TracedNode, TrainingRows, traced_nodes
@@ -22,14 +22,14 @@ from kigi.words import say
 _ROUNDS_TOLD = 3
 _ROUNDS_LISTED = 24
 _ROWS_SHOWN = 12
-_OUTPUTS_SHOWN = 6
+_OUTPUTS_SHOWN, _TERMS_SHOWN = 6, 12
 
 
 @dataclass(frozen=True, eq=False)
 class TracedRound:
     """One round of boosting."""
 
-    trees: list[int]  # As `rules` and `plot` number them: one for each output.
+    trees: list[int]  # As `rules` and `plot` number them: one, or one for each class.
     residuals: Array  # Of the first training rows, before the round.
     loss: float  # On the training rows, after the round.
     held_out_loss: float | None
@@ -69,6 +69,10 @@ class RoundsText:
     def _members(self) -> int:
         return len({entry.member for entry in self.rounds})
 
+    @cached_property
+    def _outputs(self) -> list[str]:
+        return class_names(self.model) or list(map(plain, self.model.output_names))
+
     @property
     def _is_logarithm(self) -> bool:
         return self.recorder.log_shift is not None
@@ -101,6 +105,8 @@ class RoundsText:
         if growth:
             label = (class_names(model) or [""])[0]
             first = self._say("first_of_class" if model.n_outputs > 1 else "first", label=label)
+            if model.n_outputs > 1 and (mixture := self.recorder.rounds[index].mixture) is not None:
+                first = self._say("first_mixture", mixture=self._spelled(mixture))
             lines, members = [first, self._say("about_growth")], self.recorder.members
             if self.recorder.l1:
                 lines.append(say("training.about_l1", self.lang, amount=rounded(self.recorder.l1)))
@@ -124,10 +130,17 @@ class RoundsText:
         lines = [self._say("more_trees", count=more)] if more > 0 else []
         yield Lines([*lines, self._say("loss_after", loss=rounded(entry.loss))])
 
+    def _spelled(self, mixture: Array) -> str:
+        pairs = zip(mixture[:_TERMS_SHOWN], self._outputs, strict=False)
+        terms = [f"{rounded(share)} × [{name}]" for share, name in pairs]
+        return " + ".join(terms + ["…"] * (len(mixture) > len(terms))).replace("+ -", "- ")
+
     def _introduction(self) -> list[str]:
         loss = self.recorder.loss_name
         lines = [self._say("about"), self._say(f"about_{loss}")]
         lines += [self._say("about_logarithm")] * self._is_logarithm
+        if self.model.n_outputs > 1 and self.model.output_names:
+            lines.append(self._say("about_quantiles" if self.model.quantiles else "about_targets"))
         if self.model.link == "logistic":
             label = class_phrase(class_names(self.model)[1], self.lang)
             lines.append(self._say("about_two_classes", label=label))
@@ -153,7 +166,7 @@ class RoundsText:
         model, lines = self._as_boosted, []
         values = [rounded(value, 6) for value in model.base]
         if model.n_outputs > 1:
-            values = [f"{n}: {value}" for n, value in zip(class_names(model), values, strict=True)]
+            values = [f"{n}: {value}" for n, value in zip(self._outputs, values, strict=True)]
         key = model.link if model.link != "identity" else self.recorder.loss_name
         if model.linear is not None or self._members > 1:
             key = "members" if self._members > 1 else "intercept"
@@ -177,13 +190,16 @@ class RoundsText:
         count, names = min(_ROWS_SHOWN, len(entry.residuals)), class_names(model)
         table, targets = training.table.take(np.arange(count)), training.target[:count]
         targets = np.log(targets) if self._is_logarithm else targets
-        columns = {
-            self._say("row"): [str(number) for number in training.numbers[:count]],
-            self._say("target"): [names[y] if names else rounded(y, 6) for y in targets.tolist()],
-        }
+        columns = {self._say("row"): [str(number) for number in training.numbers[:count]]}
+        if not model.targets:
+            shown = [names[y] if names else rounded(y, 6) for y in targets.tolist()]
+            columns[self._say("target")] = shown
         if model.n_outputs > 1:
-            for name, residuals in zip(names[:_OUTPUTS_SHOWN], entry.residuals.T, strict=False):
+            outputs = zip(self._outputs[:_OUTPUTS_SHOWN], entry.residuals.T, strict=False)
+            for name, residuals in outputs:
                 columns[self._say("residual_of", label=name)] = _aligned(residuals[:count])
+            if (mixture := self.recorder.rounds[index].mixture) is not None:
+                columns[self._say("mixture")] = _aligned(entry.residuals[:count] @ mixture)
         else:
             tree = model.trees[entry.trees[0]]
             if self._members == 1:

@@ -44,6 +44,11 @@ class TreeLog:
         self._nodes, self._splits = tree.nodes[:size].copy(), tree.splits[:size].copy()
         self._goes_left, self._search = tree.goes_left[:size].copy(), search
 
+    @property
+    def steps(self) -> Array:
+        """Newton's step of each node."""
+        return self._nodes["value"]
+
     def made(self, node: int) -> LoggedSplit:
         return self._in_real_units(node, self._splits[node], self._goes_left[node])
 

@@ -24,7 +24,7 @@ class VectorGrower(Grower):
     ) -> None:
         self._raw, self._held_out, self._rate = problem.raw, problem.held_out, float(rules["rate"])
         self._leaves, rules["rate"] = np.zeros((1, bins.n_rows)), 1.0
-        scalar = problem._replace(raw=self._leaves, target=np.empty(0), held_out=slice(0))
+        scalar = problem._replace(raw=self._leaves, target=self._leaves[0], held_out=slice(0))
         super().__init__(mapper, bins, scalar, rules, *others)
         kept = self.state.finished.nodes.dtype
         self._fields = [name for name in kept.names if name != "value"]

@@ -32,7 +32,9 @@ def leaf_quantiles(
     ends = np.bincount(leaves.astype(np.intp), minlength=n_nodes).cumsum()
     values, room = np.zeros((len(levels), n_nodes)), np.empty((2, len(leaves)))
     weights = np.empty(0) if weights is None else weights
-    _set_quantiles(np.ascontiguousarray(residuals), weights, order, ends, levels, deltas, room, values)
+    _set_quantiles(
+        np.ascontiguousarray(residuals), weights, order, ends, levels, deltas, room, values
+    )
     return values
 
 

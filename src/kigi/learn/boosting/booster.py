@@ -49,6 +49,8 @@ class Booster:
     offsets of `data`. A loss may keep state, so each booster needs its own; `data` can be shared.
     """
 
+    _grower_type = Grower
+
     def __init__(
         self, data: BinnedData, training: Array | slice, held_out: Array | slice, loss: Loss,
         settings: BoostSettings, threads: int = 1, offsets: Array | None = None,
@@ -107,18 +109,18 @@ class Booster:
         kept = stopping.rounds_to_keep(best, done)
         for record, loss in zip(self.records, losses, strict=False):
             record.held_out_loss = loss
-        grower, n_outputs, rate = self.grower, self.loss.n_outputs, self.settings.learning_rate
+        grower, each, rate = self.grower, self.loss.trees_per_round, self.settings.learning_rate
         finish = partial(finished_trees, grower.grown, self.data.mapper, grower.weight_unit)
         return Boosted(
             self.base, self.loss, kept, np.array(losses[:done]), best_raw.copy(),
-            lambda share: finish(kept, n_outputs, rate * share),
+            lambda share: finish(kept, each, rate * share),
             starting_loss, self.records[:kept], grower.logs,
         )  # fmt: skip
 
     def tree_reader(self) -> Callable[[], Forest]:
         """A function that gives the trees that have been grown since it was last called."""
         grown, mapper, unit, read = self.grower.grown, self.data.mapper, self.grower.weight_unit, 0
-        shape = self.settings.rounds, self.loss.n_outputs, self.settings.learning_rate
+        shape = self.settings.rounds, self.loss.trees_per_round, self.settings.learning_rate
 
         def new_trees() -> Forest:
             nonlocal read
@@ -144,10 +146,10 @@ class Booster:
 
     def _boost_with_checkpoints(self, number: int) -> None:
         """Rounds are kept safe, so that a cluster that loses a worker need not grow them again."""
-        connection, n_outputs = self.data.comm.connection, self.loss.n_outputs
+        connection, each = self.data.comm.connection, self.loss.trees_per_round
         if (trees := connection.restore()) is None:
             self.boost_one_round(number)
-            connection.checkpoint([self.grower.grown[-n_outputs:]])
+            connection.checkpoint([self.grower.grown[-each:]])
         for output, tree in enumerate(trees or ()):
             self.grower.replay(tree, output)
 
@@ -159,7 +161,7 @@ class Booster:
         self.records.append(RoundRecord(list(trees), residuals, self._training_loss()))
 
     def _trees_of(self, first_round: int, end: int) -> range:
-        earlier, each = self.settings.earlier_rounds, self.loss.n_outputs
+        earlier, each = self.settings.earlier_rounds, self.loss.trees_per_round
         return range((earlier + first_round) * each, (earlier + end) * each)
 
     def _held_out_losses(self, scores: Array) -> list[float]:
@@ -175,7 +177,9 @@ class Booster:
             data.weights, training.mask, self.held_out.rows, training.count, training.heaviest(),
         )  # fmt: skip
         rules = self._rules()
-        return Grower(data.mapper, data.bins, problem, rules, settings.monotone, data.comm, threads)
+        return self._grower_type(
+            data.mapper, data.bins, problem, rules, settings.monotone, data.comm, threads
+        )
 
     def _rules(self) -> Any:
         settings, n_rows = self.settings, self.training.count

@@ -28,6 +28,7 @@ class Loss:
     name: str
     link: Link = "identity"
     n_outputs = 1
+    quantiles: tuple[float, ...] = ()  # If the outputs are quantiles, their levels.
 
     def start(self, targets: LossTargets) -> Array:
         """The best constant score for each output."""
@@ -50,6 +51,14 @@ class Loss:
     delta = 0.0  # moved on by their mean distance from it, each cut off at this.
     # A compiled twin of `gradient` and `hessian`, and its one setting, such as a quantile.
     kernel, parameter = kernels.FROM_PYTHON, 0.0
+
+    @property
+    def trees_per_round(self) -> int:
+        return self.n_outputs
+
+    @property
+    def has_unit_hessian(self) -> bool:
+        return isinstance(self, UnitHessianLoss)
 
     def min_hessian(self, start: Array) -> float:
         """The least that a leaf may hold."""

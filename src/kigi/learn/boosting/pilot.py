@@ -7,11 +7,11 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
-from kigi.learn.boosting.booster import Booster
 from kigi.learn.boosting.losses import LogLoss, Loss, SquaredError
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.stopping import EarlyStopping
 from kigi.learn.training import TrainingSet
+from kigi.learn.vector.booster import booster_type
 
 _BINS, _LEAF_ROWS, _FEWEST_ROUNDS = 32, 8, 3
 
@@ -23,7 +23,7 @@ def column_gains(
     """Each column's total gain on some local rows. Many classes get up to twice `n_trees`."""
     loss = loss if loss.is_pointwise else SquaredError()  # A sample has no whole groups.
     settings = BoostSettings(
-        rounds=max(_FEWEST_ROUNDS, 2 * n_trees // (1 + loss.n_outputs)), learning_rate=0.3,
+        rounds=max(_FEWEST_ROUNDS, 2 * n_trees // (1 + loss.trees_per_round)), learning_rate=0.3,
         max_leaf_nodes=leaves, min_samples_leaf=_LEAF_ROWS, column_share=column_share,
         l2_regularization=float(isinstance(loss, LogLoss)) / loss.n_outputs, seed=seed,
     )  # fmt: skip
@@ -31,7 +31,7 @@ def column_gains(
     weights = None if rows.weights is None else rows.weights / rows.weights.mean()
     bins = bin_tables(mapper, [rows.table], 1)
     binned = BinnedData(mapper, bins, rows.target, weights, offsets=rows.offsets)
-    booster = Booster(binned, slice(None), slice(0), copy(loss), settings)
+    booster = booster_type(loss)(binned, slice(None), slice(0), copy(loss), settings)
     trees = booster.run(lambda _: None, EarlyStopping()).trees(1.0)
     nodes = trees.arrays
     inner = np.flatnonzero(nodes["left"] != LEAF)

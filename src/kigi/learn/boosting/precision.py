@@ -13,7 +13,7 @@ _LEAST_SHARE = 1e-3  # A class rarer than this needs fine units for its hessians
 
 
 def precision_for(loss: Loss, training: LossTargets) -> Precision:
-    if isinstance(loss, UnitHessianLoss) and training.weights is None:
+    if loss.has_unit_hessian and training.weights is None:
         return "counted"
     return "coarse" if _can_be_coarse(loss, training) else "fine"
 

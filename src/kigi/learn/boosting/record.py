@@ -1,5 +1,7 @@
 """Write down, for the trace, what was weighed as a tree grew."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kigi.kernels.histogram.log import LoggedSplit, TreeLog
@@ -11,6 +13,8 @@ from kigi.table.schema import Schema
 
 def tree_record(log: TreeLog, tree: Tree, schema: Schema) -> TreeRecord:
     """The nodes in growing order: those that were split as they were, and then the leaves."""
+    if tree.value.shape[1] > 1:  # It grew on one mixture of its outputs.
+        tree = replace(tree, value=log.steps[:, np.newaxis])
     record = TreeRecord(every_threshold=False, grown_leaves=tree.n_leaves)
     order = np.argsort(np.where(tree.left == LEAF, len(tree), tree.left), kind="stable")
     position, parent, depth = np.argsort(order), tree.parent, tree.depth

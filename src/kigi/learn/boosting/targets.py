@@ -46,6 +46,12 @@ class LossTargets:
         assert self._whole_offsets is not None
         return LossTargets(*absorb(*self._whole, self._whole_offsets[:, 0]), self._comm, self.rows)
 
+    @cached_property
+    def by_target(self) -> "list[LossTargets]":
+        """Of rows × targets, each column's."""
+        targets, weights = self._whole
+        return [LossTargets(own, weights, self._comm, self.rows) for own in targets.T]
+
     def mean_weight(self) -> float:
         return 1.0 if self.weights is None else self._comm.mean(self.weights)
 

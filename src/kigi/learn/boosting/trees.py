@@ -12,12 +12,12 @@ from kigi.model.forest import Forest
 
 
 def finished_trees(
-    grown: Sequence[Grown], mapper: BinMapper, weight_unit: float, rounds: int, n_outputs: int,
+    grown: Sequence[Grown], mapper: BinMapper, weight_unit: float, rounds: int, per_round: int,
     scale: float,
 ) -> Forest:  # fmt: skip
     """Those of the first `rounds`, all converted together, because there may be thousands."""
     nodes = _joined([part.nodes for part in grown])
-    starts = np.append(np.flatnonzero(nodes["node"] == 0), len(nodes))[: rounds * n_outputs + 1]
+    starts = np.append(np.flatnonzero(nodes["node"] == 0), len(nodes))[: rounds * per_round + 1]
     nodes = nodes[: starts[-1]]
     inner = np.flatnonzero(nodes["left"] != LEAF)
     splits = {name: nodes[name][inner] for name in ("feature", "cut", "missing_left")}
@@ -37,12 +37,12 @@ def finished_trees(
         "rows": nodes["rows"].copy(),
         "weight": weight,
         "impurity": np.divide(0.0 - nodes["merit"], weight, np.zeros(len(nodes)), where=weight > 0),
-        "value": nodes["value"].copy()[:, np.newaxis],
+        "value": nodes["value"].copy().reshape(len(nodes), *nodes["value"].shape[1:] or [1]),
     }
     by_category = splits["cut"] == 0
     goes_left = np.concatenate([part.goes_left for part in grown])[: by_category.sum()]
     owners, codes = mapper.left_categories(splits["feature"][by_category], goes_left)
-    outputs = np.arange(len(starts) - 1) % n_outputs
+    outputs = np.arange(len(starts) - 1) % per_round
     return Forest.of_nodes(arrays, starts, inner[by_category][owners] << 32 | codes, scale, outputs)
 
 

@@ -19,6 +19,7 @@ from kigi.learn.features.pairs import with_pairs
 from kigi.learn.linear.start import blended
 from kigi.learn.offsets import without_offsets
 from kigi.learn.training import TrainingSet
+from kigi.learn.vector.totals import shifts_to_keep_totals
 from kigi.model.forest import Forest
 from kigi.model.model import LinearTerm, Model
 from kigi.model.records import MemberRecord, Recorder
@@ -58,6 +59,7 @@ def averaged(fitted: list[FittedMember], inputs: Inputs, threads: int) -> Model:
         _schema_with(list(position), data), base, trees, loss.link, "loss", data.classes,
         data.target_name, blended(terms), curve=curve, weighted=data.weights is not None,
         ndcg_at=loss.ndcg_at if isinstance(loss, LambdaRank) else None,
+        targets=data.target_names, quantiles=loss.quantiles,
     )  # fmt: skip
 
 
@@ -75,13 +77,15 @@ def _schema_with(pairs: list[Pair], data: TrainingSet) -> Schema:
 
 def shift_to_keep_total(
     model: Model, fitted: list[FittedMember], data: TrainingSet, loss: Loss, threads: int
-) -> float:
+) -> float | Array:
     """What to add to every raw score, for an average's predictions to add up to the target's total.
 
     Nothing, if what is missing belongs to a few extreme rows.
     """
     if len(fitted) == 1 or data.is_extreme is not None:
         return 0.0
+    if data.target_names:
+        return shifts_to_keep_totals(model, data, loss, threads)
     if loss.name == "squared_error":  # The trees' own sums tell, without predicting any row.
         missed = _missed_by_folds(fitted, without_offsets(data, loss), loss)
         return missed.item() - _mean_output(model.trees)
@@ -141,7 +145,7 @@ def record_members(
     recorder.loss_name, recorder.starting_loss = loss.name, first.starting_loss
     recorder.l1 = fitted[0].member.settings.l1_regularization * loss.gradient_scale
     for number, (log, tree) in enumerate(zip(first.logs, model.trees, strict=False)):
-        position, output = divmod(number, model.n_outputs)
+        position, output = divmod(number, loss.trees_per_round)
         if position < first.rounds and output == 0:  # The trace tells a round's first tree.
             first.records[position].growth.append(tree_record(log, tree, model.schema))
     for number, own in enumerate(fitted):
@@ -152,7 +156,7 @@ def record_members(
                 settings.column_share, settings.random_cuts, own.member.linear * bool(own.start),
             )
         )  # fmt: skip
-        before = len(recorder.rounds) * model.n_outputs
+        before = len(recorder.rounds) * loss.trees_per_round
         recorder.rounds += [
             replace(record, member=number, trees=[before + tree for tree in record.trees])
             for record in own.boosted.records

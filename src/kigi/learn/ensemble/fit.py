@@ -65,7 +65,7 @@ def fit_and_validate(
     threads = max(1, min(threads, data.table.values.size // _CELLS_PER_THREAD))
     given, everything = validation.given, Fold(slice(data.n_rows), slice(data.n_rows, None))
     stored = data.comm.count(data.table.values.size) if data.table.is_sparse else None
-    shape = data.total_rows, len(data.table.schema), loss.n_outputs
+    shape = data.total_rows, len(data.table.schema), loss.trees_per_round
     is_searched = bool(automatic.is_ensemble) and _is_worth_searching(data)
     if is_searched and data.table.is_sparse:  # It is small, and must give what a dense one does.
         data = replace(data, table=Table(data.table.schema, data.table.dense()))
@@ -94,7 +94,7 @@ def fit_and_validate(
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
         model = replace(model, base=model.base + shift)
-        if _has_errors(fitted[0].boosted.loss):
+        if not model.output_names and _has_errors(fitted[0].boosted.loss):
             scores = held_out_scores(judged, members)
         if scores is not None:
             scores += shift
@@ -150,6 +150,8 @@ def _rare_mask(data: TrainingSet) -> Array | None:
     """The rows outside the commonest class, or the amounts of a target that is mostly zero."""
     if data.classes is not None:
         return data.target != data.class_counts().argmax()
+    if data.target_names:
+        return None
     return data.target != 0 if 2 * data.count(data.target == 0) > data.total_rows else None
 
 

@@ -17,6 +17,7 @@ from kigi.learn.features.pairs import correlated_sums, useful_pairs, with_pairs
 from kigi.learn.linear.curves import CurvedStarts
 from kigi.learn.linear.start import LinearStarts
 from kigi.learn.training import TrainingSet
+from kigi.learn.vector.starts import starts_for
 from kigi.model.model import Model
 
 # The values in a column that is paired. Trees need no help with fewer.
@@ -40,14 +41,15 @@ class Inputs:
         self._max_bins = settings.max_bins
         self.binned = self._bin(settings.max_bins, data, given, threads)
         self.starts: LinearStarts | None = None
-        self.curved_starts: CurvedStarts | None = None
+        self.curved_starts: LinearStarts | None = None
         self.sums: list[Pair] = []
         members, mapper = plan.members, self.binned.mapper
         if any(member.linear for member in members):
             columns = np.unique(mapper.column_of)
-            self.starts = LinearStarts.of(
-                data, given, columns, loss, automatic.linear, settings.monotone
+            lines = partial(
+                LinearStarts.of, columns=columns, mode=automatic.linear, monotone=settings.monotone
             )
+            self.starts = starts_for(lines, data, given, loss)
         self._sources = self._paired_columns(settings.monotone, _FEWEST_VALUES)
         smooth = self._paired_columns(settings.monotone, _FEWEST_FOR_CURVES)
         wants_curves = any(member.is_curved for member in members)
@@ -59,9 +61,10 @@ class Inputs:
         if wants_curves and self.sums and self.starts is not None and len(self.starts.terms):
             straight = np.unique(self.starts.terms.term.features)
             curved = np.append(smooth, len(data.table.schema) + np.arange(len(self.sums)))
-            self.curved_starts = CurvedStarts(
-                *self._with(self.sums), straight, curved, loss, settings.monotone
+            curves = partial(
+                CurvedStarts, straight=straight, curved=curved, monotone=settings.monotone
             )
+            self.curved_starts = starts_for(curves, *self._with(self.sums), loss)
 
     def pairs_for(self, member: Member, training: Array | slice) -> list[Pair]:
         """Any that are chosen by the target are chosen on the member's own training rows."""

@@ -13,7 +13,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.features import Pair
 from kigi.kernels.runtime.threads import run
-from kigi.learn.boosting.booster import Boosted, Booster
+from kigi.learn.boosting.booster import Boosted
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.scoring import Monitoring
 from kigi.learn.boosting.stopping import EarlyStopping
@@ -25,6 +25,7 @@ from kigi.learn.ensemble.stopping import MemberStopping
 from kigi.learn.linear.start import LinearStarts, Start
 from kigi.learn.progress import progress_listener
 from kigi.learn.screening import screen_weights
+from kigi.learn.vector.booster import booster_type
 
 _MOST_SCORES_COMPARED = 50_000  # Held-out rows × outputs, by which the pilot models are judged.
 _BLUR = 0.05  # The share of the loss that a line must save, for the other members to be dropped.
@@ -149,7 +150,7 @@ class Members:
     def _train_all(
         self, jobs: list[tuple[Member, Fold]], earlier: list[FittedMember] | None = None
     ) -> list[FittedMember]:
-        is_small = self.data.n_rows * self.loss.n_outputs <= _MOST_SCORES_SIDE_BY_SIDE
+        is_small = self.data.n_rows * self.loss.trees_per_round <= _MOST_SCORES_SIDE_BY_SIDE
         # A cluster's workers must all make their calls in one order.
         abreast = max(1, min(self.threads, len(jobs)) * is_small * self.data.comm.is_local)
 
@@ -203,7 +204,9 @@ class Members:
             return must_stop
 
         binned = self.inputs.binned_with(pairs, settings.max_bins, threads)
-        booster = Booster(binned, *fold, copy(self.loss), settings, threads, offsets)
+        booster = booster_type(self.loss)(
+            binned, *fold, copy(self.loss), settings, threads, offsets
+        )
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
         monitor = Monitor(booster, stopping, self.inputs, self.monitoring, start, pairs)
         boosted = booster.run(on_round, monitor, self.is_recorded)

@@ -77,7 +77,7 @@ class LinearStarts:
     ) -> None:  # fmt: skip
         self.data, self.terms, self.signs = data, terms, signs
         self._parts = [part for part in (data, given) if part]
-        self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, most_rows))
+        self.read_at_most(most_rows)
         self.given = given and given.on_sample(self._part, self.most_rows)
         self._sample: Part | None = None
 
@@ -93,6 +93,9 @@ class LinearStarts:
         signs = np.zeros(len(terms)) if monotone is None else monotone[terms.term.features]
         products = (len(terms) + 1) ** 2 * loss.n_outputs
         return LinearStarts(data, given, terms, signs, _MOST_PRODUCTS // products)
+
+    def read_at_most(self, rows: int) -> None:
+        self.most_rows = max(_FEWEST_ROWS, min(_MOST_ROWS, rows))
 
     def scores(self, start: Start) -> Array:
         """Outputs × the training rows and then any given ones, with their offsets."""

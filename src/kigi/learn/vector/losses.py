@@ -16,7 +16,7 @@ class VectorLoss(Loss):
 
     def __init__(self, parts: Sequence[Loss]) -> None:
         self.parts, self.n_outputs, self.units = list(parts), len(parts), np.ones(len(parts))
-        self.name, self.link, self.max_step = parts[0].name, parts[0].link, parts[0].max_step
+        self.name, self.link = parts[0].name, parts[0].link
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -26,6 +26,10 @@ class VectorLoss(Loss):
     @property
     def trees_per_round(self) -> int:
         return 1
+
+    @property
+    def has_unit_hessian(self) -> bool:
+        return self.parts[0].has_unit_hessian
 
     def start(self, targets: LossTargets) -> Array:
         pairs = zip(self.parts, self._by_output(targets), strict=True)

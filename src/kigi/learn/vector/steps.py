@@ -5,12 +5,11 @@ from functools import partial
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.histogram.grower import Grower
 from kigi.kernels.histogram.packing import finest_bits
 from kigi.kernels.vector import sums
+from kigi.kernels.vector.grower import VectorGrower
 from kigi.kernels.vector.nodes import draw_rows, leaf_quantiles
 from kigi.learn.boosting.binning import BinnedData
-from kigi.learn.boosting.losses import UnitHessianLoss
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.targets import LossTargets
 from kigi.learn.vector.losses import SeveralQuantiles, VectorLoss
@@ -25,6 +24,8 @@ _ONE = np.ones((1, 1))
 class Steps:
     """`projection` is called before a tree grows, and `values` after."""
 
+    mixture: Array  # What the last projection multiplied each output's gradient by.
+
     def __init__(
         self, data: BinnedData, training: LossTargets, loss: VectorLoss, settings: BoostSettings
     ) -> None:
@@ -37,11 +38,11 @@ class Steps:
         """One gradient and one hessian for each row."""
         raise NotImplementedError
 
-    def values(self, raw: Array, grower: Grower, leaves: Array) -> Array:
+    def values(self, raw: Array, grower: VectorGrower, leaves: Array) -> Array:
         """Outputs × nodes. Only the leaves' count."""
         raise NotImplementedError
 
-    def _quantiles(self, raw: Array, grower: Grower, leaves: Array) -> Array:
+    def _quantiles(self, raw: Array, grower: VectorGrower, leaves: Array) -> Array:
         """Each leaf's quantiles of its residuals."""
         data, parts, rows = self.data, self.loss.parts, grower.nodes["rows"]
         levels, deltas = np.array([(part.leaf_quantile, part.delta) for part in parts]).T.copy()
@@ -53,7 +54,7 @@ class Steps:
             of_rows, self._drawn[:count], leaves, raw.T, data.target, data.weights
         )
 
-    def _shrinkage(self, grower: Grower) -> Array:
+    def _shrinkage(self, grower: VectorGrower) -> Array:
         """What the L2 penalty leaves of a step that is not Newton's."""
         weights = grower.nodes["weight"] * grower.weight_unit
         return weights / np.maximum(weights + self.settings.l2_regularization, 1e-300)
@@ -75,13 +76,17 @@ class QuantileSteps(Steps):
     def projection(self, raw: Array, number: int) -> tuple[Array, Array]:
         levels, gradients = self.loss.levels, self._projection[0]
         direction = (np.ones(len(levels)), np.square(levels), np.square(1 - levels))[number % 3]
-        direction /= direction.sum()
-        sums.project_pinball(raw, self.data.target, levels, direction, gradients[0])
+        self.mixture = direction / direction.sum()
+        sums.project_pinball(raw, self.data.target, levels, self.mixture, gradients[0])
         return gradients, _ONE
 
-    def values(self, raw: Array, grower: Grower, leaves: Array) -> Array:
+    def values(self, raw: Array, grower: VectorGrower, leaves: Array) -> Array:
         """Few rows can show where a leaf's targets lie, but not how they are spread."""
-        own, levels, rows = self._quantiles(raw, grower, leaves), self.loss.levels, grower.nodes["rows"]
+        own, levels, rows = (
+            self._quantiles(raw, grower, leaves),
+            self.loss.levels,
+            grower.nodes["rows"],
+        )
         trust = np.sqrt(levels * (1 - levels))[:, np.newaxis]
         common = sum(own * (trust / trust.sum()))
         return (common + (own - common) * (rows / (rows + _POOLED_ROWS))) * self._shrinkage(grower)
@@ -97,24 +102,26 @@ class TargetSteps(Steps):
         self._weights = training.mask * (1.0 if data.weights is None else data.weights)
         self._targets = np.asfortranarray(data.target)
         self._total_weight = training.count * training.mean_weight()
-        self._has_hessians = not isinstance(loss.parts[0], UnitHessianLoss)
+        self._has_hessians = not loss.has_unit_hessian
+        constant = loss.start(training)[:, np.newaxis]
         self._least_hessians = np.array([
             [part.min_hessian(start) * min(1.0, training.mean_weight())]
-            for part, start in zip(loss.parts, loss.start(training)[:, np.newaxis], strict=True)
+            for part, start in zip(loss.parts, constant, strict=True)
         ])  # fmt: skip
         self.is_learning = np.ones(loss.n_outputs, bool)
+        self._measure(constant.repeat(len(data.target), axis=1))
+        self._first_norms = self._norms
 
     def projection(self, raw: Array, number: int) -> tuple[Array, Array]:
         loss, (gradients, hessians) = self.loss, self._projection
-        self._gradients = loss.gradient(raw, self._targets)
-        self._largest = self._largest_of(self._gradients)
-        squares = np.empty(loss.n_outputs, np.int64)
-        sums.add_squares(self._gradients, self._weights, self._largest, squares)
-        squares = self.data.comm.allreduce(np.add, squares).clip(1)
-        self._norms = np.sqrt(squares) * self._largest / 2**sums.SQUARED_BITS
+        self._measure(raw)
         shares = self._mixture(number)
         spreads = self._norms / self._total_weight * self.training.count**0.5
-        sums.project(self._gradients, shares / spreads, gradients[0])
+        left = np.sqrt(
+            np.square(self._norms / self._first_norms).mean()
+        )  # So late gains are small.
+        self.mixture = left * shares / spreads
+        sums.project(self._gradients, self.mixture, gradients[0])
         if not self._has_hessians:
             return gradients, _ONE
         self._hessians = loss.hessian(raw, self._targets)
@@ -122,7 +129,7 @@ class TargetSteps(Steps):
         sums.project(self._hessians, np.square(shares) / means, hessians[0])
         return gradients, hessians
 
-    def values(self, raw: Array, grower: Grower, leaves: Array) -> Array:
+    def values(self, raw: Array, grower: VectorGrower, leaves: Array) -> Array:
         settings, nodes = self.settings, grower.nodes
         weights = self._weights if settings.subsample == 1 else self._weights * (grower.words != 0)
         by_leaf = partial(self._sums, weights, leaves, len(nodes))
@@ -137,11 +144,19 @@ class TargetSteps(Steps):
             hessians += settings.l2_per_dispersion * norms * (norms / total)
         # In what a leaf of pure noise would gain.
         gains = (np.square(gradients / norms) * (total / hessians)).sum(axis=1) / settings.subsample
-        if self.loss.parts[0].leaf_quantile is None:
-            steps = (-gradients / hessians).clip(-self.loss.max_step, self.loss.max_step)
+        if (part := self.loss.parts[0]).leaf_quantile is None:
+            steps = (-gradients / hessians).clip(-part.max_step, part.max_step)
         else:
             steps = self._quantiles(raw, grower, leaves) * self._shrinkage(grower)
         return steps * self._paces(gains / (len(nodes) // 2 + 1))[:, np.newaxis]
+
+    def _measure(self, raw: Array) -> None:
+        """Take the gradients, and for each target the largest and their norm, all weighted."""
+        self._gradients = self.loss.gradient(raw, self._targets)
+        self._largest, squares = self._largest_of(self._gradients), np.empty(len(raw), np.int64)
+        sums.add_squares(self._gradients, self._weights, self._largest, squares)
+        squares = self.data.comm.allreduce(np.add, squares).clip(1)
+        self._norms = np.sqrt(squares) * self._largest / 2**sums.SQUARED_BITS
 
     def _mixture(self, number: int) -> Array:
         rng = np.random.default_rng([self.settings.seed % 2**64, number])
