@@ -33,8 +33,8 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
     values, nothing = rows.table.values, np.zeros(len(rows.table.schema), bool)
     columns = scaled(values.T)
     responses = Responses.of(rows).values(rows.target).T.copy()
-    if len(responses) < len(rows.target_names):  # A column might serve only one of the others.
-        return nothing
+    if loss.quantiles or len(responses) < len(rows.target_names):
+        return nothing  # A column might only spread the target, or serve one that is not tested.
     responses -= responses.mean(axis=1, keepdims=True)
     responses /= np.abs(responses).max() or 1.0
     together = correlations(np.vstack([columns.z, responses]))
