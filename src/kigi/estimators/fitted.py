@@ -116,9 +116,9 @@ class Fitted:
 
     def segments(self, positive: Any = None, lang: str = "en") -> "pl.DataFrame":
         """A single tree's leaves, best first: their conditions, estimates, intervals and lifts."""
-        from kigi.explain.segments.table import Segments
+        from kigi.explain.segments.table import frame_of, segments_by_target
 
-        return Segments(self._model, positive, lang).frame
+        return frame_of(segments_by_target(self._model, positive, lang))
 
     def explain(self, X: Any, lang: str = "en", interactions: bool = False) -> "Explanation":
         """Exact SHAP values of a table or of one row, which add up to `predict_raw`.

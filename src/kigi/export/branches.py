@@ -116,8 +116,8 @@ class Branches:
                 line = self.statements.add.format(
                     output, f"{share} * {amount}" if share else amount
                 )
-                if model.n_outputs > 1 and self.program.classes:
-                    line = self._noted(line, self.syntax.literal(self.program.classes[output]))
+                if model.n_outputs > 1 and (names := self.program.classes or model.output_names):
+                    line = self._noted(line, self.syntax.literal(names[output]))
                 yield line
 
     def _opening(self, form: str, condition: Predicate) -> str:

@@ -52,6 +52,7 @@ def onnx_bytes(program: Program) -> bytes:
         raw = _add_trees(graph, program, rows, raw)
     _add_outputs(graph, program, raw, zeros)
     metadata = {"classes": json.dumps(program.classes)} if program.classes else {}
+    metadata |= {"outputs": json.dumps(model.output_names)} if model.output_names else {}
     return graph.serialized(import_module("kigi").__version__, metadata)
 
 
@@ -150,5 +151,9 @@ def _add_outputs(graph: Graph, program: Program, raw: str, zeros: str) -> None:
         score = graph.apply("Neg", graph.apply("Pow", 2.0, graph.apply("Neg", first)))
         graph.add_output("score", score, np.float64)
     else:
-        quantity = graph.apply("Exp", first) if model.link == "exp" else first
-        graph.add_output("prediction", quantity, np.float64)
+        width = [model.n_outputs] if model.output_names else []
+        if model.quantiles:
+            raw = graph.apply("TopK", raw, width, outputs=2, largest=0)
+        quantity = raw if width else first
+        quantity = graph.apply("Exp", quantity) if model.link == "exp" else quantity
+        graph.add_output("prediction", quantity, np.float64, *width)

@@ -144,7 +144,7 @@ class Program:
             (self.inputs[x.source].name, x.vocabulary.tokens) for x in self.shared.lexicons
         ]
         for owner, texts in [
-            ("", self.model.schema.names),
+            ("", [*self.model.schema.names, *self.model.output_names]),
             *labelled,
             (self.model.target or "y", classes),
         ]:

@@ -152,7 +152,7 @@ def _check_trees(forest: Forest, model: Model) -> None:
     if (counts := forest.class_rows) is not None:
         fits = counts.shape == (forest.nodes.sum(), model.n_outputs) and (counts >= 0).all()
         require(fits and (forest.width == model.n_outputs).all(), "bad counts of classes")
-    if (seen := forest.observed) is not None:
+    for seen in (own for own in (forest.observed, forest.variance) if own is not None):
         fits = seen.shape == (forest.nodes.sum(), model.n_outputs) and np.isfinite(seen).all()
         require(fits and (forest.width == model.n_outputs).all(), "bad observed values")
     if len(forest.nodes):

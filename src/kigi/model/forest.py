@@ -21,7 +21,8 @@ INDEX_TYPES = {
     "output": np.int64,
     "scale": np.float64,
 }
-OPTIONAL_TYPES = {"class_rows": np.int32, "observed": np.float64}  # Each is nodes × outputs.
+# Each is nodes × outputs.
+OPTIONAL_TYPES = {"class_rows": np.int32, "observed": np.float64, "variance": np.float64}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,8 @@ class Forest(Sequence[Tree]):
     output: Array
     scale: Array
     class_rows: Array | None = None  # All nodes × classes.
-    observed: Array | None = None  # All nodes × outputs.
+    observed: Array | None = None  # This and the next are all nodes × outputs.
+    variance: Array | None = None
 
     def __post_init__(self) -> None:
         arrays = {name: frozen(self.arrays[name], dtype) for name, dtype in ARRAY_TYPES.items()}

@@ -125,6 +125,11 @@ class Model:
         """The columns of a prediction that is rows × targets or rows × quantiles. Else empty."""
         return self.targets or tuple(f"{self.target or 'y'}_q{own}" for own in self.quantiles)
 
+    @property
+    def target_columns(self) -> list[str]:
+        """The names of the columns that it learned to predict, where they are known."""
+        return [*self.targets] if self.target is None else [self.target]
+
     @cached_property
     def spread_model(self) -> "Model | None":
         return Model(self.schema, np.zeros(1), self.spread, "exp") if self.spread else None

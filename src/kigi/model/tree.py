@@ -54,6 +54,7 @@ class Tree:
     class_rows: Array | None = None
     # If `value` was shrunk toward the ancestors': the shares or the mean of each node's own rows.
     observed: Array | None = None
+    variance: Array | None = None  # In a lone tree of several targets: nodes × targets.
 
     def __post_init__(self) -> None:
         for name, dtype in ARRAY_TYPES.items():

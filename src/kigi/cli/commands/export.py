@@ -51,6 +51,8 @@ def command(
     write_output(estimator.export(to, **options), out)
     if to == "excel":
         note("excel.paste", row=options.get("header_row", 1) + 1)
+        if outputs := estimator.model_.output_names:
+            note("targets.formulas", outputs=", ".join(outputs))
         if positive is None and estimator.model_.classes is not None:
             note("excel.try_positive")
         if like is None:

@@ -43,7 +43,7 @@ def command(
 
 
 def _show_segments(estimator: Any, positive: str | None, out: Path | None) -> None:
-    from kigi.explain.segments.table import Segments
+    from kigi.explain.segments.table import segments_by_target
     from kigi.explain.segments.text import segments_text
     from kigi.explain.segments.workbook import save_segments
     from kigi.explain.text.conditions import MAX_LABELS
@@ -51,7 +51,8 @@ def _show_segments(estimator: Any, positive: str | None, out: Path | None) -> No
     if not hasattr(estimator, "segments"):
         raise InputError("segments.not_one_tree")
     if out is None:
-        result(segments_text(Segments(estimator.model_, positive, language(), MAX_LABELS)))
+        parts = segments_by_target(estimator.model_, positive, language(), MAX_LABELS)
+        result("\n\n".join(map(segments_text, parts)))
     else:
-        save_segments(Segments(estimator.model_, positive, language()), out)
+        save_segments(segments_by_target(estimator.model_, positive, language()), out)
         note("command.wrote", path=out)

@@ -1,5 +1,6 @@
 """Each leaf's conditions, its estimate with an interval, and its lift."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from kigi.explain.segments.regions import leaf_regions, worded_region
 from kigi.explain.text.conditions import Conditions, Predictions
 from kigi.explain.text.rates import rates_of
 from kigi.model.model import Model
+from kigi.model.outputs import by_target
 from kigi.words import say
 
 COVERAGE = 0.95
@@ -83,6 +85,23 @@ class Segments:
             deviation = np.full(len(leaves), np.nan)
         margin = special.stdtrit(size, _QUANTILE) * deviation / np.sqrt(size)
         return tree.value[leaves, 0] - margin, tree.value[leaves, 0] + margin
+
+
+def segments_by_target(
+    model: Model, positive: Any = None, lang: str = "en", max_labels: int | None = None
+) -> list[Segments]:
+    if len(model.trees) != 1:
+        raise InputError("segments.not_one_tree")
+    return [Segments(own, positive, lang, max_labels) for own in by_target(model)]
+
+
+def frame_of(parts: Sequence[Segments]) -> pl.DataFrame:
+    """Several targets come one below another, and a first column says which each row is of."""
+    if len(parts) == 1:
+        return parts[0].frame
+    return pl.concat(
+        own.frame.select(pl.lit(own.model.target).alias("target"), pl.all()) for own in parts
+    )
 
 
 def _wilson(rate: Array, size: Array) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """Segments as a workbook to hand round: the best first, with bars, and notes on a second sheet."""
 
 import io
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import polars as pl
 import xlsxwriter
 from rich.cells import cell_len
 
-from kigi.explain.segments.table import Segments
+from kigi.explain.segments.table import Segments, frame_of
 from kigi.explain.segments.text import estimate_heading, notes, overall
 from kigi.explain.svg import colours
 from kigi.io.write import CELL_LENGTH, Style, check_room, format_of, write_file, write_text
@@ -27,26 +29,28 @@ class _Column(NamedTuple):
     look: dict[str, Any] | None = None
 
 
-def save_segments(segments: Segments, path: PathLike) -> None:
-    """Any other kind of table file gets the plain frame."""
+def save_segments(parts: Sequence[Segments], path: PathLike) -> None:
+    """A sheet for each target. Any other kind of table file gets the plain frame."""
+    segments = parts[0]
     if format_of(path) != "xlsx":
-        write_file([segments.frame], path, Style())
+        write_file([frame_of(parts)], path, Style())
         return
     check_room(path, [segments.frame.height])
     book = xlsxwriter.Workbook(packed := io.BytesIO(), {"in_memory": True})
-    _fill_segments(book, segments)
+    for number, part in enumerate(parts, 1):
+        _fill_segments(book, part, f" {number}" * (len(parts) > 1))
     sheet = book.add_worksheet(say("segments.notes_sheet", segments.lang))
     sheet.set_column(0, 0, 2 * _WIDEST, book.add_format({"text_wrap": True}))
     own = [say(f"segments.note_{key}", segments.lang) for key in ("missing", "shaded")]
-    for row, note in enumerate(notes(segments) + own):
+    for row, note in enumerate([*dict.fromkeys(chain(*map(notes, parts))), *own]):
         sheet.write_string(row, 0, note)
     book.close()
     with replacing(path) as file:
         file.write(packed.getvalue())
 
 
-def _fill_segments(book: Any, segments: Segments) -> None:
-    sheet = book.add_worksheet(say("segments.sheet", segments.lang))
+def _fill_segments(book: Any, segments: Segments, suffix: str) -> None:
+    sheet = book.add_worksheet(say("segments.sheet", segments.lang) + suffix)
     columns, count = _columns(segments), segments.frame.height
     # A segment stands out if its whole interval lies above the figure of all rows.
     base = segments.tree.value[0, segments.position or 0] if overall(segments) else np.inf

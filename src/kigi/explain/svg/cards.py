@@ -23,7 +23,7 @@ _RING = 13  # The room for the mark of a branch that takes blanks.
 _SPACE = 8  # Between two facts on a line.
 _LONGEST_NAME = 130  # A longer column name is not repeated on the edges below it.
 _LABEL_WIDTH, _LABEL_LINES = 168, 7
-_CLASSES_COUNTED = 3
+_CLASSES_COUNTED, _OUTPUTS_SHOWN = 3, 9
 
 
 @dataclass(slots=True)
@@ -86,7 +86,8 @@ def impurity_name(predictions: Predictions) -> str:
     criterion = predictions.model.criterion
     if criterion in ("loss", "none") or predictions.kind in ("step", "length"):
         return ""
-    return say(f"pictures.{criterion}", predictions.lang)
+    key = "targets.mean_variance" if predictions.outputs else f"pictures.{criterion}"
+    return say(key, predictions.lang)
 
 
 class Cards:
@@ -153,11 +154,18 @@ class Cards:
             return _Facts(title, "", [[size]])
         impurity = [f"{self.impurity} {figure(tree.impurity[node])}"] if self.impurity else []
         spread = f"± {rounded(self.spreads[node], 3)}" if self.spreads[node] else ""
+        others: list[list[str]] = []
+        if len(predictions.outputs) > 1:
+            figures = predictions.figures(self.tree.value[[node]])[0]
+            short = text = figures[0]
+            others = [[own] for own in figures[1:_OUTPUTS_SHOWN]]
+            others += [["…"]] * (len(figures) > _OUTPUTS_SHOWN)
         if tree.feature[node] != LEAF and not shown.folded:
             name = self.conditions.subject(tree.feature[node], tree.threshold[node])
             value = rates.text(node) if rates else f"{text} {spread}".rstrip()
             question = say("pictures.question", lang, column=name)
-            return _Facts(question, size, [[value], impurity + self._gain(node)], is_split=True)
+            lines = [[value], *others, impurity + self._gain(node)]
+            return _Facts(question, size, lines, is_split=True)
         lines = [[rates.count(node)]] if rates else [[size, *impurity], *self._observed(node)]
         if shown.folded:
             lines.append([say("pictures.folded", lang, count=shown.folded)])
@@ -168,13 +176,13 @@ class Cards:
             if predictions.by_weight:
                 share = say("pictures.by_weight", lang, share=share)
             return _Facts(short, share, lines)
-        return _Facts(short, spread, lines)
+        return _Facts(short, spread, others + lines)
 
     def _observed(self, node: int) -> list[list[str]]:
         """A weighted or shrunk estimate does not tell what the rows hold, so a leaf does."""
         tree, is_shrunk = self.tree, self.tree.observed is not None
         if self.predictions.kind != "shares":
-            return [self.lines.means([node])] if is_shrunk else []
+            return [self.lines.means([node])] if is_shrunk and not self.predictions.outputs else []
         if tree.class_rows is None:
             counts = tree.unshrunk[[node]] * tree.weight[node]
         else:

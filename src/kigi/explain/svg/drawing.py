@@ -9,8 +9,7 @@ from kigi.explain.svg.cards import Card, Cards, impurity_name
 from kigi.explain.svg.folding import MAX_LEAVES, ShownNode, shown_nodes, sizes_of
 from kigi.explain.svg.layout import Extent, Layout, lay_out, ribbon
 from kigi.explain.svg.value_bars import LegendEntry, Span
-from kigi.explain.text.conditions import Conditions
-from kigi.explain.text.formatting import plain
+from kigi.explain.text.conditions import Conditions, listed
 from kigi.explain.text.rules import NodeLines
 from kigi.kernels.predict.route import BOTH
 from kigi.model.model import Model
@@ -161,10 +160,10 @@ def _stripes(card: Card, width: float) -> list[Span]:
 
 
 def _title(lines: NodeLines) -> str:
-    target = lines.model.target
+    target = listed(lines.model.target_columns, lines.lang)
     key = f"{'segments' if lines.rates else 'pictures'}.{'title' if target else 'title_unnamed'}"
     label = lines.rates and lines.rates.name
-    return lines.heading() or say(key, lines.lang, target=plain(target), label=label)
+    return lines.heading() or say(key, lines.lang, target=target, label=label)
 
 
 def _notes(cards: Cards, has_path: bool) -> list[str]:

@@ -107,8 +107,11 @@ class NumberBars:
     def __init__(self, predictions: Predictions, nodes: Sequence[int]) -> None:
         tree, self.lang, self.digits = predictions.tree, predictions.lang, predictions.digits
         self.is_step = predictions.kind == "step"
-        # A tree that adds to several scores is coloured by the one that it moves most.
-        values = tree.value[np.arange(len(tree)), np.abs(tree.value).argmax(axis=1)]
+        # A tree that adds to several scores is coloured by the one that it moves most. Targets
+        # share no axis, so the first stands for them.
+        self.target = predictions.outputs[0] if predictions.model.targets else ""
+        outputs = 0 if self.target else np.abs(tree.value).argmax(axis=1)
+        values = tree.value[np.arange(len(tree)), outputs]
         self.values = values * tree.scale if self.is_step else values
         self.spreads = spreads_of(predictions)
         shown, spreads = self.values[nodes], self.spreads[nodes]
@@ -122,6 +125,8 @@ class NumberBars:
         kind = predictions.model.criterion if has_spread else predictions.kind
         low, high = (rounded(end, self.digits) for end in self.axis)
         self.note = say(f"pictures.note_{kind}", self.lang, low=low, high=high)
+        if self.target and tree.value.shape[1] > 1:
+            self.note = say("targets.note_bars", self.lang, target=self.target, note=self.note)
 
     def of(self, nodes: Sequence[int]) -> Iterator[ValueBar]:
         values, spreads = self.values.take(nodes), self.spreads.take(nodes)
@@ -140,6 +145,7 @@ class NumberBars:
         low, high = (rounded(end, self.digits, self.is_step) for end in self.range)
         if self.range[0] == self.range[1]:
             return [LegendEntry([colours.shade(self.scale, 0.5)], high)]
+        low = f"{self.target}: {low}" if self.target else low
         steps = np.linspace(0, 1, _SCALE_STEPS).tolist()
         return [LegendEntry([colours.shade(self.scale, step) for step in steps], high, low)]
 
@@ -147,7 +153,10 @@ class NumberBars:
 def spreads_of(predictions: Predictions) -> Array:
     """The standard deviation or the mean distance from the median, where the tree knows it."""
     impurity, criterion = predictions.tree.impurity.clip(0), predictions.model.criterion
-    if predictions.kind != "quantity" or criterion not in ("squared_error", "absolute_error"):
+    if (variance := predictions.tree.variance) is not None:
+        return np.sqrt(variance[:, 0].clip(0))
+    is_known = criterion in ("squared_error", "absolute_error") and not predictions.outputs
+    if predictions.kind != "quantity" or not is_known:
         return np.zeros(len(impurity))
     return np.sqrt(impurity) if criterion == "squared_error" else impurity
 

@@ -287,12 +287,15 @@ class Predictions:
     def __init__(self, model: Model, tree: Tree, lang: str = "en") -> None:
         self.model, self.tree, self.lang = model, tree, lang
         self.classes, self.kind = class_names(model), _kind_of(model, tree)
-        self.digits = digits_for(tree.value)
+        self.outputs = [*map(plain, model.output_names[tree.output :][: tree.value.shape[1]])]
+        parts = tree.value.T if model.targets else [tree.value]  # Each has units of its own.
+        self._digits = np.resize([digits_for(own) for own in parts], tree.value.shape[1]).tolist()
+        self.digits = self._digits[0]
         self.by_weight = is_weighted(tree) if model.weighted is None else model.weighted
         if model.criterion == "gain_ratio":
             self.by_weight = was_given_weights(model)
         # A smaller step is zero but for rounding.
-        self._noise = 1e-7 * float(np.abs(tree.value).max())
+        self._noise = 1e-7 * np.array([np.abs(own).max() for own in parts])
 
     @cached_property
     def counted(self) -> list[str]:
@@ -314,10 +317,17 @@ class Predictions:
         """For each row, a class, a quantity, a signed step or a path length, with no more words."""
         if self.kind == "shares":
             return [self.classes[k] for k in (self.tree.output + self.chosen(values)).tolist()]
+        return list(map(", ".join, self.figures(values)))
+
+    def figures(self, values: Array) -> list[tuple[str, ...]]:
+        """For each row, its numbers. Those of several targets or quantiles come after names."""
         if is_step := self.kind == "step":
             values = np.where(np.abs(values) < self._noise, 0, values) * self.tree.scale
-        columns = [[rounded(v, self.digits, is_step) for v in own] for own in values.T.tolist()]
-        return list(map(", ".join, zip(*columns, strict=True)))
+        by_output = zip(values.T.tolist(), self._digits, strict=True)
+        columns = [[rounded(v, digits, is_step) for v in own] for own, digits in by_output]
+        for name, own in zip(self.outputs if len(columns) > 1 else (), columns, strict=False):
+            own[:] = [f"{name}: {figure}" for figure in own]
+        return list(zip(*columns, strict=True))
 
     def texts(self, values: Array) -> list[str]:
         """As `shorts`, with a class's share or a length's name."""
@@ -339,18 +349,24 @@ class Predictions:
             return say("conditions.mean_length", self.lang)
         own = self.classes[self.tree.output :][: self.tree.value.shape[1]]
         labels = self.classes[1:] if self.model.link == "logistic" else own
-        return score_name(self.model, labels, self.lang)
+        return score_name(self.model, labels or self.outputs, self.lang)
 
 
 def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
-    """What the raw score of these classes, or of a quantity, measures."""
-    if labels:
+    """What the raw score of these classes or outputs, or of the one quantity, measures."""
+    if labels and model.classes is not None:
         key = "log_odds" if model.link == "logistic" else "class_score"
         return say(
             f"conditions.{key}", lang, label=", ".join(class_phrase(c, lang) for c in labels)
         )
     key = "log_target" if model.link == "exp" else "predicted"
-    return say(f"conditions.{key}", lang, target=plain(model.target or "y"))
+    return say(f"conditions.{key}", lang, target=listed(labels or model.target_columns, lang) or "y")
+
+
+def listed(names: Sequence[str], lang: str) -> str:
+    """The names of targets or outputs, as a title has room for them."""
+    shown = [*names[:_ALWAYS_LISTED], *["…"] * (len(names) > _ALWAYS_LISTED)]
+    return plain(say("targets.between_names", lang).join(shown))
 
 
 def _kind_of(model: Model, tree: Tree) -> str:

@@ -120,6 +120,9 @@ def whole_prediction(model: Model, raw: Array, digits: int, lang: str) -> str:
     if model.task == "anomaly":
         key = "rules.anomaly" if answers(model, raw)[0] < 0 else "rules.ordinary"
         return say(key, lang, score=rounded(output[0]))
+    if names := model.output_names:
+        figures = (rounded(own, max(6, digits)) for own in output)
+        return ", ".join(f"{plain(name)}: {own}" for name, own in zip(names, figures, strict=True))
     if model.task == "regression":
         return rounded(output[0], max(6, digits))
     chosen = output.argmax() if model.threshold is None else reaches_threshold(model, raw)[0]

@@ -29,10 +29,12 @@ def excel_formula(
 ) -> str:
     """For the row under the headings, which are `columns` from A on, or else the model's own.
 
-    It gives the prediction, or the probability of `positive`.
+    It gives the prediction, or the probability of `positive`. Several targets have a formula each,
+    parted by tabs, so that they are pasted side by side.
     """
     model = program.model
-    if len(model.trees) != 1 or model.linear is not None or model.schema.blanks.stand_ins:
+    is_alone = len(model.trees) == 1 and model.trees[0].value.shape[1] == model.n_outputs
+    if not is_alone or model.linear is not None or model.schema.blanks.stand_ins:
         raise InputError("excel.not_one_tree")
     if program.blends:
         raise InputError("excel.blends")
@@ -44,17 +46,19 @@ def excel_formula(
         raise InputError("excel.zoned", column=zoned[0])
     letters = _letters(read, model.schema.inputs.names if columns is None else list(columns))
     cells = {index: f"${letter}{header_row + 1}" for index, letter in letters.items()}
-    formula = _branches(ExcelTests(program, cells), _leaves(program, positive))
+    formulas = [_branches(ExcelTests(program, cells), own) for own in _leaves(program, positive)]
     if numbers := [f"T({cells[item.index]})" for item in read if is_numeric(item)]:
         # Text without digits, such as NA, is a blank. With digits it must not pass for one.
         digits = f"SUMPRODUCT(--ISNUMBER(FIND({{0,1,2,3,4,5,6,7,8,9}},ASC({'&'.join(numbers)}))))"
-        formula = f"IF({digits},{text(say('excel.number_as_text', lang))},{formula})"
+        complaint = say("excel.number_as_text", lang)
+        formulas = [f"IF({digits},{text(complaint)},{own})" for own in formulas]
     if read and header_row and (model.schema.named or columns is not None):
         found = '&"|"&'.join(f"${letters[item.index]}${header_row}" for item in read)
         wanted, complaint = "|".join(item.name for item in read), say("excel.other_headings", lang)
-        formula = f"IF(EXACT({found},{text(wanted)}),{formula},{text(complaint)})"
-    _check_limits(f"={formula}", model.trees[0].n_leaves)
-    return f"={formula}\n"
+        formulas = [f"IF(EXACT({found},{text(wanted)}),{own},{text(complaint)})" for own in formulas]
+    for formula in formulas:
+        _check_limits(f"={formula}", model.trees[0].n_leaves)
+    return "=" + "\t=".join(formulas) + "\n"
 
 
 def _letters(read: list[InputColumn], headings: list[str]) -> dict[int, str]:
@@ -64,16 +68,16 @@ def _letters(read: list[InputColumn], headings: list[str]) -> dict[int, str]:
     return {item.index: xl_col_to_name(headings.index(item.name)) for item in read}
 
 
-def _leaves(program: Program, positive: Any) -> list[str]:
-    """Each node's answer, as it is written."""
+def _leaves(program: Program, positive: Any) -> list[list[str]]:
+    """For each formula, each node's answer, as it is written."""
     model, tree = program.model, program.model.trees[0]
     raw = model.base + tree.scale * tree.value
     if positive is not None:
         position = class_position(model, positive)
-        return [f"{share:.15G}" for share in linked(model, raw)[:, position].tolist()]
+        return [[f"{share:.15G}" for share in linked(model, raw)[:, position].tolist()]]
     if model.classes is None:
-        return [f"{value:.15G}" for value in answers(model, raw).tolist()]
-    return list(map(_class_literal, answers(model, raw).tolist()))
+        return [[f"{value:.15G}" for value in own] for own in linked(model, raw).T.tolist()]
+    return [list(map(_class_literal, answers(model, raw).tolist()))]
 
 
 def _class_literal(label: Any) -> str:

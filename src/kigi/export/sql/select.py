@@ -74,7 +74,7 @@ def _results(
     program: Program, query: Query, values: dict[int, str], bounds: Any
 ) -> list[tuple[str, str]]:
     if not bounds and is_small_single_tree(program):
-        names = ["prediction", *_probability_names(program, query.dialect)]
+        names = _result_names(program, query.dialect)
         return list(zip(names, single_tree_cases(program, query.dialect, values), strict=True))
     raw = _add_scores(program, query, values)
     if program.scoring:
@@ -150,10 +150,23 @@ def _link(program: Program, query: Query, raw: list[str]) -> list[tuple[str, str
     if model.cutoff is not None:
         verdict = f"CASE WHEN {raw[0]} < {number(float(model.cutoff))} THEN -1 ELSE 1 END"
         return [("prediction", verdict), ("score", f"-power({number(2.0)}, -{raw[0]})")]
+    if model.quantiles:
+        _sort(query, raw)
     if model.link == "exp":
-        overflow = f"WHEN {raw[0]} > {number(_HIGHEST_EXPONENT)} THEN {number(float('inf'))}"
-        return [("prediction", f"CASE {overflow} ELSE {_exp(raw[0], query.dialect)} END")]
-    return [("prediction", raw[0])]
+        overflow = f"> {number(_HIGHEST_EXPONENT)} THEN {number(float('inf'))}"
+        raw = [f"CASE WHEN {own} {overflow} ELSE {_exp(own, query.dialect)} END" for own in raw]
+    return list(zip(_result_names(program, query.dialect), raw, strict=False))
+
+
+def _sort(query: Query, names: list[str]) -> None:
+    """Odd-even transposition: each step puts every other pair of neighbours in order."""
+    for step in range(len(names)):
+        ordered = {name: f"{query.source}.{name}" for name in names}
+        for first, second in zip(names[step % 2 :: 2], names[step % 2 + 1 :: 2], strict=False):
+            a, b = ordered[first], ordered[second]
+            ordered[first] = f"CASE WHEN {a} > {b} THEN {b} ELSE {a} END"
+            ordered[second] = f"{query.dialect.greatest}({a}, {b})"
+        query.add_step(ordered)
 
 
 def _classify(program: Program, query: Query, raw: list[str]) -> list[tuple[str, str]]:
@@ -178,15 +191,17 @@ def _classify(program: Program, query: Query, raw: list[str]) -> list[tuple[str,
         prediction = f"CASE WHEN {reaches} THEN {second} ELSE {first} END"
     else:
         prediction = f"CASE {best}{choices}\n  END"
-    names = _probability_names(program, dialect)
-    return [("prediction", prediction), *zip(names, shares, strict=True)]
+    return list(zip(_result_names(program, dialect), [prediction, *shares], strict=True))
 
 
-def _probability_names(program: Program, dialect: Dialect) -> list[str]:
-    names = [f"probability_{label_of(label)}" for label in program.classes]
+def _result_names(program: Program, dialect: Dialect) -> list[str]:
+    """Classes or outputs whose names the database cannot tell apart are numbered."""
+    outputs = program.model.output_names
+    stem = "prediction" if outputs else "probability"
+    names = [f"{stem}_{own}" for own in outputs or map(label_of, program.classes)]
     if len(set(map(dialect.identity, names))) < len(names):
-        return [f"probability_{k}" for k in range(len(names))]
-    return names
+        names = [f"{stem}_{k}" for k in range(len(names))]
+    return names if outputs else ["prediction", *names]
 
 
 def _exp(exponent: str, dialect: Dialect) -> str:

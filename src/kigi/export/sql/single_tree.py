@@ -14,13 +14,13 @@ from kigi.model.serving.predict import answers
 def is_small_single_tree(program: Program) -> bool:
     model = program.model
     is_alone = len(model.trees) == 1 and model.linear is None and not program.scoring
-    if not (is_alone and model.link == "identity" and not program.blends):
+    if not is_alone or model.link != "identity" or model.quantiles or program.blends:
         return False
     return model.trees[0].value.shape[1] == model.n_outputs and is_small(program)
 
 
 def single_tree_cases(program: Program, dialect: Dialect, names: dict[int, str]) -> Iterator[str]:
-    """The prediction, and then each class's probability."""
+    """Any class and each class's probability, or else each target."""
     model, tree, syntax = program.model, program.model.trees[0], dialect.syntax
 
     def condition(node: int, side: int) -> str:

@@ -44,7 +44,8 @@ class Detector:
     timeline: Timeline | None = None
     event_unit: float = 0.0  # What the least gap or stuck value adds: enough to be flagged.
 
-    task, n_outputs, error_quantiles = "anomaly", 1, None  # Commands ask, as of a `Model`.
+    # Commands ask these, as of a `Model`.
+    task, n_outputs, error_quantiles, output_names = "anomaly", 1, None, ()
 
     @property
     def schema(self) -> Schema:
