@@ -161,6 +161,7 @@ def in_order(leaves):
 
 
 ALL_SIDES = (LEFT, RIGHT, BOTH)
+LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 MODELS = {
     "tree": lambda: voting(1, 120),
     "tree, unseen as blank": lambda: voting(1, 120, apart=False),
@@ -186,6 +187,11 @@ MODELS = {
     "isolation forest": with_range_trees,
     "no trees": lambda: boosted("logistic", trees=0, classes=np.array([0, 1])),
     "linear only": lambda: boosted("softmax", 3, trees=0, linear=True, classes=CLASSES),
+    "targets": lambda: boosted("identity", 3, linear=True, targets=("prediction", *CLASSES[:2])),
+    "a tree of targets": lambda: replace(voting(1, 9), classes=None, targets=("a", "A", "*/")),
+    "quantiles": lambda: replace(voting(3, 5, np.arange(5)), classes=None, quantiles=LEVELS),
+    "quantiles of a logarithm": lambda: boosted("exp", 2, quantiles=LEVELS[:2], target="円"),
+    "one quantile": lambda: boosted("identity", quantiles=(0.5,)),
     "part of the outputs": lambda: random_model(
         np.random.default_rng(0), random_schema(), trees=5, leaves=6, outputs=4, width=2
     ),

@@ -112,13 +112,16 @@ def run_c(model, rows, folder, *flags, **options):
     }[kind]
     score = "score" if model.link == "isolation" else "predict"
     score, count = (score, 1) if model.classes is None else ("predict_proba", len(model.classes))
+    call = "kigi_predict(rows + i, &answer) || "
+    if model.output_names:
+        count, call, show = model.n_outputs, "", 'answer = 0; printf("%g", answer)'
     source = f"""#include "model.h"
         static const kigi_row rows[] = {{{listed}}};
         int main(void) {{
             for (int i = 0; i < {len(rows)}; i++) {{
                 {answer} answer;
                 double scores[{count}];
-                if (kigi_predict(rows + i, &answer) || kigi_{score}(rows + i, scores)) return 1;
+                if ({call}kigi_{score}(rows + i, scores)) return 1;
                 {show};
                 for (int k = 0; k < {count}; k++) printf(" %.17g", scores[k]);
                 puts("");
@@ -126,7 +129,8 @@ def run_c(model, rows, folder, *flags, **options):
         }}"""
     lines = [line.split(" ") for line in gcc(source, folder, "-O1", *flags)]
     read = {"O": lambda text: bytes.fromhex(text).decode(), "f": float}.get(kind, int)
-    return [read(line[0]) for line in lines], [list(map(float, line[1:])) for line in lines]
+    scores = [list(map(float, line[1:])) for line in lines]
+    return scores if model.output_names else [read(line[0]) for line in lines], scores
 
 
 def onnx_session(model):
@@ -179,6 +183,8 @@ def run_sql(model, rows, dialect, connection):
         connection.cursor().executemany(insert, cells)
     query = export(model, "sql", dialect=dialect, table=table, keep="row_key")
     results = sorted(connection.execute(query).fetchall())
+    if model.output_names:
+        return [[row[1:] for row in results]] * 2
     return [row[1] for row in results], [row[2:] or row[1] for row in results]
 
 

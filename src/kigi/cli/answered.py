@@ -4,28 +4,34 @@ from typing import Any
 
 import polars as pl
 
-from kigi.cli.data import DataFile, labelled_rows
+from kigi.cli.data import DataFile, labelled_rows, y_of
 from kigi.cli.output import note
+from kigi.errors import InputError
 from kigi.io.names import folded
 
 
 def answered_rows(
-    data: DataFile, estimator: Any, target: str | None
-) -> tuple[pl.DataFrame, pl.Series | None]:
+    data: DataFile, estimator: Any, targets: list[str] | None
+) -> tuple[pl.DataFrame, Any]:
     """Rows with a blank answer are left out, unless all are blank."""
-    name = target or estimator.model_.target
-    if name is None:
+    own = estimator.model_.target_columns
+    if not (names := targets or own):
         note("evaluate.no_target_name")
         return data.read_for(estimator), None
-    if target is None and folded(name) not in map(folded, data.names_for(estimator)):
-        note("evaluate.no_answers", column=name, path=data.path)
+    if len(names) != (len(own) or 1):
+        raise InputError("targets.give_all", expected=len(own) or 1, columns=", ".join(own) or "y")
+    if not targets and set(map(folded, names)).isdisjoint(map(folded, data.names_for(estimator))):
+        note("evaluate.no_answers", column=names[0], path=data.path)
         return data.read_for(estimator), None
-    whole = data.read_with_target(estimator, name)
-    table = labelled_rows(whole, name).clone()
-    if table.is_empty():
-        note("evaluate.no_answers", column=name, path=data.path)
-        return whole[:, :-1], None
-    if len(table) < len(whole):
-        note("fit.blank_targets", count=len(whole) - len(table), column=name)
-    y = table.drop_in_place(name)
-    return table, y
+    table = whole = data.read_with_target(estimator, *names)
+    for name in names:
+        count, table = len(table), labelled_rows(table, name).clone()
+        if table.is_empty():
+            note("evaluate.no_answers", column=name, path=data.path)
+            return whole[:, : -len(names)], None
+        if len(table) < count:
+            note("fit.blank_targets", count=count - len(table), column=name)
+    answers = [table.drop_in_place(name) for name in names]
+    if sorted(names) != sorted(own):  # Others stand for the model's, in their order.
+        answers = list(map(pl.Series.alias, answers, own or names))
+    return table, y_of(answers)

@@ -61,16 +61,16 @@ class DataFile:
         """The columns that a fitted model uses, each read as it was in training."""
         return self._read_as(estimator, [])
 
-    def read_with_target(self, estimator: Any, name: str) -> "pl.DataFrame":
-        """As `read_for`, and then the column of this name, read as the model's target was."""
+    def read_with_target(self, estimator: Any, *names: str) -> "pl.DataFrame":
+        """As `read_for`, and then the columns of these names, read as the model's targets were."""
         from kigi.table.schema import Column
 
         classes = estimator.model_.classes
         kind = "f" if classes is None else classes.dtype.kind
-        target = Column(name, "boolean" if kind == "b" else "number")
+        targets = [Column(name, "boolean" if kind == "b" else "number") for name in names]
         if kind == "O":
-            target = Column(name, "text", tuple(classes))
-        return self._read_as(estimator, [target])
+            targets = [Column(name, "text", tuple(classes)) for name in names]
+        return self._read_as(estimator, targets)
 
     def names_for(self, estimator: Any) -> list[str]:
         """The names of all the columns, in the table that holds a fitted model's."""
@@ -100,20 +100,20 @@ class DataFile:
                 count += len(batch)
         raise InputError("trace.no_such_row", row=row, path=self.path, count=count)
 
-    def training_rows(self, estimator: Any) -> tuple["pl.DataFrame", "pl.Series"]:
+    def training_rows(self, estimator: Any) -> tuple["pl.DataFrame", Any]:
         """The X and y that `kigi fit` gave this model, if this is the file that it was given."""
-        name, classes = estimator.model_.target, estimator.model_.classes
-        if name is None:
+        names, classes = estimator.model_.target_columns, estimator.model_.classes
+        if not names:
             raise InputError("command.no_target_name")
         kind = "f" if classes is None else classes.dtype.kind
-        table = labelled_rows(self.read_with_target(estimator, name), name)
-        y = table.drop_in_place(name)
+        table = labelled_rows(self.read_with_target(estimator, *names), *names)
+        y = y_of([table.drop_in_place(name) for name in names])
         table = _with_local_clocks(table, estimator.model_.schema)
         columns = estimator.model_.schema.inputs.columns
         table = as_categories(table, [column.name for column in columns if column.kind == "text"])
         # A file cannot declare the orders that a frame may have.
         estimator.category_order = {c.name: c.labels for c in columns if c.ordered} or None
-        return table, y.alias("").cast(int).alias(name) if kind in "iu" else y
+        return table, y.alias("").cast(int).alias(y.name) if kind in "iu" else y
 
     def write_with(
         self, estimator: Any, new_columns: NewColumns, out: Path | None, predicting: bool = False
@@ -204,14 +204,32 @@ def as_categories(table: "pl.DataFrame", names: Iterable[str]) -> "pl.DataFrame"
     )
 
 
-def labelled_rows(table: "pl.DataFrame", target: str) -> "pl.DataFrame":
-    """The rows whose target is not blank."""
-    values = table.get_column(target).alias("")
-    if values.dtype.is_float():
-        values = values.fill_nan(None)
-    elif values.dtype.to_python() is str:
-        values = values.cast(str).replace("", None)
-    return table.filter(values.is_not_null()) if values.has_nulls() else table
+def labelled_rows(table: "pl.DataFrame", *targets: str) -> "pl.DataFrame":
+    """The rows in which no target is blank."""
+    for target in targets:
+        values = table.get_column(target).alias("")
+        if values.dtype.is_float():
+            values = values.fill_nan(None)
+        elif values.dtype.to_python() is str:
+            values = values.cast(str).replace("", None)
+        table = table.filter(values.is_not_null()) if values.has_nulls() else table
+    return table
+
+
+def y_of(targets: "Sequence[pl.Series]") -> Any:
+    """As `fit` takes them: one target as a column, and several as a table."""
+    return targets[0] if len(targets) == 1 else targets[0].to_frame().hstack(list(targets[1:]))
+
+
+def targets_in(y: Any) -> "list[pl.Series]":
+    return y.get_columns() if len(y.shape) == 2 else [y]
+
+
+def prediction_columns(estimator: Any, X: "pl.DataFrame") -> dict[str, Any]:
+    predicted = estimator.predict(X)
+    if not (names := estimator.model_.output_names):
+        return {"prediction": predicted}
+    return {f"prediction_{name}": own for name, own in zip(names, predicted.T, strict=True)}
 
 
 def write_table(table: "pl.DataFrame", out: Path | None) -> None:

@@ -48,7 +48,7 @@ class ClusterJob:
         index = bisect_right(self.starts, position, key=itemgetter(0)) - 1
         fitted_before, first_row = self.starts[index]
         column = self.pieces[index].read([self.targets.name]).to_series()
-        return numbered_targets(column, first_row).row(position - fitted_before)
+        return numbered_targets([column], first_row).row(position - fitted_before)
 
     def fit(self, estimator: Any) -> None:
         task = "classify" if self.classify else "regress"

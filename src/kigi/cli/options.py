@@ -11,7 +11,7 @@ def out_option(metavar: str, help: str) -> Any:
 
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="command.model")]
-Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="command.target")]
+Targets = Annotated[list[str], Option("--target", "-t", metavar="COLUMN", help="command.target")]
 Out = Annotated[Path | None, out_option("FILE", "command.out")]
 TableOut = Annotated[Path | None, out_option("FILE", "command.table_out")]
 TreeNumber = Annotated[int, Option("--tree", metavar="N", help="command.tree")]

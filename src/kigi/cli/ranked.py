@@ -35,7 +35,7 @@ class RankedList:
             if value is not None and value < 1:
                 raise InputError("ranked.too_few", option=option, value=value)
         model, sort, self.top = estimator.model_, sort or top is not None, top
-        if model.task != "classification" and (model.task, model.n_outputs) != ("regression", 1):
+        if model.task not in ("classification", "regression") or model.output_names:
             raise InputError("ranked.other_task")
         self.estimator, self.answers = estimator, answers
         self.sought = sought_class(model, positive)

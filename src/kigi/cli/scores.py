@@ -15,7 +15,7 @@ from kigi.cli.output import language, tell
 from kigi.cli.thresholds import Aim
 from kigi.estimators.base import inspected
 from kigi.explain.measures.scored import ScoredRows
-from kigi.explain.measures.sections import measures_table
+from kigi.explain.measures.sections import measures_table, targets_table
 from kigi.explain.measures.thresholds import threshold_of
 from kigi.explain.measures.wording import WordedMeasure, sought_name, worded_measures
 from kigi.explain.positive import sought_class
@@ -32,7 +32,7 @@ class Score:
     """Of an estimator that has just been fitted on X and y."""
 
     def __init__(
-        self, estimator: Any, X: pl.DataFrame, y: pl.Series, folding: Folding, positive: str | None
+        self, estimator: Any, X: pl.DataFrame, y: Any, folding: Folding, positive: str | None
     ) -> None:
         self.estimator, self.X, self.y, self.folding = estimator, X, y, folding
         self.sought = sought_class(estimator.model_, positive)
@@ -60,10 +60,16 @@ class Score:
     def text(self, aim: Aim) -> str:
         if (held := self.held) is None or (scored := self.scored) is None:
             return tell("fit.no_score")
+        model = self.estimator.model_
+        if model.targets:
+            return self._targets_text(held, scored)
+        scored = self._first(scored)
         measures = worded_measures(scored, language())
         lead, r2 = measures[0], next((own.value for own in measures if own.key == "r2"), "-")
         values = {"score": lead.value, "baseline": lead.baseline, "how": self._how(held)}
-        if scored.classes is None:
+        if scored.quantiles:
+            lines = [tell("targets.pinball", **values)]
+        elif scored.classes is None:
             lines = [tell("fit.error", r2=r2, **values)]
         else:
             key = "fit.accuracy" if lead.key == "accuracy" else "validation.rare"
@@ -79,8 +85,18 @@ class Score:
             lines += ["", aim.text(threshold, scored)]
         return "\n".join(lines)
 
+    def _targets_text(self, held: HeldOut, scored: ScoredRows) -> str:
+        model = self.estimator.model_
+        parts = dict(zip(model.targets, scored.by_target(model), strict=True))
+        table = as_text([targets_table(parts, language())])
+        return f"{tell('targets.errors', how=self._how(held))}\n\n{table}"
+
+    def _first(self, scored: ScoredRows) -> ScoredRows:
+        """Of several targets, the first speaks for all."""
+        return self._as_judged(scored).by_target(self.estimator.model_)[0]
+
     def _value(self, like: WordedMeasure, scored: ScoredRows) -> str:
-        measures = worded_measures(self._as_judged(scored), language())
+        measures = worded_measures(self._first(scored), language())
         return next((own.value for own in measures if own.key == like.key), "-")
 
     def _how(self, held: HeldOut) -> str:
@@ -98,29 +114,33 @@ class Score:
         if (held := self.held) is None:
             return []
         lines = [
-            tell(f"validation.{leak.kind}", column=leak.column, target=self.y.name)
-            for leak in leaks_in(self.estimator.model_, held.validator.data)
+            tell(f"validation.{leak.kind}", column=leak.column, target=one.target_name)
+            for one in held.validator.data.by_target()
+            for leak in leaks_in(self.estimator.model_, one)
             if leak.column != held.column
         ]
         if (copies := near_copies(held)) is not None:
             lines.append(self._copies_text(copies, data))
-        return lines
+        return list(dict.fromkeys(lines))
 
     def _copies_text(self, copies: NearCopies, data: DataFile) -> str:
         table, sheet_rows = data.found.table, data.sheet_rows
-        pairs = numbered_targets(table.get_column(self.y.name))["row"].to_numpy()[copies.pairs]
+        targets = self.estimator.model_.target_columns
+        pairs = numbered_targets(list(map(table.get_column, targets)))["row"].to_numpy()[
+            copies.pairs
+        ]
         first, second = (
             tell("validation.row", row=row)
             if sheet_rows is None
             else tell("validation.sheet_row", row=sheet_rows[row])
             for row in sorted(pairs[0].tolist())
         )
-        lead = worded_measures(self._as_judged(copies.with_them), language())[0]
+        lead = worded_measures(self._first(copies.with_them), language())[0]
         found = tell(
             "validation.copies", share=f"{copies.share:.0%}", first=first, second=second,
             name=lead.name, score=lead.value, without=self._value(lead, copies.without),
         )  # fmt: skip
-        column = _shared_column([own for own in table if own.name != self.y.name], pairs)
+        column = _shared_column([own for own in table if own.name not in targets], pairs)
         key = "validation.give_group" if column is None else "validation.group_by"
         return f"{found}\n{tell(key, column=column)}"
 

@@ -168,6 +168,8 @@ class SupervisedEstimator(LearningEstimator):
 
         def refit(X: Any, y: Any, recorder: Recorder, **params: Any) -> tuple[Model, TrainingSet]:
             columns = schema_columns(X, known.model.schema.inputs)
+            if names := known.model.targets:  # A frame may have them in another order.
+                y = encode_targets(y, len(y), names)
             learned, data = clone(self)._learn(columns, y, recorder, **params)
             return learned.model, as_read_by(learned.model, data)
 

@@ -1,5 +1,6 @@
 """SHAP values, and how they read for one row and for a whole table."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from kigi.explain.text.path import whole_prediction
 from kigi.features.encode import encode
 from kigi.features.tokens import Texts
 from kigi.model.model import Model
+from kigi.model.outputs import by_target, leading_output, output_position
 from kigi.model.serving.predict import raw_scores
 from kigi.table.encode import unseen_labels
 from kigi.table.rows import as_table
@@ -89,7 +91,8 @@ class Explanation:
     `values` is rows × columns, and × outputs where there are several. Summed over the columns and
     added to `base_values`, it is `predict_raw`. `str()` tells a lone row's story, and for more
     rows ranks the columns. Unless `output` names a class, every row is told for the second of two
-    classes, which is the one that a lone output measures, or for the predicted one of more.
+    classes, which is the one that a lone output measures, or for the predicted one of more. It is
+    told for each of several targets, and for the middle one of several quantiles.
     """
 
     def __init__(
@@ -121,8 +124,12 @@ class Explanation:
 
     @property
     def importances(self) -> Array:
-        """Each column's mean absolute SHAP value, over the rows and the outputs."""
-        return np.abs(self._shap).sum(axis=0).mean(axis=1) / max(1, len(self))
+        """Each column's mean absolute SHAP value, over the rows and the outputs.
+
+        Several targets have no unit in common, so it is then the mean of its shares in them.
+        """
+        sizes = np.abs(self._shap).sum(axis=0) / max(1, len(self))
+        return (sizes / sizes.sum(axis=0).clip(1e-300) if self._model.targets else sizes).mean(1)
 
     @property
     def interactions(self) -> Array | None:
@@ -152,6 +159,8 @@ class Explanation:
     @shown_as_text
     def sentence(self, row: int = 0, output: Any = None) -> str:
         """A row's prediction, and the values that weigh most in it."""
+        if self._model.targets and output is None:
+            return "\n".join(own.sentence(row) for own in self._by_target())
         return say("explain.between_sentences", self._lang).join(
             _sentences(self._explain_row(row, output), self._lang)
         )
@@ -213,10 +222,19 @@ class Explanation:
         label, rises = names[chosen] if names else None, len(names) != 2 or chosen == 1
         return RowDetails(worded(model.schema, lang), values[0], shap, label, rises, lang)
 
+    def _by_target(self) -> list["Explanation"]:
+        parts = [copy(self) for _ in self._model.targets]
+        for k, (own, model) in enumerate(zip(parts, by_target(self._model), strict=True)):
+            own._model, own._shap, own._base = model, self._shap[..., [k]], self._base[[k]]
+            own._pairs = None if self._pairs is None else self._pairs[..., [k]]
+        return parts
+
     def _blocks(self) -> list[Block]:
         return self._row_blocks(0, None) if len(self) == 1 else self._ranking_blocks()
 
     def _row_blocks(self, row: int, output: Any) -> list[Block]:
+        if self._model.targets and output is None:
+            return [block for own in self._by_target() for block in own._row_blocks(row, None)]
         explained = self._explain_row(row, output)
         blocks = [Lines(_sentences(explained, self._lang)), _text_waterfall(explained, self._lang)]
         if self._pairs is None:
@@ -226,6 +244,8 @@ class Explanation:
         return blocks + pair_blocks(pairs, self.feature_names, explained.score, self._lang)
 
     def _ranking_blocks(self) -> list[Block]:
+        if self._model.targets:
+            return [block for own in self._by_target() for block in own._ranking_blocks()]
         sizes, lang = self.importances, self._lang
         measure = measure_name(self._model, lang)
         if len(self) and not sizes.any():
@@ -279,6 +299,8 @@ class Explanation:
 
     def _class_position(self, raw: Array, output: Any) -> int:
         model = self._model
+        if model.output_names:
+            return leading_output(model) if output is None else output_position(model, output)
         if output is None:
             return int(raw.argmax()) if model.n_outputs > 2 else _usual_class(model)
         if model.task != "classification":
@@ -291,6 +313,8 @@ class Explanation:
 
 def measure_name(model: Model, lang: str) -> str:
     """What the values move, such as "the log-odds of yes"."""
+    if model.output_names:
+        return score_name(model, [], lang)
     if model.n_outputs <= 2:
         return output_name(model, _usual_class(model), lang)
     return say(f"explain.class_{'probabilities' if model.link == 'identity' else 'scores'}", lang)
@@ -308,7 +332,7 @@ def output_name(model: Model, position: int, lang: str) -> str:
     if labels and model.link == "identity":
         key = "weighted_probability" if was_given_weights(model) else "probability"
         return say(f"explain.{key}", lang, label=class_phrase(labels[0], lang))
-    return score_name(model, labels, lang)
+    return score_name(model, labels or model.output_names[position : position + 1], lang)
 
 
 def _sentences(explained: _RowExplanation, lang: str) -> list[str]:

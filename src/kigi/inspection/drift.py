@@ -90,7 +90,10 @@ def shifts_in(
         effect = 0.0
         if uses[index]:
             restored = with_column(some, index, _restored(some.values[:, index], known[index]))
-            moves = np.abs(finished_scores(model, restored, linked, threads) - outputs)
+            moved = finished_scores(model, restored, linked, threads)
+            moves = np.abs(moved - outputs)
+            if model.targets:  # They have no unit in common.
+                moves /= np.vstack([moved, outputs]).std(axis=0) + 1e-9 * abs(moved[0]) + 1e-300
             effect = float(moves.max(axis=1).mean())
         shifts.append(Shift(inputs.names[index], found.size, effect, text))
     return sorted(shifts, key=lambda shift: (-shift.effect, -shift.size))

@@ -5,7 +5,7 @@ from typing import Any
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.explain.measures.evaluation import Evaluation
+from kigi.explain.measures.evaluation import Evaluation, EvaluationByTarget
 from kigi.explain.measures.scored import Intervals, ScoredRows
 from kigi.explain.measures.thresholds import threshold_of
 from kigi.explain.positive import sought_class
@@ -23,7 +23,7 @@ _COVERAGE = 0.9
 
 
 def check_task(model: Model) -> None:
-    if model.task != "classification" and (model.task, model.n_outputs) != ("regression", 1):
+    if model.task not in ("classification", "regression"):
         raise InputError("evaluate.other_task")
 
 
@@ -39,9 +39,15 @@ def evaluate(
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     table, rows, scored = scored_rows(fitted, whole, y, sample_weight, "unknown")
     scored = with_intervals(replace(scored, positive=sought), model, X, rows, threads)
-    segments = weak_segments(table, scored, lang, threads)
     shifts = shifts_in(model, X, whole, lang, threads=threads)
-    return Evaluation(scored, lang, segments, shifts, threshold_of(model, sought))
+    threshold = threshold_of(model, sought)
+    parts = [
+        Evaluation(own, lang, weak_segments(table, own, lang, threads), shifts, threshold)
+        for own in scored.by_target(model)
+    ]
+    if not model.targets:
+        return parts[0]
+    return EvaluationByTarget(scored, lang, dict(zip(model.targets, parts, strict=True)), shifts)
 
 
 def with_intervals(

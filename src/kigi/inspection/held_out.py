@@ -13,6 +13,8 @@ from kigi.explain.text.conditions import class_names
 from kigi.inspection.interface import Inspected
 from kigi.inspection.later_rows import later_folds, periods_of, time_columns
 from kigi.learn.folds import validation_folds
+from kigi.learn.training import target_scales
+from kigi.model.model import Model
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +37,7 @@ class Validator:
     """Fits copies of an estimator, without the outliers that its own fit left out."""
 
     def __init__(
-        self, fitted: Inspected, X: "pl.DataFrame", y: "pl.Series", groups: "pl.Series | None"
+        self, fitted: Inspected, X: "pl.DataFrame", y: Any, groups: "pl.Series | None"
     ) -> None:
         assert fitted.training_set is not None
         self.rows = np.delete(np.arange(len(y)), list(fitted.outlier_rows))
@@ -65,20 +67,29 @@ class Validator:
         """Each row's absolute error, or the squared error of its probabilities."""
         actual = self.data.target[rows]
         if self.data.classes is None:
-            return np.abs(outputs - actual)
+            errors = np.abs(np.column_stack([outputs]) - np.column_stack([actual]))
+            if self.data.target_names:  # They have no unit in common.
+                errors /= target_scales(self.data)
+            return errors.mean(axis=1)
         return np.square(outputs).sum(axis=1) - 2 * outputs[np.arange(len(rows)), actual] + 1
 
     def scored(self, folds: list[Fold]) -> ScoredRows:
-        """The baseline is the commonest class or the mean of each fold's training rows."""
+        """The baseline is the commonest class, mean or quantiles of each fold's training rows."""
         target, model = self.data.target, self.fitted.model
         outputs = np.concatenate([fold.outputs for fold in folds])
         actual = target[np.concatenate([fold.test for fold in folds])]
-        constant = np.mean if model.classes is None else lambda own: np.bincount(own).argmax()
-        baseline = np.concatenate([np.full(len(f.test), constant(target[f.train])) for f in folds])
+        constants = [_constant(model, target[fold.train]) for fold in folds]
+        baseline = np.repeat(constants, [len(fold.test) for fold in folds], axis=0)
         if model.classes is None:
             return ScoredRows("validation", actual, outputs, baseline=baseline)
         predicted, names = decided(outputs, model.threshold), class_names(model)
         return ScoredRows("validation", actual, predicted, outputs, None, names, baseline=baseline)
+
+
+def _constant(model: Model, target: Array) -> Any:
+    if model.classes is not None:
+        return np.bincount(target).argmax()
+    return np.quantile(target, model.quantiles) if model.quantiles else target.mean(axis=0)
 
 
 def decided(shares: Array, threshold: float | None) -> Array:
@@ -120,7 +131,7 @@ class HeldOut:
 
 
 def held_out(
-    fitted: Inspected, X: "pl.DataFrame", y: "pl.Series", times: "pl.Series | None" = None,
+    fitted: Inspected, X: "pl.DataFrame", y: Any, times: "pl.Series | None" = None,
     groups: "pl.Series | None" = None, shuffle: bool = False,
 ) -> HeldOut | None:  # fmt: skip
     """None if the rows are too few. Copies of a row, and rows of a group, are held out together.

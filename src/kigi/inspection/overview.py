@@ -39,6 +39,7 @@ def mimic_of(model: Model, values: Array, rows: Array, scored: ScoredRows) -> Mi
     assert scored.outputs is not None
     by_class = model.classes is not None and scored.sought is None
     target = scored.predicted[rows] if by_class else scored.outputs[rows, scored.sought or 0]
+    target = scored.predicted[rows] if scored.quantiles else target
     if len(rows) < _FEWEST_MIMIC_ROWS or not np.isfinite(target).all():
         return None
     table, cut = Table(model.schema, values), len(rows) * 3 // 4

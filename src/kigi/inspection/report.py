@@ -34,10 +34,13 @@ from kigi.inspection.scoring import scored_rows, taken, targets_of
 from kigi.inspection.weak_segments import weak_segments
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
+from kigi.model.outputs import of_target
 from kigi.table.table import Table
+from kigi.table.target import encode_targets
 from kigi.words import check_language
 
 _DEPENDENCES = 6
+_TARGETS_TOLD = 8  # Each has a dozen charts. Further targets get only their scores.
 _MOST_SHUFFLED_ROWS, _FEWEST_SHUFFLED_ROWS = 5000, 500
 _STEPS_PER_SHUFFLE = 1_500_000  # Rows × trees, or rows × classes.
 _RIVAL_ROWS = 20_000
@@ -66,41 +69,52 @@ def report(
     # The rows that say most about new ones, among those whose columns are known.
     copies = list(copies_with_unseen_rows(fitted, X, y, fit_params, table, rows, given))
     unseen, unseen_table = given, table
-    effects = _effects(model, X, rows, table, given, threads)
-    parts = [effects]
     if copies:
         unseen = scored_by_copies(copies, given)
         unseen_table = _plain(table.take(np.concatenate([own.rows for own in copies])))
-        parts = [
-            _effects(own.model, X, rows[own.rows], own.table, own.scored, threads) for own in copies
-        ]
-    importances = importances_over(parts, model)
-    leading = importances.features[: 2 * _DEPENDENCES]
-    by_column = filter(None, (effects.dependences(column, lang) for column in leading))
-
     scored = [replace(own, positive=sought) for own in validated] or [unseen] * bool(copies)
     scored.append(given)
     shifts = None if is_training else shifts_in(model, X, whole, lang, threads=threads)
     rivals = traced_rivals(fitted, X, y, lang, fit_params) if is_training else {}
-    is_many = len(model.trees) > 1 and model.task != "anomaly"
-    contents = ReportContents(
-        model=model,
-        estimator=type(estimator).__name__,
-        settings=_settings(estimator),
-        scored=scored,
-        judged=Evaluation(scored[0], lang, threshold=threshold_of(model, sought)),
-        segmented=Evaluation(unseen, lang, weak_segments(unseen_table, unseen, lang, threads)),
-        given=Evaluation(given, lang, shifts=shifts),
-        importances=importances,
-        dependences=list(chain.from_iterable(islice(by_column, _DEPENDENCES))),
-        rivals=rivals or _measured_rivals(model, table, given, lang),
-        is_traced=bool(rivals),
-        n_outliers=len(fitted.outlier_rows),
-        positive=positive,
-        shap=shap_summary(model, effects.values, threads) if is_many else None,
-        mimic=mimic_of(model, *_to_grow_on(_plain(table)), given) if is_many else None,
-    )
-    return write_report(contents, lang)
+    shown_rivals = rivals or _measured_rivals(model, table, given, lang)
+
+    def contents(k: int) -> ReportContents:
+        """On one target. All share the copies and the tree."""
+        own, own_given = of_target(model, k), given.by_target(model)[k]
+        own_scored, own_unseen = [s.by_target(model)[k] for s in scored], unseen.by_target(model)[k]
+        effects = _effects(own, X, rows, table, own_given, threads)
+        parts = [
+            _effects(
+                of_target(copy.model, k), X, rows[copy.rows], copy.table,
+                copy.scored.by_target(model)[k], threads,
+            )
+            for copy in copies
+        ]  # fmt: skip
+        importances = importances_over(parts or [effects], own)
+        leading = importances.features[: 2 * _DEPENDENCES]
+        by_column = filter(None, (effects.dependences(column, lang) for column in leading))
+        weak = weak_segments(unseen_table, own_unseen, lang, threads)
+        is_many = len(model.trees) > 1 and model.task != "anomaly"
+        return ReportContents(
+            model=own,
+            estimator=type(estimator).__name__,
+            settings=_settings(estimator),
+            scored=own_scored,
+            judged=Evaluation(own_scored[0], lang, threshold=threshold_of(model, sought)),
+            segmented=Evaluation(own_unseen, lang, weak),
+            given=Evaluation(given if model.targets else own_given, lang, shifts=shifts),
+            importances=importances,
+            dependences=list(chain.from_iterable(islice(by_column, _DEPENDENCES))),
+            rivals=shown_rivals,
+            is_traced=bool(rivals),
+            n_outliers=len(fitted.outlier_rows),
+            positive=positive,
+            shap=shap_summary(own, effects.values, threads) if is_many else None,
+            mimic=mimic_of(own, *_to_grow_on(_plain(table)), own_given) if is_many else None,
+        )
+
+    count = min(len(model.targets), _TARGETS_TOLD) or 1
+    return write_report(model, list(map(contents, range(count))), scored[0], lang)
 
 
 def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Iterable[str]) -> None:
@@ -121,6 +135,9 @@ def _validated(model: Model, validation: Any) -> ScoredRows:
     if not len(y):
         raise InputError("report.no_rows")
     actual, names = targets_of(model, y, len(y))
+    if model.quantiles:
+        levels = encode_targets(predicted, len(y), model.output_names)
+        return ScoredRows("validation", actual, levels)
     if model.task == "regression" or np.ndim(predicted) == 1:
         predicted, names = targets_of(model, predicted, len(y), names)
         assert predicted is not None
@@ -172,7 +189,7 @@ def _to_grow_on(table: Table) -> tuple[Array, Array]:
 def _measured_rivals(
     model: Model, table: Table, given: ScoredRows, lang: str
 ) -> dict[int, TracedNode]:
-    if given.actual is None or not len(used_features(model)) or not model.trees:
+    if given.actual is None or not len(used_features(model)) or not model.trees or model.targets:
         return {}
     values, rows = _to_grow_on(table)
     classes = None if given.classes is None else np.arange(len(given.classes))
@@ -181,7 +198,7 @@ def _measured_rivals(
     if classes is not None and first.value.shape[1] == 1 < model.n_outputs:
         classes, target = np.arange(2), (target == first.output).astype(np.int32)  # Its one class.
     data = TrainingSet(Table(model.schema, values), target, taken(given.weights, rows), classes)
-    return measured_rivals(model, data, lang)
+    return measured_rivals(model, replace(data, target_names=model.targets), lang)
 
 
 def _settings(estimator: BaseEstimator) -> dict[str, str]:

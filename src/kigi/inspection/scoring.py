@@ -17,7 +17,7 @@ from kigi.model.model import Model
 from kigi.model.serving.predict import answers, linked, raw_scores
 from kigi.table.schema import label_of
 from kigi.table.table import Table
-from kigi.table.target import encode_classes, encode_quantities, encode_weights, one_column
+from kigi.table.target import encode_classes, encode_targets, encode_weights, one_column
 
 
 def scored_rows(
@@ -61,7 +61,7 @@ def targets_of(
 ) -> tuple[Array | None, list[str] | None]:
     """Quantities, or positions in a list of classes that grows by any that the model lacks."""
     if model.classes is None:
-        return None if y is None else encode_quantities(one_column(y, "y", n_rows), "y"), None
+        return None if y is None else encode_targets(y, n_rows, model.targets), None
     own = model.classes.tolist()
     names = list(known or class_names(model))
     if y is None:

@@ -26,6 +26,8 @@ def weak_segments(table: Table, scored: ScoredRows, lang: str, threads: int) -> 
     """Some rows grow the tree and the others must confirm a leaf, or noise would be reported."""
     if scored.actual is None or table.n_rows < _FEWEST_ROWS:
         return []
+    if scored.quantiles and 0.5 not in scored.quantiles:  # No other is meant to lie near the truth.
+        return []
     errors, biases = _errors(scored, scored.actual)
     weights = scored.row_weights
     if not 0 < (overall := float(np.average(errors, weights=weights))) < np.inf:

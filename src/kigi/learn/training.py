@@ -131,6 +131,14 @@ class TrainingSet:
         )
 
 
+def target_scales(data: TrainingSet) -> Array:
+    """The standard deviation of each of several targets in local rows, or 1 for a constant."""
+    errors = data.target - np.average(data.target, axis=0, weights=data.weights)
+    sizes = np.abs(errors).max(axis=0).clip(1e-300)  # Squares might underflow.
+    scales = sizes * np.sqrt(np.average(np.square(errors / sizes), axis=0, weights=data.weights))
+    return np.where(np.ptp(data.target, axis=0) > 0, scales, 1.0)
+
+
 def with_shared_blanks(table: Table, comm: Communicator) -> Table:
     """Under a schema that knows which columns are often blank in all the workers' rows."""
     if comm.is_local:

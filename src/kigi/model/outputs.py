@@ -27,11 +27,13 @@ def leading_output(model: Model) -> int:
 
 def by_target(model: Model) -> list[Model]:
     """A model for each target, so that whatever serves one target serves several."""
-    return [one_output(model, k) for k in range(len(model.targets))] or [model]
+    return [of_target(model, k) for k in range(len(model.targets) or 1)]
 
 
-def one_output(model: Model, position: int) -> Model:
-    """Its raw score is that output's, to the bit. A quantile is not sorted among the others."""
+def of_target(model: Model, position: int) -> Model:
+    """It predicts that target, to the bit. A model of one target is its own."""
+    if not model.targets:
+        return model
     own, linear = slice(position, position + 1), model.linear
     trees = [
         _with_one_value(tree, position - tree.output)
@@ -45,7 +47,7 @@ def one_output(model: Model, position: int) -> Model:
     return replace(
         model, base=model.base[own], trees=Forest.of(trees), linear=linear, curve=None,
         criterion="none" if is_pooled else model.criterion, fingerprint=None,
-        target=model.output_names[position], targets=(), quantiles=(),
+        target=model.targets[position], targets=(),
     )  # fmt: skip
 
 

@@ -20,7 +20,7 @@ def command(
     model: ModelFile,
     data: DataFile,
     target: Annotated[
-        str | None, Option("--target", "-t", metavar="COLUMN", help="evaluate.target_help")
+        list[str] | None, Option("--target", "-t", metavar="COLUMN", help="evaluate.target_help")
     ] = None,
     positive: Positive = None,
     threshold: Threshold = None,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kigi.cli.data import DataFile
+from kigi.cli.data import DataFile, prediction_columns
 from kigi.cli.detectors import explain_verdicts, is_detector
 from kigi.cli.forecasts import answer_rows, is_forecaster
 from kigi.cli.options import ModelFile, out_option
@@ -23,7 +23,7 @@ def command(
     data: DataFile,
     row: Annotated[int | None, Option(metavar="N", help="explain.row_help")] = None,
     label: Annotated[
-        str | None, Option("--class", metavar="LABEL", help="explain.class_help")
+        str | None, Option("--class", "--output", metavar="LABEL", help="explain.class_help")
     ] = None,
     out: Annotated[Path | None, out_option("FILE", "explain.out_help")] = None,
     interactions: Annotated[
@@ -96,9 +96,9 @@ def _shap_columns(estimator: Any, X: Any, interactions: bool) -> dict[str, Any]:
     if values.ndim == 2:
         outputs = {"": (values, bases)}
     else:
-        labels = enumerate(estimator.classes_.tolist())
+        labels = enumerate(estimator.model_.output_names or estimator.classes_.tolist())
         outputs = {f"[{label}]": (values[:, :, k], bases[:, k]) for k, label in labels}
-    columns = {"prediction": estimator.predict(X)}
+    columns = prediction_columns(estimator, X)
     for output, (tag, (shap, base)) in enumerate(outputs.items()):
         columns[f"base_value{tag}"] = base
         names = [f"shap{tag}_{name}" for name in explanation.feature_names]

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 import kigi
-from kigi.cli.data import DataFile
+from kigi.cli.data import DataFile, targets_in
 from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
 from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
 from kigi.cli.fitting.orders import declare_orders
 from kigi.cli.fitting.validation import Folding
-from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Target, out_option
+from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Targets, out_option
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
 from kigi.cli.settings import configured, setting_value
@@ -35,7 +35,7 @@ _ROWS_WORTH_BOOSTING = 100
 
 def command(
     data: DataFile,
-    target: Target,
+    target: Targets,
     model: Annotated[
         Literal["tree", "c45", "boost", "forest"], Option(help="fit.model_help")
     ] = "tree",
@@ -69,9 +69,10 @@ def command(
         settings.append("screen_outliers=False")
     if target_transform is not None:
         settings.append(f"target_transform={target_transform}")
-    choices = target, task, ignore or [], keep or [], reads_words(settings)
-    if target in (ignore or []):
-        raise InputError("fit.target_ignored", column=target)
+    targets = list(dict.fromkeys(target))
+    choices = targets, task, ignore or [], keep or [], reads_words(settings)
+    for name in sorted(set(targets).intersection(ignore or [])):
+        raise InputError("fit.target_ignored", column=name)
     folding, aim = Folding(time, group, shuffle), Aim(threshold, recall, costs)
     if scheduler is not None:
         local = {
@@ -80,6 +81,7 @@ def command(
             "threshold": threshold,
             "recall": recall,
             "costs": costs,
+            "target … --target": targets[1:] or None,
         }
         for name, value in local.items():
             if value is not None:
@@ -91,7 +93,8 @@ def command(
         _fit_on(scheduler, data, model, out, settings, order, choices)
         return
     X, y, classify, file_targets = _prepared(data, folding, *choices)
-    estimator = _estimator(model, classify, y.name, settings)
+    names = [own.name for own in file_targets]
+    estimator = _estimator(model, classify, names[0], settings)
     declare_orders(estimator, order, X)
     folding.configure(estimator, setting_value(settings, "cv", None) is not None)
     aim.check(y.alias("").n_unique() if classify else 0)
@@ -102,7 +105,7 @@ def command(
 
     with working("fit.fitting"):
         estimator.fit(X, y, groups=folding.groups)
-    estimator.file_habits_ = data.found.dialect_for([*X.columns, y.name]) | folding.habits()
+    estimator.file_habits_ = data.found.dialect_for([*X.columns, *names]) | folding.habits()
     score = Score(estimator, X, y, folding, positive)
     if aim:
         with working("fit.scoring"):
@@ -110,7 +113,9 @@ def command(
     # Saved before anything is printed, so that a closed pipe or Ctrl-C loses nothing.
     saved = _save(estimator, out, data.path)
     outliers = sorted(folding.places(estimator.outlier_rows_))
-    name_outliers(numbered_targets(file_targets)[outliers].rows(), y.name, data.sheet_rows)
+    name_outliers(
+        numbered_targets(file_targets)[outliers].rows(), " / ".join(names), data.sheet_rows
+    )
     _note_derived(estimator)
     with working("fit.scoring"):
         held, doubts = score.held, score.doubts(data)
@@ -142,7 +147,7 @@ def _fit_on(
 
     with connected(scheduler):
         with working("fit.reading"):
-            job = cluster_job(data, *choices)
+            job = cluster_job(data, choices[0][0], *choices[1:])
         _describe(
             data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows, choices[-1]
         )
@@ -171,26 +176,28 @@ def _note_saved(path: Path, n_rows: int, n_outliers: int) -> None:
 def _prepared(
     data: DataFile,
     folding: Folding,
-    target: str,
+    targets: list[str],
     task: str | None,
     ignored: list[str],
     kept: list[str],
     reads_words: bool,
 ) -> tuple[Any, Any, bool, Any]:
-    """X, y, whether y holds classes, and the target as the file has it, with its blanks."""
-    from kigi.cli.fitting.choosing import features_of, split_target, with_task
+    """X, y, whether y holds classes, and the targets as the file has them, with blanks."""
+    from kigi.cli.fitting.choosing import features_of, rows_with_targets, with_one_task
 
     with working("fit.reading"):
-        whole = data.read([target], [name for name in ignored if not folding.follows(name)])
-        table, y = split_target(whole, target)
-    if folding.follows(y.name):
-        raise InputError("validation.is_target", column=y.name)
+        whole = data.read(targets, [name for name in ignored if not folding.follows(name)])
+        table, names = rows_with_targets(whole, targets)
+    for name in filter(folding.follows, names):
+        raise InputError("validation.is_target", column=name)
+    columns = [table.drop_in_place(name) for name in names]
     folding.read_from(table)
     table = folding.without_own(table, any(map(folding.follows, ignored)), kept)
-    y, classify = with_task(y, task)
+    y, classify = with_one_task(columns, task)
     X = features_of(table, kept, reads_words)
     _describe(data, X, y, classify, task, len(X), reads_words)
-    return folding.ordered(data.declared(X)), folding.ordered(y), classify, whole.get_column(y.name)
+    file_targets = list(map(whole.get_column, names))
+    return folding.ordered(data.declared(X)), folding.ordered(y), classify, file_targets
 
 
 def _describe(
@@ -203,8 +210,10 @@ def _describe(
     if len(X) < rows:
         note("cluster.first_rows", count=len(X))
     remark(columns_text(X, reads_words))
-    mention_lookalikes([*X, y])
-    if not classify:
+    mention_lookalikes([*X, *targets_in(y)])
+    if len(targets_in(y)) > 1:
+        note("targets.several", columns=", ".join(map(repr, y.columns)))
+    elif not classify:
         note("fit.quantity" if task else "fit.guessed_quantity", column=y.name)
     else:
         key = "fit.guessed_classes" if y.dtype.is_numeric() and not task else "fit.classes"

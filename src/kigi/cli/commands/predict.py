@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from kigi.cli.data import DataFile
+from kigi.cli.data import DataFile, prediction_columns
 from kigi.cli.detectors import is_detector, predict_verdicts
 from kigi.cli.forecasts import answer_rows, is_forecaster
 from kigi.cli.options import ModelFile, Scheduler, TableOut
@@ -44,7 +44,7 @@ def command(
         return
 
     def answers(X: Any) -> dict[str, Any]:
-        columns = {"prediction": estimator.predict(X)}
+        columns = prediction_columns(estimator, X)
         if proba:
             names = [f"probability_{label}" for label in estimator.classes_.tolist()]
             columns.update(zip(names, estimator.predict_proba(X).T, strict=True))

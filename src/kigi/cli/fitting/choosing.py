@@ -1,10 +1,11 @@
 """From a table to X and y: which rows, which columns, and classes or quantities."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
-from kigi.cli.data import labelled_rows
+from kigi.cli.data import labelled_rows, y_of
 from kigi.cli.output import note
 from kigi.errors import InputError
 from kigi.features.words import are_sentences
@@ -19,21 +20,35 @@ from kigi.table.roles import (
 )
 
 
-def split_target(table: pl.DataFrame, target: str) -> tuple[pl.DataFrame, pl.Series]:
-    name = table.columns[positions_of([target], table.columns)[0]]
+def rows_with_targets(
+    table: pl.DataFrame, targets: Sequence[str]
+) -> tuple[pl.DataFrame, list[str]]:
+    """The rows in which no target is blank, and the targets' names as the table spells them."""
+    names = [table.columns[index] for index in positions_of(targets, table.columns)]
     if table.is_empty():
         raise InputError("table.no_rows")
-    y = table.get_column(name).alias("")
-    if y.dtype.is_float() and len(infinite := y.is_infinite().arg_true()):
-        # Found here, before leaving out blank targets renumbers the rows.
-        row = infinite[0]
-        raise InputError("fit.infinite_target", column=name, row=row, value=y[row])
-    rows = labelled_rows(table, name).clone()
-    if rows.is_empty():
-        raise InputError("fit.all_blank", column=name)
-    if len(rows) < len(table):
-        note("fit.blank_targets", count=len(table) - len(rows), column=name)
-    return rows, rows.drop_in_place(name)
+    for name in names:  # Found first, before leaving out blank targets renumbers the rows.
+        y = table.get_column(name).alias("")
+        if y.dtype.is_float() and len(infinite := y.is_infinite().arg_true()):
+            row = infinite[0]
+            raise InputError("fit.infinite_target", column=name, row=row, value=y[row])
+    for name in names:
+        count, table = len(table), labelled_rows(table, name)
+        if table.is_empty():
+            raise InputError("fit.all_blank", column=name)
+        if len(table) < count:
+            note("fit.blank_targets", count=count - len(table), column=name)
+    return table.clone(), names
+
+
+def with_one_task(targets: Sequence[pl.Series], task: str | None) -> tuple[Any, bool]:
+    """`with_task` of one target. Several are a table of quantities."""
+    if len(targets) == 1:
+        return with_task(targets[0], task)
+    for y in targets:
+        if task == "classify" or (task is None and y.dtype.to_python() is str):
+            raise InputError("targets.not_quantities", column=y.name)
+    return y_of([with_task(y, "regress")[0] for y in targets]), False
 
 
 def with_task(y: pl.Series, task: str | None) -> tuple[pl.Series, bool]:

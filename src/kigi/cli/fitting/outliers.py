@@ -9,18 +9,20 @@ from kigi.cli.output import note
 from kigi.explain.text.formatting import exact
 
 
-def numbered_targets(column: pl.Series, first_row: int = 0) -> pl.DataFrame:
-    """The "row" in the file and the "value" of each target that is not blank."""
-    return labelled_rows(column.to_frame("value").with_row_index("row", first_row), "value")
+def numbered_targets(targets: Sequence[pl.Series], first_row: int = 0) -> pl.DataFrame:
+    """The "row" in the file, and then the targets, wherever none is blank."""
+    table = pl.DataFrame([own.alias(str(k)) for k, own in enumerate(targets)])
+    return labelled_rows(table.with_row_index("row", first_row), *table.columns)
 
 
 def name_outliers(
-    targets: Sequence[tuple[int, float]], column: str, sheet_rows: pl.Series | None = None
+    targets: Sequence[tuple], column: str, sheet_rows: pl.Series | None = None
 ) -> None:
     if targets:
         note("fit.outliers", count=len(targets), column=column)
-    for row, value in targets:
+    for row, *values in targets:
+        value = " / ".join(exact(float(own)) for own in values)
         if sheet_rows is None:
-            note("fit.outlier", row=row, value=exact(float(value)))
+            note("fit.outlier", row=row, value=value)
         else:
-            note("fit.sheet_outlier", row=row, sheet_row=sheet_rows[row], value=exact(float(value)))
+            note("fit.sheet_outlier", row=row, sheet_row=sheet_rows[row], value=value)

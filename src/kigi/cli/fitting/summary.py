@@ -101,7 +101,7 @@ def model_text(estimator: Any, is_single_tree: bool, positive: str | None = None
     key = "fit.importances" if model.linear is None else "fit.importances_with_linear"
     heading = tell(key if rows else "fit.no_splits", count=len(model.trees))
     if model.link == "exp":
-        heading = f"{tell('fit.logarithm', column=model.target)}\n{heading}"
+        heading = f"{tell('fit.logarithm', column=', '.join(model.target_columns))}\n{heading}"
     return "\n".join([heading, *(_aligned(rows) if rows else [])])
 
 

@@ -109,9 +109,8 @@ def as_fitted(data: DataFile, estimator: Any) -> tuple[Any, Any, "pl.Series | No
     if folding.names:
         from kigi.io.names import positions_of
 
-        wanted = [y.name, *folding.names]
-        table = data.read(wanted, only_wanted=True, dialect=habits)
-        folding.read_from(
-            labelled_rows(table, table.columns[positions_of(wanted, table.columns)[0]])
-        )
+        targets = estimator.model_.target_columns
+        table = data.read([*targets, *folding.names], only_wanted=True, dialect=habits)
+        found = [table.columns[index] for index in positions_of(targets, table.columns)]
+        folding.read_from(labelled_rows(table, *found))
     return folding.ordered(X), folding.ordered(y), folding.groups

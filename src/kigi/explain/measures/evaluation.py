@@ -1,8 +1,9 @@
 """What `evaluate` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from kigi.explain.measures import sections, tables
@@ -10,7 +11,8 @@ from kigi.explain.measures.findings import Shift, WeakSegment
 from kigi.explain.measures.measures import Measure, measures_of
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.measures.thresholds import chosen_threshold, for_second_class
-from kigi.explain.text.document import Block, as_html, as_text
+from kigi.explain.text.document import Block, Heading, as_html, as_text
+from kigi.explain.text.formatting import plain
 
 
 class Evaluation:
@@ -72,6 +74,9 @@ class Evaluation:
         return for_second_class(chosen_threshold(self.scored, recall, costs), self.scored.sought)
 
     def blocks(self) -> list[Block]:
+        return self._score_blocks() + sections.drift(self.scored, self.shifts, self.lang)
+
+    def _score_blocks(self) -> list[Block]:
         scored, lang = self.scored, self.lang
         return [
             *sections.scores(scored, self.measures, lang),
@@ -79,7 +84,6 @@ class Evaluation:
             *sections.lift(scored, self.lift, lang),
             *sections.calibration(scored, self.calibration, lang),
             *sections.segments(scored, self.segments, lang),
-            *sections.drift(scored, self.shifts, lang),
         ]
 
     def __repr__(self) -> str:
@@ -87,3 +91,33 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         return as_html(self.blocks(), self.lang)
+
+
+class EvaluationByTarget(Evaluation):
+    """`by_target` has each one's own evaluation. `metrics` are their means, as in scikit-learn."""
+
+    def __init__(
+        self, scored: ScoredRows, lang: str, by_target: Mapping[str, Evaluation],
+        shifts: Sequence[Shift] | None,
+    ) -> None:  # fmt: skip
+        super().__init__(scored, lang, (), shifts)
+        self.by_target, self.calibration = dict(by_target), None
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return [Measure(name, value, None, None) for name, value in self.metrics.items()]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        parts = [own.metrics for own in self.by_target.values()]
+        shared = [name for name in parts[0] if all(name in own for own in parts)]
+        return {name: float(np.mean([own[name] for own in parts])) for name in shared}
+
+    def _score_blocks(self) -> list[Block]:
+        if self.scored.actual is None:
+            return sections.scores(self.scored, [], self.lang)
+        parts = {name: own.scored for name, own in self.by_target.items()}
+        blocks: list[Block] = [sections.targets_table(parts, self.lang)]
+        for name, own in self.by_target.items():
+            blocks += [Heading(plain(name), major=True), *own._score_blocks()]
+        return blocks

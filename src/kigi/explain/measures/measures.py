@@ -7,6 +7,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.measures.bootstrap import Bootstrap, wilson_interval
+from kigi.explain.measures.quantiles import pinball_losses, plain_quantiles
 from kigi.explain.measures.ranking import Ranking, average_precision, lift, ranking_of, roc_auc
 from kigi.explain.measures.scored import ScoredRows
 
@@ -27,6 +28,8 @@ def measures_of(scored: ScoredRows) -> list[Measure]:
         return []
     sums = Bootstrap(scored.row_weights, scored.groups)
     with np.errstate(divide="ignore", invalid="ignore"):
+        if scored.quantiles:
+            return list(_of_quantiles(scored, scored.actual, sums))
         if scored.classes is None:
             return list(_of_quantities(scored, scored.actual, sums))
         labels = list(_of_labels(scored, scored.actual, sums))
@@ -66,6 +69,22 @@ def _of_quantities(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterat
     if (bounds := scored.intervals) is not None:
         inside = (bounds.lower <= actual) & (actual <= bounds.upper)
         yield _share("coverage", inside, np.ones(len(actual), bool), bounds.level, sums)
+
+
+def _of_quantiles(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[Measure]:
+    """Each is the mean over the levels, but coverage is that from the lowest to the highest."""
+    levels, outputs = scored.quantiles, scored.outputs
+    assert outputs is not None
+    losses, plain = (
+        np.array([sums.mean(own) for own in pinball_losses(actual, predicted, levels).T])
+        for predicted in (outputs, plain_quantiles(scored, actual))
+    )
+    yield _measure("mean_pinball_loss", losses.mean(axis=0), plain[:, 0].mean(), sums)
+    if plain[:, 0].all():
+        yield _measure("d2_pinball_score", 1 - (losses / plain).mean(axis=0), 0, sums)
+    if len(levels) > 1:
+        inside = (outputs[:, 0] <= actual) & (actual <= outputs[:, -1])
+        yield _share("coverage", inside, np.ones(len(actual), bool), levels[-1] - levels[0], sums)
 
 
 def _of_labels(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[Measure]:

@@ -1,6 +1,6 @@
 """Predictions beside the truth, which is all that a measure needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.measures.ranking import Ranking, ranking_of
+from kigi.model.model import Model
+from kigi.model.outputs import leading_output
 
 # What is known of the rows: held out by the caller's validation, or on the caller's word; the
 # training rows, by the model's fingerprint; or nothing.
@@ -36,6 +38,24 @@ class ScoredRows:
     baseline: Array | None = None  # Predictions without a model. None takes these rows' own best.
     intervals: Intervals | None = None
     groups: Array | None = None  # Whole numbers. Rows that share one are not independent.
+    # If `outputs` and `baseline` are rows × quantiles, their levels. `predicted` is the middle one.
+    quantiles: tuple[float, ...] = ()
+
+    def by_target(self, model: Model) -> list["ScoredRows"]:
+        """From what `model` predicts, which may be rows × outputs, to what measures take."""
+        if model.quantiles:
+            middle, levels = self.predicted[:, leading_output(model)], model.quantiles
+            return [replace(self, predicted=middle, outputs=self.predicted, quantiles=levels)]
+        return [self._of_target(k) for k in range(len(model.targets))] or [self]
+
+    def _of_target(self, k: int) -> "ScoredRows":
+        actual, baseline = (
+            None if own is None else own[:, k] for own in (self.actual, self.baseline)
+        )
+        outputs = self.predicted[:, [k]]
+        return replace(
+            self, actual=actual, predicted=outputs[:, 0], outputs=outputs, baseline=baseline
+        )
 
     @cached_property
     def row_weights(self) -> Array:

@@ -1,6 +1,6 @@
 """The parts of an evaluation, as blocks for a terminal or a page. One with nothing to say is []."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -76,6 +76,8 @@ def lift(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> list[Bloc
 
 
 def calibration(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> list[Block]:
+    if table is not None and scored.quantiles:
+        return _levels(table, lang)
     if table is None or len(table) < 2:
         return []
     digits, label = digits_for(table["predicted"].to_numpy()), sought_name(scored, lang)
@@ -87,6 +89,33 @@ def calibration(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> li
     kind = "quantity" if scored.classes is None else "class" if label else "classes"
     shown = _table("rows predicted actual interval", ">>>>", rows, lang)
     return _section(f"calibration_{kind}", lang, shown, label=label)
+
+
+def _levels(table: pl.DataFrame, lang: str) -> list[Block]:
+    rows = [
+        Row(
+            [
+                str(level),
+                percent(share),
+                range_text(percent(low), percent(high), lang),
+                rounded(loss),
+            ]
+        )
+        for _, level, share, low, high, loss in table.iter_rows()
+    ]
+    shown = _table("quantile below interval pinball", ">>>>", rows, lang)
+    return _section("calibration_quantiles", lang, shown)
+
+
+def targets_table(parts: Mapping[str, ScoredRows], lang: str) -> TextTable:
+    """A line for each target, with its leading measures."""
+    rows = []
+    for name, scored in parts.items():
+        error, *rest = worded_measures(scored, lang)
+        others = {own.key: own.value for own in rest}
+        cells = [error.value, error.baseline, others["mean_absolute_error"], others.get("r2", "")]
+        rows.append(Row([plain(name), *cells]))
+    return _table("target rmse baseline error_quantity r2", "<>>>>", rows, lang)
 
 
 def segments(scored: ScoredRows, found: Sequence[WeakSegment], lang: str) -> list[Block]:
@@ -117,5 +146,5 @@ def drift(scored: ScoredRows, shifts: Sequence[Shift] | None, lang: str) -> list
     if rest := len(shifts) - len(rows):
         rows.append(Row([say("pictures.other_columns", lang, count=rest), "", ""]))
     shown = _table("column effect change", "<><", rows, lang)
-    kind = "classes" if scored.classes else "quantity"
+    kind = "classes" if scored.classes else "targets" if scored.predicted.ndim > 1 else "quantity"
     return _section(f"drift_{kind}", lang, shown, count=len(shifts))

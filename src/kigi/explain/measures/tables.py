@@ -5,6 +5,7 @@ import polars as pl
 
 from kigi.arrays import Array
 from kigi.explain.measures.bootstrap import wilson_interval
+from kigi.explain.measures.quantiles import by_level
 from kigi.explain.measures.ranking import found_in_top
 from kigi.explain.measures.scored import ScoredRows
 
@@ -55,6 +56,8 @@ def calibration(scored: ScoredRows) -> pl.DataFrame | None:
     """
     if scored.actual is None or (scored.classes is not None and scored.outputs is None):
         return None
+    if scored.quantiles and scored.outputs is not None:
+        return by_level(scored, scored.actual, scored.outputs)
     predicted, actual, weights = scored.predicted, scored.actual, scored.row_weights
     if scored.classes is not None and scored.outputs is not None:
         chosen = scored.predicted if scored.sought is None else scored.sought

@@ -10,7 +10,7 @@ from kigi.explain.text.formatting import percent, rounded
 from kigi.words import say
 
 _SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "coverage"}
-_IN_UNITS = {"root_mean_squared_error", "mean_absolute_error", "bias"}
+_IN_UNITS = {"root_mean_squared_error", "mean_absolute_error", "mean_pinball_loss", "bias"}
 
 
 class WordedMeasure(NamedTuple):

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.explain.measures.quantiles import pinball_losses
 from kigi.explain.report.variations import Sample
 from kigi.features.tokens import Texts
 from kigi.model.model import Model
 from kigi.model.serving.predict import linked, raw_scores
 from kigi.table.schema import Column
 from kigi.table.table import Table
+
+Loss: TypeAlias = Literal["brier", "rmse", "pinball", "movement"]
 
 MAX_SHUFFLED = 40
 _SHUFFLES = 5
@@ -24,7 +27,7 @@ _DEPENDENCE_ROWS, _MOST_WORDS = 500, 10
 class Importances:
     """Largest first."""
 
-    measure: Literal["brier", "rmse", "movement"]
+    measure: Loss
     features: Array
     means: Array
     deviations: Array  # Over the shuffles.
@@ -111,9 +114,11 @@ class ColumnEffects:
         return Sample(self.model, self.values, self.texts, self.values)
 
     @property
-    def measure(self) -> Literal["brier", "rmse", "movement"]:
+    def measure(self) -> Loss:
         if self.actual is None:
             return "movement"
+        if self.model.quantiles:
+            return "pinball"
         return "rmse" if self.model.task == "regression" else "brier"
 
     def _outputs(self, values: Array) -> Array:
@@ -123,6 +128,8 @@ class ColumnEffects:
     def _loss(self, outputs: Array, before: Array) -> float:
         if self.actual is None:
             by_row = np.abs(outputs - before).max(axis=1)
+        elif self.measure == "pinball":
+            by_row = pinball_losses(self.actual, outputs, self.model.quantiles).mean(axis=1)
         elif self.measure == "rmse":
             by_row = (outputs[:, 0] - self.actual) ** 2
         else:

@@ -39,7 +39,7 @@ def spread_chart(model: Model, scored: ScoredRows, lang: str) -> Picture | None:
     if model.task == "anomaly" and scored.outputs is not None:
         cutoff, label = -np.exp2(-(model.cutoff or 0)), say("report.anomaly_score", lang)
         return charts.histogram_chart(scored.outputs[:, 0], cutoff, label, lang)
-    if scored.classes is None and scored.actual is not None:
+    if scored.classes is None and scored.actual is not None and not scored.quantiles:
         return charts.residual_chart(scored.predicted, scored.actual, lang)
     return None
 
@@ -49,9 +49,11 @@ def error_cards(judged: Evaluation, segmented: Evaluation) -> list[dict[str, Any
     scored, lang, cards = judged.scored, judged.lang, []
     if blocks := sections.calibration(scored, judged.calibration, lang):
         assert judged.calibration is not None
-        chart = charts.calibration_chart(judged.calibration, scored.classes is not None, lang)
+        are_shares = bool(scored.classes or scored.quantiles)
+        chart = charts.calibration_chart(judged.calibration, are_shares, lang)
         note = Lines([say("report.calibration_note", lang)])
-        cards.append(_card("calibration", [*blocks[:2], note], scored, chart))
+        told = blocks if scored.quantiles else blocks[:2]
+        cards.append(_card("calibration", [*told, note], scored, chart))
     cards += [
         _card("thresholds", sections.thresholds(scored, judged.threshold, lang), scored),
         _card("lift", sections.lift(scored, judged.lift, lang), scored),
@@ -65,6 +67,14 @@ def drift_card(given: Evaluation) -> dict[str, Any]:
     if given.shifts is None:
         return {}
     return _card("drift", sections.drift(given.scored, given.shifts, given.lang), given.scored)
+
+
+def targets_card(model: Model, scored: ScoredRows, lang: str) -> dict[str, Any]:
+    if scored.actual is None:
+        return {}
+    parts = dict(zip(model.targets, scored.by_target(model), strict=True))
+    title = Heading(rows_text(len(scored.actual), lang))
+    return _card("targets", [title, sections.targets_table(parts, lang)], scored)
 
 
 def _card(

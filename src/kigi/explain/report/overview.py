@@ -13,6 +13,7 @@ from kigi.explain.svg.value_bars import ClassBars
 from kigi.explain.text.conditions import Conditions, Predictions, class_names, class_phrase
 from kigi.explain.text.formatting import percent, rounded
 from kigi.model.model import Model
+from kigi.model.outputs import leading_output
 from kigi.words import say
 
 _COLUMNS_SHOWN = 10
@@ -58,15 +59,24 @@ def shap_section(
             keys.append((say("pictures.other_classes", lang, count=len(rest)), colours.OTHER))
         chart, score = shap_charts.stacked_bars(labels, parts, lang), measure_name(model, lang)
     else:
-        own_values = values[:, shown, (sought or 0) if model.n_outputs > 1 else 0]
+        position = sought or leading_output(model)
+        own_values = values[:, shown, position if model.n_outputs > 1 else 0]
         sign = -1 if model.link == "logistic" and sought == 0 else 1
         is_ranked = [not schema.columns[index].is_category for index in shown]
         cells = np.where(is_ranked, summary.cells[:, shown], np.nan)
         chart = shap_charts.distributions(labels, sign * own_values, cells, lang)
-        score = output_name(model, sought or 0, lang)
+        score = output_name(model, position, lang)
     note = say(f"report.shap_{'classes' if keys else 'note'}", lang, score=score, count=len(values))
     return {"chart": chart, "note": note, "keys": keys, "left_out": len(order) - len(shown),
             "scale": colours.LOW_TO_HIGH, "grey": colours.LINE}  # fmt: skip
+
+
+def middle_note(model: Model, lang: str) -> str:
+    """To end a note on something that shows only one of several quantiles."""
+    if not model.quantiles:
+        return ""
+    note = say("targets.note_middle", lang, level=model.quantiles[leading_output(model)])
+    return say("explain.between_sentences", lang) + note
 
 
 def mimic_section(model: Model, mimic: Mimic, sought: int | None, lang: str) -> dict[str, Any]:
@@ -93,7 +103,7 @@ def mimic_section(model: Model, mimic: Mimic, sought: int | None, lang: str) -> 
     label = "" if sought is None else class_phrase(names[sought], lang)
     return {
         "lines": lines,
-        "note": say(f"report.mimic_{kind}", lang, label=label),
+        "note": say(f"report.mimic_{kind}", lang, label=label) + middle_note(model, lang),
         "fidelity": say(
             f"report.fidelity_{'classes' if kind == 'classes' else 'variance'}", lang,
             share=f"{mimic.fidelity:.0%}", count=mimic.n_judged,

@@ -1,11 +1,12 @@
 """One HTML page on a model, which loads nothing from outside and holds no rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 
 from kigi import __version__
 from kigi.explain.measures.evaluation import Evaluation
@@ -26,7 +27,7 @@ from kigi.explain.svg import charts, colours, shapes
 from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.folding import MAX_LEAVES
 from kigi.explain.svg.layout import GAP
-from kigi.explain.text.conditions import Predictions, class_names, was_given_weights
+from kigi.explain.text.conditions import Predictions, class_names, listed, was_given_weights
 from kigi.explain.text.formatting import percent, plain
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedNode
@@ -76,15 +77,36 @@ class ReportContents:
     mimic: Mimic | None = None
 
 
-def write_report(contents: ReportContents, lang: str) -> Report:
+def write_report(
+    model: Model, by_target: Sequence[ReportContents], scored: ScoredRows, lang: str
+) -> Report:
     """A tree with long texts is folded further, until the page is small enough to send."""
-    values, leaves = _page_values(contents, lang), MAX_LEAVES
+    contents, leaves = replace(by_target[0], model=model), MAX_LEAVES
+    parts = [_page_values(own, lang) for own in by_target]
+    values = _around_targets(contents, parts, scored, lang) if model.targets else parts[0]
     while True:
         page = render("report.html", tree=_tree(contents, lang, leaves), **values)
         size = len(page.encode())
         if size <= _MOST_BYTES or leaves <= 1:
             return Report(page)
         leaves = int(leaves * 0.9 * _MOST_BYTES / size)
+
+
+def _around_targets(
+    contents: ReportContents, parts: list[dict[str, Any]], scored: ScoredRows, lang: str
+) -> dict[str, Any]:
+    """What several targets share, with each one's own sections ready to set in."""
+    model = contents.model
+    own = [part | {"tag": f"-{number}", "drift": None} for number, part in enumerate(parts, 1)]
+    shared = dict.fromkeys(("groups", "spread", "cards", "importance"), ())
+    return parts[0] | shared | {
+        "title": say("report.title", lang, target=listed(model.targets, lang)),
+        "summary": _summary(contents, lang),
+        "contents": contents,
+        "curve": _curve(model, lang),
+        "overview": judging.targets_card(model, scored, lang),
+        "targets": [Markup(render("report_target.html", **part)) for part in own],
+    }  # fmt: skip
 
 
 def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
@@ -101,6 +123,9 @@ def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
         "title": say(key, lang, target=plain(model.target)),
         "summary": _summary(contents, lang),
         "contents": contents,
+        "tag": "",  # Ends every id, since each of several targets has the same sections.
+        "overview": None,
+        "targets": [],
         "is_isolation": model.task == "anomaly",
         "groups": [judging.score_group(model, scored, lang) for scored in contents.scored],
         "confusion": confusion_of(contents.judged.scored, lang),
@@ -140,9 +165,11 @@ def _curve(model: Model, lang: str) -> dict[str, Any] | None:
     if (curve := model.curve) is None:
         return None
     name = f"metric_{curve.metric}"
+    if model.targets:  # It is in no target's units.
+        name, curve = "metric_loss", replace(curve, metric="loss")
     metric = _word(lang, name if name in topic("report") else "metric_loss")
     size = int(curve.size[curve.chosen])
-    has_members = curve.kind == "learning" and size * model.n_outputs < len(model.trees)
+    has_members = curve.kind == "learning" and size * model.n_outputs < model.trees.width.sum()
     return {
         "kind": curve.kind,
         "note": "members_note" if has_members else f"{curve.kind}_note",
@@ -191,6 +218,13 @@ def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
         swing = np.sum([np.ptp(item.averages, axis=0) for item in contents.dependences], axis=0)
         outputs = sorted(sorted(own, key=lambda k: -swing[k])[:_MOST_CURVES])
     series = {k: own.get(k, colours.SLATE) if names else colours.BLUE for k in outputs}
+    keys = [(names[k], colour) for k, colour in series.items() if names]
+    if levels := model.quantiles:
+        outputs = (
+            np.unique(np.linspace(0, len(levels) - 1, _MOST_CURVES).round()).astype(int).tolist()
+        )
+        series = {k: colours.shade(colours.LOW_TO_HIGH, levels[k]) for k in outputs}
+        keys = [(plain(model.output_names[k]), colour) for k, colour in series.items()]
     averages = np.concatenate([item.averages[:, outputs] for item in contents.dependences])
     limits, spell = charts.padded(averages), charts.percent_tick if names else None
     kind = "classes" if names else "isolation" if model.task == "anomaly" else "quantity"
@@ -198,7 +232,7 @@ def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
         "kind": kind,
         "left_out": 0 if sought is not None or not names else len(names) - len(outputs),
         "is_weighted": was_given_weights(model),
-        "keys": [(names[k], colour) for k, colour in series.items() if names],
+        "keys": keys,
         "charts": [
             charts.dependence_chart(item, series, limits, spell, lang)
             for item in contents.dependences

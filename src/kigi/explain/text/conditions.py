@@ -360,7 +360,9 @@ def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
             f"conditions.{key}", lang, label=", ".join(class_phrase(c, lang) for c in labels)
         )
     key = "log_target" if model.link == "exp" else "predicted"
-    return say(f"conditions.{key}", lang, target=listed(labels or model.target_columns, lang) or "y")
+    return say(
+        f"conditions.{key}", lang, target=listed(labels or model.target_columns, lang) or "y"
+    )
 
 
 def listed(names: Sequence[str], lang: str) -> str:

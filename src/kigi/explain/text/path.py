@@ -17,7 +17,7 @@ from kigi.explain.text.conditions import (
 )
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_text
 from kigi.explain.text.features import asked_cell, worded
-from kigi.explain.text.formatting import percent, rounded
+from kigi.explain.text.formatting import percent, plain, rounded
 from kigi.explain.text.rules import NodeLines
 from kigi.features.encode import encode_row
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, side_at

@@ -55,7 +55,9 @@ def excel_formula(
     if read and header_row and (model.schema.named or columns is not None):
         found = '&"|"&'.join(f"${letters[item.index]}${header_row}" for item in read)
         wanted, complaint = "|".join(item.name for item in read), say("excel.other_headings", lang)
-        formulas = [f"IF(EXACT({found},{text(wanted)}),{own},{text(complaint)})" for own in formulas]
+        formulas = [
+            f"IF(EXACT({found},{text(wanted)}),{own},{text(complaint)})" for own in formulas
+        ]
     for formula in formulas:
         _check_limits(f"={formula}", model.trees[0].n_leaves)
     return "=" + "\t=".join(formulas) + "\n"
