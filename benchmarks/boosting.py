@@ -101,6 +101,22 @@ def one_hot(seed: int = 0) -> tuple[Any, ...]:
     return parted(sparse.csr_matrix(cells, shape=(n_rows, 2000)), y, 200_000)
 
 
+def survey(seed: int = 0) -> tuple[Any, ...]:
+    """400,000 × 45 float64, as a business's table is: flags, ratings, counts, rounded amounts."""
+    rng, n_rows = np.random.default_rng(seed), 450_000
+    X, y = generated(n_rows, 45, dtype=np.float64, seed=seed)
+    for column in range(45):
+        values, kind = X[:, column], column % 5
+        if kind < 2:  # A flag, or an amount that is mostly zero.
+            is_set = values > np.quantile(values, rng.uniform(0.6, 0.97))
+            X[:, column] = is_set if kind == 0 else is_set * (100 * values).round()
+        elif kind < 4:
+            X[:, column] = (values * rng.uniform(0.7, 2)).round().clip(-3, 8)
+        else:
+            X[:, column] = values.round(2)
+    return parted(X, y, 400_000)
+
+
 def fashion(seed: int = 0) -> tuple[Any, ...]:
     """Zalando's 60,000 and 10,000 pictures of clothes, from Debian's dataset-fashion-mnist."""
 
@@ -123,6 +139,7 @@ TABLES: dict[str, tuple[Callable[..., tuple[Any, ...]], int, int]] = {
     "1m": (partial(dense, 1_000_000), 100, 2),
     "wide": (partial(dense, 50_000, 300), 100, 2),
     "flights": (late_flights, 100, 3),
+    "ties": (survey, 100, 2),
     "fashion": (fashion, 20, 1),
     "regression": (partial(dense, 100_000, classes=0), 100, 80),
     "seven-classes": (partial(dense, 50_000, classes=7), 100, 3),
