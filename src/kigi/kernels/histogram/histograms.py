@@ -24,9 +24,10 @@ from kigi.kernels.histogram.layout import (
 )
 from kigi.kernels.histogram.packing import Packing
 from kigi.kernels.histogram.ranks import Ranks, new_ranks, rank_tile
+from kigi.kernels.histogram.simd.tiles import add_row
 from kigi.kernels.runtime.intrinsics import prefetch
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
-from kigi.kernels.runtime.lanes import WIDTH, add_pair, broadcast, load, store, unzipped, where
+from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, unzipped, where
 
 _MOST_BYTES = 1 << 29  # Past this, leaves give up their histograms and are summed again.
 _AHEAD = 24  # Rows between asking for memory and needing it.
@@ -138,13 +139,7 @@ def _add_words(
         prefetch(panel, ahead * stride)
         prefetch(panel, ahead * stride + width - 1)
         prefetch(words, ahead)
-        word, at = words[rows[k]], rows[k] * stride
-        for two in range(0, PANEL_FEATURES, 2):  # Fixed counts, so that both are unrolled.
-            if two >= width:
-                break
-            for feature in range(two, two + 2):
-                first = index(feature // WIDTH * TILE_CELLS + feature % WIDTH)
-                cells[first + index(panel[index(at + feature)]) * index(WIDTH)] += word
+        add_row(cells, panel, rows[k] * stride, width, (words[rows[k]],))
 
 
 @subkernel
@@ -158,11 +153,7 @@ def _add_pairs(
         prefetch(panel, ahead * stride)
         prefetch(gradients, ahead)
         prefetch(masses, ahead)
-        gradient, mass, at = gradients[rows[k]], masses[rows[k]], rows[k] * stride
-        for feature in range(WIDTH):
-            if feature >= width:
-                break
-            add_pair(cells, 2 * feature + panel[index(at + feature)] * LINE, gradient, mass)
+        add_row(cells, panel, rows[k] * stride, width, (gradients[rows[k]], masses[rows[k]]))
 
 
 @pasted

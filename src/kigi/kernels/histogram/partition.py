@@ -16,8 +16,10 @@ from numba import uint64 as index
 from kigi.arrays import Array
 from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.layout import NONE, READ_AHEAD
+from kigi.kernels.histogram.simd.eight_rows import move_eight
 from kigi.kernels.histogram.tree import GrowingTree, sibling_of
 from kigi.kernels.runtime.jit import inlined, pasted
+from kigi.kernels.runtime.lanes import WIDTH
 from kigi.kernels.runtime.vectors import choose
 
 TRAINING, OUT_OF_SAMPLE = range(2)
@@ -84,7 +86,11 @@ def move_dense(
     child, spare = tree.nodes[node].left, index(partition.spare_starts[thread])
     start, stop = spans[node, kind, block, 0], spans[node, kind, block, 1]
     left, right = index(start), spare
-    for k in range(index(start), index(stop)):
+    last = stop - (stop - start) % WIDTH
+    for first in range(start, last, WIDTH):
+        count = move_eight(rows, first, left, right, column, goes_left)
+        left, right = left + count, right + (index(WIDTH) - count)
+    for k in range(index(last), index(stop)):
         row = rows[k]
         is_left = index(goes_left[column[row]])
         rows[choose(is_left != 0, left, right)] = row

@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 from kigi.arrays import Array
 from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.layout import BINS, MISSING_BIN, PANEL_FEATURES, PANEL_TILES, READ_AHEAD
+from kigi.kernels.histogram.simd.tiles import load_tile, pointer_to, store_tile
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64
 from kigi.kernels.runtime.lanes import WIDTH
 
@@ -46,25 +47,6 @@ def new_ranks(n_planes: int, threads: int) -> Ranks:
     )
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, item: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), item.as_pointer())
-
-
-@intrinsic
-def _copy_tile(_: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
-    """One row's eight bytes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        to, at = (
-            _pointer(context, builder, signature.args[i], args[i], args[i + 1], ir.IntType(64))
-            for i in (0, 2)
-        )
-        builder.store(builder.load(at, align=1), to, align=1)
-
-    return types.void(target, types.int64, source, types.int64), emit
-
-
 @intrinsic
 def _rank_rows(_: Any, room: Any, first: Any, count: Any, kept: Any) -> Any:
     """Rank sixteen of `count` rows, from `first` on, in the features whose byte of `kept` is 0."""
@@ -74,7 +56,7 @@ def _rank_rows(_: Any, room: Any, first: Any, count: Any, kept: Any) -> Any:
 
         def at(start: int, row: Any, item: Any) -> Any:
             place = builder.add(word(start), builder.mul(row, word(WIDTH)))
-            return _pointer(context, builder, room, args[0], place, item)
+            return pointer_to(context, builder, room, args[0], place, item)
 
         def in_every_row(row: Any) -> Any:
             one = builder.bitcast(row, ir.VectorType(vector.element, WIDTH))
@@ -114,11 +96,11 @@ def rank_tile(ranks: Ranks, bins: Bins, thread: int, tile: int, place: int, kept
     count, stride = ranks.span[0, 1], bins.stride
     for k in range(count):
         at = rows[index(k)] * stride + tile % PANEL_TILES * WIDTH
-        _copy_tile(room, _UNRANKED + k * WIDTH, panel, at)
+        store_tile(room, _UNRANKED + k * WIDTH, load_tile(panel, at))
     for k in range(0, count, _ROWS_AT_ONCE):
         _rank_rows(room, k, count * (kept != -1), kept)
     for k in range(count):
-        _copy_tile(room, k * PANEL_FEATURES + place * WIDTH, room, _RANKED + k * WIDTH)
+        store_tile(room, k * PANEL_FEATURES + place * WIDTH, load_tile(room, _RANKED + k * WIDTH))
 
 
 @inlined

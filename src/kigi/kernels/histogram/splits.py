@@ -15,6 +15,7 @@ from kigi.kernels.histogram.bins import BinMapper, Bins
 from kigi.kernels.histogram.histograms import Histograms, is_ranked, lines_in_use
 from kigi.kernels.histogram.layout import BINS, LINE, MISSING_BIN, NONE, OTHER_BIN
 from kigi.kernels.histogram.ranks import bin_of_rank
+from kigi.kernels.histogram.simd.bound import largest, next_cut_above
 from kigi.kernels.histogram.tree import SPLIT, GrowingTree, soft_threshold
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
@@ -24,6 +25,7 @@ CATEGORY_ROWS = 10  # A category with fewer rows in a node is mostly noise, and 
 _MANY_CATEGORIES = 32  # Past this many a split pays for its freedom, or identifiers would win.
 _CATEGORY_SMOOTHING = 10.0  # Rows of 0 added to each category, so that luck ranks none first.
 _TIE = 1e-7  # Gains this close differ only by rounding.
+_ROUNDING = 1e-12  # Two ways to work out a merit differ by less than this share.
 # Under log loss, rows that are all classed rightly take nearly one step. A split that gains less
 # than this share of their merit would give two leaves within 0.2% of each other.
 _SAME_STEP = 1e-6
@@ -134,9 +136,12 @@ def _cut_near(
 @pasted
 def scan_numbers(
     search: Search, histograms: Histograms, tree: GrowingTree, thread: int, side: int, node: int,
-    tile: int,
-) -> None:  # fmt: skip
-    """Score every cut of eight features: with missing values on the left, and then the right."""
+    tile: int, top: float,
+) -> float:  # fmt: skip
+    """Score every cut of eight features: with missing values on the left, and then the right.
+
+    Gives the highest of their merits and `top`. Those well below it are scored only for a log.
+    """
     own, rules, terms = tree.nodes[node], tree.rules, _terms(tree, node)
     sums = histograms.sums[own.slot][histograms.tile_lines[tile] * LINE :]
     lines, signs = lines_in_use(histograms, tile), load(tree.signs, tile * WIDTH)
@@ -160,15 +165,23 @@ def scan_numbers(
             best_cut = where(merit > best, cuts + missing_right * _MISSING_RIGHT, best_cut)
             best = where(merit > best, merit, best)
             continue
-        for cut in range(1, lines - 1 + missing_right):
+        cut, stop, aside = int64(0), lines - 1 + missing_right, (aside_gradient, aside_mass)
+        while True:
+            bar = top - 2 * _TIE * (top - own.merit) - _ROUNDING * abs(top)
+            bar = where(len(search.logged_splits) > 0, -np.inf, bar)
+            cut = next_cut_above(bar, sums, cut + 1, stop, aside, (least, beyond), terms)
+            if cut >= stop:
+                break
             gradient = load(sums, cut * LINE) - aside_gradient
             mass = load(sums, cut * LINE + WIDTH) - aside_mass
             merit = _merit(gradient, mass, signs, terms)
             merit = where((mass >= least) & (mass < beyond), merit, -np.inf)
             best_cut = where(merit > best, cut + missing_right * _MISSING_RIGHT, best_cut)
             best = where(merit > best, merit, best)
+            top = max(top, largest(best))
     store(search.merits[side], tile * WIDTH, best)
     store(search.cuts[side], tile * WIDTH, best_cut)
+    return top
 
 
 @pasted

@@ -73,8 +73,9 @@ def scan_tiles(state: State, thread: int, task: int) -> None:
     for side in range(2):
         node = histograms.job.sibling if side else histograms.job.node
         if can_split(tree, node):
+            top = tree.nodes[node].merit
             for tile in range(first, last):
-                scan_numbers(search, histograms, tree, thread, side, node, tile)
+                top = scan_numbers(search, histograms, tree, thread, side, node, tile, top)
             for feature in range(first * WIDTH, last * WIDTH * (len(search.category_features) > 0)):
                 if search.allowed[side, feature] < 0:
                     scan_categories(search, histograms, tree, thread, side, node, feature)
