@@ -116,6 +116,18 @@ def test_a_ranker_is_saved_explained_traced_and_exported(plain, tmp_path):
     assert [exported["predict"](row) for row in NEW_X[:20].tolist()] == scores.tolist()
 
 
+def test_evaluate_and_the_report_give_ndcg(plain):
+    wanted = mean_ndcg(NEW_Y, plain.predict(NEW_X), NEW_GROUPS)
+    judged = plain.evaluate(NEW_X, NEW_Y, groups=NEW_GROUPS)
+    assert judged.metrics["ndcg"] == pytest.approx(wanted)
+    assert judged.measures[0].baseline == pytest.approx(mean_ndcg(NEW_Y, NEW_Y * 0, NEW_GROUPS))
+    page = plain.report(X, Y, groups=GROUPS).html
+    assert "NDCG@10" in page
+    assert "RMSE" not in page
+    with pytest.raises(ValueError, match="needs groups"):
+        plain.evaluate(NEW_X, NEW_Y)
+
+
 def test_cross_validation_routes_the_groups():
     with sklearn.config_context(enable_metadata_routing=True):
         found = cross_val_score(

@@ -231,3 +231,21 @@ def test_features_are_derived_as_on_one_machine(kind):
     np.testing.assert_array_equal(
         spread.predict(cut(X, [0, 500, 1200])).compute(), local.predict(X)
     )
+
+
+def test_offsets_exposures_and_custom_losses():
+    X, y = mixed_table(4000)
+    X["years"] = np.random.default_rng(0).uniform(0.1, 2, 4000)
+    amounts, offset = y.clip(0) * X["years"], np.log(X["years"])
+    kind = kigi.GradientBoostingRegressor
+    check(kind(3, loss="tweedie", exposure_column="years"), X, amounts)
+    check(kind(3, loss=lambda y, raw: (raw - y, np.ones(len(y)))), X, y)
+    spread, local = check(kigi.GradientBoostingClassifier(3), X, y > 0, offset=offset)
+    held, parts = (X, y > 0, None, offset), [cut(own, UNEVEN) for own in (X, y > 0, offset)]
+    local.fit(X, y > 0, eval_set=held, offset=offset)
+    spread.fit(*parts[:2], eval_set=(*parts[:2], None, parts[2]), offset=parts[2])
+    np.testing.assert_array_equal(spread.validation_loss_, local.validation_loss_)
+    with pytest.raises(ValueError, match="offset_column"):
+        spread.predict(parts[0], parts[2])
+    with pytest.raises(ValueError, match="GradientBoostingRanker"):
+        kigi.GradientBoostingRanker().fit(*parts[:2], groups=parts[1])

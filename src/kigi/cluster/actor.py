@@ -77,7 +77,10 @@ class FitActor:
         training, *held_out = map(self._arguments, self._shards)
         self._partitions.clear()
         if held_out:
-            training["eval_set"] = [tuple(own.values()) for own in held_out]
+            training["eval_set"] = [
+                (own["X"], own["y"], own.get("sample_weight"), own.get("offset"))
+                for own in held_out
+            ]
         self._estimator.fit(**training)
         # A barrier, so that nobody leaves while another may still call.
         Communicator(self._connection).on_root(len, None)

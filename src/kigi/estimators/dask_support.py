@@ -1,8 +1,10 @@
 """Where an estimator meets a Dask collection. Dask itself is imported only once one has come."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import wraps
+from numbers import Real
 from typing import Any, TypeVar, cast
 
 from kigi.errors import InputError
@@ -10,6 +12,7 @@ from kigi.learn.progress import progress_bar
 from kigi.table.inputs import is_dask
 from kigi.words import say
 
+_EVAL_SET = ("X", "y", "sample_weight", "offset")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -20,6 +23,9 @@ def by_partition(method: Method) -> Method:
     def call(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *args, **kwargs)
+        named = inspect.signature(method).bind(self, X, *args, **kwargs).arguments
+        if not isinstance(named.get("offset"), Real | None):
+            raise InputError("losses.offset_on_cluster")
         from kigi.cluster.predict import lazily
 
         return lazily(self, method.__name__, X, args, kwargs)
@@ -37,8 +43,7 @@ def fit_on_cluster(estimator: Any, inputs: dict[str, Any], eval_set: Sequence[tu
     from kigi.cluster.fit import fitted_state
     from kigi.estimators.parameters import seed_of
 
-    tables = [inputs]
-    tables += [dict(zip(("X", "y", "sample_weight"), own, strict=False)) for own in eval_set]
+    tables = [inputs, *(dict(zip(_EVAL_SET, own, strict=False)) for own in eval_set)]
     # Every worker, on every attempt, must draw the same numbers.
     seeded = clone(estimator).set_params(random_state=seed_of(estimator.random_state), verbose=0)
     with progress_bar(say("cluster.fitting")) if estimator.verbose else nullcontext():

@@ -11,6 +11,7 @@ from kigi.kernels.runtime.threads import thread_count
 from kigi.model.checks import require
 from kigi.model.file import read_file
 from kigi.model.model import Model
+from kigi.model.offsets import with_own_offset
 from kigi.model.serving.intervals import intervals
 from kigi.model.serving.predict import (
     answer,
@@ -140,7 +141,8 @@ class Opened(Fitted):
     """The trees in a model file, without the estimator that could fit them again."""
 
     def __init__(self, document: Mapping[str, Any]) -> None:
-        self.model_, self.file_habits_ = saved_model(document), habits_from(document)
+        self.model_ = with_own_offset(saved_model(document))
+        self.file_habits_ = habits_from(document)
         self.classes_, self.n_jobs = self.model_.classes, document["parameters"].get("n_jobs")
         require(isinstance(self.n_jobs, int | None), "unknown number of threads")
 

@@ -105,6 +105,7 @@ FOLDS = whole(2) | Allowed(
 )
 THRESHOLD = number(0, 1, "(]") | NONE
 BOOLEAN = one_of(True, False)
+COLUMN = Allowed(named("column"), lambda v: isinstance(v, str) or whole(0).accepts(v)) | NONE
 COLUMNS = Allowed(named("columns"), lambda v: isinstance(v, Iterable)) | NONE
 ORDERS = (
     Allowed(named("orders"), lambda v: isinstance(v, Mapping) and all(map(_is_list, v.values())))

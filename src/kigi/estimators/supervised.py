@@ -95,10 +95,12 @@ class SupervisedEstimator(LearningEstimator):
     ) -> tuple[Learned, TrainingSet]:
         """Encode, screen, derive and learn, leaving the estimator as it is. Gives the rows too."""
         weights, groups = fit_params.pop("sample_weight", None), fit_params.pop("groups", None)
-        data, outlier_rows, heavy_rows = self._screen(self._training_set(X, y, weights, groups))
+        data = self._training_set(X, y, weights, groups)
+        data = self._with_offsets(data, fit_params.get("offset"))
+        data, outlier_rows, heavy_rows = self._screen(data)
         if outlier_rows:
             data = data.without_unused_labels()
-        data = derive(data, self._feature_settings(data), self._threads)
+        data = self._derived(data)
         learner = self._learner(data, **fit_params)
         with progress_bar(say(self._progress)) if vars(self).get("verbose") else nullcontext():
             model, attributes = learner(data, threads=self._threads, recorder=recorder)
@@ -107,6 +109,12 @@ class SupervisedEstimator(LearningEstimator):
         model = replace(model, targets=data.target_names) if data.target_names else model
         screening = {"outlier_rows_": outlier_rows, "heavy_rows_": heavy_rows}
         return Learned(model, {**attributes, **screening}), data
+
+    def _with_offsets(self, data: TrainingSet, offset: Any) -> TrainingSet:
+        return data
+
+    def _derived(self, data: TrainingSet) -> TrainingSet:
+        return derive(data, self._feature_settings(data), self._threads)
 
     def _feature_settings(self, data: TrainingSet) -> FeatureSettings:
         return FeatureSettings(

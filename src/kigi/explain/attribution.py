@@ -110,8 +110,14 @@ class Explanation:
         self._pairs: Array | None = None
         own = 0 if model.n_outputs == 1 else slice(None)
         self.values = shap[:, :, own]
-        self.base_values = base[np.newaxis].repeat(len(shap), axis=0)[:, own]
+        self._bases = base[np.newaxis].repeat(len(shap), axis=0)  # Any offsets are added to it.
+        self._offsets = np.broadcast_to(0.0, self._bases.shape)
+        self.base_values = self._bases[:, own]
         self.feature_names = list(model.schema.inputs.names)
+
+    def _add_to_base(self, offsets: Array) -> None:
+        self._offsets = offsets
+        self._bases += offsets
 
     def __len__(self) -> int:
         return len(self._shap)
@@ -153,7 +159,7 @@ class Explanation:
         if output is None and model.n_outputs > 1 and not _usual_class(model):
             return shap_explanation(self, self.values.copy(), self.base_values.copy(), names)
         index, sign = self._signed_output(self._class_position(self._base, output))
-        bases = np.full(len(self), sign * self._base[index])
+        bases = sign * self._bases[:, index]
         return shap_explanation(self, sign * self._shap[:, :, index], bases, None)
 
     @shown_as_text
@@ -273,10 +279,10 @@ class Explanation:
         if not isinstance(row, int | np.integer) or not -len(self) <= row < len(self):
             raise InputError("explain.no_such_row", row=row, count=len(self))
         row, model, lang = row % len(self), self._model, self._lang
-        raw = raw_scores(model, self._table.take(slice(row, row + 1)))
+        raw = raw_scores(model, self._table.take(slice(row, row + 1))) + self._offsets[row]
         chosen = self._class_position(raw[0], output)
         index, sign = self._signed_output(chosen)
-        shap, base = sign * self._shap[row, :, index], sign * self._base[index]
+        shap, base = sign * self._shap[row, :, index], sign * self._bases[row, index]
         count = np.count_nonzero(np.abs(shap) > _NOISE * max(np.abs(shap).max(), abs(base)))
         order = np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
         details = self._details(row, chosen, index, sign)

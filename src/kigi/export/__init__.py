@@ -8,6 +8,7 @@ from typing import Any
 from kigi.errors import InputError, check_choice
 from kigi.export.program import lower
 from kigi.model.model import Model
+from kigi.model.offsets import with_own_offset
 
 # Each target's module and function. They are imported on first use, as ONNX is optional.
 TARGETS = {
@@ -20,8 +21,11 @@ TARGETS = {
 }
 
 
-def export(model: Model, target: str, **options: Any) -> str | bytes:
+def export(model: Model, target: str, offset: Any = None, **options: Any) -> str | bytes:
     """Source text, or bytes for "onnx". docs/embedding.md lists each target's options."""
+    if offset is not None and not model.takes_offset:
+        raise InputError("losses.no_offset")
+    model = with_own_offset(model, "offset" if offset is None else offset)
     return writer(target, options)(lower(model), **options)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from kigi.errors import InputError
 from kigi.export.features import Clock, Whole, calendar_part, clock_of
 from kigi.export.onnx_graph import DOUBLE, INTEGER, Graph
+from kigi.export.onnx_inputs import checked
 from kigi.export.program import InputColumn, Program
-from kigi.features import CalendarPart, Contains, DaysBetween, LabelStatistic, Pair
+from kigi.features import CalendarPart, Contains, DaysBetween, LabelStatistic, Offset, Pair
 from kigi.table.dates.instants import DAY, MINUTE
 
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "//": "Div", "%": "Mod"}
@@ -40,6 +41,14 @@ class FeatureNodes:
                 operator = {"sum": "Add", "product": "Mul", "ratio": "Div"}[feature.operator]
                 result = apply(operator, first, second)
                 return apply("Where", apply("Less", apply("Abs", result), np.inf), result, np.nan)
+            case Offset():
+                cell = columns[feature.source]
+                valid = apply(
+                    "And", apply("Greater", cell, feature.floor), apply("Less", cell, np.inf)
+                )
+                complaint = f"{feature.of!r} should be finite and above {feature.floor}"
+                cell = checked(self.graph, cell, valid, complaint)
+                return apply("Log", cell) if feature.is_exposure else cell
             case LabelStatistic():
                 codes = columns[feature.source]
                 codes = apply("Where", apply("IsNaN", codes), -1.0, codes)

@@ -39,7 +39,7 @@ def _read(graph: Graph, item: InputColumn) -> str:
         case "code":
             if item.column.bare_codes:
                 is_whole = graph.apply("Not", graph.apply("Less", graph.apply("Floor", name), name))
-                name = _checked(graph, name, is_whole, f"{name!r} should be a whole number")
+                name = checked(graph, name, is_whole, f"{name!r} should be a whole number")
             codes = graph.apply(
                 "LabelEncoder", name, domain=ML,
                 keys_tensor=np.array([*item.labels, np.inf]),
@@ -50,7 +50,7 @@ def _read(graph: Graph, item: InputColumn) -> str:
         case "boolean":
             is_truth = graph.apply("Or", *(graph.apply("Equal", name, end) for end in (0.0, 1.0)))
             valid = graph.apply("Or", is_truth, graph.apply("IsNaN", name))
-            return _checked(graph, name, valid, f"{name!r} should be 0, 1 or NaN")
+            return checked(graph, name, valid, f"{name!r} should be 0, 1 or NaN")
         case "duration":
             return graph.apply("Round", graph.apply("Mul", name, 1e6))
         case "date" | "datetime":
@@ -64,7 +64,7 @@ def _read(graph: Graph, item: InputColumn) -> str:
     return name
 
 
-def _checked(graph: Graph, values: str, valid: str, complaint: str) -> str:
+def checked(graph: Graph, values: str, valid: str, complaint: str) -> str:
     """ONNX cannot raise an error. An index out of range can, and it is reported by node name."""
     invalid = graph.apply("Cast", graph.apply("Not", valid), to=INTEGER)
     passed = graph.apply("Gather", [True], invalid, name=complaint)
@@ -80,7 +80,7 @@ class _Dates:
     def instant(self, name: str) -> str:
         apply = self.graph.apply
         valid = apply("RegexFullMatch", name, pattern=_DATE_OR_BLANK)
-        text = _checked(self.graph, name, valid, f"{name!r} should be an ISO 8601 date")
+        text = checked(self.graph, name, valid, f"{name!r} should be an ISO 8601 date")
         day = self._piece(self._piece(text, "T", 0), " ", 0)
         rest = apply("StringConcat", self._piece(text, "T", 1), self._piece(text, " ", 1))
         clock = self._piece(self._piece(self._piece(rest, "Z", 0), "+", 0), "-", 0)

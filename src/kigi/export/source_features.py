@@ -15,12 +15,14 @@ from kigi.features import (
     Contains,
     DaysBetween,
     LabelStatistic,
+    Offset,
     Pair,
     TextLength,
     TextScore,
 )
 from kigi.table.dates.instants import DAY
 
+_LOGARITHMS = {"python": "math.log", "javascript": "Math.log", "c": "log"}
 _QUOTIENTS = {"python": "({} // {})", "javascript": "Math.floor({} / {})", "c": "({} / {})"}
 
 
@@ -83,6 +85,9 @@ class FeatureCode:
                 scores = self._call("text_scores", text, self.name(f"index_{k}"), weights, width)
                 yield define.format(f"scores_{k}", scores)
         for item in self.program.derived:
+            if isinstance(own := item.feature, Offset) and self.language == "c":
+                cell, floor = self._source(own.source), self.syntax.number(own.floor)
+                yield f"if (!({cell} > {floor} && {cell} < HUGE_VAL)) return {own.source + 1};"
             target = self.value_of(item)
             line = f"{target} = {self._value(item)}{';' if self.statements.end else ''}"
             name = self.syntax.text(item.name)
@@ -103,6 +108,11 @@ class FeatureCode:
                 return call("finite", f"{source(feature.first)} + {second}")
             case Pair():
                 return call(feature.operator, *map(source, feature.sources))
+            case Offset():
+                cell, floor = source(feature.source), self.syntax.number(feature.floor)
+                if self.language != "c":
+                    cell = call("required", cell, floor, self.syntax.text(feature.of))
+                return f"{_LOGARITHMS[self.language]}({cell})" if feature.is_exposure else cell
             case LabelStatistic():
                 return call("mean_for", source(feature.source), self.name(f"means_{item.index}"))
             case Contains():

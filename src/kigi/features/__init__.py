@@ -6,6 +6,7 @@
 from kigi.features.calendar import CalendarPart, DaysBetween
 from kigi.features.feature import Feature
 from kigi.features.labels import LabelStatistic
+from kigi.features.offset import Offset
 from kigi.features.pairs import Pair
 from kigi.features.text import Contains, TextLength, TextScore
 
@@ -15,6 +16,7 @@ __all__ = [
     "DaysBetween",
     "Feature",
     "LabelStatistic",
+    "Offset",
     "Pair",
     "TextLength",
     "TextScore",

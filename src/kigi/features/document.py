@@ -7,6 +7,7 @@ from typing import Any
 from kigi.features.calendar import CalendarPart, DaysBetween
 from kigi.features.feature import Feature, with_features
 from kigi.features.labels import LabelStatistic
+from kigi.features.offset import Offset
 from kigi.features.pairs import Pair
 from kigi.features.text import Contains, TextLength, TextScore
 from kigi.features.tokens import Vocabulary
@@ -20,6 +21,7 @@ _OPERATIONS: dict[str, Any] = {
     "text_score": TextScore,
     "label_statistic": LabelStatistic,
     "pair": Pair,
+    "offset": Offset,
 }
 _NAMES = {operation: name for name, operation in _OPERATIONS.items()}
 

@@ -70,9 +70,10 @@ def _judged(
     model: Model, X: Any, positions: Array, rows: Array, given: ScoredRows, threads: int
 ) -> Copy:
     table = encode(X, model.schema, "", threads=threads).take(positions[rows])
-    predicted, outputs = predictions_of(model, raw_scores(model, table, threads))
+    offsets = taken(given.offsets, rows)
+    predicted, outputs = predictions_of(model, raw_scores(model, table, threads), offsets)
     actual, weights = taken(given.actual, rows), taken(given.weights, rows)
-    scored = ScoredRows("validation", actual, predicted, outputs, weights)
+    scored = ScoredRows("validation", actual, predicted, outputs, weights, offsets=offsets)
     return Copy(model, rows, table, with_intervals(scored, model, X, positions[rows], threads))
 
 
@@ -87,7 +88,8 @@ def scored_by_copies(copies: Sequence[Copy], given: ScoredRows) -> ScoredRows:
         bounds = Intervals(found[0].level, *np.hstack([own[1:] for own in found]))
     return ScoredRows(
         "validation", taken(given.actual, rows), predicted, outputs, taken(given.weights, rows),
-        given.classes, given.positive, intervals=bounds,
+        given.classes, given.positive, intervals=bounds, groups=taken(given.groups, rows),
+        ndcg_at=given.ndcg_at,
     )  # fmt: skip
 
 

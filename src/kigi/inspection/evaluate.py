@@ -15,7 +15,7 @@ from kigi.inspection.interface import Inspected
 from kigi.inspection.scoring import scored_rows
 from kigi.inspection.weak_segments import weak_segments
 from kigi.model.model import Model
-from kigi.model.serving.intervals import intervals
+from kigi.model.serving.intervals import bounds_around, spreads
 from kigi.table.inputs import is_dask
 from kigi.words import check_language
 
@@ -28,8 +28,9 @@ def check_task(model: Model) -> None:
 
 
 def evaluate(
-    fitted: Inspected, X: Any, y: Any, positive: Any, lang: str, sample_weight: Any = None
-) -> Evaluation:
+    fitted: Inspected, X: Any, y: Any, positive: Any, lang: str, sample_weight: Any = None,
+    offset: Any = None, groups: Any = None,
+) -> Evaluation:  # fmt: skip
     check_language(lang)
     estimator, model, threads = fitted.estimator, fitted.model, fitted.threads
     check_task(model)
@@ -37,7 +38,7 @@ def evaluate(
         raise InputError("evaluate.on_dask")
     sought = sought_class(model, positive)
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
-    table, rows, scored = scored_rows(fitted, whole, y, sample_weight, "unknown")
+    table, rows, scored = scored_rows(fitted, whole, y, sample_weight, "unknown", offset, groups)
     scored = with_intervals(replace(scored, positive=sought), model, X, rows, threads)
     shifts = shifts_in(model, X, whole, lang, threads=threads)
     threshold = threshold_of(model, sought)
@@ -56,5 +57,5 @@ def with_intervals(
     """`scored` is of those `rows` of `X`."""
     if scored.actual is None or model.error_quantiles is None:
         return scored
-    lower, upper = intervals(model, X, _COVERAGE, threads, "")
-    return replace(scored, intervals=Intervals(_COVERAGE, lower[rows], upper[rows]))
+    bounds = bounds_around(model, scored.predicted, spreads(model, X, threads, "", rows), _COVERAGE)
+    return replace(scored, intervals=Intervals(_COVERAGE, *bounds))

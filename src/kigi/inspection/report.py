@@ -61,7 +61,8 @@ def report(
     sought = sought_class(model, positive)
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     origin: Origin = "held_out" if held_out else "unknown"
-    table, rows, given = scored_rows(fitted, whole, y, fit_params.get("sample_weight"), origin)
+    weights, offset, groups = map(fit_params.get, ("sample_weight", "offset", "groups"))
+    table, rows, given = scored_rows(fitted, whole, y, weights, origin, offset, groups)
     given, is_training = replace(given, positive=sought), given.origin == "training"
     if not is_training:
         given = with_intervals(given, model, X, rows, threads)
@@ -129,7 +130,7 @@ def _validated(model: Model, validation: Any) -> ScoredRows:
     if isinstance(validation, ScoredRows):
         return validation
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
-    if not is_pair or model.task == "anomaly" or not all(map(np.ndim, validation)):
+    if not is_pair or model.task == "anomaly" or model.ndcg_at or not all(map(np.ndim, validation)):
         raise InputError("report.bad_validation")
     y, predicted = validation
     if not len(y):
@@ -160,9 +161,9 @@ def _effects(
     most = _STEPS_PER_SHUFFLE // max(len(model.trees), model.n_outputs)
     rows = _sample(table, min(_MOST_SHUFFLED_ROWS, max(_FEWEST_SHUFFLED_ROWS, most)))
     values, texts = table.take(rows).dense(), texts_by_column(X, model.schema, positions[rows])
-    return ColumnEffects(
-        model, values, taken(given.actual, rows), taken(given.weights, rows), threads, texts
-    )
+    actual = None if model.ndcg_at else taken(given.actual, rows)  # A score is no grade.
+    weights, offsets = taken(given.weights, rows), taken(given.offsets, rows)
+    return ColumnEffects(model, values, actual, weights, threads, texts, offsets)
 
 
 def _plain(table: Table) -> Table:

@@ -12,8 +12,10 @@ from kigi.explain.text.conditions import class_names
 from kigi.explain.text.formatting import plain
 from kigi.inspection.interface import Inspected
 from kigi.learn.fingerprint import fingerprint
+from kigi.learn.relevance import check_order, encode_queries, encode_relevance
 from kigi.learn.screening import lowered_weights
 from kigi.model.model import Model
+from kigi.model.offsets import encode_offsets
 from kigi.model.serving.predict import answers, linked, raw_scores
 from kigi.table.schema import label_of
 from kigi.table.table import Table
@@ -21,15 +23,16 @@ from kigi.table.target import encode_classes, encode_targets, encode_weights, on
 
 
 def scored_rows(
-    fitted: Inspected, table: Table, y: Any, sample_weight: Any, origin: Origin
-) -> tuple[Table, Array, ScoredRows]:
+    fitted: Inspected, table: Table, y: Any, sample_weight: Any, origin: Origin,
+    offset: Any = None, groups: Any = None,
+) -> tuple[Table, Array, ScoredRows]:  # fmt: skip
     """The rows that have any weight, their positions, and what the model makes of them.
 
     The training rows are scored as the fit took them: without outliers, and heavy weights lowered.
     """
     if not table.n_rows:
         raise InputError("report.no_rows")
-    model, rows = fitted.model, np.arange(table.n_rows)
+    model, rows, count = fitted.model, np.arange(table.n_rows), table.n_rows
     actual, names = targets_of(model, y, table.n_rows)
     weights = None if sample_weight is None else encode_weights(sample_weight, table.n_rows)
     if weights is not None and not len(rows := np.flatnonzero(weights)):
@@ -41,16 +44,22 @@ def scored_rows(
             is_heavy = np.isin(np.arange(len(weights)), fitted.heavy_rows)
             weights = lowered_weights(weights, is_heavy)
     table = rows_of(table, rows)
-    predicted, outputs = predictions_of(model, raw_scores(model, table, fitted.threads))
-    return (
-        table,
-        rows,
-        ScoredRows(origin, taken(actual, rows), predicted, outputs, taken(weights, rows), names),
-    )
+    if offset is None and model.takes_offset and actual is not None:
+        raise InputError("losses.needs_offset")
+    offsets = None if offset is None else encode_offsets(offset, count, model.n_outputs)[rows]
+    predicted, outputs = predictions_of(model, raw_scores(model, table, fitted.threads), offsets)
+    actual, weights = taken(actual, rows), taken(weights, rows)
+    scored = ScoredRows(origin, actual, predicted, outputs, weights, names, offsets=offsets)
+    if model.ndcg_at and actual is not None:
+        queries = encode_queries(groups, count)[rows]
+        check_order(queries, encode_relevance(actual), model.target)
+        scored = replace(scored, groups=queries, ndcg_at=model.ndcg_at)
+    return table, rows, scored
 
 
-def predictions_of(model: Model, raw: Array) -> tuple[Array, Array]:
+def predictions_of(model: Model, raw: Array, offsets: Array | None) -> tuple[Array, Array]:
     """The answers, with classes as their positions, and the outputs."""
+    raw = raw if offsets is None else raw + offsets
     if model.classes is not None:
         model = replace(model, classes=np.arange(len(model.classes)))
     return answers(model, raw), linked(model, raw)

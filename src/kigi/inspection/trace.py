@@ -22,7 +22,7 @@ def trace(fitted: Inspected, X: Any, y: Any, lang: str, fit_params: Mapping[str,
     check_language(lang)
     recorder = Recorder()
     data = refit_recording(fitted, X, y, recorder, fit_params)
-    rows = TrainingRows(data.table, data.target, data.weights, data.kept)
+    rows = TrainingRows(data.table, data.target, data.weights, data.kept, data.offsets)
     return Trace(fitted.model, recorder, rows, fitted.estimator.get_params(), lang)
 
 

@@ -24,7 +24,7 @@ _MOST_SEGMENTS, _WORSE, _STANDARD_ERRORS = 3, 1.25, 2.5
 
 def weak_segments(table: Table, scored: ScoredRows, lang: str, threads: int) -> list[WeakSegment]:
     """Some rows grow the tree and the others must confirm a leaf, or noise would be reported."""
-    if scored.actual is None or table.n_rows < _FEWEST_ROWS:
+    if scored.actual is None or scored.ndcg_at or table.n_rows < _FEWEST_ROWS:
         return []
     if scored.quantiles and 0.5 not in scored.quantiles:  # No other is meant to lie near the truth.
         return []

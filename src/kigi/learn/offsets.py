@@ -1,12 +1,58 @@
-"""Offsets, for the steps of a fit that read only the target."""
+"""Offsets in a fit: reading them, and keeping them from the steps that must not see them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.errors import InputError
+from kigi.features.encode import values_of
+from kigi.features.feature import with_features
+from kigi.features.offset import Offset, offsets_in
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.training import TrainingSet
+from kigi.model.offsets import encode_offsets
+from kigi.table.table import Table
+
+_LARGEST_LOGARITHM = 100  # No exposure is e to this power.
+
+
+def with_offsets(
+    data: TrainingSet, offset: Any, features: Sequence[Offset], loss: Loss
+) -> TrainingSet:
+    """The sum of `offset`, which is for the caller's rows, and of the columns of `features`."""
+    if data.classes is None and (data.target_names or loss.n_outputs > 1):
+        raise InputError("losses.offset_outputs")
+    if features and (data.table.is_sparse or loss.n_outputs > 1):
+        raise InputError("losses.offset_column_shape")
+    if loss.link != "exp" and any(own.is_exposure for own in features):
+        raise InputError("losses.exposure_loss")
+    kept = np.ones(data.n_rows, bool) if data.kept is None else data.kept
+    with (data.comm.parent or data.comm).numbering_errors():
+        offsets = encode_offsets(0 if offset is None else offset, len(kept), loss.n_outputs)[kept]
+    for feature in features:
+        offsets[:, 0] += values_of(feature, data.table.values)
+    if loss.link == "exp" and len(large := offsets[np.abs(offsets) > _LARGEST_LOGARITHM]):
+        raise InputError("losses.offset_too_large", value=large[0])
+    return replace(data, offsets=offsets)
+
+
+def with_offset_features(table: Table, features: Sequence[Offset]) -> Table:
+    if not features:
+        return table
+    added = [values_of(feature, table.values) for feature in features]
+    return Table(with_features(table.schema, features), np.vstack([table.values.T, *added]).T)
+
+
+def with_blank_offset_columns(data: TrainingSet) -> TrainingSet:
+    """Trees that split on an exposure would undo its proportion to the prediction."""
+    if not (features := offsets_in(data.table.schema)):
+        return data
+    values = np.array(data.table.values, order="F")
+    values[:, [*features, *(own.source for own in features.values())]] = np.nan
+    return replace(data, table=Table(data.table.schema, values))
 
 
 def without_offsets(data: TrainingSet, loss: Loss) -> TrainingSet:

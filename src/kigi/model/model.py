@@ -104,6 +104,7 @@ class Model:
     targets: tuple[str, ...] = ()  # If there are several, their names. `target` is then None.
     quantiles: tuple[float, ...] = ()  # If the outputs are quantiles, their ascending levels.
     ndcg_at: int | None = None  # If it is a ranker, how many places count in its NDCG.
+    takes_offset: bool = False  # Whether it was fitted with offsets that came beside the table.
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order

@@ -12,6 +12,7 @@ from kigi.explain.text.document import padded
 from kigi.explain.text.formatting import exact, label_text, percent, plain, rounded
 from kigi.io.cells.labels import holds_free_text
 from kigi.model.model import Curve
+from kigi.model.offsets import linear_columns
 from kigi.model.tree import Tree
 
 _COLUMNS_LISTED = 40
@@ -98,7 +99,7 @@ def model_text(estimator: Any, is_single_tree: bool, positive: str | None = None
         for i in np.argsort(-shares, kind="stable")[:_IMPORTANT_COLUMNS]
         if shares[i]
     ]
-    key = "fit.importances" if model.linear is None else "fit.importances_with_linear"
+    key = "fit.importances" if not len(linear_columns(model)) else "fit.importances_with_linear"
     heading = tell(key if rows else "fit.no_splits", count=len(model.trees))
     if model.link == "exp":
         heading = f"{tell('fit.logarithm', column=', '.join(model.target_columns))}\n{heading}"

@@ -10,15 +10,11 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.constraints import monotone_directions
 from kigi.estimators.boosting.eval_sets import encode_eval_set, listed_eval_sets
+from kigi.estimators.boosting.offsets import WithOffsets
 from kigi.estimators.boosting.scorers import checked_callbacks, scoring_of
-from kigi.estimators.boosting.settings import BoostingParameters
-from kigi.estimators.boosting.stages import Stages
 from kigi.estimators.supervised import (
     SupervisedEstimator,
     outlier_messages,
-)
-from kigi.learn.boosting.losses import (
-    Loss,
 )
 from kigi.learn.boosting.scoring import Monitoring, Scoring
 from kigi.learn.ensemble.fit import Validation
@@ -27,8 +23,10 @@ from kigi.learn.features.recency import with_recent_rows_ahead
 from kigi.learn.features.settings import FeatureSettings
 from kigi.learn.learner import Learned, Learner
 from kigi.learn.log_target.fit import fit_transformed
+from kigi.learn.offsets import with_blank_offset_columns, without_offsets
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
+from kigi.model.offsets import with_offset_term
 from kigi.model.records import Recorder
 from kigi.table.inputs import is_dask
 from kigi.table.target import encode_quantities
@@ -38,7 +36,7 @@ _WIDEST_WEIGHT_GAP = 1e6  # Past this, a plain booster would learn nothing from 
 _UNMONITORED = Monitoring()
 
 
-class Boosting(BoostingParameters, Stages):
+class Boosting(WithOffsets):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
     _progress = "boost.progress"
@@ -46,7 +44,7 @@ class Boosting(BoostingParameters, Stages):
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None,
-        callbacks: Any = None,
+        callbacks: Any = None, offset: Any = None,
     ) -> Self:  # fmt: skip
         """Learn `y` from `X`.
 
@@ -57,8 +55,12 @@ class Boosting(BoostingParameters, Stages):
 
         Each of `callbacks` is called as `callback(round, scores)` after every round of the first
         booster, and stops the fit by returning true.
+
+        `offset` is added to each row's raw score, and is not learned from. An evaluation set then
+        has its own, as a fourth item.
         """
         inputs = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        inputs |= {} if offset is None else {"offset": offset}
         return self._fit(inputs, eval_set=listed_eval_sets(eval_set), **self._local(X, callbacks))
 
     def _local(self, X: Any, callbacks: Any) -> dict[str, Any]:
@@ -112,9 +114,15 @@ class Boosting(BoostingParameters, Stages):
 
     def _learner(
         self, data: TrainingSet, eval_set: Sequence[tuple] = (),
-        monitoring: Monitoring = _UNMONITORED,
+        monitoring: Monitoring = _UNMONITORED, offset: Any = None,
     ) -> Learner:  # fmt: skip
-        sets = [self._held_out_set(own, data) for own in eval_set]
+        offsets = [(*own, None, None)[3] for own in eval_set]
+        if any((own is None) != (offset is None) for own in offsets):
+            raise InputError("losses.eval_offset")
+        sets = [
+            with_blank_offset_columns(self._with_offsets(self._held_out_set(own[:3], data), added))
+            for own, added in zip(eval_set, offsets, strict=True)
+        ]
         given, outlier_rows, heavy_rows = self._screen(sets.pop()) if sets else (None, [], [])
         holds_out = self.n_estimators == "auto" or self.scoring != "loss"
         scoring = monitoring.scoring or self._own_scoring()
@@ -122,15 +130,19 @@ class Boosting(BoostingParameters, Stages):
         validation = Validation(given, self.cv if holds_out else None, monitoring)
         loss, settings = self._loss(data, given), self._settings(data)
         automatic, transform = self._automatic_parameters(), getattr(self, "target_transform", None)
+        if data.offsets is not None:  # It is on the scale of the loss that was asked for.
+            transform = None
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
 
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
-            data = without_summarised_labels(data)
+            data = with_blank_offset_columns(without_summarised_labels(data))
             if automatic.is_ensemble:
-                data = with_recent_rows_ahead(data, self._feature_settings(data))
+                rows, features = without_offsets(data, loss), self._feature_settings(data)
+                data = replace(data, table=with_recent_rows_ahead(rows, features).table)
             model = fit_transformed(
                 transform, data, loss, settings, validation, threads, recorder, automatic
             )
+            model = replace(with_offset_term(model), takes_offset=offset is not None)
             return Learned(model, attributes)
 
         return learn
@@ -138,9 +150,6 @@ class Boosting(BoostingParameters, Stages):
     def _own_scoring(self) -> Scoring | None:
         """What decides when to stop under `scoring="loss"`, if that is not the loss itself."""
         return None
-
-    def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
-        raise NotImplementedError
 
     def _held_out_set(self, eval_set: Any, data: TrainingSet) -> TrainingSet:
         return encode_eval_set(eval_set, data, self._held_out_targets, type(self).__name__)

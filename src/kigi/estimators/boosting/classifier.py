@@ -1,14 +1,17 @@
 """Boosted trees for classes."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.boosting.offsets import ROUTED
 from kigi.estimators.boosting.settings import CUSTOM_LOSS
+from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
     one_of,
 )
@@ -44,6 +47,7 @@ class GradientBoostingClassifier(Classifier, Boosting):
         min_split_gain: What a split must gain, on LightGBM's scale.
         max_bins: The most bins for a column of numbers, besides the one for missing values.
         monotonic_cst: 1, -1 or 0 for each column, as a list or as a dict by name.
+        offset_column: A column of X that is added to the raw score, and not learned from.
         n_iter_no_change: Rounds without a better held-out score before stopping; None never stops.
         scoring: What decides when to stop: "loss", a scikit-learn scorer's name, a function
             `(estimator, X, y)` for which higher is better, or None for `score`.
@@ -77,19 +81,46 @@ class GradientBoostingClassifier(Classifier, Boosting):
         eval_heavy_rows_: Like `heavy_rows_`, in `eval_set`.
     """
 
+    __metadata_request__score: ClassVar = ROUTED
+    __metadata_request__predict_proba: ClassVar = ROUTED
+    __metadata_request__predict_log_proba: ClassVar = ROUTED
+    __metadata_request__decision_function: ClassVar = ROUTED
+
     loss: Annotated[str | LossFunction, one_of("log_loss") | CUSTOM_LOSS] = "log_loss"
 
-    def decision_function(self, X: Any) -> Array:
+    @by_partition
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """Rows × classes, in the order of `classes_`."""
+        return self._raw(X, linked, offset)
+
+    @by_partition
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        """The natural logarithm of `predict_proba`, which is -inf for a probability of 0."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, offset))
+
+    def predict_proba_one(self, row: Any, offset: Any = None) -> Array:
+        """`predict_proba` for one dict or sequence of raw values."""
+        return linked(self._model, self._raw_one(row, offset))[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        if (predicted := self._scored(X, offset)) is None:
+            return super().score(X, y, sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
         """The log-odds of the second class, or with more classes one score each."""
-        return self.predict_raw(X)
+        return self.predict_raw(X, offset)
 
-    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+    def staged_predict_proba(self, X: Any, offset: Any = None) -> Iterator[Array]:
         """`predict_proba` after each round."""
-        return self._staged(X, linked)
+        return self._staged(X, self._adding(linked, offset))
 
-    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+    def staged_decision_function(self, X: Any, offset: Any = None) -> Iterator[Array]:
         """`decision_function` after each round."""
-        return self._staged(X, lambda _, raw: raw[:, 0] if raw.shape[1] == 1 else raw)
+        finish = self._adding(lambda _, raw: raw[:, 0] if raw.shape[1] == 1 else raw, offset)
+        return self._staged(X, finish)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         assert data.classes is not None

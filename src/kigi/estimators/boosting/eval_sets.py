@@ -37,6 +37,6 @@ def encode_eval_set(
 
 def listed_eval_sets(eval_set: Any) -> list[tuple]:
     sets = [] if eval_set is None else eval_set if isinstance(eval_set, list) else [eval_set]
-    if not all(isinstance(own, tuple) and len(own) in (2, 3) for own in sets):
+    if not all(isinstance(own, tuple) and len(own) in (2, 3, 4) for own in sets):
         raise InputError("boost.eval_set")
     return sets

@@ -1,7 +1,7 @@
 """Boosted trees that put each group's rows in order."""
 
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from sklearn.utils import Tags
 
@@ -18,7 +18,11 @@ from kigi.learn.ensemble.plan import AutomaticParameters
 from kigi.learn.relevance import check_order, encode_queries, encode_relevance
 from kigi.learn.screening import Screened, screen_weights
 from kigi.learn.training import TrainingSet
+from kigi.table.inputs import is_dask
 from kigi.table.target import encode_weights, one_column
+
+if TYPE_CHECKING:
+    from kigi.explain.measures.evaluation import Evaluation
 
 
 class GradientBoostingRanker(Boosting):
@@ -31,7 +35,7 @@ class GradientBoostingRanker(Boosting):
     """
 
     _on_cluster = None  # A group's rows may lie on several workers.
-    __metadata_request__score: ClassVar = {"groups": True}
+    __metadata_request__score: ClassVar = {"groups": True, "offset": True}
 
     ndcg_at: Annotated[int, whole(1, 10**9)] = 10
     scoring: Annotated[Any, one_of("loss")] = "loss"  # Scorers know nothing of groups.
@@ -44,23 +48,37 @@ class GradientBoostingRanker(Boosting):
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None,
-        callbacks: Any = None,
+        callbacks: Any = None, offset: Any = None,
     ) -> Self:  # fmt: skip
         """Learn to order rows by `y`, their relevance, from 0 up.
 
         `groups` has one id a row, in any order. `eval_set` is `(X, y, groups)`: rows that decide
         when to stop. Without it, each booster of `n_estimators="auto"` holds out some groups.
         """
-        return super().fit(X, y, sample_weight, groups, eval_set, callbacks)
+        return super().fit(X, y, sample_weight, groups, eval_set, callbacks, offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> float:
         """The mean NDCG of the groups whose rows differ in relevance."""
-        scores, loss = self.predict(X), LambdaRank(self.ndcg_at)
+        if is_dask(X):
+            raise InputError("evaluate.on_dask")
+        scores, loss = self._scored(X, offset), LambdaRank(self.ndcg_at)
+        scores = self.predict(X) if scores is None else scores
         y, queries = one_column(y, "y", len(scores)), encode_queries(groups, len(scores))
         weights = None if sample_weight is None else encode_weights(sample_weight, len(scores))
         check_order(queries, relevance := encode_relevance(y))
         loss.start(targets := LossTargets(relevance, weights, groups=queries))
         return float(1 - loss.mean_values(scores.reshape(1, 1, -1), targets)[0])
+
+    def evaluate(
+        self, X: Any, y: Any = None, positive: Any = None, lang: str = "en",
+        sample_weight: Any = None, offset: Any = None, groups: Any = None,
+    ) -> "Evaluation":  # fmt: skip
+        """NDCG within `groups`, beside a random order's, and the columns that have shifted."""
+        from kigi.inspection.evaluate import evaluate
+
+        return evaluate(self._inspected(), X, y, positive, lang, sample_weight, offset, groups)
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
         return encode_relevance(y), weights, None

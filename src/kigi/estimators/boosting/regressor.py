@@ -1,15 +1,19 @@
 """Boosted trees for regression."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
+
+from sklearn.metrics import r2_score
 
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.boosting.offsets import ROUTED
 from kigi.estimators.boosting.outputs import LEVELS, is_several, quantiles_loss, targets_loss
 from kigi.estimators.boosting.settings import CUSTOM_LOSS
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
+    COLUMN,
     NONE,
     check,
     number,
@@ -43,6 +47,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
         quantile: The quantile to predict (0.5 if None), or for "huber" the share of the errors
             that count as squared (0.9 if None). With an ascending list of quantiles, `predict`
             gives rows × quantiles, which never cross.
+        exposure_column: A column of X, such as years insured, to which the prediction is
+            proportional. It needs "poisson", "tweedie" or "gamma".
         target_transform: "log" learns the logarithm of the target, and None the target itself.
             "auto" lets held-out rows choose, under `n_estimators="auto"` and squared error.
             Predictions are in the target's own units either way.
@@ -51,10 +57,12 @@ class GradientBoostingRegressor(Regressor, Boosting):
     """
 
     _takes_several_targets = True
+    __metadata_request__score: ClassVar = ROUTED
 
     loss: Annotated[str | LossFunction, one_of(*REGRESSION_LOSSES) | CUSTOM_LOSS] = "squared_error"
     power: Annotated[float | None, number(1, 3, "[]") | whole(0, 3) | NONE] = None
     quantile: Annotated[float | Sequence[float] | None, number(0, 1, "()") | LEVELS | NONE] = None
+    exposure_column: Annotated[str | int | None, COLUMN] = None
     target_transform: Annotated[str | None, one_of("auto", "log", None)] = "auto"
 
     @property
@@ -62,14 +70,23 @@ class GradientBoostingRegressor(Regressor, Boosting):
         """It is "log" if `predict_raw` gives the logarithm of `predict`, and otherwise None."""
         return "log" if self._model.link == "exp" else None
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R², or with several outputs as for `Regressor`."""
+        if (predicted := self._scored(X, offset)) is None:
+            return super().score(X, y, sample_weight)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
     @by_partition
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, offset: Any = None
+    ) -> tuple[Array, Array]:
         """The lower and the upper bounds, between which about `coverage` of new targets fall.
 
         They come from the errors on held-out rows, and are wider for rows like the noisy ones.
         """
         check("coverage", coverage, number(0, 1, "()"))
-        return intervals(self._model, X, coverage, self._threads, type(self).__name__)
+        predicted = self.predict(X, offset) if self._has(offset) else None
+        return intervals(self._model, X, coverage, self._threads, type(self).__name__, predicted)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         if is_several(self.quantile):

@@ -8,7 +8,6 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.fitted import Fitted
-from kigi.model.serving.predict import answers
 from kigi.model.serving.predictor import Finish
 from kigi.model.serving.staged import round_ends, staged_scores
 from kigi.table.inputs import is_dask
@@ -38,10 +37,6 @@ class Stages(Fitted):
         """The score that decided when to stop, after each round. A loss is negated."""
         curve = self._model.curve
         return self.eval_scores_[-1] if curve and curve.scoring else -self.validation_loss_
-
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """`predict` after each round. An average adds its boosters one after another."""
-        return self._staged(X, answers)
 
     def _staged(self, X: Any, finish: Finish) -> Iterator[Array]:
         if is_dask(X):

@@ -10,6 +10,7 @@ from kigi.explain.measures.bootstrap import Bootstrap, wilson_interval
 from kigi.explain.measures.quantiles import pinball_losses, plain_quantiles
 from kigi.explain.measures.ranking import Ranking, average_precision, lift, ranking_of, roc_auc
 from kigi.explain.measures.scored import ScoredRows
+from kigi.kernels.ranking.groups import RankedGroups
 
 _MOST_STEPS = 500  # Of a resampled curve.
 _MOST_CLASSES_RANKED = 20  # Each costs a sort.
@@ -26,6 +27,8 @@ def measures_of(scored: ScoredRows) -> list[Measure]:
     """Those that are defined on these rows. The first is the one to lead with."""
     if scored.actual is None:
         return []
+    if scored.ndcg_at:
+        return list(_of_order(scored, scored.actual, scored.ndcg_at))
     sums = Bootstrap(scored.row_weights, scored.groups)
     with np.errstate(divide="ignore", invalid="ignore"):
         if scored.quantiles:
@@ -85,6 +88,17 @@ def _of_quantiles(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterato
     if len(levels) > 1:
         inside = (outputs[:, 0] <= actual) & (actual <= outputs[:, -1])
         yield _share("coverage", inside, np.ones(len(actual), bool), levels[-1] - levels[0], sums)
+
+
+def _of_order(scored: ScoredRows, actual: Array, places: int) -> Iterator[Measure]:
+    """Means over the groups whose rows differ. Scores that all tie stand for a random order."""
+    assert scored.groups is not None
+    if not (groups := RankedGroups(scored.groups, actual)):
+        return
+    sums, tied = Bootstrap(groups.means(scored.row_weights), None), np.zeros(len(actual))
+    for name, count in (("ndcg", places), ("ndcg_at_1", 1)):
+        own, plain = (sums.mean(groups.ndcg(scores, count)) for scores in (scored.predicted, tied))
+        yield _measure(name, own, plain[0], sums)
 
 
 def _of_labels(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[Measure]:

@@ -40,6 +40,8 @@ class ScoredRows:
     groups: Array | None = None  # Whole numbers. Rows that share one are not independent.
     # If `outputs` and `baseline` are rows × quantiles, their levels. `predicted` is the middle one.
     quantiles: tuple[float, ...] = ()
+    offsets: Array | None = None  # Rows × outputs, which the predictions include.
+    ndcg_at: int | None = None  # If set, `predicted` only orders the rows of each of `groups`.
 
     def by_target(self, model: Model) -> list["ScoredRows"]:
         """From what `model` predicts, which may be rows × outputs, to what measures take."""

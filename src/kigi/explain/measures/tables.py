@@ -54,7 +54,7 @@ def calibration(scored: ScoredRows) -> pl.DataFrame | None:
 
     With no class to find, it compares the predicted class's probability with how often it is right.
     """
-    if scored.actual is None or (scored.classes is not None and scored.outputs is None):
+    if scored.actual is None or scored.ndcg_at or (scored.classes and scored.outputs is None):
         return None
     if scored.quantiles and scored.outputs is not None:
         return by_level(scored, scored.actual, scored.outputs)

@@ -27,7 +27,7 @@ def worded_measures(
 ) -> list[WordedMeasure]:
     label = sought_name(scored, lang)
     measures = measures_of(scored) if measures is None else measures
-    return [_worded(measure, label, lang) for measure in measures]
+    return [_worded(measure, label, scored.ndcg_at, lang) for measure in measures]
 
 
 def sought_name(scored: ScoredRows, lang: str) -> str:
@@ -40,16 +40,16 @@ def range_text(low: str, high: str, lang: str) -> str:
     return say("measures.range", lang, low=low, high=high)
 
 
-def _worded(measure: Measure, label: str, lang: str) -> WordedMeasure:
+def _worded(measure: Measure, label: str, places: int | None, lang: str) -> WordedMeasure:
     key, spell = measure.name, _spelling(measure.name)
     ends = list(map(spell, measure.interval or ()))
     return WordedMeasure(
         key,
-        say(f"measures.{key}", lang),
+        say(f"measures.{key}", lang, places=places),
         spell(measure.value),
         range_text(ends[0], ends[1], lang) if ends else "",
         "" if measure.baseline is None else spell(measure.baseline),
-        say(f"measures.{key}_meaning", lang, label=label),
+        say(f"measures.{key}_meaning", lang, label=label, places=places),
     )
 
 

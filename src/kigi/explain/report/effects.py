@@ -74,6 +74,7 @@ class ColumnEffects:
     weights: Array | None
     threads: int
     texts: Mapping[int, Texts] = field(default_factory=dict)
+    offsets: Array | None = None
 
     def importances(self) -> Importances:
         """The rise in loss with each column shuffled, or without y how far outputs move."""
@@ -100,7 +101,10 @@ class ColumnEffects:
         weights, found = None if self.weights is None else self.weights[rows], []
         for column, grid, rows_at, adds_words in self._sample.take(rows).variations(feature, lang):
             averages = np.array(
-                [np.average(self._outputs(rows_at(at)), axis=0, weights=weights) for at in grid]
+                [
+                    np.average(self._outputs(rows_at(at), rows), axis=0, weights=weights)
+                    for at in grid
+                ]
             )
             kept = _telling_words(averages) if adds_words else slice(None)
             is_own = column is self.model.schema.columns[feature]
@@ -121,9 +125,10 @@ class ColumnEffects:
             return "pinball"
         return "rmse" if self.model.task == "regression" else "brier"
 
-    def _outputs(self, values: Array) -> Array:
+    def _outputs(self, values: Array, rows: slice = slice(None)) -> Array:
         model = self.model
-        return linked(model, raw_scores(model, Table(model.schema, values), self.threads))
+        raw = raw_scores(model, Table(model.schema, values), self.threads)
+        return linked(model, raw if self.offsets is None else raw + self.offsets[rows])
 
     def _loss(self, outputs: Array, before: Array) -> float:
         if self.actual is None:

@@ -39,7 +39,11 @@ def spread_chart(model: Model, scored: ScoredRows, lang: str) -> Picture | None:
     if model.task == "anomaly" and scored.outputs is not None:
         cutoff, label = -np.exp2(-(model.cutoff or 0)), say("report.anomaly_score", lang)
         return charts.histogram_chart(scored.outputs[:, 0], cutoff, label, lang)
-    if scored.classes is None and scored.actual is not None and not scored.quantiles:
+    if (
+        scored.classes is None
+        and scored.actual is not None
+        and not (scored.quantiles or model.ndcg_at)
+    ):
         return charts.residual_chart(scored.predicted, scored.actual, lang)
     return None
 

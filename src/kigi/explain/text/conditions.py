@@ -359,7 +359,7 @@ def score_name(model: Model, labels: Sequence[str], lang: str) -> str:
         return say(
             f"conditions.{key}", lang, label=", ".join(class_phrase(c, lang) for c in labels)
         )
-    key = "log_target" if model.link == "exp" else "predicted"
+    key = "log_target" if model.link == "exp" else "ranking_score" if model.ndcg_at else "predicted"
     return say(
         f"conditions.{key}", lang, target=listed(labels or model.target_columns, lang) or "y"
     )

@@ -24,6 +24,7 @@ class TrainingRows:
     target: Array
     weights: Array | None
     kept: Array | None  # If rows were left out, a mask of the caller's.
+    offsets: Array | None = None  # Rows × outputs, from columns too.
 
     @cached_property
     def numbers(self) -> Array:

@@ -13,7 +13,9 @@ from kigi.explain.text.formatting import percent, plain, rounded
 from kigi.explain.text.rules import NodeLines, outline
 from kigi.explain.trace.arithmetic import NumberFormat
 from kigi.explain.trace.nodes import TracedNode, TrainingRows, traced_nodes
+from kigi.features.offset import offsets_in
 from kigi.model.model import Model
+from kigi.model.offsets import linear_columns
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of, linked, raw_scores
 from kigi.table.table import Table
@@ -168,7 +170,9 @@ class RoundsText:
         if model.n_outputs > 1:
             values = [f"{n}: {value}" for n, value in zip(self._outputs, values, strict=True)]
         key = model.link if model.link != "identity" else self.recorder.loss_name
-        if model.linear is not None or self._members > 1:
+        n_lines, has_offsets = len(linear_columns(model)), self.training.offsets is not None
+        key = "custom" if has_offsets or self.recorder.loss_name == "custom" else key
+        if n_lines or self._members > 1:
             key = "members" if self._members > 1 else "intercept"
         if key == "members" and self.recorder.loss_name == "squared_error":
             key = "members_shifted"
@@ -176,9 +180,10 @@ class RoundsText:
             f"start_{key}", label=class_phrase((class_names(model) or [""])[-1], self.lang)
         )
         lines.append(self._say("start", value=", ".join(values), what=what))
-        if model.linear is not None:
+        lines += [self._say("start_offset")] * has_offsets
+        if n_lines:
             key = "start_linear_members" if self._members > 1 else "start_linear"
-            lines.append(self._say(key, count=len(np.unique(model.linear.features))))
+            lines.append(self._say(key, count=n_lines))
         if self.recorder.starting_loss is not None:
             key = "first_starting_loss" if self._members > 1 else "starting_loss"
             lines.append(self._say(key, loss=rounded(self.recorder.starting_loss)))
@@ -216,6 +221,12 @@ class RoundsText:
     def _so_far(self, table: Table, n_trees: int) -> dict[str, list[str]]:
         model = replace(self._as_boosted, trees=self.model.trees[:n_trees])
         raw = raw_scores(model, table)
+        if (
+            offsets := self.training.offsets
+        ) is not None:  # The model adds those of columns itself.
+            raw += (
+                offsets[: len(raw)] - table.dense()[:, [*offsets_in(model.schema)]].sum(1)[:, None]
+            )
         predicted = linked(model, raw)[:, -1]
         if model.link == "identity":
             return {self._say("predicted"): _aligned(predicted)}

@@ -7,7 +7,15 @@ from kigi.export.features import Clock, Lexicon, calendar_formula
 from kigi.export.program import InputColumn, Program
 from kigi.export.sql.dialects import identifier
 from kigi.export.sql.query import Query
-from kigi.features import CalendarPart, Contains, DaysBetween, LabelStatistic, Pair, TextLength
+from kigi.features import (
+    CalendarPart,
+    Contains,
+    DaysBetween,
+    LabelStatistic,
+    Offset,
+    Pair,
+    TextLength,
+)
 from kigi.features.text import SCORE_UNIT
 from kigi.table.dates.instants import DAY, MINUTE
 
@@ -20,6 +28,7 @@ class FeatureSteps:
 
     program: Program
     query: Query
+    complaint: str  # How a message about a bad value begins.
     carried: list[str] = field(default_factory=list)
     values: dict[int, str] = field(default_factory=dict)
     row_key: str | None = None  # Only where tables are joined.
@@ -83,6 +92,14 @@ class FeatureSteps:
                     return [arithmetic[feature.operator].format(a=a, b=b), finite]
                 weighted = arithmetic["product"].format(a=b, b=number(float(feature.weight)))
                 return [weighted, arithmetic["sum"].format(a=a, b=own), finite]
+            case Offset():
+                cell = self.values[feature.source]
+                valid = f"{cell} > {number(feature.floor)} AND {cell} < {number(float('inf'))}"
+                reader = dialect.reader(item, cell, dialect.syntax, self.complaint)
+                message = dialect.syntax.text(f"{self.complaint}{feature.of}: ")
+                failure = reader.failure(f"{message} || COALESCE({reader.text}, 'NULL')")
+                value = f"ln({cell})" if feature.is_exposure else cell
+                return [f"CASE WHEN {valid} THEN {value} ELSE {failure} END"]
             case Contains():
                 text, token = self.text(feature.source), dialect.syntax.text(feature.token)
                 return [f"CAST({dialect.position}({text}, {token}) > 0 AS INTEGER)"]

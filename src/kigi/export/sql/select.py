@@ -51,7 +51,7 @@ def sql_source(
     def reader(item: InputColumn) -> SqlReader:
         return engine.reader(item, f"source.{identifier(item.name)}", engine.syntax, complaint)
 
-    features = FeatureSteps(program, query)
+    features = FeatureSteps(program, query, complaint)
     texts = {features.text(item.index): reader(item).words() for item in program.texts}
     query.add_step(copies | {name: reader(item).read() for name, item in inputs.items()} | texts)
     query.kept = list(copies)

@@ -25,6 +25,9 @@ class LambdaRank(Loss):
         self._training = targets
         return np.zeros(1)
 
+    def start_beside_offsets(self, targets: LossTargets) -> Array:
+        return self.start(targets)
+
     def derivatives(self, raw: Array, target: Array, threads: int = 1) -> tuple[Array, Array]:
         rows, top = self._training.rows, max(_TOP, self.ndcg_at + 3)
         both = self._layout(self._training).gradients(raw[0, rows], top, threads)

@@ -28,12 +28,27 @@ def lowest_bound(model: Model) -> float:
 
 
 def intervals(
-    model: Model, X: Any, coverage: float, threads: int, owner: str
+    model: Model, X: Any, coverage: float, threads: int, owner: str, predicted: Array | None = None
+) -> tuple[Array, Array]:
+    """`predicted` stands in for the model's own predictions, and may include offsets."""
+    error_bounds(model, coverage)
+    if predicted is None:
+        predicted = predict_input(model, X, answers, threads, owner)
+    return bounds_around(model, predicted, spreads(model, X, threads, owner), coverage)
+
+
+def spreads(
+    model: Model, X: Any, threads: int, owner: str, rows: Array | slice = slice(None)
+) -> Array:
+    if model.spread_model is None:
+        return np.ones(1)
+    return predict_input(model.spread_model, X, answers, threads, owner)[rows]
+
+
+def bounds_around(
+    model: Model, predicted: Array, spread: Array, coverage: float
 ) -> tuple[Array, Array]:
     points, below, above = error_bounds(model, coverage)
-    predicted, spread = predict_input(model, X, answers, threads, owner), np.ones(1)
-    if model.spread_model is not None:
-        spread = predict_input(model.spread_model, X, answers, threads, owner)
     lower = predicted + spread * np.interp(predicted, points, below).clip(max=0)
     upper = predicted + spread * np.interp(predicted, points, above).clip(min=0)
     return lower.clip(lowest_bound(model)), upper.clip(lowest_bound(model))
