@@ -1,4 +1,6 @@
-"""Path-dependent SHAP values for 100 trees of 31 leaves, beside four other programs."""
+"""Path-dependent SHAP values and their interactions, beside other programs."""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -40,3 +42,24 @@ def deep_tree():
     peer = shap.TreeExplainer(DecisionTreeRegressor(random_state=0).fit(X, y))
     rows = np.ascontiguousarray(X[:200])
     race("200 rows", lambda: ours.explain(rows), {"shap": lambda: peer.shap_values(rows)})
+
+
+@case("shap/interactions", 1_000)
+def interactions(n_rows):
+    """XGBoost's own 100 trees of 31 leaves, on 28 columns and on 8."""
+    import xgboost
+
+    X, y = generated(20_000)
+    by_leaf = {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
+    for columns in (28, 8):
+        peer = xgboost.XGBClassifier(n_estimators=100, n_jobs=THREADS, **by_leaf)
+        booster, rows = peer.fit(X[:, :columns], y).get_booster(), X[:n_rows, :columns].copy()
+        ours = kigi.convert(peer).set_params(n_jobs=THREADS)
+        theirs = partial(booster.predict, xgboost.DMatrix(rows), pred_interactions=True)
+        found = race(
+            f"{n_rows} rows of {columns} columns",
+            partial(ours.explain, rows, interactions=True),
+            {"XGBoost": theirs},
+        )
+        gap = np.abs(found["kigi"].interactions - found["XGBoost"][:, :-1, :-1]).max()
+        print(f"    largest difference {gap:.1e}")

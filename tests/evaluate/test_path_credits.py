@@ -33,3 +33,12 @@ def test_each_split_gets_the_change_along_the_path(estimator):
     found = np.concatenate([attributions.of(part) for part in np.split(X[:20], 4)])
     assert found[:8] == pytest.approx(estimator.explain(X[:8]).values)
     assert found[8:] == pytest.approx(expected[8:])
+
+
+def test_only_deep_trees_are_ever_approximated(monkeypatch):
+    monkeypatch.setattr("kigi.explain.shap.phrases._EXACT_WORK", 1)
+    X = np.random.default_rng(0).normal(size=(1000, 8))
+    booster = kigi.GradientBoostingRegressor(n_estimators=3, max_leaf_nodes=31)
+    for estimator, is_exact in [(booster, True), (kigi.RandomForestRegressor(2), False)]:
+        found = Attributions(estimator.fit(X, X.sum(axis=1)).model_, 1).of(X)[-9:, :, 0]
+        assert np.allclose(found, estimator.explain(X[-9:]).values) == is_exact

@@ -53,6 +53,20 @@ def test_a_many_way_split_is_one_column():
         assert_allclose(found, by_definition(tree.model_, row)[0][:, 0], atol=1e-12)
 
 
+@pytest.mark.kernels
+def test_long_lists_of_labels_for_one_row_and_for_many():
+    rng = np.random.default_rng(0)
+    X = {"shop": [f"s{code}" for code in rng.integers(60, size=900)], "x": rng.normal(size=900)}
+    y = np.unique(X["shop"], return_inverse=True)[1] % 4 * (X["x"] + 2)
+    tree = kigi.DecisionTreeRegressor(max_depth=4, ccp_alpha=0).fit(X, y)
+    assert len(tree.model_.trees[0].labels(0)) > 8
+    rows = {"shop": ["s1", "s2", "new", None] * 9, "x": [1.0, None, -1.0, 0.0] * 9}
+    table, together = tree._encode(rows), tree.explain(rows).values
+    for i, row in enumerate(table.values[:4]):
+        assert_allclose(together[i], by_definition(tree.model_, row)[0][:, 0], atol=1e-12)
+        assert_array_equal(shap_values(tree.model_, table.take([i]))[0][0, :, 0], together[i])
+
+
 def test_classes_that_a_branch_lacks_and_columns_that_no_tree_splits():
     X = np.random.default_rng(0).normal(size=(80, 5)) * [0, 1, 0, 1, 1]
     y = np.digitize(X[:, 1] + X[:, 3] * X[:, 4], np.linspace(-2, 2, 9))

@@ -85,6 +85,20 @@ def test_the_class_is_the_second_of_two_or_the_one_named(orders, make):
         assert "A100 = shop" in labels()
 
 
+def test_targets_and_quantiles_go_by_name():
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    for settings, y, name in [
+        ({}, pd.DataFrame({"a": X[:, 0], "b": X.sum(axis=1)}), "b"),
+        ({"loss": "quantile", "quantile": [0.1, 0.9]}, X.sum(axis=1), "y_q0.9"),
+    ]:
+        model = kigi.GradientBoostingRegressor(n_estimators=3, **settings).fit(X, y)
+        explanation = model.explain(X[:2], interactions=True)
+        assert "x0 × x1" in str(explanation)
+        for values in (explanation.to_shap()[:, :, name], explanation.to_shap(name)):
+            total = values.values.sum(axis=1) + values.base_values
+            assert_allclose(total, model.predict_raw(X[:2])[:, 1], atol=1e-12)
+
+
 def test_unseen_labels_keep_their_spelling():
     model = kigi.DecisionTreeRegressor().fit({"shop": ["a", "b"] * 9}, [1, 2] * 9)
     shops = ["new", "a", "newer"]

@@ -9,7 +9,7 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.explain.shap.values import explainer_of
 from kigi.kernels.runtime.threads import blocks, run
-from kigi.kernels.shap.tree_shap import ROWS
+from kigi.kernels.shap.layout import ROWS
 from kigi.model.model import Model
 from kigi.table.limits import MAX_ROW_INTERACTIONS, MAX_SHAP_VALUES
 from kigi.table.table import Table, matrix_of

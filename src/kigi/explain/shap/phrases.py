@@ -1,5 +1,6 @@
 """The main reasons for each of many rows' predictions, each as a short phrase."""
 
+import sys
 from functools import cache, cached_property
 from typing import Any
 
@@ -24,23 +25,29 @@ from kigi.words import say
 
 _WORTH_TELLING = 0.05  # Of the first reason's SHAP value.
 _TEXT_WIDTH = 24
-_EXACT_WORK, _FEWEST_EXACT = 1 << 31, 200
+_EXACT_WORK, _FEWEST_EXACT = 1 << 33, 200
+_WORK_PER_TREE = 1000  # Below this, exact values cost at most a few times the approximation.
 
 
 class Attributions:
     """Exact SHAP values for the first rows that are asked about, and a quick approximation once
-    those have taken some seconds. In a ranked list, the first rows are those that matter."""
+    those have taken some seconds. In a ranked list, the first rows are those that matter.
+
+    For trees as small as a booster's the approximation saves little, so every row is exact.
+    """
 
     def __init__(self, model: Model, threads: int) -> None:
         self.model, self.threads, self.n_rows = model, threads, 0
-        self.n_exact = max(_FEWEST_EXACT, _EXACT_WORK // max(1, work_per_row(model)))
+        work = work_per_row(model)
+        is_cheap = work <= _WORK_PER_TREE * len(model.trees)
+        self.n_exact = sys.maxsize if is_cheap else max(_FEWEST_EXACT, _EXACT_WORK // work)
 
     @cached_property
     def _paths(self) -> PathCredits:
         return PathCredits(self.model)
 
     def of(self, values: Array) -> Array:
-        cut = max(0, self.n_exact - self.n_rows) if self.model.trees else len(values)
+        cut = max(0, self.n_exact - self.n_rows)
         self.n_rows += len(values)
         if cut >= len(values):
             return with_each_feature(self.model, values, self.threads)

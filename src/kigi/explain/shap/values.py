@@ -48,7 +48,7 @@ def with_each_feature(model: Model, values: Array, threads: int = 1) -> Array:
 
 
 def work_per_row(model: Model) -> int:
-    """About what a row's SHAP values cost, in steps of a few nanoseconds."""
+    """About what a row's SHAP values cost, in steps of a nanosecond or so."""
     return sum(work for _, work in explainer_of(model).groups)
 
 

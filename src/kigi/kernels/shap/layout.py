@@ -10,10 +10,10 @@ from kigi.arrays import Array, records, starts_of
 from kigi.kernels.predict.plain import PlainLayout
 from kigi.kernels.predict.route import LEAF
 from kigi.kernels.runtime.jit import aligned_zeros
+from kigi.kernels.runtime.lanes import WIDTH
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.kernels.shap.tree_shap import (
     LEVEL,
-    ROWS,
     SHAP_TREE,
     PairEntries,
     PathState,
@@ -23,6 +23,8 @@ from kigi.kernels.shap.tree_shap import (
     survey,
 )
 
+ROWS = 8 * WIDTH  # The most that go through a tree together.
+_FLOATS_PER_LEVEL = 512  # Rows × points. With more, a deep path leaves the processor's cache.
 _WORK_AT_ONCE = 1 << 28  # Nodes × points × outputs × rows: a tenth of a second or so.
 _MOST_ROWS_AT_ONCE = 1024
 _WORK_WORTH_A_THREAD = 1 << 19
@@ -115,26 +117,31 @@ class TreeExplainer:
             def add_block(span: tuple[int, int], trees: Array = trees) -> None:
                 start, stop = span
                 matrix = cells[start * row_step :], row_step, column_step
-                path = self._new_path(n_pairs)
+                path = self._new_path(stop - start, n_pairs)
                 add_shap(self.layout, trees, path, *matrix, shap[start:stop], pairs)
 
             rows = min(_WORK_AT_ONCE // work, _MOST_ROWS_AT_ONCE, len(shap) // (2 * threads))
             rows = max(rows, _WORK_WORTH_A_THREAD // work)
             run(add_block, blocks(len(shap), (rows // ROWS + 1) * ROWS), threads)
 
-    def _new_path(self, n_pairs: int) -> PathState:
+    def _new_path(self, n_rows: int, n_pairs: int) -> PathState:
         n_columns, by_point = len(self.layout.columns), self.n_levels * self.n_points
         sizes = {
             "cells": n_columns,
             "known": self.n_levels,
-            "surprises": self.n_levels,
+            "lefts": self.n_levels,
             "chances": by_point,
+            "goes_left": by_point,
+            "rates": by_point,
             "zeros": self.n_points,
             "means": 2 * by_point * self.width,
             "slopes": by_point if n_pairs else 0,
             "phi": (n_columns + n_pairs) * len(self.base),
         }
-        room = aligned_zeros((sum(sizes.values()), ROWS), np.float64)
+        n_rows = min(n_rows, ROWS, _FLOATS_PER_LEVEL // max(1, self.n_points) + 1)
+        room = aligned_zeros((sum(sizes.values()), -(-n_rows // WIDTH) * WIDTH), np.float64)
         spans = zip(sizes, pairwise(accumulate(sizes.values(), initial=0)), strict=True)
         parts = {name: room[start:stop] for name, (start, stop) in spans}
-        return PathState(np.zeros(self.n_levels, LEVEL), np.zeros(n_columns, np.int64), **parts)
+        levels, last_level = np.zeros(self.n_levels, LEVEL), np.zeros(n_columns, np.int64)
+        by_code = np.zeros(self.layout.unseen_codes.max(initial=0) + 2)
+        return PathState(levels, last_level, by_code, **parts)

@@ -1,4 +1,4 @@
-"""Path-dependent TreeSHAP as an integral, for `ROWS` rows at a time.
+"""Path-dependent TreeSHAP as an integral, for a block of rows at a time.
 
 Let each column be revealed with probability t. A row follows a split on a revealed column, and is
 otherwise shared out as the training weight was. A Shapley value is the integral, over t from 0 to
@@ -32,13 +32,14 @@ from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, where
 SHAP_TREE = np.dtype(
     [(name, np.int64) for name in ("root", "values_at", "width", "output", "points_at", "points")]
 )
-# One split of the path in hand. `earlier` is the last level that a split of the same column led
-# to, or 0, and `side` is the next child to enter. `unknown` is of the column that led here.
+# One split of the path in hand. The root is at level 1, below one that sends everything left.
+# `earlier` is the last level that a split of the same column led to, or 0, and `side` counts the
+# children that have been entered. `unknown`, like `known`, is of the column that led here.
 LEVEL = np.dtype(
     [(name, np.int64) for name in ("node", "feature", "earlier", "side")]
     + [(name, np.float64) for name in ("share", "unknown")]
 )
-ROWS = 8 * WIDTH
+_LABELS_PER_ROW = 8  # Up to here, marking a split's labels is quicker than searching them.
 _TINY = 1e-300  # Where a factor is 0 so is all that its inverse multiplies; this spares a test.
 
 
@@ -58,14 +59,17 @@ class PairEntries(NamedTuple):
 
 
 class PathState(NamedTuple):
-    """What is known of the path in hand. All but the first two hold `ROWS` floats an entry."""
+    """What is known of the path in hand. From `cells` on, an entry is a float for each row."""
 
     levels: Array
     last_level: Array  # By column: the deepest level that a split of it led to, or 0.
+    by_code: Array  # How much of each label goes left, then of a missing one. Zeros between uses.
     cells: Array  # By column.
     known: Array  # By level.
-    surprises: Array  # By level: row goes left - share.
+    lefts: Array  # By level: how much of the row goes left.
     chances: Array  # By level and point, times the point's weight.
+    goes_left: Array  # By level and point.
+    rates: Array  # By level and point: chance * d(goes left)/dt.
     zeros: Array  # By point.
     means: Array  # By level, side, output and point.
     slopes: Array  # By level and point: d(log factor)/dt. At level 0, the node's term.
@@ -109,55 +113,68 @@ def mark_values(layout: ShapLayout, trees: Array) -> None:
 
 
 @inlined
-def _route(layout: ShapLayout, path: PathState, level: int, node: int, count: int) -> None:
-    """Begin a split: see which way each row goes."""
-    splits, split = layout.splits, path.levels[level]
-    feature, share = splits.feature[node], left_share(splits, node)
-    split.node, split.feature, split.share, split.side = node, feature, share, 0
-    split.earlier, path.last_level[feature] = path.last_level[feature], level + 1
-    if layout.unseen_codes[feature] >= 0:
-        for i in range(count):
-            side = side_of(splits, node, path.cells[feature, i], layout.unseen_codes[feature])
-            path.surprises[level, i] = (side == LEFT) + (side == BOTH) * share - share
+def _route(layout: ShapLayout, path: PathState, level: int, count: int) -> None:
+    """Work out how much of each row goes left at a level's split."""
+    splits, split, rows = layout.splits, path.levels[level], path.cells.shape[1]
+    node, feature, share = split.node, split.feature, split.share
+    if_missing = (splits.missing[node] == LEFT) + (splits.missing[node] == BOTH) * share
+    unseen, threshold = layout.unseen_codes[feature], splits.threshold[node]
+    if unseen < 0:
+        for row in range(0, count, WIDTH):
+            value = load(path.cells, feature * rows + row)
+            left = where(value > threshold, 0.0, where(value == value, 1.0, broadcast(if_missing)))
+            store(path.lefts, level * rows + row, left)
         return
-    missing, threshold = splits.missing[node], splits.threshold[node]
-    if_missing = broadcast((missing == LEFT) + (missing == BOTH) * share - share)
-    for row in range(0, count, WIDTH):
-        value = load(path.cells, feature * ROWS + row)
-        surprise = where(value > threshold, -share, where(value == value, 1 - share, if_missing))
-        store(path.surprises, level * ROWS + row, surprise)
-
-
-@inlined
-def _revealed(earlier: int, t: float, known: Any, unknown: float) -> tuple[Any, Any]:
-    """The chance that a node's column is revealed, given that it is reached, and its derivative."""
-    if earlier == 0:
-        return broadcast(t), broadcast(1.0)
-    inverse = 1.0 / (t * known + ((1 - t) * unknown + _TINY))
-    return t * (known * inverse), (known * inverse) * (unknown * inverse)
+    codes = splits.label_codes[splits.label_offsets[node] : splits.label_offsets[node + 1]]
+    if len(codes) > _LABELS_PER_ROW * count:
+        for i in range(count):
+            side = side_of(splits, node, path.cells[feature, i], unseen)
+            path.lefts[level, i] = (side == LEFT) + (side == BOTH) * share
+        return
+    by_code = path.by_code
+    for code in codes:
+        by_code[code] = 1.0
+    by_code[unseen] = (splits.unseen[node] == LEFT) + (splits.unseen[node] == BOTH) * share
+    by_code[unseen + 1] = if_missing
+    for i in range(count):
+        value = path.cells[feature, i]
+        path.lefts[level, i] = by_code[np.uint64(int64(value if value <= unseen else unseen + 1.0))]
+    for code in codes:
+        by_code[code] = 0.0
+    by_code[unseen] = by_code[unseen + 1] = 0.0
 
 
 @inlined
 def _enter(
-    path: PathState, level: int, side: int, points: Array, count: int, pairs: PairEntries | None
+    path: PathState, level: int, points: Array, count: int, pairs: PairEntries | None
 ) -> None:
-    """Work out the chances of reaching one child of a level's split."""
-    split, span = path.levels[level], len(points) * ROWS
-    earlier, share, sign = split.earlier, 1 - split.share if side else split.share, 1.0 - 2 * side
-    unknown = path.levels[earlier].unknown
-    path.levels[level + 1].unknown = unknown * share
+    """Work out the chances of reaching a level's split, and of going left there."""
+    split, above, rows = path.levels[level], path.levels[level - 1], path.cells.shape[1]
+    # What went left above, or what did not: `flip + sign * left` is either, with no branch.
+    flip, sign, span = above.side - 1.0, 3.0 - 2 * above.side, len(points) * rows
+    split.unknown = path.levels[above.earlier].unknown * (flip + sign * above.share)
+    earlier, earlier_above, share = split.earlier, above.earlier, split.share
+    unknown, arriving = path.levels[earlier].unknown, split.unknown
     for row in range(0, count, WIDTH):
-        surprise = sign * load(path.surprises, level * ROWS + row)
-        known = load(path.known, earlier * ROWS + row)
-        passed = known * (share + surprise)
-        store(path.known, (level + 1) * ROWS + row, passed)
+        went = flip + sign * load(path.lefts, (level - 1) * rows + row)
+        arrived = load(path.known, earlier_above * rows + row) * went
+        store(path.known, level * rows + row, arrived)
+        known = load(path.known, earlier * rows + row)
+        surprise = load(path.lefts, level * rows + row) - share
         for q in range(len(points)):
-            at, t = level * span + q * ROWS + row, points[q]
-            goes = share + _revealed(earlier, t, known, unknown)[0] * surprise
-            store(path.chances, at + span, load(path.chances, at) * goes)
+            at, t = level * span + q * rows + row, points[q]
+            chance = load(path.chances, at - span) * (flip + sign * load(path.goes_left, at - span))
+            shift, derivative = surprise, surprise
+            if earlier:  # Otherwise the factor is 1.
+                inverse = 1.0 / (t * known + ((1 - t) * unknown + _TINY))
+                shift = surprise * (known * inverse)
+                derivative = shift * (unknown * inverse)
+            store(path.chances, at, chance)
+            store(path.goes_left, at, share + t * shift)
+            store(path.rates, at, chance * derivative)
             if pairs is not None:
-                factor = t * passed + ((1 - t) * unknown * share + _TINY)
-                store(path.slopes, at + span, (passed - unknown * share) / factor)
+                factor = t * arrived + ((1 - t) * arriving + _TINY)
+                store(path.slopes, at, (arrived - arriving) / factor)
 
 
 @inlined
@@ -170,34 +187,30 @@ def _child(layout: ShapLayout, node: int, at: int, means: Array, zeros: Array) -
 
 @inlined
 def _leave(
-    layout: ShapLayout, tree: Any, path: PathState, level: int, k: int, phi_at: int, points: Array,
-    count: int, pairs: PairEntries | None,
+    layout: ShapLayout, tree: Any, path: PathState, level: int, k: int, phi_at: int, count: int,
+    pairs: PairEntries | None,
 ) -> None:  # fmt: skip
     """Credit a level's split for one output, and hand its means to the level above."""
-    split, width = path.levels[level], tree.width
-    earlier, share, child = split.earlier, split.share, layout.splits.left[split.node]
-    own, first = tree.values_at + (child - tree.root) * width + k, (2 * level + 2) * width + k
-    left, lefts = _child(layout, child, own, path.means[first * len(points) :], path.zeros)
-    second = path.means[(first + width) * len(points) :]
+    rows, width, n_points = path.cells.shape[1], tree.width, tree.points
+    child, span = layout.splits.left[path.levels[level].node], n_points * rows
+    own, first = tree.values_at + (child - tree.root) * width + k, 2 * level * width + k
+    left, lefts = _child(layout, child, own, path.means[first * n_points :], path.zeros)
+    second = path.means[(first + width) * n_points :]
     right, rights = _child(layout, child + 1, own + width, second, path.zeros)
-    side = path.levels[level - 1].side - 1 if level else 0
-    span, unknown = len(points) * ROWS, path.levels[earlier].unknown
-    means_at = ((2 * level + side) * width + k) * span
+    means_at = (first + (path.levels[level - 1].side - 3) * width) * span
     for row in range(0, count, WIDTH):
-        surprise = load(path.surprises, level * ROWS + row)
-        known, credit = load(path.known, earlier * ROWS + row), broadcast(0.0)
-        for q in range(len(points)):
-            at = q * ROWS + row
-            revealed, derivative = _revealed(earlier, points[q], known, unknown)
+        credit = load(path.phi, phi_at * rows + row)
+        for q in range(n_points):
+            at = q * rows + row
             right_mean = right + load(rights, at)
             gap = left + load(lefts, at) - right_mean
-            store(path.means, means_at + at, right_mean + (share + revealed * surprise) * gap)
-            term = load(path.chances, level * span + at) * derivative * gap
+            mean = right_mean + load(path.goes_left, level * span + at) * gap
+            store(path.means, means_at + at, mean)
+            term = load(path.rates, level * span + at) * gap
             credit = credit + term
             if pairs is not None:
-                store(path.slopes, at, term * surprise)
-        at = phi_at * ROWS + row
-        store(path.phi, at, load(path.phi, at) + credit * surprise)
+                store(path.slopes, at, term)
+        store(path.phi, phi_at * rows + row, credit)
 
 
 @inlined
@@ -206,18 +219,18 @@ def _credit_pairs(
     count: int,
 ) -> None:  # fmt: skip
     """Credit the term that `_leave` left to its column's pair with each column above."""
-    entries = pairs.entries[pairs.groups[path.levels[level].feature]]
-    for above in range(1, level + 1):
+    entries, rows = pairs.entries[pairs.groups[path.levels[level].feature]], path.cells.shape[1]
+    for above in range(2, level + 1):
         feature = path.levels[above - 1].feature
         entry = int64(entries[pairs.groups[feature]])
         if entry < 0 or path.last_level[feature] != above:
             continue
         for row in range(0, count, WIDTH):
-            phi_at = (entry * n_outputs + output) * ROWS + row
+            phi_at = (entry * n_outputs + output) * rows + row
             credit = load(path.phi, phi_at)
             for q in range(n_points):
-                slope = load(path.slopes, (above * n_points + q) * ROWS + row)
-                credit = credit + load(path.slopes, q * ROWS + row) * slope
+                slope = load(path.slopes, (above * n_points + q) * rows + row)
+                credit = credit + load(path.slopes, q * rows + row) * slope
             store(path.phi, phi_at, credit)
 
 
@@ -228,14 +241,17 @@ def _visit(
 ) -> None:  # fmt: skip
     """Go down to every split of one tree, and up again."""
     splits, points = layout.splits, layout.points[tree.points_at :][: tree.points]
-    level, node = int64(-1), int64(tree.root)
+    level, node = int64(0), int64(tree.root)
     while True:
         if node >= 0 and splits.feature[node] != LEAF:
-            if level >= 0:
-                _enter(path, level, path.levels[level].side - 1, points, count, pairs)
             level += 1
-            _route(layout, path, level, node, count)
-        if level < 0:
+            split, feature = path.levels[level], splits.feature[node]
+            split.node, split.feature, split.side = node, feature, 0
+            split.share, split.earlier = left_share(splits, node), path.last_level[feature]
+            path.last_level[feature] = level + 1
+            _route(layout, path, level, count)
+            _enter(path, level, points, count, pairs)
+        if level == 0:
             return
         split = path.levels[level]
         if split.side < 2:
@@ -245,12 +261,11 @@ def _visit(
         own = tree.values_at + (split.node - tree.root) * tree.width
         for k in range(tree.width):
             if layout.matter[own + k]:
-                phi_at = split.feature * n_outputs + tree.output + k
-                _leave(layout, tree, path, level, k, phi_at, points, count, pairs)
+                output = tree.output + k
+                phi_at = split.feature * n_outputs + output
+                _leave(layout, tree, path, level, k, phi_at, count, pairs)
                 if pairs is not None:
-                    _credit_pairs(
-                        path, pairs, level, tree.points, tree.output + k, n_outputs, count
-                    )
+                    _credit_pairs(path, pairs, level, tree.points, output, n_outputs, count)
         path.last_level[split.feature] = split.earlier
         level, node = level - 1, -1
 
@@ -266,19 +281,20 @@ def add_shap(
     """
     columns = layout.columns
     n_rows, n_columns, n_outputs = shap.shape
-    n_entries = len(path.phi) // n_outputs
-    path.levels[0].unknown = 1.0
-    for start in range(0, n_rows, ROWS):
-        count = min(ROWS, n_rows - start)
+    n_entries, rows, top = len(path.phi) // n_outputs, path.cells.shape[1], path.levels[0]
+    top.unknown, top.share, top.side = 1.0, 1.0, 1
+    for start in range(0, n_rows, rows):
+        count = min(rows, n_rows - start)
         for i in range(count):
-            path.known[0, i] = 1.0
+            path.known[0, i] = path.lefts[0, i] = 1.0
             for column in range(len(columns)):
                 at = np.uint64((start + i) * row_step + columns[column] * column_step)
                 path.cells[column, i] = cells[at]
         for t in range(len(trees)):
             tree = trees[t]
             for q in range(tree.points):
-                for row in range(q * ROWS, q * ROWS + count, WIDTH):
+                for row in range(q * rows, q * rows + count, WIDTH):
+                    store(path.goes_left, row, broadcast(1.0))
                     store(path.chances, row, broadcast(layout.weights[tree.points_at + q]))
             _visit(layout, tree, path, count, n_outputs, pairs)
         for entry in range(n_entries):
