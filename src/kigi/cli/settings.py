@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from kigi.errors import InputError
+from kigi.estimators.other_libraries.refusals import refuse_other_names
 
 _EXAMPLES = ("max_depth=3", "confidence=0.1", "contamination=0.05", "coverage=0.95")
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
@@ -19,6 +20,7 @@ def configured(estimator: Any, settings: list[str] | None) -> Any:
             example = next((e for e in _EXAMPLES if e.partition("=")[0] in known), "random_state=1")
             raise InputError("command.not_a_setting", setting=setting, example=example)
         if name not in known:
+            refuse_other_names({name: _value_of(text)}, known)
             choices = ", ".join(get_close_matches(name, known, 3) or known)
             raise InputError("command.unknown_setting", name=name, choices=choices)
         estimator.set_params(**{name: _value_of(text)})

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,6 +13,7 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.fitted import Fitted
+from kigi.estimators.other_libraries.refusals import refuse_other_names
 from kigi.estimators.parameters import (
     COLUMNS,
     N_JOBS,
@@ -50,6 +51,11 @@ class TreeEstimator(Fitted, Saveable, WithParameters, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some parameters. A LightGBM or XGBoost name gets an error that gives kigi's."""
+        refuse_other_names(params, self._get_param_names())
+        return cast(Self, super().set_params(**params))
 
     def _adopt(self, model: Model, attributes: Mapping[str, Any] = {}) -> Self:
         """Become fitted. Nothing changes before this, so a failed fit leaves the old model."""

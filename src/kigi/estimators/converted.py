@@ -9,8 +9,10 @@ from sklearn.utils.metaestimators import available_if
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, Probabilities, TreeEstimator
+from kigi.estimators.other_libraries.boosters import booster_like
 from kigi.estimators.parameters import N_JOBS, THRESHOLD, Allowed, named
 
+_CONVERTED_ONLY = ("source", "_decision_scale")
 _TEXT = Allowed(named("text"), lambda value: isinstance(value, str))
 
 
@@ -22,6 +24,16 @@ class Converted(TreeEstimator):
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         raise InputError("convert.no_fit", library=self.source)
+
+    def set_params(self, **params: Any) -> Any:
+        """With `warm_start=True`, a booster becomes a kigi booster of the same loss, in place."""
+        if not params.get("warm_start"):
+            return super().set_params(**params)
+        booster = booster_like(self._model, params)
+        kept = {name: own for name, own in vars(self).items() if name not in _CONVERTED_ONLY}
+        state = {**vars(booster), **kept, **params}
+        self.__class__, self.__dict__ = type(booster), state  # type: ignore[assignment]
+        return self
 
 
 class ConvertedClassifier(ClassifierMixin, Probabilities, Converted):

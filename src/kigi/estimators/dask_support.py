@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, TypeVar, cast
 
 from kigi.errors import InputError
+from kigi.estimators.other_libraries.refusals import refuse_keywords
 from kigi.learn.progress import progress_bar
 from kigi.table.inputs import is_dask
 from kigi.words import say
@@ -18,9 +19,12 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def by_partition(method: Method) -> Method:
     """Let a method that answers row by row take a Dask collection, and answer with one."""
+    own = inspect.signature(method).parameters.keys()
 
     @wraps(method)
     def call(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and not own >= kwargs.keys():
+            refuse_keywords({name: kwargs[name] for name in kwargs if name not in own}, "predict")
         if not is_dask(X):
             return method(self, X, *args, **kwargs)
         named = inspect.signature(method).bind(self, X, *args, **kwargs).arguments

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from kigi.errors import InputError
+from kigi.estimators.other_libraries.refusals import refusing_other_names
 from kigi.learn.features.settings import FAMILIES
 from kigi.words import LANGUAGES, say
 
@@ -46,7 +47,7 @@ class WithParameters:
             cls._allowed = {name: allowed for name, (_, allowed) in every.items()}
             fields = [(name, kind, getattr(cls, name)) for name, (kind, _) in every.items()]
             written = make_dataclass(cls.__name__, fields, kw_only=True, eq=False, repr=False)
-            cls.__init__ = written.__init__  # type: ignore[method-assign, misc]
+            cls.__init__ = refusing_other_names(written.__init__)  # type: ignore[method-assign, misc]
 
     def _check_parameters(self) -> None:
         for name, allowed in self._allowed.items():

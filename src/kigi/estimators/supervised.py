@@ -42,6 +42,7 @@ from kigi.model.records import Recorder
 from kigi.table.encode import encode_new, schema_columns
 from kigi.table.inputs import is_dask
 from kigi.table.names import column_positions
+from kigi.table.table import Table
 from kigi.table.target import (
     encode_classes,
     encode_groups,
@@ -64,6 +65,7 @@ class SupervisedEstimator(LearningEstimator):
     _optional: ClassVar[tuple[str, ...]] = ()  # Fitted attributes that not every fit sets.
     _progress: ClassVar[str] = "model.growing"  # The label of `verbose`'s bar.
     _takes_several_targets: ClassVar[bool] = False  # Whether its learner takes rows × targets.
+    _fit_depth: ClassVar[int] = 3  # From `_fit` up to the caller, whose line a warning names.
     # Groups that scikit-learn routes to an outer splitter must hold in the inner folds too.
     __metadata_request__fit: ClassVar = {"groups": True}
     # Older pickles and model files lack these two.
@@ -87,20 +89,16 @@ class SupervisedEstimator(LearningEstimator):
             self._adopt(*learned)
         if not isinstance(inputs["X"], Partitions):  # Only the user's call warns, not a worker's.
             for message in self._outlier_messages():
-                warnings.warn(message, OutlierWarning, stacklevel=3)
+                warnings.warn(message, OutlierWarning, stacklevel=self._fit_depth)
         return self
 
     def _learn(
         self, X: Any, y: Any, recorder: Recorder | None = None, **fit_params: Any
     ) -> tuple[Learned, TrainingSet]:
         """Encode, screen, derive and learn, leaving the estimator as it is. Gives the rows too."""
-        weights, groups = fit_params.pop("sample_weight", None), fit_params.pop("groups", None)
-        data = self._training_set(X, y, weights, groups)
-        data = self._with_offsets(data, fit_params.get("offset"))
-        data, outlier_rows, heavy_rows = self._screen(data)
-        if outlier_rows:
-            data = data.without_unused_labels()
-        data = self._derived(data)
+        by_row = {name: fit_params.pop(name, None) for name in ("sample_weight", "groups")}
+        by_row["offset"] = fit_params.get("offset")
+        data, outlier_rows, heavy_rows = self._prepared(X, y, **by_row)
         learner = self._learner(data, **fit_params)
         with progress_bar(say(self._progress)) if vars(self).get("verbose") else nullcontext():
             model, attributes = learner(data, threads=self._threads, recorder=recorder)
@@ -109,6 +107,16 @@ class SupervisedEstimator(LearningEstimator):
         model = replace(model, targets=data.target_names) if data.target_names else model
         screening = {"outlier_rows_": outlier_rows, "heavy_rows_": heavy_rows}
         return Learned(model, {**attributes, **screening}), data
+
+    def _prepared(self, X: Any, y: Any, **by_row: Any) -> Screened:
+        found = self._screened(X, y, **by_row)
+        return found._replace(data=self._derived(found.data))
+
+    def _screened(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> Screened:
+        data = self._with_offsets(self._training_set(X, y, sample_weight, groups), offset)
+        data, outlier_rows, heavy_rows = self._screen(data)
+        data = data.without_unused_labels() if outlier_rows else data
+        return Screened(data, outlier_rows, heavy_rows)
 
     def _with_offsets(self, data: TrainingSet, offset: Any) -> TrainingSet:
         return data
@@ -152,11 +160,7 @@ class SupervisedEstimator(LearningEstimator):
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
         self._check_parameters()
-        orders = self.category_order or {}
-        if isinstance(X, Partitions):
-            table, comm = X.encode_new(self.categorical_features, orders), X.comm
-        else:
-            table, comm = encode_new(X, self.categorical_features, self._threads, orders), LOCAL
+        table, comm = self._training_table(X)
         with comm.numbering_errors():
             names = self._target_names(y, comm)
             y = (
@@ -170,6 +174,12 @@ class SupervisedEstimator(LearningEstimator):
         data = TrainingSet(table, target, weights, classes, group_codes, name_of(y), comm=comm)
         data = without_weightless_rows(replace(data, target_names=names))
         return without_false_orders(data, self._feature_settings(data))
+
+    def _training_table(self, X: Any) -> tuple[Table, Communicator]:
+        orders = self.category_order or {}
+        if isinstance(X, Partitions):
+            return X.encode_new(self.categorical_features, orders), X.comm
+        return encode_new(X, self.categorical_features, self._threads, orders), LOCAL
 
     def _inspected(self) -> Inspected:
         known = super()._inspected()
@@ -211,8 +221,11 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
         """The share of rows whose class is predicted."""
         return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
 
+    def _classes_of(self, y: Any, comm: Communicator) -> tuple[Array, Array]:
+        return shared_classes(*encode_classes(y), comm)
+
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:
-        classes, codes = shared_classes(*encode_classes(y), comm)
+        classes, codes = self._classes_of(y, comm)
         self._check_threshold(classes)
         if self.class_weight is None:
             return codes, weights, classes

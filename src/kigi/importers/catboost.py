@@ -114,7 +114,8 @@ def _task(about: dict[str, Any], bias: Array, kinds: Sequence[str]) -> dict[str,
     name, options = _parsed(loss).get("type"), _parsed(loss).get("params", {})
     if name in _REFUSED:
         raise unsupported(LIBRARY, f"loss_function={name!r}")
-    fields = {"base": bias, "outputs": np.arange(len(bias))}
+    fields: dict[str, Any] = {"base": bias, "outputs": np.arange(len(bias))}
+    fields["objective"] = str(name), None
     known = _parsed(about.get("class_params") or about.get("multiclass_params") or {})
     if not (known or name in _OF_CLASSES or "CatBoostClassifier" in kinds):
         exponentiates = not kinds or "CatBoostRegressor" in kinds  # Other objects give the score.

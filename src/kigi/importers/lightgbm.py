@@ -1,5 +1,6 @@
 """LightGBM's text format, which its objects give as well."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -73,6 +74,7 @@ def from_text(text: str, X: Any = None, classes: Array | None = None) -> Model:
     base, blanks = np.zeros(n_outputs), _blanks(blocks, labels)
     fields: dict[str, Any] = {"link": link, "classes": classes, "criterion": "loss"}
     fields["targets"] = target_names(n_outputs) if classes is None else ()
+    fields["objective"] = None if "average_output" in header else _objective(header, ending)
     model = assemble(names, labels, trees, base, blanks, **fields)
     may_hide_spaces = "_" in "".join(model.schema.names)
     # With labels, a row is not what LightGBM takes as an array, which would hold their codes.
@@ -82,6 +84,13 @@ def from_text(text: str, X: Any = None, classes: Array | None = None) -> Model:
 
 def _fields(block: str) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in block.split("\n"))
+
+
+def _objective(header: dict[str, str], ending: str) -> tuple[str, float | None]:
+    name = header.get("objective", "custom").partition(" ")[0]
+    key = {"quantile": "alpha", "tweedie": "tweedie_variance_power"}.get(name)
+    found = key and re.search(rf"\[{key}: (.+)\]", ending)
+    return name, float(found[1]) if found else None
 
 
 def _link(objective: str, n_outputs: int) -> tuple[str, float]:

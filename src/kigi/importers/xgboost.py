@@ -121,10 +121,18 @@ def from_document(document: dict[str, Any], X: Any, stops_early: bool | None = N
         link=link,
         classes=np.arange(max(2, n_outputs)) if link in ("logistic", "softmax") else None,
         criterion="loss",
+        objective=_objective(learner["objective"]),
         **({} if link == "softmax" else _named_outputs(document, n_outputs)),
     )
     # Before 2.0, an estimator saved its parameters too.
     return with_missing(model, json.loads(attributes.get("scikit_learn", "{}")).get("missing"))
+
+
+def _objective(objective: dict[str, Any]) -> tuple[str, float | None]:
+    own = objective.get("quantile_loss_param", {}).get("quantile_alpha")
+    own = own or objective.get("tweedie_regression_param", {}).get("tweedie_variance_power")
+    found = re.search(r"[\d.Ee-]+", own or "")
+    return objective["name"], float(str(np.float32(found[0]))) if found else None
 
 
 def _named_outputs(document: dict[str, Any], count: int) -> dict[str, Any]:

@@ -34,7 +34,10 @@ def refit_recording(
     assert fitted.refit is not None
     model, data = fitted.refit(X, y, recorder, **fit_params)
     if not _same(fitted.model, model):
-        is_seeded = isinstance(fitted.estimator.get_params()["random_state"], int | np.integer)
+        parameters = fitted.estimator.get_params()
+        if parameters.get("warm_start"):
+            raise InputError("training.no_trace")
+        is_seeded = isinstance(parameters["random_state"], int | np.integer)
         raise InputError("trace.other_data" if is_seeded else "trace.no_seed")
     return data
 

@@ -175,6 +175,8 @@ def model_document(model: Model) -> dict[str, Any]:
         "summary": model.summary and vars(model.summary),
         "weighted": model.weighted,
         "fingerprint": model.fingerprint,
+        "uncorrected": model.uncorrected,
+        "objective": model.objective,
         **{name: getattr(forest, name) for name in OPTIONAL_TYPES},
     }
 
@@ -220,6 +222,8 @@ def model_from(document: Mapping[str, Any]) -> Model:
         summary=_summary_from(**summary) if (summary := document.get("summary")) else None,
         weighted=document.get("weighted"),
         fingerprint=document.get("fingerprint"),
+        uncorrected=(float(own[0]), int(own[1])) if (own := document.get("uncorrected")) else None,
+        objective=(str(own[0]), own[1]) if (own := document.get("objective")) else None,
     )
 
 

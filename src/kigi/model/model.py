@@ -105,6 +105,10 @@ class Model:
     quantiles: tuple[float, ...] = ()  # If the outputs are quantiles, their ascending levels.
     ndcg_at: int | None = None  # If it is a ranker, how many places count in its NDCG.
     takes_offset: bool = False  # Whether it was fitted with offsets that came beside the table.
+    # For a warm start: the base and the number of trees before a logarithm's mean was corrected,
+    uncorrected: tuple[float, int] | None = None
+    # and a converted booster's objective, by its library's name, with its quantile or power.
+    objective: tuple[str, float | None] | None = None
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order

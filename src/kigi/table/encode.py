@@ -186,6 +186,21 @@ def unseen_labels(X: Any, table: Table, rows: Array) -> dict[tuple[int, int], An
     return labels
 
 
+def unseen_values(X: Any, table: Table) -> dict[int, list[Any]]:
+    """For each column that has any, the distinct values of `X` that `table` codes as unseen."""
+    schema, codes, found = table.schema, table.schema.unseen_codes, {}
+    if not len(labelled := np.flatnonzero(codes >= 0)):
+        return {}
+    source = open_input(X, needed=schema.names)
+    positions = match_columns(source.names, source.shape[1], schema, "the model")
+    for index in labelled[(table.values[:, labelled] == codes[labelled]).any(axis=0)].tolist():
+        column = schema.columns[index]
+        cells = source.cells(positions[index] if positions else index, column.name)
+        values = present_values(column.name, cells)
+        found[index] = [value for value in values if column.encode(value) == codes[index]]
+    return found
+
+
 def _side_by_side(columns: Sequence[Array], threads: int) -> Array:
     dtype = float_type(*(column.dtype for column in columns))
     values = np.empty((len(columns[0]), len(columns)), dtype, order="F")

@@ -14,6 +14,7 @@ from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
 from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
 from kigi.cli.fitting.orders import declare_orders
 from kigi.cli.fitting.validation import Folding
+from kigi.cli.fitting.warm_start import WarmStart, refuse_other_options, with_more_rounds
 from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Targets, out_option
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
@@ -61,19 +62,31 @@ def command(
     threshold: Threshold = None,
     recall: Recall = None,
     costs: Costs = None,
+    scoring: Annotated[str | None, Option(metavar="NAME", help="training.scoring_help")] = None,
+    warm_start: WarmStart = None,
     scheduler: Scheduler = None,
 ) -> None:
+    if warm_start is not None:
+        refuse_other_options(locals())
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
     settings = [*(settings or []), *derive_setting(derive), *leaves_setting(leaves, model)]
     if keep_outliers:
         settings.append("screen_outliers=False")
     if target_transform is not None:
         settings.append(f"target_transform={target_transform}")
+    if scoring is not None:
+        settings.append(f"scoring={scoring}")
     targets = list(dict.fromkeys(target))
     choices = targets, task, ignore or [], keep or [], reads_words(settings)
     for name in sorted(set(targets).intersection(ignore or [])):
         raise InputError("fit.target_ignored", column=name)
     folding, aim = Folding(time, group, shuffle), Aim(threshold, recall, costs)
+    if warm_start is not None:
+        estimator, n_rows, text = with_more_rounds(warm_start, data, targets, settings, folding)
+        saved = _save(estimator, out, data.path)
+        result(text)
+        _note_saved(saved, n_rows, len(estimator.outlier_rows_))
+        return
     if scheduler is not None:
         local = {
             "time": time,

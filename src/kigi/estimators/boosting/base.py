@@ -10,8 +10,9 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.constraints import monotone_directions
 from kigi.estimators.boosting.eval_sets import encode_eval_set, listed_eval_sets
-from kigi.estimators.boosting.offsets import WithOffsets
 from kigi.estimators.boosting.scorers import checked_callbacks, scoring_of
+from kigi.estimators.boosting.warm_start import WarmStart
+from kigi.estimators.other_libraries.refusals import refusing_other_names
 from kigi.estimators.supervised import (
     SupervisedEstimator,
     outlier_messages,
@@ -36,12 +37,14 @@ _WIDEST_WEIGHT_GAP = 1e6  # Past this, a plain booster would learn nothing from 
 _UNMONITORED = Monitoring()
 
 
-class Boosting(WithOffsets):
+class Boosting(WarmStart):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster = "rows"
+    _fit_depth = 4
     _progress = "boost.progress"
     eval_outlier_rows_ = eval_heavy_rows_ = cast(Sequence[int], ())
 
+    @refusing_other_names
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None,
         callbacks: Any = None, offset: Any = None,
@@ -68,6 +71,7 @@ class Boosting(WithOffsets):
         if not is_dask(X):
             return {"callbacks": callbacks}
         local = {"callbacks": callbacks, "scoring=<function>": callable(self.scoring)}
+        local["warm_start"] = self._earlier is not None
         if what := next((name for name, is_given in local.items() if is_given), None):
             raise InputError("training.not_on_cluster", what=what)
         return {}
@@ -81,7 +85,13 @@ class Boosting(WithOffsets):
             given = [(own[0], (*own, None)[2]) for own in sets]
             scoring = scoring_of(self, (X, fit_params.get("sample_weight")), given)
         monitoring = Monitoring(scoring, (), checked_callbacks(fit_params.pop("callbacks", None)))
-        return super()._learn(X, y, recorder, eval_set=sets, monitoring=monitoring, **fit_params)
+        learned, data = super()._learn(
+            X, y, recorder, eval_set=sets, monitoring=monitoring, **fit_params
+        )
+        if self._earlier is not None and self._earlier.fingerprint != learned.model.fingerprint:
+            # Neither table alone is now the training rows.
+            learned = learned._replace(model=replace(learned.model, fingerprint=None))
+        return learned, data
 
     def _screen(self, data: TrainingSet) -> Screened:
         is_plain = self.screen_outliers == "auto" and self.n_estimators != "auto"
@@ -105,6 +115,7 @@ class Boosting(WithOffsets):
 
     def _file_parameters(self) -> dict[str, Any]:
         given = super()._file_parameters()
+        given = {**given, "scoring": "loss"} if callable(self.scoring) else given  # It is code.
         return {**given, "loss": "custom"} if callable(given.get("loss")) else given
 
     def _outlier_messages(self) -> list[str]:
@@ -135,6 +146,9 @@ class Boosting(WithOffsets):
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
 
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
+            if self._earlier is not None:
+                model = self._with_more_rounds(data, loss, settings, validation, transform)
+                return Learned(replace(model, takes_offset=offset is not None), attributes)
             data = with_blank_offset_columns(without_summarised_labels(data))
             if automatic.is_ensemble:
                 rows, features = without_offsets(data, loss), self._feature_settings(data)

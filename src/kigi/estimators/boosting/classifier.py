@@ -23,6 +23,7 @@ from kigi.learn.boosting.losses import (
     Loss,
     class_loss,
 )
+from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.training import TrainingSet
 from kigi.model.serving.predict import linked
 from kigi.table.target import encode_classes
@@ -66,6 +67,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
         screen_outliers: Whether to leave out a few rows with absurd targets, and to lower a few
             absurd weights, with an `OutlierWarning`. If `n_estimators` is a number, "auto" only
             lowers weights that are over a million times the rest.
+        warm_start: Add rounds to the fitted model, on the same rows or on new ones, until it has
+            `n_estimators`. Under "auto", rounds are added for as long as held-out rows gain.
         verbose: Draw a progress bar on standard error.
         random_state: Seeds the held-out part and the sampling of rows and columns.
         n_jobs: Threads. None uses every available core; the model is the same for any number.
@@ -122,6 +125,11 @@ class GradientBoostingClassifier(Classifier, Boosting):
         finish = self._adding(lambda _, raw: raw[:, 0] if raw.shape[1] == 1 else raw, offset)
         return self._staged(X, finish)
 
+    def _classes_of(self, y: Any, comm: Communicator) -> tuple[Array, Array]:
+        if self._earlier is None or self._earlier.classes is None:
+            return super()._classes_of(y, comm)
+        return self._earlier.classes, _codes(y, self._earlier.classes, "training.new_class")
+
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         assert data.classes is not None
         usual = class_loss(len(data.classes))
@@ -132,13 +140,17 @@ class GradientBoostingClassifier(Classifier, Boosting):
     ) -> tuple[Array, Array | None]:
         """Held-out rows take the class weights too, or stopping would aim at another loss."""
         assert data.classes is not None
-        position = {label: code for code, label in enumerate(data.classes.tolist())}
-        classes, codes = encode_classes(y)
-        for label in classes.tolist():
-            if label not in position:
-                raise InputError("boost.unknown_class", value=label)
-        target = np.array([position[label] for label in classes.tolist()], np.int32)[codes]
+        target, labels = _codes(y, data.classes, "boost.unknown_class"), data.classes.tolist()
         if isinstance(self.class_weight, Mapping):
-            by_row = np.array([self.class_weight.get(label, 1.0) for label in position])[target]
+            by_row = np.array([self.class_weight.get(label, 1.0) for label in labels])[target]
             return target, by_row * (1.0 if weights is None else weights)
         return target, self._targets(y, weights, data.comm)[1]
+
+
+def _codes(y: Any, known: Array, error: str) -> Array:
+    position = {label: code for code, label in enumerate(known.tolist())}
+    classes, codes = encode_classes(y)
+    for label in classes.tolist():
+        if label not in position:
+            raise InputError(error, value=label)
+    return np.array([position[label] for label in classes.tolist()], np.int32)[codes]

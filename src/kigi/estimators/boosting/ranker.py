@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
+from kigi.estimators.other_libraries.refusals import refusing_other_names
 from kigi.estimators.parameters import one_of, whole
 from kigi.estimators.supervised import EncodedTarget
 from kigi.learn.boosting.lambdarank import LambdaRank
@@ -34,6 +35,7 @@ class GradientBoostingRanker(Boosting):
     The other parameters are those of `GradientBoostingClassifier`. `validation_loss_` is 1 - NDCG.
     """
 
+    _fit_depth = 6
     _on_cluster = None  # A group's rows may lie on several workers.
     __metadata_request__score: ClassVar = {"groups": True, "offset": True}
 
@@ -46,6 +48,7 @@ class GradientBoostingRanker(Boosting):
         tags.target_tags.required = True
         return tags
 
+    @refusing_other_names
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, eval_set: Any = None,
         callbacks: Any = None, offset: Any = None,

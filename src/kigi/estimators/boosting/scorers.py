@@ -14,6 +14,7 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.metrics import OF_CLASSES, OF_QUANTITIES
 from kigi.estimators.boosting.outputs import levels_of
+from kigi.estimators.other_libraries.refusals import refuse_other_callback
 from kigi.learn.boosting.scoring import Callback, Scorer, Scoring
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
@@ -62,6 +63,7 @@ def scoring_of(estimator: Any, training: Given, eval_sets: Sequence[Given]) -> S
 def checked_callbacks(callbacks: Any) -> list[Callback]:
     listed = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
     for callback in (listed := [] if callbacks is None else listed):
+        refuse_other_callback(callback)
         if not _binds(callback, 2):
             raise InputError("training.callbacks", value=repr(callback)[:60])
     return listed

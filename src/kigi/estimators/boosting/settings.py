@@ -7,7 +7,9 @@ from numbers import Integral
 from typing import Annotated, Any, Literal
 
 from kigi.estimators.boosting.constraints import monotone_directions
+from kigi.estimators.other_libraries.refusals import refuse_other_values
 from kigi.estimators.parameters import (
+    BOOLEAN,
     FOLDS,
     NONE,
     SHARE,
@@ -63,7 +65,12 @@ class BoostingParameters(SupervisedEstimator):
     scoring: Annotated[Any, _SCORING | NONE] = "loss"
     linear_start: Annotated[bool | str, one_of("auto", "clipped", True, False)] = "auto"
     cv: Annotated[Any, _AUTO | FOLDS] = "auto"
+    warm_start: Annotated[bool, BOOLEAN] = False
     verbose: Annotated[int, one_of(False, True) | whole(0)] = 0
+
+    def _check_parameters(self) -> None:
+        refuse_other_values(vars(self))
+        super()._check_parameters()
 
     def _automatic_parameters(self) -> AutomaticParameters:
         """What is left for the plan to choose."""

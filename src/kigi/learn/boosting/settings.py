@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kigi.arrays import Array
+from kigi.model.model import Model
 
 MAX_LEAVES = 131_072  # Room for all of them is set aside before a tree grows.
 
@@ -11,7 +12,8 @@ MAX_LEAVES = 131_072  # Room for all of them is set aside before a tree grows.
 class BoostSettings:
     rounds: int = 100
     patience: int | None = None  # Stop after this many rounds without a better held-out loss.
-    earlier_rounds: int = 0  # Those of a model that is continued. Random draws go on from there.
+    earlier: Model | None = None  # A model that is continued,
+    earlier_rounds: int = 0  # and its rounds, from which random draws go on.
     max_bins: int = 255
     learning_rate: float = 0.1
     max_leaf_nodes: int = 31

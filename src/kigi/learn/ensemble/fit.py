@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.errors import InputError
 from kigi.learn.boosting.custom import CustomLoss
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.scoring import Monitoring
@@ -25,6 +26,7 @@ from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.irrelevant import irrelevant_columns
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
+from kigi.learn.ensemble.warm_start import continued
 from kigi.learn.folds import validation_folds
 from kigi.learn.offsets import without_offsets
 from kigi.learn.screening import heavy_mask
@@ -48,6 +50,7 @@ class Validation:
     given: TrainingSet | None = None
     cv: Any = None
     monitoring: Monitoring = field(default_factory=Monitoring)
+    refits: bool = False  # Whether a fold only finds the rounds, which then train on all rows.
 
 
 def fit_boosted(
@@ -75,6 +78,8 @@ def fit_and_validate(
     folds, is_in_time_order = [everything], False
     if given is None and validation.cv is not None:
         folds, is_in_time_order = _folds(data, validation.cv, plan, settings.seed)
+        if not folds and validation.refits:
+            raise InputError("training.too_few_rows")
         if not folds:
             folds = [everything]
             plan = unjudged_plan(settings, automatic) if automatic.is_ensemble else plan
@@ -87,10 +92,13 @@ def fit_and_validate(
     inputs = Inputs(data, given, loss, plan, settings, automatic, ignored, threads)
     members = Members(inputs, threads, recorder is not None, validation.monitoring)
     fitted = judged = members.follow(plan, folds)
-    if is_in_time_order:  # The latest rows matter most, and nobody has trained on them yet.
+    # The latest rows matter most, and nobody has trained on them yet.
+    if (is_in_time_order or (validation.refits and given is None)) and fitted[0].boosted.rounds:
         fitted = members.again(fitted, everything)
     members.finish()
     model, scores = averaged(fitted, inputs, threads), None
+    if settings.earlier is not None:
+        model = continued(settings.earlier, model)
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
         model = replace(model, base=model.base + shift)

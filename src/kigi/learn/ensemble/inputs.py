@@ -18,7 +18,6 @@ from kigi.learn.linear.curves import CurvedStarts
 from kigi.learn.linear.start import LinearStarts
 from kigi.learn.training import TrainingSet
 from kigi.learn.vector.starts import starts_for
-from kigi.model.model import Model
 
 # The values in a column that is paired. Trees need no help with fewer.
 _FEWEST_VALUES, _FEWEST_FOR_CURVES = 4, 8
@@ -33,9 +32,9 @@ class Inputs:
     def __init__(
         self, data: TrainingSet, given: TrainingSet | None, loss: Loss, plan: Plan,
         settings: BoostSettings, automatic: AutomaticParameters, ignored: Array | None,
-        threads: int, earlier: Model | None = None,
+        threads: int,
     ) -> None:  # fmt: skip
-        self.earlier = earlier  # A model that is continued.
+        self.earlier = settings.earlier
         self.data, self.given, self.loss, self._ignored = data, given, loss, ignored
         self._bin = partial(_binned, plan.smallest_leaf, ignored)
         self._max_bins = settings.max_bins

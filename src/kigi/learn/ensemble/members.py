@@ -22,6 +22,7 @@ from kigi.learn.ensemble.monitor import Monitor
 from kigi.learn.ensemble.plan import Member, Plan
 from kigi.learn.ensemble.selection import members_of_each
 from kigi.learn.ensemble.stopping import MemberStopping
+from kigi.learn.ensemble.warm_start import add_earlier_trees, earlier_start
 from kigi.learn.linear.start import LinearStarts, Start
 from kigi.learn.progress import progress_listener
 from kigi.learn.screening import screen_weights
@@ -188,6 +189,9 @@ class Members:
             settings = replace(settings, l2_regularization=l2)
         starts, start = self._start(member, fold, like)
         offsets = starts.scores(start) if starts and start else None
+        parts = [own for own in (self.data, self.inputs.given) if own]
+        if settings.earlier is not None:
+            offsets = earlier_start(settings.earlier, parts)
         pairs = like.pairs if like else self.inputs.pairs_for(member, fold.training)
         if settings.monotone is not None:
             settings = replace(settings, monotone=np.pad(settings.monotone, (0, len(pairs))))
@@ -207,6 +211,8 @@ class Members:
         booster = booster_type(self.loss)(
             binned, *fold, copy(self.loss), settings, threads, offsets
         )
+        if settings.earlier is not None:
+            add_earlier_trees(settings.earlier, parts, booster.raw, threads)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
         monitor = Monitor(booster, stopping, self.inputs, self.monitoring, start, pairs)
         boosted = booster.run(on_round, monitor, self.is_recorded)

@@ -121,13 +121,14 @@ class Monitor(EarlyStopping):
         scorer = scoring.of(rows, self._loss.link, position) if scoring else _mean(self._loss, rows)
         if (earlier := self._inputs.earlier) is not None:
             raw = starting_scores(earlier, rows.table)
-            add_trees(earlier, rows.table, raw)
         elif start is not None:
             raw = start.scores(with_pairs(rows, self._inputs.sums).table).T.copy()
         else:
             raw = np.tile(self._base, (rows.n_rows, 1))
         if rows.offsets is not None:
             raw += rows.offsets
+        if earlier is not None:
+            add_trees(earlier, rows.table, raw)
         scores = [float(scorer(raw.T))] if self._earlier else []
         return _Watched(with_pairs(rows, self._pairs).table, raw, scorer, scores)
 

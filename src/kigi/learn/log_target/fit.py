@@ -75,7 +75,10 @@ def _fit_logarithm(
     model, scores = fit_and_validate(
         logarithms(data), loss, settings, logged, threads, recorder, automatic
     )
-    settings = replace(settings, l1_regularization=0.0, min_split_gain=0.0)  # For the side fits.
+    # The side fits start afresh, and on another scale.
+    settings = replace(
+        settings, l1_regularization=0.0, min_split_gain=0.0, earlier=None, earlier_rounds=0
+    )
     correction = Model(data.table.schema, np.zeros(1), Forest.of([]))
     if isinstance(loss, SquaredError):  # A median or a quantile comes through exp() as it is.
         with without_progress():
@@ -94,6 +97,8 @@ def _fit_logarithm(
         rows = given or data
         scores = scores + raw_scores(correction, rows.table, threads)[:, 0]
         errors = held_out_errors(rows, np.exp(scores))
+    if isinstance(loss, SquaredError) and not automatic.is_ensemble:
+        model = replace(model, uncorrected=(model.base.item(), len(model.trees)))
     model = replace(
         model, link="exp", base=model.base + correction.base, error_quantiles=errors,
         trees=Forest.joined([model.trees, correction.trees]),
