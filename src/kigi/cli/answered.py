@@ -7,7 +7,7 @@ import polars as pl
 from kigi.cli.data import DataFile, labelled_rows, y_of
 from kigi.cli.output import note
 from kigi.errors import InputError
-from kigi.io.names import folded
+from kigi.io.names import folded, positions_of
 
 
 def answered_rows(
@@ -35,3 +35,19 @@ def answered_rows(
     if sorted(names) != sorted(own):  # Others stand for the model's, in their order.
         answers = list(map(pl.Series.alias, answers, own or names))
     return table, y_of(answers)
+
+
+def queries_of(data: DataFile, estimator: Any, y: Any, group: str | None) -> dict[str, Any]:
+    """What else a ranker needs to judge the rows of `answered_rows`."""
+    if not estimator.model_.ndcg_at or y is None:
+        if group is not None and y is not None:
+            raise InputError("losses.not_a_ranker")
+        return {}
+    habits = getattr(estimator, "file_habits_", {})
+    if (group := group or habits.get("group")) is None:
+        raise InputError("losses.needs_group")
+    table = data.read([y.name, group], only_wanted=True, dialect=habits)
+    target, column = (
+        table.columns[positions_of([own], table.columns)[0]] for own in (y.name, group)
+    )
+    return {"groups": labelled_rows(table, target).get_column(column)}

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from kigi.arrays import Array
 from kigi.cli.data import DataFile, NewColumns, write_frames
 from kigi.cli.output import language, note
 from kigi.cli.shifts import ShiftWatch
@@ -106,6 +107,17 @@ class RankedList:
         if self.n_reasons and self._attributions.n_rows > self._attributions.n_exact:
             note("ranked.approximate", count=self._attributions.n_exact)
 
+    def _in_order(self, table: pl.DataFrame, order: Array) -> tuple[Array, pl.Series]:
+        """The rows that are listed, and their ranks. A ranker lists each group on its own."""
+        rows, place = pl.DataFrame({"row": order, "group": 0}), pl.int_range(1, pl.len() + 1)
+        group = self.estimator.model_.ndcg_at and self.estimator.file_habits_.get("group")
+        if group in table.columns:
+            rows = rows.with_columns(group=table.get_column(group)[order])
+            rows = rows.sort(pl.col("row").min().over("group"), maintain_order=True)
+        rows = rows.with_columns(rank=place.over("group"))
+        rows = rows.filter(pl.col("rank") <= min(self.top or len(rows), len(rows)))
+        return rows["row"].to_numpy(), rows["rank"]
+
     def _sorted(
         self, table: pl.DataFrame, X: pl.DataFrame, added: list[str], out: Path | None
     ) -> Iterator[pl.DataFrame]:
@@ -113,12 +125,12 @@ class RankedList:
         by = added[self.sought is not None]
         table = table.filter(table.get_column(by).is_not_null())  # Totals have no place in it.
         scores = table.get_column(by).alias("")
-        order = (-scores.to_numpy()).argsort(kind="stable")[: self.top]
+        order, places = self._in_order(table, (-scores.to_numpy()).argsort(kind="stable"))
         check_room(out, [len(order)])
         read, spans = set(map(folded, X.columns)), blocks(len(order), _ROWS_AT_ONCE) or [(0, 0)]
         for start, stop in spans:
             worded, taken = self._reasons(X[order[start:stop]]), set(table.columns)
-            ranks = pl.int_range(start + 1, stop + 1, eager=True)
+            ranks = places[start:stop]
             rank, *reasons = (
                 values.alias(unused_name(name, taken))
                 for name, values in self._headed({"rank": ranks, **worded}).items()

@@ -64,11 +64,14 @@ class Score:
         if model.targets:
             return self._targets_text(held, scored)
         scored = self._first(scored)
-        measures = worded_measures(scored, language())
+        if not (measures := worded_measures(scored, language())):
+            return tell("fit.no_score")
         lead, r2 = measures[0], next((own.value for own in measures if own.key == "r2"), "-")
         values = {"score": lead.value, "baseline": lead.baseline, "how": self._how(held)}
         if scored.quantiles:
             lines = [tell("targets.pinball", **values)]
+        elif scored.ndcg_at:
+            lines = [tell("losses.held_out_ndcg", name=lead.name, **values)]
         elif scored.classes is None:
             lines = [tell("fit.error", r2=r2, **values)]
         else:
@@ -119,7 +122,7 @@ class Score:
             for leak in leaks_in(self.estimator.model_, one)
             if leak.column != held.column
         ]
-        if (copies := near_copies(held)) is not None:
+        if not held.scored.ndcg_at and (copies := near_copies(held)) is not None:
             lines.append(self._copies_text(copies, data))
         return list(dict.fromkeys(lines))
 

@@ -163,7 +163,7 @@ def held_out(
         return HeldOut(validator, folds, validator.scored(folds), "shuffled")
     codes = validator.data.groups
     assert codes is not None
-    scored = replace(validator.scored(folds), groups=codes[rows])
+    scored = replace(validator.scored(folds), groups=codes[rows], ndcg_at=fitted.model.ndcg_at)
     return HeldOut(validator, folds, scored, "groups", groups.name)
 
 

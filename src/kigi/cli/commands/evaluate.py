@@ -22,6 +22,7 @@ def command(
     target: Annotated[
         list[str] | None, Option("--target", "-t", metavar="COLUMN", help="evaluate.target_help")
     ] = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="losses.group_help")] = None,
     positive: Positive = None,
     threshold: Threshold = None,
     recall: Recall = None,
@@ -29,7 +30,7 @@ def command(
     out: Annotated[Path | None, out_option("MODEL", "evaluate.out_help")] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="evaluate.report_help")] = None,
 ) -> None:
-    from kigi.cli.answered import answered_rows
+    from kigi.cli.answered import answered_rows, queries_of
     from kigi.inspection.evaluate import check_task
 
     aim = Aim(threshold, recall, costs)
@@ -40,13 +41,14 @@ def command(
     aim.check(len(getattr(estimator, "classes_", ())))
     with working("evaluate.working"):
         X, y = answered_rows(data, estimator, target)
-        evaluation = estimator.evaluate(X, y, positive, language())
+        given = queries_of(data, estimator, y, group)
+        evaluation = estimator.evaluate(X, y, positive, language(), **given)
         if aim:
             if aim.threshold is None and evaluation.scored.origin == "training":
                 raise InputError("evaluate.chosen_on_training", path=data.path)
             aim.apply(estimator, evaluation.scored, evaluation.scored.sought)
             evaluation = estimator.evaluate(X, y, positive, language())
-        page = report and estimator.report(X, y, language(), positive=positive)
+        page = report and estimator.report(X, y, language(), positive=positive, **given)
     result(evaluation)
     if aim:
         result("\n" + aim.text(evaluation.threshold, evaluation.scored))

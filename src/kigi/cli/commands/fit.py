@@ -12,6 +12,7 @@ import kigi
 from kigi.cli.data import DataFile, targets_in
 from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
 from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
+from kigi.cli.fitting.losses import ExposureColumn, LossChoice, LossName, OffsetColumn, Power
 from kigi.cli.fitting.orders import declare_orders
 from kigi.cli.fitting.validation import Folding
 from kigi.cli.fitting.warm_start import WarmStart, refuse_other_options, with_more_rounds
@@ -38,13 +39,15 @@ def command(
     data: DataFile,
     target: Targets,
     model: Annotated[
-        Literal["tree", "c45", "boost", "forest"], Option(help="fit.model_help")
-    ] = "tree",
+        Literal["tree", "c45", "boost", "forest"] | None, Option(help="fit.model_help")
+    ] = None,
     out: Annotated[Path | None, out_option("MODEL", "fit.out_help")] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="fit.report_help")] = None,
     leaves: Leaves = None,
     settings: Settings = None,
-    task: Annotated[Literal["classify", "regress"] | None, Option(help="fit.task_help")] = None,
+    task: Annotated[
+        Literal["classify", "regress", "rank"] | None, Option(help="fit.task_help")
+    ] = None,
     ignore: Ignored = None,
     keep: Kept = None,
     order: Orders = None,
@@ -55,6 +58,10 @@ def command(
     target_transform: Annotated[
         Literal["auto", "log", "none"] | None, Option(help="fit.target_transform_help")
     ] = None,
+    loss: LossName = None,
+    power: Power = None,
+    offset: OffsetColumn = None,
+    exposure: ExposureColumn = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="validation.time_help")] = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="validation.group_help")] = None,
     shuffle: Annotated[bool, Option("--shuffle", help="validation.shuffle_help")] = False,
@@ -69,7 +76,10 @@ def command(
     if warm_start is not None:
         refuse_other_options(locals())
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
-    settings = [*(settings or []), *derive_setting(derive), *leaves_setting(leaves, model)]
+    losses = LossChoice(loss, power, offset, exposure, task)
+    kind, keep = losses.model(model, group), [*(keep or []), *losses.columns]
+    settings = [*losses.settings(), *(settings or []), *derive_setting(derive)]
+    settings += leaves_setting(leaves, kind)
     if keep_outliers:
         settings.append("screen_outliers=False")
     if target_transform is not None:
@@ -77,7 +87,7 @@ def command(
     if scoring is not None:
         settings.append(f"scoring={scoring}")
     targets = list(dict.fromkeys(target))
-    choices = targets, task, ignore or [], keep or [], reads_words(settings)
+    choices = targets, losses.settled_task(), ignore or [], keep, reads_words(settings)
     for name in sorted(set(targets).intersection(ignore or [])):
         raise InputError("fit.target_ignored", column=name)
     folding, aim = Folding(time, group, shuffle), Aim(threshold, recall, costs)
@@ -99,15 +109,16 @@ def command(
         for name, value in local.items():
             if value is not None:
                 raise InputError("validation.not_on_cluster", option=f"--{name}")
-        if model in _SINGLE_TREES:
-            raise InputError("cluster.model_choice", model=model)
+        if kind in _SINGLE_TREES:
+            raise InputError("cluster.model_choice", model=kind)
         if report is not None:
             raise InputError("cluster.no_report")
-        _fit_on(scheduler, data, model, out, settings, order, choices)
+        _fit_on(scheduler, data, kind, out, settings, order, choices, losses)
         return
     X, y, classify, file_targets = _prepared(data, folding, *choices)
     names = [own.name for own in file_targets]
-    estimator = _estimator(model, classify, names[0], settings)
+    estimator = _estimator(kind, classify, names[0], settings, task == "rank")
+    losses.configure(estimator, X.columns)
     declare_orders(estimator, order, X)
     folding.configure(estimator, setting_value(settings, "cv", None) is not None)
     aim.check(y.alias("").n_unique() if classify else 0)
@@ -138,20 +149,20 @@ def command(
                 X, y, language(), validation=score.scored, positive=positive, **given
             )
             page.save(report)
-        text = model_text(estimator, model in _SINGLE_TREES, positive)
+        text = model_text(estimator, kind in _SINGLE_TREES, positive)
     remark("")
     result("\n\n".join([text, score.text(aim), *doubts]))
     remark("")
     _note_saved(saved, len(y), len(outliers))
     if report is not None:
         note("command.wrote", path=report)
-    if model in _SINGLE_TREES:
+    if kind in _SINGLE_TREES:
         _hint(estimator, held, saved)
 
 
 def _fit_on(
     scheduler: str, data: DataFile, model: str, out: Path | None, settings: Any,
-    order: list[str] | None, choices: Any,
+    order: list[str] | None, choices: Any, losses: LossChoice,
 ) -> None:  # fmt: skip
     from kigi.cli.fitting.outliers import name_outliers
     from kigi.cli.fitting.summary import curve_text, model_text
@@ -165,6 +176,7 @@ def _fit_on(
             data, job.first_rows, job.targets, job.classify, choices[1], job.n_rows, choices[-1]
         )
         estimator = _estimator(model, job.classify, job.targets.name, settings)
+        losses.configure(estimator, job.first_rows.columns)
         declare_orders(estimator, order, job.first_rows)
         with working("fit.fitting"):
             job.fit(estimator)
@@ -226,6 +238,8 @@ def _describe(
     mention_lookalikes([*X, *targets_in(y)])
     if len(targets_in(y)) > 1:
         note("targets.several", columns=", ".join(map(repr, y.columns)))
+    elif task == "rank":
+        note("losses.ranked", column=y.name)
     elif not classify:
         note("fit.quantity" if task else "fit.guessed_quantity", column=y.name)
     else:
@@ -233,8 +247,10 @@ def _describe(
         note(key, column=y.name, count=y.alias("").n_unique())
 
 
-def _estimator(model: str, classify: bool, target: str, settings: list[str]) -> Any:
-    name = _ESTIMATORS[model][classify]
+def _estimator(
+    model: str, classify: bool, target: str, settings: list[str], ranks: bool = False
+) -> Any:
+    name = "GradientBoostingRanker" if ranks else _ESTIMATORS[model][classify]
     if name is None:
         raise InputError("fit.classes_only", column=target)
     is_transformed = setting_value(settings, "target_transform", "") != ""
