@@ -43,13 +43,13 @@ def naive_gradients(y, scores, top):
 @pytest.mark.parametrize("digits", [-2, 0, 9])
 def test_gradients_and_ndcg_equal_plain_loops(digits):
     rng = np.random.default_rng(0)
-    groups = rng.permutation(np.repeat(np.arange(6), [1, 2, 7, 40, 450, 5]))
+    groups = rng.permutation(np.repeat(np.arange(6), [1, 2, 7, 40, 1600, 5]))
     y = rng.integers(0, 5, len(groups)) * (groups != 5) * 1.0
     scores, laid_out = rng.normal(size=len(y)).round(digits), RankedGroups(groups, y)
     found = laid_out.gradients(scores, 4, 2)
     for rows in (groups == group for group in range(6)):
         wanted = naive_gradients(y[rows], scores[rows], 4) if np.ptp(y[rows]) else 0
-        np.testing.assert_allclose(found[:, rows], wanted, atol=1e-7)
+        np.testing.assert_allclose(found[:, rows], wanted, 1e-4, 1e-5)
     assert laid_out.ndcg(scores, 5).mean() == pytest.approx(mean_ndcg(y, scores, groups, 5))
 
 

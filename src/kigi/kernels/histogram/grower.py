@@ -109,7 +109,7 @@ class Grower:
     def set_values_to_quantile(self, quantile: float, huber_delta: float) -> None:
         """Make each node's value a quantile of a sample of its rows' residuals."""
         tree = self.state.tree
-        sample = quantiles.sample_nodes(self.state.gradients, self.state.partition, tree)
+        sample = quantiles.sample_nodes(self.state.gradients, self.state.partition, tree, quantile)
         values = tree.nodes["value"][: len(sample.ends)]
 
         def of_all(samples: list[list[Array]]) -> Array:

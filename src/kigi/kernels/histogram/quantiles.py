@@ -15,7 +15,9 @@ from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
 from kigi.kernels.runtime.reference import by_reference
 
-_LEAF_SAMPLE = 16_384  # A larger leaf's quantile is that of about this many of its rows.
+# A large leaf's quantile is that of a sample, with `_TAIL_SAMPLE` rows on its nearer side. Later
+# rounds make up for its error. A table of few rows is not sampled, as that would save little.
+_LEAF_SAMPLES, _TAIL_SAMPLE, _FEW_ROWS = (1024, 16_384), 100, 16_384
 _INNER_SAMPLE = 1024  # An inner node's value is only ever shown.
 # Whole units make every sum exact, so that the order of a sample's rows does not matter.
 _WEIGHT_BITS, _PULL_BITS = 37, 46
@@ -30,15 +32,20 @@ class Sample(NamedTuple):
     ends: Array
 
 
-def sample_nodes(gradients: Gradients, partition: Partition, tree: GrowingTree) -> Sample:
+def sample_nodes(
+    gradients: Gradients, partition: Partition, tree: GrowingTree, quantile: float
+) -> Sample:
     """A row has one draw for all nodes, so an inner node's sample is a part of its children's."""
     nodes = tree.nodes[: tree.status["n_nodes"]]
-    room = np.where(nodes["left"] == NONE, 2 * _LEAF_SAMPLE, 2 * _INNER_SAMPLE)
+    size = int(np.clip(_TAIL_SAMPLE / min(quantile, 1 - quantile), *_LEAF_SAMPLES))
+    size = _FEW_ROWS if nodes["rows"][0] <= _FEW_ROWS else size
+    sizes = size, min(size // 4, _INNER_SAMPLE)
+    room = 2 * np.where(nodes["left"] == NONE, *sizes)
     starts = np.zeros(len(nodes) + 1, np.int64)
     np.add.accumulate(np.minimum(nodes["rows"] + 1, room), out=starts[1:])
     residuals, weights, draws = np.empty((3, starts[-1]))
     sample = Sample(residuals, weights, starts, starts[:-1].copy())
-    _sample_nodes(gradients, partition, nodes, int(tree.status["key"]), sample, draws)
+    _sample_nodes(gradients, partition, nodes, int(tree.status["key"]), sample, draws, *sizes)
     return sample
 
 
@@ -70,8 +77,9 @@ def _offer(
 
 @kernel
 def _sample_nodes(
-    gradients: Gradients, partition: Partition, nodes: Array, key: int, sample: Sample, draws: Array
-) -> None:
+    gradients: Gradients, partition: Partition, nodes: Array, key: int, sample: Sample,
+    draws: Array, leaf_size: int, inner_size: int,
+) -> None:  # fmt: skip
     residuals, weights, starts, ends = sample
     key, rows, tags, blocks = mix(key, 0), partition.rows, partition.tags, partition.block_starts
     for block in range(len(blocks) - 1 if len(tags) else 0):
@@ -79,11 +87,11 @@ def _sample_nodes(
             if gradients.words[-1, row]:
                 leaf = partition.leaf_of_tag[tags[row]]
                 draw = uniform(key, partition.row_shifts[block] + int64(row))
-                share, last = _LEAF_SAMPLE / nodes[leaf].rows, starts[leaf + 1] - 1
+                share, last = leaf_size / nodes[leaf].rows, starts[leaf + 1] - 1
                 ends[leaf] = _offer(sample, draws, gradients, row, draw, ends[leaf], share, last)
     for node in range(len(nodes) - 1, -1, -1):
         left, end, last = nodes[node].left, ends[node], starts[node + 1] - 1
-        share = (_LEAF_SAMPLE if left == NONE else _INNER_SAMPLE) / max(1, nodes[node].rows)
+        share = (leaf_size if left == NONE else inner_size) / max(1, nodes[node].rows)
         if left != NONE:
             for child in range(left, left + 2):
                 for k in range(index(starts[child]), index(ends[child])):

@@ -6,10 +6,12 @@ import numpy as np
 
 from kigi.arrays import Array, frozen
 from kigi.kernels.ranking import lambdas
+from kigi.kernels.runtime.jit import aligned_zeros
+from kigi.kernels.runtime.lanes import WIDTH
 from kigi.kernels.runtime.threads import run
 
 MOST_RELEVANT = 30  # A row's gain is 2 ** relevance - 1.
-_ROWS_PER_TASK = 1 << 14
+_ROWS_PER_TASK = 1 << 13
 
 
 class RankedGroups:
@@ -40,16 +42,17 @@ class RankedGroups:
 
     def gradients(self, scores: Array, top: int, threads: int) -> Array:
         """The gradients and the hessians × rows."""
-        scores, ideals = frozen(scores.view(), np.float64), self._ideal(top)
+        scores, ideals = frozen(scores, np.float64), self._ideal(top)
         derivatives = np.zeros((2, len(scores)))
         ends = np.append(np.arange(0, len(self.rows), _ROWS_PER_TASK), len(self.rows))
 
         def work(span: tuple[int, int]) -> None:
             starts = self.starts[span[0] : span[1] + 1]
             self._rank(starts, scores)
+            width = (np.diff(starts).max() // WIDTH + 1) * 2 * WIDTH  # Room for whole lanes.
             lambdas.lambda_gradients(
                 starts, self._ranked, scores, self.gains, self._discounts, ideals[span[0] :], top,
-                np.empty((5, np.diff(starts).max())), derivatives,
+                aligned_zeros((7, width + WIDTH), np.float32), derivatives,
             )  # fmt: skip
 
         run(work, list(pairwise(np.unique(self.starts.searchsorted(ends)).tolist())), threads)
@@ -61,16 +64,16 @@ class RankedGroups:
         return self._ideals[places]
 
     def _dcg(self, scores: Array, places: int) -> Array:
-        scores, totals = frozen(scores.view(), np.float64), np.empty(len(self))
+        scores, totals = frozen(scores, np.float64), np.empty(len(self))
         self._rank(self.starts, scores)
         discounts = self._discounts[:places]
         lambdas.discounted_gains(self.starts, self._ranked, scores, self.gains, discounts, totals)
         return totals
 
     def _rank(self, starts: Array, scores: Array) -> None:
-        room = np.empty(lambdas.MOST_COUNTED)
-        lambdas.rank_small_groups(starts, self.rows, scores, room, self._ranked)
-        for group in np.flatnonzero(np.diff(starts) > lambdas.MOST_COUNTED).tolist():
+        room = np.empty(lambdas.MOST_INSERTED)
+        lambdas.rank_small_groups(starts, scores, room, self._ranked)
+        for group in np.flatnonzero(np.diff(starts) > lambdas.MOST_INSERTED).tolist():
             span = slice(*starts[group : group + 2])
             rows = self.rows[span]
             self._ranked[span] = rows[np.argsort(-scores[rows], kind="stable")]

@@ -1,37 +1,36 @@
-"""The compiled loops. Group `g` is `rows[starts[g]:starts[g + 1]]`."""
+"""The compiled loops. Group `g` is `ranked[starts[g]:starts[g + 1]]`."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import uint64 as index
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import inlined, int64, kernel
-from kigi.kernels.runtime.lanes import where
+from kigi.kernels.runtime.jit import inlined, kernel
+from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, where
 
-MOST_COUNTED = 400  # Up to here, counting the higher scores is quicker than sorting.
-_UNIT = 2.0**-32
-_ROUNDER = 1.5 * 2.0**52 * _UNIT
-_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
-_WIDEST_GAP = 100.0  # Below the top score. It keeps the square of a row's odds above 0.
+MOST_INSERTED = 1500  # Rows in a group. Insertion sort's worst case grows with their square.
+_WIDEST_GAP = 30.0  # Below the top score. It keeps the square of a row's odds above 0.
 
 
 @kernel
-def rank_small_groups(
-    starts: Array, rows: Array, scores: Array, own: Array, ranked: Array
-) -> None:  # fmt: skip
-    """Put each group's `rows` into `ranked`, highest score first. Ties keep their order."""
+def rank_small_groups(starts: Array, scores: Array, own: Array, ranked: Array) -> None:
+    """Highest score first, and of equals the earlier row.
+
+    Insertion sort is quick on the last round's order, which a round changes little.
+    """
     for group in range(len(starts) - 1):
-        first, size = index(starts[group]), index(starts[group + 1] - starts[group])
-        if size > MOST_COUNTED:
-            continue
-        for i in range(size):
-            own[i] = scores[rows[first + i]]
-        for i in range(size):
-            score, ahead = own[i], 0
-            for j in range(size):
-                ahead += where((own[j] > score) | ((own[j] == score) & (j < i)), 1, 0)
-            ranked[first + index(ahead)] = rows[first + i]
+        rows, one = ranked[starts[group] : starts[group + 1]], index(1)
+        for i in range(index(len(rows) * (len(rows) <= MOST_INSERTED))):
+            row, place = rows[i], i
+            score = scores[index(row)]
+            while place and own[place - one] <= score:
+                if own[place - one] == score and rows[place - one] < row:
+                    break
+                own[place], rows[place] = own[place - one], rows[place - one]
+                place -= one
+            own[place], rows[place] = score, row
 
 
 @kernel
@@ -52,9 +51,9 @@ def discounted_gains(
 
 
 @inlined
-def _units(x: float) -> int:
-    """A sum of whole numbers vectorises, where one of floats would not."""
-    return int64(np.float64(x + _ROUNDER).view(np.int64)) - _ROUNDER_BITS
+def _total(lanes: Any, room: Array) -> float:
+    store(room, 0, lanes)
+    return ((room[0] + room[1]) + (room[2] + room[3])) + ((room[4] + room[5]) + (room[6] + room[7]))
 
 
 @kernel
@@ -66,39 +65,42 @@ def lambda_gradients(
     what swapping them would do to the group's NDCG (Burges, 2010).
 
     As in LightGBM, a pair counts less the further apart its scores are, and a group's total pull
-    grows only as its logarithm.
+    grows only as its logarithm. `scratch` is of float32, which is twice as quick and fine enough.
     """
-    score, odds, gain = scratch[0], scratch[1], scratch[2]
-    gradient, hessian = scratch[3], scratch[4]
+    score, odds, gain, discount = scratch[0], scratch[1], scratch[2], scratch[3]
+    gradient, hessian, room = scratch[4], scratch[5], scratch[6]
+    zeros = broadcast(np.float32(0))
     for group in range(len(starts) - 1):
         own = ranked[starts[group] : starts[group + 1]]
-        size, highest, pull = index(len(own)), scores[own[0]], 0.0
-        for i in range(size):
-            score[i], gain[i] = scores[own[i]], gains[own[i]] / ideals[group]
-            odds[i] = math.exp(max(score[i] - highest, -_WIDEST_GAP))
-            gradient[i] = hessian[i] = 0.0
-        least_gap = 0.01 if scores[own[-1]] < highest else 1.0
-        for i in range(min(size, index(top))):
-            ceiling, own_odds, own_gain, discount = (
-                score[i] + least_gap,
-                odds[i],
-                gain[i],
-                discounts[i],
-            )
-            pushes = bends = pulls = 0
-            for j in range(i + index(1), size):
-                both, better = own_odds + odds[j], own_gain - gain[j]
-                swap = better * (discount - discounts[j]) / ((ceiling - score[j]) * both * both)
-                push = swap * both * where(better > 0, odds[j], own_odds)
-                bend = abs(swap) * own_odds * odds[j]
-                gradient[j] += push
-                hessian[j] += bend
-                pushes += _units(push)
-                bends += _units(bend)
-                pulls += _units(abs(push))
-            gradient[i] -= pushes * _UNIT
-            hessian[i] += bends * _UNIT
-            pull += 2 * pulls * _UNIT
+        size, highest, unit = len(own), scores[own[0]], 1 / ideals[group]
+        for i in range(index(size)):
+            score[i], gain[i] = scores[index(own[i])] - highest, gains[index(own[i])] * unit
+            odds[i] = math.exp(max(score[i], np.float32(-_WIDEST_GAP)))
+            discount[i], gradient[i], hessian[i] = discounts[i], 0.0, 0.0
+        for i in range(index(size), index(size + WIDTH)):
+            discount[i] = odds[i] = 1.0  # Lanes past the end are then below no row.
+        least_gap, pulls = np.float32(0.01 if score[size - 1] < 0 else 1.0), zeros
+        for i in range(min(size - 1, top)):
+            own_odds, own_gain, own_discount = odds[i], gain[i], discount[i]
+            ceiling, pushes, bends = score[i] + least_gap, zeros, zeros
+            for j in range((i + 1) // WIDTH * WIDTH, size, WIDTH):
+                other, better = load(odds, j), own_gain - load(gain, j)
+                both, drop = own_odds + other, own_discount - load(discount, j)
+                swap = better * drop / ((ceiling - load(score, j)) * both * both)
+                swap = where(drop > 0.0, swap, 0.0)
+                size_of_swap = where(better > 0.0, swap, 0.0 - swap)
+                wrong = both * where(better > 0.0, other, own_odds)
+                push, bend = swap * wrong, size_of_swap * own_odds * other
+                store(gradient, j, load(gradient, j) + push)
+                store(hessian, j, load(hessian, j) + bend)
+                pushes, bends, pulls = pushes + push, bends + bend, pulls + size_of_swap * wrong
+            # Kept apart until the end, as a lone number written among lanes stalls their loads.
+            room[WIDTH + 2 * i], room[WIDTH + 2 * i + 1] = _total(pushes, room), _total(bends, room)
+        for i in range(min(size - 1, top)):
+            gradient[i] -= room[WIDTH + 2 * i]
+            hessian[i] += room[WIDTH + 2 * i + 1]
+        pull = 2 * _total(pulls, room)
         share = math.log2(1 + pull) / pull if pull else 1.0
-        for i in range(size):
-            derivatives[0, own[i]], derivatives[1, own[i]] = gradient[i] * share, hessian[i] * share
+        for i in range(index(size)):
+            row = index(own[i])
+            derivatives[0, row], derivatives[1, row] = gradient[i] * share, hessian[i] * share

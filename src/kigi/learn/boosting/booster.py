@@ -1,6 +1,7 @@
 """One booster: round after round, a tree is grown on the gradients that the last ones left."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -73,11 +74,12 @@ class Booster:
         derivatives: tuple[Array, ...] = ()  # A loss's kernel works them out as they are needed.
         if loss.kernel == FROM_PYTHON:
             derivatives = loss.derivatives(raw, target, self.threads)
-        for tree in self._trees_of(number, number + 1):
-            grower.grow_tree(tree, loss.parameter, derivatives, is_logged=tree < n_logged)
-            if loss.leaf_quantile is not None:
-                grower.set_values_to_quantile(loss.leaf_quantile, loss.delta)
-            grower.update_scores()
+        with self._helped(not loss.is_pointwise):
+            for tree in self._trees_of(number, number + 1):
+                grower.grow_tree(tree, loss.parameter, derivatives, is_logged=tree < n_logged)
+                if loss.leaf_quantile is not None:
+                    grower.set_values_to_quantile(loss.leaf_quantile, loss.delta)
+                grower.update_scores()
 
     def run(
         self, on_round: Callable[[int], Any], stopping: EarlyStopping, is_recorded: bool = False
@@ -93,7 +95,7 @@ class Booster:
         is_continued = self.settings.earlier_rounds > 0
         done, best, best_raw = 0, -int(is_continued), self.raw[:, self.held_out.rows].copy()
         starting_loss = self._training_loss() if is_recorded else None
-        with self.grower.helped():
+        with self._helped(self.loss.is_pointwise):
             # The rounds before `end` will be run, whatever their losses turn out to be.
             while done < (end := rounds if patience is None else min(rounds, best + 1 + patience)):
                 scores = self._boost_some_rounds(done, end, is_recorded)
@@ -128,6 +130,10 @@ class Booster:
             return finished_trees(parts, mapper, unit, *shape)
 
         return new_trees
+
+    def _helped(self, is_now: bool) -> AbstractContextManager[None]:
+        """Helpers hold their cores, so a ranker lets them go while it shares out its gradients."""
+        return self.grower.helped() if is_now else nullcontext()
 
     def _boost_some_rounds(self, first: int, end: int, is_recorded: bool) -> Array:
         """Returns rounds × outputs × held-out rows: their scores after each."""

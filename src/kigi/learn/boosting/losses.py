@@ -13,6 +13,7 @@ from kigi.model.model import Link
 
 LEAST_HESSIAN = 1e-3  # A leaf with less would take a huge step.
 _MOST_STEPS = 30
+_ROWS_FOR_DELTA = 10_000  # They settle it to a per cent, and it is found again in every round.
 
 Weighted = tuple[Array, Array | None]  # Targets and their weights.
 
@@ -179,7 +180,7 @@ class Huber(UnitHessianLoss):
         return np.clip(raw - target, -self.delta, self.delta)
 
     def before_round(self, raw: Array, targets: LossTargets) -> None:
-        self.delta = targets.on_sample(self._delta, raw[0])
+        self.delta = targets.on_sample(self._delta, raw[0], most=_ROWS_FOR_DELTA)
 
     def _delta(self, target: Array, weights: Array | None, raw: Array | float) -> float:
         errors = np.abs(target - raw)

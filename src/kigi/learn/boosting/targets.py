@@ -27,6 +27,7 @@ class LossTargets:
         self.rows, self._comm, self._whole = rows, comm, (target, weights)
         self.offsets = None if offsets is None else offsets[rows].T
         self._whole_offsets, self._whole_groups = offsets, groups
+        self._samples: dict[int, Array | slice] = {}
         self.count = comm.count(len(self.values))
 
     @cached_property
@@ -73,11 +74,11 @@ class LossTargets:
         weights = self.weights if is_weighted else None
         return self._comm.class_totals(self.values, weights, n_classes)
 
-    def on_sample(self, function: Callable[..., Result], *more: Array) -> Result:
+    def on_sample(
+        self, function: Callable[..., Result], *more: Array, most: int = SAMPLE_ROWS
+    ) -> Result:
         """`function` of a bounded sample's targets, weights, and values in `more` whole columns."""
-        return self._comm.on_rows(function, self._sample, *self._whole, *more)
-
-    @cached_property
-    def _sample(self) -> Array | slice:
-        drawn = self.mask & self._comm.sample_mask(len(self.mask), SAMPLE_ROWS / self.count)
-        return slice(None) if drawn.all() else np.flatnonzero(drawn)
+        if most not in self._samples:
+            drawn = self.mask & self._comm.sample_mask(len(self.mask), most / self.count)
+            self._samples[most] = slice(None) if drawn.all() else np.flatnonzero(drawn)
+        return self._comm.on_rows(function, self._samples[most], *self._whole, *more)
