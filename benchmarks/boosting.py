@@ -20,7 +20,7 @@ from scipy import sparse
 
 import kigi
 from benchmarks.support.data import flights, generated
-from benchmarks.support.harness import THREADS, case, race
+from benchmarks.support.harness import THREADS, case, fastest, race
 from benchmarks.support.tasks import Task
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -188,6 +188,20 @@ def fashion_in_full() -> None:
         model = fitted(library, X, y)
         seconds, loss = time.perf_counter() - start, held_out_loss(library, model, *held_out)
         print(f"  {library}: {seconds:.1f} s, held-out loss {loss:.3f}", flush=True)
+
+
+@case("boost/sampling")
+def sampling_by_gradient() -> None:
+    """The time that kigi needs to reach the held-out loss of LightGBM's 100 rounds."""
+    X, y, X_new, y_new = dense(1_000_000)
+    seconds, peer = fastest(partial(fitted, "LightGBM", X, y))
+    goal = held_out_loss("LightGBM", peer, X_new, y_new)
+    model = booster("kigi", False, 150).set_params(subsample=0.1, sampling_method="gradient_based")
+    stages = model.fit(X, y).staged_predict_proba(X_new)
+    losses = np.array([-np.log(stage[np.arange(len(y_new)), y_new]).mean() for stage in stages])
+    rounds = 1 + int(np.flatnonzero(losses <= goal)[0])
+    ours = fastest(partial(model.set_params(n_estimators=rounds).fit, X, y))[0]
+    print(f"  {seconds / ours:.1f}x ({rounds} rounds in {ours:.2f} s, LightGBM {seconds:.2f} s)")
 
 
 @case("boost/other-losses")

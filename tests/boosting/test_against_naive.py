@@ -74,11 +74,17 @@ def test_bins_are_the_intervals_between_edges_and_hold_equal_numbers():
 
 
 @pytest.mark.parametrize("loss", [SquaredError(), BinaryLogLoss(), Poisson()])
-def test_the_root_histogram_is_the_sum_of_its_rows(loss):
+@pytest.mark.parametrize("n_few_valued", [0, 53])
+def test_the_root_histogram_is_the_sum_of_its_rows(loss, n_few_valued):
     X, y = table(70_000, 37)  # Past a chunk of rows in each packing, and past a panel of features.
+    rng = np.random.default_rng(0)
+    few = rng.integers(rng.choice([2, 2, 3, 9], n_few_valued), size=(len(X), n_few_valued))
+    X = np.column_stack([X, few])
+    X[5::9, 37::20] = np.nan
     y = (y > 0).astype(np.int32 if isinstance(loss, BinaryLogLoss) else float)
     y[0] = 1e4 if isinstance(loss, Poisson) else 0  # An outlier calls for two words a row.
     data = binned(X, y)
+    assert data.bins.bundles.width <= 37 + n_few_valued / 2
     booster = Booster(data, EVERYTHING, NOTHING, loss, BoostSettings(max_leaf_nodes=2))
     exact = loss.gradient(booster.raw, y)[0]
     booster.boost_one_round(0)

@@ -30,6 +30,7 @@ def digest(n_jobs):
         classifier(**common, categorical_features=[4]).fit(X, y > 0),
         classifier(**common, subsample=0.7, max_features=0.5).fit(X, np.digitize(y, [-1, 1])),
         regressor(**common, loss="poisson", monotonic_cst={0: 1}).fit(X, y**2, np.abs(y)),
+        regressor(**common, subsample=0.3, sampling_method="gradient_based").fit(X.round(), y),
         regressor(**common, loss="huber").fit(sparse.csr_array(X), y),
         regressor(**common).fit(np.tile(X[:2000], 50), y[:2000]),
     ]

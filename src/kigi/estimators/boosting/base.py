@@ -140,6 +140,8 @@ class Boosting(WarmStart):
         monitoring = replace(monitoring, scoring=scoring, watched=sets)
         validation = Validation(given, self.cv if holds_out else None, monitoring)
         loss, settings = self._loss(data, given), self._settings(data)
+        if settings.samples_by_gradient and loss.leaf_quantile is not None:
+            raise InputError("boost.sampling_loss", loss=loss.name)
         automatic, transform = self._automatic_parameters(), getattr(self, "target_transform", None)
         if data.offsets is not None:  # It is on the scale of the loss that was asked for.
             transform = None

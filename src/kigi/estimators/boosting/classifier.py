@@ -43,6 +43,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
         max_features: Columns tried at each node: a count, a share, "sqrt" or "log2". A plain
             booster tries all.
         subsample: The share of the rows that each round trains on.
+        sampling_method: "gradient_based" draws that share with a higher chance for rows that have
+            large gradients, and weighs them back. It loses less accuracy than "uniform".
         l2_regularization: Added to a leaf's hessian, which shrinks its value; 0 in a plain booster.
         l1_regularization: Moves a leaf's gradient this far toward 0, as LightGBM's `reg_alpha`.
         min_split_gain: What a split must gain, on LightGBM's scale.

@@ -61,3 +61,5 @@ def _refuse_settings(estimator: Any) -> None:
     for name in ("l1_regularization", "min_split_gain"):
         if getattr(estimator, name):
             raise InputError("vector.one_output", what=name)
+    if estimator.sampling_method != "uniform":
+        raise InputError("vector.one_output", what="sampling_method")

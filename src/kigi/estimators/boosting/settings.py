@@ -56,6 +56,7 @@ class BoostingParameters(SupervisedEstimator):
     min_samples_leaf: Annotated[float | Auto, _AUTO | whole(1) | SHARE] = "auto"
     max_features: Annotated[float | str | None, _COLUMNS_TRIED] = "auto"
     subsample: Annotated[float, number(0, 1, "(]")] = 1.0
+    sampling_method: Annotated[str, one_of("uniform", "gradient_based")] = "uniform"
     l2_regularization: Annotated[float | Auto, _AUTO | number(0, 1e100)] = "auto"
     l1_regularization: Annotated[float, number(0)] = 0.0
     min_split_gain: Annotated[float, number(0)] = 0.0
@@ -100,6 +101,7 @@ class BoostingParameters(SupervisedEstimator):
             min_samples_leaf=row_count(least_rows, data.total_rows),
             column_share=_column_share(self.max_features, len(data.table.schema)),
             subsample=float(self.subsample),
+            samples_by_gradient=self.sampling_method == "gradient_based" and self.subsample < 1,
             l2_regularization=float(_unless_auto(self.l2_regularization, 0)),
             l1_regularization=float(self.l1_regularization),
             min_split_gain=float(self.min_split_gain),

@@ -31,6 +31,7 @@ WRITTEN = {
     "data_random_seed data_seed extra_seed",
     "n_jobs": "num_threads num_thread nthread nthreads",
     "verbose": "verbosity silent verbose_eval",
+    "sampling_method='gradient_based', subsample=0.3": "data_sample_strategy top_rate other_rate",
     "warm_start=True": "init_model xgb_model input_model keep_training_booster",
     "linear_start=True": "linear_tree linear_trees",
     "class_weight='balanced'": "is_unbalance unbalance unbalanced_sets",
@@ -63,8 +64,8 @@ EXPLAINED = {
     "columns": "feature_name feature_names",
     "importance": "importance_type",
     "one_score": "first_metric_only maximize",
-    "method": "boosting boosting_type boost booster data_sample_strategy sampling_method top_rate "
-    "other_rate drop_rate rate_drop skip_drop max_drop extra_trees extra_tree num_parallel_tree",
+    "method": "boosting boosting_type boost booster "
+    "drop_rate rate_drop skip_drop max_drop extra_trees extra_tree num_parallel_tree",
     "processor": "device device_type gpu_id gpu_device_id gpu_platform_id gpu_use_dp",
     "absent": "path_smooth pos_bagging_fraction neg_bagging_fraction feature_weights sigmoid "
     "feature_contri max_bin_by_feature monotone_penalty linear_lambda reg_sqrt label_gain fair_c "

@@ -9,21 +9,21 @@ import numpy as np
 from numba import uint64 as index
 
 from kigi.arrays import Array, frozen
+from kigi.kernels.histogram.bundles import Bundles, bundled, unbundled
 from kigi.kernels.histogram.layout import (
     BINS,
     FIRST_CATEGORY_BIN,
     MISSING_BIN,
     NONE,
     OTHER_BIN,
-    PANEL_FEATURES,
+    ROWS_AT_ONCE,
 )
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, kernel
+from kigi.kernels.runtime.jit import inlined, kernel
 from kigi.kernels.runtime.lanes import WIDTH, where
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.kernels.runtime.vectors import FAN, count_below
 
 CATEGORIES_PER_FEATURE = BINS - FIRST_CATEGORY_BIN
-_ROWS_AT_ONCE = 512  # They stay in the cache while each column is binned.
 _CELLS_PER_TASK = 1 << 20  # Enough work to be worth handing to a thread.
 
 
@@ -92,8 +92,7 @@ class Bins(NamedTuple):
     n_rows: int
     is_sparse: bool
     # A dense table, twice: row by row for histograms, and feature by feature for partitions.
-    stride: int = 0  # A row's bytes in a panel.
-    panels: Array = np.empty((0, 0), np.uint8)
+    bundles: Bundles
     by_feature: Array = np.empty((0, 0), np.uint8)
     # A sparse table likewise: each row's histogram cells, and each feature's rows and bins.
     row_starts: Array = np.empty(0, np.int64)
@@ -132,10 +131,7 @@ def dense_bins(
     threads: int,
 ) -> Bins:  # fmt: skip
     """Bin a table that comes as parts, one below the other: each its height and its `Matrix`."""
-    stride = max(4, min(PANEL_FEATURES, len(mapper) + -len(mapper) % 4))
-    # Its spare bytes let a kernel read the last row's half tile as a whole one.
-    panels = aligned_zeros((-(-len(mapper) // PANEL_FEATURES), n_rows * stride), np.uint8)
-    bins = Bins(n_rows, False, stride, panels, np.empty((len(mapper), n_rows), np.uint8))
+    bins = np.empty((len(mapper), n_rows), np.uint8)
 
     def bin_rows(matrix: Any, lookup: _Lookup, offset: int, span: tuple[int, int]) -> None:
         _bin_dense(matrix, *span, offset, lookup, np.empty(BINS + FAN, lookup.edges.dtype), bins)
@@ -147,7 +143,7 @@ def dense_bins(
         most = min(max(64, _CELLS_PER_TASK // len(mapper)), -(-height // threads) or 1)
         run(partial(bin_rows, matrix, lookup, offset), blocks(height, most), threads)
         offset += height
-    return bins
+    return Bins(n_rows, False, bundled(bins, mapper.tile_lines, threads), bins)
 
 
 @inlined
@@ -162,36 +158,35 @@ def _lay_out(edges: Array, first: int, count: int, ladder: Array) -> None:
 
 
 @inlined
-def _bin_of(ladder: Array, value: float) -> int:
-    run = count_below(ladder, index(BINS), value) * index(FAN)
+def _bin_of(ladder: Array, n_edges: int, value: float) -> int:
+    run = count_below(ladder, index(BINS), value) * index(FAN) if n_edges >= FAN else index(0)
     bin = run + count_below(ladder, run, value) + index(1)
     return where(value != value, index(MISSING_BIN), bin)
 
 
 @kernel
 def _bin_dense(
-    matrix: Any, start: int, stop: int, offset: int, lookup: _Lookup, ladder: Array, bins: Bins
+    matrix: Any, start: int, stop: int, offset: int, lookup: _Lookup, ladder: Array, bins: Array
 ) -> None:
-    """Bin rows `start:stop` of a matrix into both layouts, `offset` rows further down."""
+    """Bin rows `start:stop` of a matrix into features × rows, `offset` rows further down."""
     cells, row_step, column_step = matrix
-    for first in range(start, stop, _ROWS_AT_ONCE):
-        size, row = index(min(_ROWS_AT_ONCE, stop - first)), index(offset + first)
+    for first in range(start, stop, ROWS_AT_ONCE):
+        size, row = index(min(ROWS_AT_ONCE, stop - first)), index(offset + first)
         for feature in range(len(lookup.column_of)):
             at = index(first * row_step + lookup.column_of[feature] * column_step)
-            column, panel = bins.by_feature[feature], bins.panels[feature // PANEL_FEATURES]
-            codes, span = lookup.code_starts[feature], lookup.edge_spans[feature]
+            column, codes = bins[feature], lookup.code_starts[feature]
+            span = lookup.edge_spans[feature]
             if codes == NONE:
                 _lay_out(lookup.edges, span[0], span[1], ladder)
             for i in range(size):
                 value = cells[at + i * index(row_step)]
                 if codes == NONE:
-                    bin = _bin_of(ladder, value)
+                    bin = _bin_of(ladder, span[1], value)
                 elif value != value:
                     bin = index(MISSING_BIN)
                 else:
                     bin = index(lookup.bin_of_code[codes + int(value)])
-                place = (row + i) * index(bins.stride) + index(feature % PANEL_FEATURES)
-                column[row + i] = panel[place] = bin
+                column[row + i] = bin
 
 
 class _SparseLookup(NamedTuple):
@@ -211,6 +206,7 @@ def sparse_bins(mapper: BinMapper, values: Any) -> Bins:
     bins = Bins(
         n_rows,
         is_sparse=True,
+        bundles=unbundled(len(mapper.tile_lines) - 1),
         row_starts=np.zeros(n_rows + 1, np.int64),
         row_cells=np.empty(sizes.sum(), np.uint32),
         feature_starts=np.append(0, np.cumsum(sizes)),

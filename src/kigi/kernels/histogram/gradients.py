@@ -57,8 +57,10 @@ def _exp(x: float) -> float:
     x = where(x < -700.0, -700.0, where(x > 700.0, 700.0, x))
     halvings = (x * 1.4426950408889634 + ROUNDER) - ROUNDER
     z = x - halvings * 0.6931471805599453
-    tail = 1 / 120 + z * (1 / 720 + z * (1 / 5040 + z * (1 / 40320 + z * (1 / 362880))))
-    series = 1.0 + z * (1.0 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z * tail))))
+    z2 = z * z  # Estrin's scheme, whose steps need not wait for each other.
+    middle = (1 / 2 + z * (1 / 6)) + z2 * (1 / 24 + z * (1 / 120))
+    tail = (1 / 720 + z * (1 / 5040)) + z2 * (1 / 40320 + z * (1 / 362880))
+    series = (1.0 + z) + z2 * (middle + (z2 * z2) * tail)
     return series * power_of_two(np.int32(halvings))
 
 

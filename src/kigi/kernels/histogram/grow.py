@@ -70,7 +70,7 @@ def _take_gradients(state: State, number: int) -> None:
         run_tasks(state, tasks.MEASURE, tasks.measure_block, n_blocks, is_shared)
     if not is_bounded(packing, gradients):
         _allreduce(state, int64(REDUCE_LARGEST))
-    choose_units(packing, gradients)
+    choose_units(packing, gradients, state.tree.rules)
     run_tasks(state, tasks.PACK, tasks.pack_block, n_blocks, is_shared)
     _allreduce(state, int64(REDUCE_TOTALS))
 
@@ -93,8 +93,9 @@ def _scan_histograms(state: State, node: int, sibling: int) -> None:
     run_tasks(state, tasks.FILL, tasks.fill_and_scan_tiles, n_tasks, is_shared)
     if not job.scans_at_once:
         _allreduce(state, int64(REDUCE_HISTOGRAM))
-        job.tiles_per_task = -(-tiles // len(histograms.cells))
-        run_tasks(state, tasks.SCAN, tasks.scan_tiles, -(-tiles // job.tiles_per_task), tiles > 1)
+        count = len(histograms.bundle_starts) - 1
+        job.bundles_per_task = -(-count // len(histograms.cells))
+        run_tasks(state, tasks.SCAN, tasks.scan_tiles, -(-count // job.bundles_per_task), count > 1)
 
 
 @pasted

@@ -106,6 +106,10 @@ class Grower:
         if is_logged:
             self.logs.append(TreeLog(state.tree, state.search, self._mapper))
 
+    def sample_by_gradient(self, mean_gradient: float) -> None:
+        """Draw the next tree's rows by their gradients, whose sizes average about this."""
+        self.state.tree.rules["mean_gradient"] = mean_gradient
+
     def set_values_to_quantile(self, quantile: float, huber_delta: float) -> None:
         """Make each node's value a quantile of a sample of its rows' residuals."""
         tree = self.state.tree

@@ -12,6 +12,7 @@ from numba import uint64 as index
 
 from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper, Bins
+from kigi.kernels.histogram.bundles import take_margin
 from kigi.kernels.histogram.layout import (
     BINS,
     LINE,
@@ -30,11 +31,12 @@ from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subk
 from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, unzipped, where
 
 _MOST_BYTES = 1 << 29  # Past this, leaves give up their histograms and are summed again.
+_MARGIN = PANEL_TILES * TILE_CELLS  # After the cells of a panel is room for one more tile.
 _AHEAD = 24  # Rows between asking for memory and needing it.
 # The histogram being made is of `node`, in `slot`; what it leaves of its parent's is `sibling`'s.
 # `ranked` is the node's rows if they go by rank. The last two are the bounds for ranks and parts.
 _JOB = record_type(
-    "node sibling slot parts tiles_per_task scans_at_once ranked n_free"
+    "node sibling slot parts bundles_per_task scans_at_once ranked n_free"
     " most_ranked_rows rows_per_part"
 )
 
@@ -42,6 +44,7 @@ _JOB = record_type(
 class Histograms(NamedTuple):
     job: Any
     tile_lines: Array  # Where each tile's lines start.
+    bundle_starts: Array  # A task takes whole bundles. A sparse table's are single tiles.
     tile_categories: Array  # Tiles × (0xFF in each byte that is of categories, their most bins).
     sums: Array  # Slots × (lines × LINE). The last slots are for the parts of a node's rows.
     free_slots: Array
@@ -55,19 +58,21 @@ def new_histograms(
     lines, is_category = max(1, int(mapper.tile_lines[-1])), mapper.is_category
     n_slots = max(2, min(max_leaves, _MOST_BYTES // (lines * LINE * 8)))
     # A wide table has tiles enough for every thread. Otherwise threads take parts of the rows.
-    n_parts = threads if bins.is_sparse or len(bins.panels) < 2 * threads else 1
+    n_parts = threads if bins.is_sparse or len(bins.bundles.panels) < 2 * threads else 1
     padded_bins = np.pad(mapper.n_bins, (0, len(is_category) - len(mapper)))
     category_bins = (padded_bins * is_category).reshape(-1, WIDTH).max(axis=1)
     masks = (is_category * np.uint8(0xFF)).view(np.int64)
+    starts = bins.bundles.starts
     job = new_record(_JOB, rows_per_part=8000)  # With fewer, merging costs what a thread saves.
     if bins.is_sparse:
         job["rows_per_part"] = 500 + 40 * lines * bins.n_rows // max(1, len(bins.row_cells))
-    elif may_rank:
+    elif may_rank and len(starts) == len(mapper.tile_lines):
         job["most_ranked_rows"] = _most_ranked_rows(np.diff(mapper.tile_lines) - category_bins)
-    n_cells = lines * WIDTH if bins.is_sparse else 2 * PANEL_TILES * TILE_CELLS
+    n_cells = lines * WIDTH if bins.is_sparse else 2 * (_MARGIN + TILE_CELLS)
     return Histograms(
         job,
         mapper.tile_lines,
+        starts,
         tile_categories=np.column_stack([masks, category_bins]),
         sums=aligned_zeros((n_slots + n_parts - 1, lines * LINE)),
         free_slots=np.zeros(n_slots, np.int64),
@@ -97,23 +102,29 @@ def release_slot(histograms: Histograms, node: Any) -> None:
 
 @inlined
 def plan_tasks(histograms: Histograms, node: Any, is_sparse: bool) -> int:
-    """Give a node a slot. Share out a large one of a narrow table by rows, any other by tiles."""
-    job, threads, tiles = histograms.job, len(histograms.cells), len(histograms.tile_lines) - 1
+    """Give a node a slot. Share out a large one of a narrow table by rows, any other by bundles."""
+    job, threads, count = histograms.job, len(histograms.cells), len(histograms.bundle_starts) - 1
     job.n_free -= 1
     job.slot = node.slot = histograms.free_slots[job.n_free]
     job.ranked = node.rows * (job.sibling == NONE and node.rows <= job.most_ranked_rows)
     most_parts = len(histograms.sums) - len(histograms.free_slots) + 1
     job.parts = max(1, min(most_parts, node.rows // job.rows_per_part))
-    job.tiles_per_task = tiles if is_sparse else PANEL_TILES
-    while job.parts == 1 and not is_sparse and tiles < job.tiles_per_task * threads > threads:
-        job.tiles_per_task //= 2
-    return -(-tiles // job.tiles_per_task) * job.parts
+    job.bundles_per_task = count if is_sparse else PANEL_TILES
+    while job.parts == 1 and not is_sparse and count < job.bundles_per_task * threads > threads:
+        job.bundles_per_task //= 2
+    return -(-count // job.bundles_per_task) * job.parts
+
+
+@inlined
+def _bundles_of(histograms: Histograms, task: int) -> tuple[int, int]:
+    first = task * histograms.job.bundles_per_task
+    return first, min(first + histograms.job.bundles_per_task, len(histograms.bundle_starts) - 1)
 
 
 @inlined
 def tiles_of(histograms: Histograms, task: int) -> tuple[int, int]:
-    first = task * histograms.job.tiles_per_task
-    return first, min(first + histograms.job.tiles_per_task, len(histograms.tile_lines) - 1)
+    first, last = _bundles_of(histograms, task)
+    return histograms.bundle_starts[first], histograms.bundle_starts[last]
 
 
 @inlined
@@ -158,14 +169,14 @@ def _add_pairs(
 
 @pasted
 def _add_dense(
-    histograms: Histograms, bins: Bins, thread: int, tiles: tuple[int, int], rows: Array,
+    histograms: Histograms, bins: Bins, thread: int, bundles: tuple[int, int], rows: Array,
     count: int, words: Array,
 ) -> None:  # fmt: skip
-    """Add the first `count` of `rows` to the thread's cells. The tiles lie in one panel."""
-    (first, last), cells, ranks = tiles, histograms.cells[thread], histograms.ranks
-    panel, stride = bins.panels[first // PANEL_TILES][first % PANEL_TILES * WIDTH :], bins.stride
-    width = min(WIDTH * last, len(bins.by_feature)) - WIDTH * first
-    if histograms.job.ranked:
+    """Add the first `count` of `rows` to the thread's cells. The bundles lie in one panel."""
+    (first, last), cells, ranks = bundles, histograms.cells[thread], histograms.ranks
+    panel = bins.bundles.panels[first // PANEL_TILES][first % PANEL_TILES * WIDTH :]
+    width, stride = min(WIDTH * last, bins.bundles.width) - WIDTH * first, bins.bundles.stride
+    if histograms.job.ranked:  # Then each bundle is one tile.
         for tile in range(first, last):
             kept = histograms.tile_categories[tile, 0] if is_ranked(histograms, tile) else -1
             rank_tile(ranks, bins, thread, tile, tile - first, kept)
@@ -191,8 +202,17 @@ def _add_sparse(cells: Array, bins: Bins, rows: Array, count: int, words: Array)
         row = index(rows[k])
         word = words[row]
         total += word
-        for entry in range(index(row_starts[row]), index(row_starts[row + index(1)])):
-            cells[row_cells[entry]] += word
+        entry, stop = index(row_starts[row]), index(row_starts[row + index(1)])
+        while entry + index(4) <= stop:  # Loads come before stores: see `simd/tiles.py`.
+            first, second = row_cells[entry], row_cells[entry + index(1)]
+            third, fourth = row_cells[entry + index(2)], row_cells[entry + index(3)]
+            cells[first] += word
+            cells[second] += word
+            cells[third] += word
+            cells[fourth] += word
+            entry += index(4)
+        for last in range(entry, stop):
+            cells[row_cells[last]] += word
     return total
 
 
@@ -209,16 +229,26 @@ def _add_zeros(cells: Array, at: int, lines: int, zero_bin: Any, total: int) -> 
 
 @subkernel
 def _empty_cells(
-    histograms: Histograms, bins: Bins, cells: Array, sums: Array, tiles: tuple[int, int],
+    histograms: Histograms, bins: Bins, cells: Array, sums: Array, bundles: tuple[int, int],
     planes: Array, plane: int, total: int, adds: int,
 ) -> None:  # fmt: skip
     """Move a thread's cells to a slot's sums, in place of what it holds unless `adds`."""
     form, size = planes[plane], 1 if bins.is_sparse else len(planes)  # Words in a cell.
     shift, gradient_mask = form.gradient_shift, form.gradient_mask
     hessian_mask, count_mask, lift = form.hessian_mask, form.count_mask, form.count_lift
-    for tile in range(tiles[0], tiles[1]):
+    starts, place_values, bundle = histograms.bundle_starts, bins.bundles.place_values, bundles[1]
+    for tile in range(starts[bundle] - 1, starts[bundles[0]] - 1, -1):
+        if tile < starts[bundle]:
+            bundle -= 1
         first_line, lines = histograms.tile_lines[tile], lines_in_use(histograms, tile)
-        at = (tile - tiles[0]) * TILE_CELLS
+        at = (bundle - bundles[0]) * TILE_CELLS
+        if tile > starts[bundle]:
+            top, skipped, step = starts[bundle], bins.bundles.first_bins[tile], size * WIDTH
+            rest = lines_in_use(histograms, top) * place_values[top] // place_values[tile - 1]
+            take_margin(
+                cells, at * size, rest, lines - skipped, step, _MARGIN * size + skipped * step
+            )
+            at = _MARGIN
         if bins.is_sparse:
             at = first_line * WIDTH
             _add_zeros(cells, at, lines, load(bins.zero_bin, tile * WIDTH), total)
@@ -248,7 +278,8 @@ def fill(
 ) -> None:  # fmt: skip
     """Make some tiles' histograms from one part of the `rows` that lie in `spans`."""
     job, cells, is_sparse = histograms.job, histograms.cells[thread], bins.is_sparse
-    part, tiles = task % job.parts, tiles_of(histograms, task // job.parts)
+    each = -(-(len(histograms.bundle_starts) - 1) // job.bundles_per_task)
+    part, bundles = task // each, _bundles_of(histograms, task % each)
     sums, count = histograms.sums[-part if part else job.slot], 0
     for block in range(len(spans)):
         count += spans[block, 1] - spans[block, 0]
@@ -268,9 +299,9 @@ def fill(
                 if is_sparse:
                     total += _add_sparse(cells, bins, rows[start:], size, words[plane])
                 else:
-                    _add_dense(histograms, bins, thread, tiles, rows[start:], size, words)
+                    _add_dense(histograms, bins, thread, bundles, rows[start:], size, words)
                 start, room = start + size, room - size
-            _empty_cells(histograms, bins, cells, sums, tiles, packing.planes, plane, total, adds)
+            _empty_cells(histograms, bins, cells, sums, bundles, packing.planes, plane, total, adds)
             adds = int64(1)
             if not wanted:
                 break

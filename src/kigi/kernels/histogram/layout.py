@@ -20,6 +20,7 @@ LINE = 2 * WIDTH  # Eight gradients, then eight masses.
 PANEL_TILES = 4  # This many tiles of a row lie side by side in memory.
 PANEL_FEATURES = PANEL_TILES * WIDTH
 TILE_CELLS = (BINS + 1) * WIDTH  # The spare line keeps tiles off each other's cache sets.
+ROWS_AT_ONCE = 512  # They stay in the cache while each column is binned.
 READ_AHEAD = 64  # To fetch memory in time, kernels look this far past the end of a list of rows.
 NONE = -1
 

@@ -21,8 +21,8 @@ from kigi.kernels.histogram.gradients import (
     normalise,
 )
 from kigi.kernels.histogram.layout import new_record, record_type
+from kigi.kernels.histogram.sampling import draw_batch, largest_when_drawn
 from kigi.kernels.histogram.tree import GrowingTree
-from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.intrinsics import atomic_add
 from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
 from kigi.kernels.runtime.lanes import EXACT_BITS, where
@@ -32,6 +32,7 @@ Precision = Literal["counted", "coarse", "fine"]
 GRADIENT, MASS, SQUARES, WEIGHT = range(4)  # Positions in `Packing.totals`.
 _MOST_BITS = 40  # Twelve digits: finer units would change no split.
 _SQUARED_BITS = 15  # Gradients are cut to this many bits before their squares are summed.
+_GOLDEN_STEP = 0x9E3779B1  # Its multiples spread evenly over 32 bits, and cost one addition each.
 _ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 # After `chunk_rows` rows the fields of a sum of words would run into each other. The scales turn
 # real numbers into whole units.
@@ -49,6 +50,7 @@ class Packing(NamedTuple):
     largest: Array  # Threads × the largest gradient and hessian that each has met.
     totals: Array  # Sums over rows, which tasks add to.
     unread: Array  # For each thread, room for a batch's masses where they have no plane.
+    is_drawn: Array  # For each thread, which of a batch's rows the round trains on.
 
 
 def finest_bits(n_rows: int) -> int:
@@ -79,7 +81,8 @@ def new_packing(precision: Precision, n_rows: int, heaviest: float | None, threa
         largest_weight=weight,
     )
     largest, unread = np.zeros((threads, 2)), aligned_zeros((threads, BATCH))
-    return Packing(units, np.array(planes, _PLANE), largest, aligned_zeros((4,)), unread)
+    is_drawn = aligned_zeros((threads, BATCH), bool)
+    return Packing(units, np.array(planes, _PLANE), largest, aligned_zeros((4,)), unread, is_drawn)
 
 
 @inlined
@@ -122,7 +125,7 @@ def measure_rows(packing: Packing, rows: Gradients, thread: int, first: int, sto
 
 
 @inlined
-def choose_units(packing: Packing, rows: Gradients) -> None:
+def choose_units(packing: Packing, rows: Gradients, rules: Any) -> None:
     """Make the largest derivatives just fit their bits, and clear what tasks add to."""
     units, largest = packing.units, packing.largest
     gradient = hessian = 1e-280
@@ -132,6 +135,7 @@ def choose_units(packing: Packing, rows: Gradients) -> None:
     if is_bounded(packing, rows):
         gradient = units.largest_weight
         hessian = units.largest_weight * rows.objective.parameter / 4
+    gradient, hessian = largest_when_drawn(rules, gradient, hessian)
     units.gradient_scale = (1 << units.gradient_bits) / gradient
     units.hessian_scale = (1 << units.hessian_bits) / hessian
     for i in range(len(packing.totals)):
@@ -147,24 +151,24 @@ def pack_batch(
     table, on which the random draws depend."""
     differentiate(rows, thread, start, size)
     gradients, hessians = rows.batches[thread, 0], rows.batches[thread, 1]
-    units, plane, trains, first = packing.units, packing.planes[0], rows.trains, index(start)
+    units, plane, trains = packing.units, packing.planes[0], rows.trains[start:]
+    if tree.rules.subsample < 1:
+        trains = packing.is_drawn[thread]
+        draw_batch(rows, tree, thread, start, size, position, trains)
     gradient_scale, hessian_scale = units.gradient_scale, units.hessian_scale
-    key, round_key, subsample = tree.status.key, tree.status.round_key, tree.rules.subsample
     # Rounding up or down at random keeps a sum of coarse units unbiased.
-    dither = 2.0**-16 if 0 < units.hessian_bits < 16 else 0.0
-    middle, coarser = (dither - (dither > 0)) / 2, max(0, units.gradient_bits - _SQUARED_BITS)
+    dither = 2.0**-32 if 0 < units.hessian_bits < 16 else 0.0
+    phase = tree.status.key + position * _GOLDEN_STEP
+    coarser = max(0, units.gradient_bits - _SQUARED_BITS)
     words, shared_bits = rows.words[0][start:], where(len(packing.planes) == 1, -1, 0)
     masses = packing.unread[thread] if shared_bits else rows.words[1][start:]
     one_row, shift = 1 << units.count_shift, plane.gradient_shift
     count_bit = one_row >> plane.count_lift
     gradient_sum = mass_sum = squares = 0
     for i in range(index(size)):
-        noise = mix(key, position + np.int64(i)) if dither else 0
-        gradient = gradients[i] * gradient_scale + (np.int32(noise >> 16) * dither + middle)
-        hessian = hessians[i] * hessian_scale + (np.int32(noise & 0xFFFF) * dither + middle)
-        is_used = trains[first + i] != 0
-        if subsample < 1:
-            is_used &= uniform(round_key, position + np.int64(i)) < subsample
+        noise = np.int32(phase + np.int64(i) * _GOLDEN_STEP) * dither
+        gradient = gradients[i] * gradient_scale + noise
+        hessian, is_used = hessians[i] * hessian_scale + noise, trains[i] != 0
         whole_gradient = _nearest(where(is_used, gradient, 0.0))
         whole_hessian = _nearest(where(is_used & (hessian > 0), hessian, 0.0))
         mass = whole_hessian + where(is_used, one_row, 0)
@@ -172,7 +176,8 @@ def pack_batch(
         words[i], masses[i] = (whole_gradient << shift) + (small_mass & shared_bits), mass
         gradient_sum += whole_gradient
         mass_sum += mass
-        squares += (whole_gradient >> coarser) * (whole_gradient >> coarser)
+        short = np.int64(np.int32(whole_gradient >> coarser))
+        squares += short * short
     atomic_add(packing.totals, GRADIENT, gradient_sum)
     atomic_add(packing.totals, MASS, mass_sum)
     atomic_add(packing.totals, SQUARES, squares)

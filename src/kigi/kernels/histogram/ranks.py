@@ -92,8 +92,8 @@ def list_rows(ranks: Ranks, rows: Array, spans: Array, words: Array) -> None:
 @inlined
 def rank_tile(ranks: Ranks, bins: Bins, thread: int, tile: int, place: int, kept: int) -> None:
     """Put a tile of the listed rows at `place` in the thread's panel. See `_rank_rows`."""
-    room, panel, rows = ranks.panels[thread], bins.panels[tile // PANEL_TILES], ranks.rows
-    count, stride = ranks.span[0, 1], bins.stride
+    room, panel, rows = ranks.panels[thread], bins.bundles.panels[tile // PANEL_TILES], ranks.rows
+    count, stride = ranks.span[0, 1], bins.bundles.stride
     for k in range(count):
         at = rows[index(k)] * stride + tile % PANEL_TILES * WIDTH
         store_tile(room, _UNRANKED + k * WIDTH, load_tile(panel, at))

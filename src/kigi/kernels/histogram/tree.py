@@ -13,7 +13,8 @@ from kigi.kernels.runtime.lanes import where
 
 RULES = record_type(
     "max_leaves max_depth min_rows random_cuts constrained seed",
-    "l1 l2 l2_per_dispersion min_gain min_hessian max_step rate subsample column_share",
+    "l1 l2 l2_per_dispersion min_gain min_hessian max_step rate subsample column_share"
+    " mean_gradient",  # The size of this round's, if rows are drawn by gradient, and otherwise 0.
 )
 # The keys seed this tree's random draws and its round's. `parent` is being split, and its child
 # `counted` is the one whose rows are summed. The real numbers are in this tree's whole units.

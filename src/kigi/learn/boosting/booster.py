@@ -74,8 +74,11 @@ class Booster:
         derivatives: tuple[Array, ...] = ()  # A loss's kernel works them out as they are needed.
         if loss.kernel == FROM_PYTHON:
             derivatives = loss.derivatives(raw, target, self.threads)
+        means = self._mean_gradients(derivatives) if self.settings.samples_by_gradient else None
         with self._helped(not loss.is_pointwise):
-            for tree in self._trees_of(number, number + 1):
+            for output, tree in enumerate(self._trees_of(number, number + 1)):
+                if means:
+                    grower.sample_by_gradient(means[output])
                 grower.grow_tree(tree, loss.parameter, derivatives, is_logged=tree < n_logged)
                 if loss.leaf_quantile is not None:
                     grower.set_values_to_quantile(loss.leaf_quantile, loss.delta)
@@ -140,7 +143,8 @@ class Booster:
         loss, grower = self.loss, self.grower
         end = min(end, first + max(1, grower.trees_per_call // loss.n_outputs))
         is_local, is_compiled = self.data.comm.is_local, loss.kernel != FROM_PYTHON
-        if is_local and is_compiled and loss.leaf_quantile is None and not is_recorded:
+        needs_python = loss.leaf_quantile is not None or self.settings.samples_by_gradient
+        if is_local and is_compiled and not needs_python and not is_recorded:
             # The steps of `boost_one_round`, many times in one call: a small table gains a third.
             grower.boost(self._trees_of(first, end), loss.parameter)
         else:
@@ -166,6 +170,14 @@ class Booster:
         residuals = 0.0 - self.loss.gradient(raw, self.data.target[read]).T[:_RECORDED_ROWS]
         self.records.append(RoundRecord(list(trees), residuals, self._training_loss()))
 
+    def _mean_gradients(self, derivatives: tuple[Array, ...]) -> list[float]:
+        def gradients(rows: Array | slice) -> Array:
+            if derivatives:
+                return derivatives[0][:, rows]
+            return self.loss.gradient(self.raw[:, rows], self.data.target[rows])
+
+        return self.training.mean_sizes(gradients)
+
     def _trees_of(self, first_round: int, end: int) -> range:
         earlier, each = self.settings.earlier_rounds, self.loss.trees_per_round
         return range((earlier + first_round) * each, (earlier + end) * each)
@@ -178,8 +190,9 @@ class Booster:
 
     def _new_grower(self, threads: int) -> Grower:
         data, training, settings = self.data, self.training, self.settings
+        precision = precision_for(self.loss, training, settings.samples_by_gradient)
         problem = Problem(
-            self.loss.kernel, precision_for(self.loss, training), self.raw, data.target,
+            self.loss.kernel, precision, self.raw, data.target,
             data.weights, training.mask, self.held_out.rows, training.count, training.heaviest(),
         )  # fmt: skip
         rules = self._rules()

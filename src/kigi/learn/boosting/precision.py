@@ -12,8 +12,8 @@ _LEAST_SPREAD = 5e-3  # The mean distance from the mean, beside the largest.
 _LEAST_SHARE = 1e-3  # A class rarer than this needs fine units for its hessians.
 
 
-def precision_for(loss: Loss, training: LossTargets) -> Precision:
-    if loss.has_unit_hessian and training.weights is None:
+def precision_for(loss: Loss, training: LossTargets, is_reweighted: bool) -> Precision:
+    if loss.has_unit_hessian and training.weights is None and not is_reweighted:
         return "counted"
     return "coarse" if _can_be_coarse(loss, training) else "fine"
 

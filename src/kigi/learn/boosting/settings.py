@@ -22,6 +22,7 @@ class BoostSettings:
     column_share: float = 1.0  # Of the columns that vary, drawn afresh at each node.
     random_cuts: bool = False  # Try one threshold a column, drawn at random, instead of all.
     subsample: float = 1.0
+    samples_by_gradient: bool = False  # Of use only if `subsample` is below 1.
     l1_regularization: float = 0.0
     min_split_gain: float = 0.0
     l2_regularization: float = 0.0

@@ -10,6 +10,7 @@ from kigi.arrays import Array
 from kigi.learn.distributed.communicator import LOCAL, SAMPLE_ROWS, Communicator
 
 Result = TypeVar("Result")
+_FEW_ROWS = 10_000
 
 
 class LossTargets:
@@ -78,7 +79,17 @@ class LossTargets:
         self, function: Callable[..., Result], *more: Array, most: int = SAMPLE_ROWS
     ) -> Result:
         """`function` of a bounded sample's targets, weights, and values in `more` whole columns."""
+        return self._comm.on_rows(function, self._sample(most), *self._whole, *more)
+
+    def mean_sizes(self, values_of: Callable[[Array | slice], Array]) -> list[float]:
+        """About each output's mean of |weight × value|, from the values of a few rows."""
+        rows, weights = self._sample(_FEW_ROWS), self._whole[1]
+        sizes = np.abs(values_of(rows)) * (1.0 if weights is None else weights[rows])
+        # NumPy's last bits vary with the processor.
+        return [float(f"{mean:.3g}") for mean in self._comm.means(sizes)]
+
+    def _sample(self, most: int) -> Array | slice:
         if most not in self._samples:
             drawn = self.mask & self._comm.sample_mask(len(self.mask), most / self.count)
             self._samples[most] = slice(None) if drawn.all() else np.flatnonzero(drawn)
-        return self._comm.on_rows(function, self._samples[most], *self._whole, *more)
+        return self._samples[most]

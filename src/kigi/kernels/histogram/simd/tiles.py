@@ -56,8 +56,11 @@ def add_row(_: Any, cells: Any, panel: Any, at: Any, width: Any, words: Any) -> 
         amount = parts[0] if size == 1 else ir.VectorType(_WORD, size)(None)
         for position in range(size if size > 1 else 0):
             amount = builder.insert_element(amount, parts[position], _WORD(position))
-        row = pointer_to(context, builder, panel, args[1], args[2], _WORD)
-        tiles = [builder.load(builder.gep(row, [_WORD(t)]), align=1) for t in range(n_tiles)]
+        row, tiles = pointer_to(context, builder, panel, args[1], args[2], _WORD), []
+        for tile in range(n_tiles):  # What lies past the row may not be in the cache.
+            is_wider = builder.icmp_signed(">", args[3], _WORD(tile * WIDTH))
+            at = builder.select(is_wider, _WORD(tile), _WORD(0))
+            tiles.append(builder.load(builder.gep(row, [at]), align=1))
         done = builder.append_basic_block()
         for tile, lane in (divmod(feature, WIDTH) for feature in range(n_tiles * WIDTH)):
             if lane % 2 == 0:
