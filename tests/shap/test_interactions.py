@@ -110,7 +110,7 @@ def test_every_kind_of_model_gives_a_symmetric_matrix_that_sums_to_the_values(es
 
 def test_too_many_are_refused_at_once():
     rng = np.random.default_rng(0)
-    for columns, rows, hint in [(1000, 100_000, "at most 500 rows"), (5000, 1, "fewer columns")]:
+    for columns, rows, hint in [(1000, 100_000, "at most 500 rows"), (25_000, 1, "fewer columns")]:
         model = random_model(rng, random_schema(columns, ()), 1, 3)
         with pytest.raises(ValueError, match=hint):
             explain(model, sparse.csr_array((rows, columns)), interactions=True)

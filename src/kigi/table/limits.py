@@ -7,7 +7,6 @@ MAX_TARGETS = 1_000
 MAX_LABELS = 1_000_000
 MAX_TARGET = 1e100  # Its square, summed over many rows, still fits in a float.
 MAX_SHAP_VALUES = 500_000_000  # Rows × columns × outputs in one explanation: 4 GB.
-MAX_ROW_INTERACTIONS = 16_000_000  # Columns² × outputs. The kernel holds half, for 64 rows: 4 GB.
 MAX_FILE_COLUMNS = 100_000
 MAX_LINE_BYTES = 64 << 20
 MAX_SHEET_CELLS = 50_000_000  # From A1 to the last row and column in use.

@@ -1,5 +1,6 @@
 """SHAP interaction values: each column's value, divided among the columns that it acts with."""
 
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,10 +12,10 @@ from kigi.explain.shap.values import explainer_of
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.kernels.shap.layout import ROWS
 from kigi.model.model import Model
-from kigi.table.limits import MAX_ROW_INTERACTIONS, MAX_SHAP_VALUES
+from kigi.table.limits import MAX_SHAP_VALUES
 from kigi.table.table import Table, matrix_of
 
-_VALUES_AT_ONCE, _MOST_ROWS_AT_ONCE = 1 << 20, 4 * ROWS
+_VALUES_AT_ONCE, _MOST_ROWS_AT_ONCE = 1 << 20, 8 * ROWS
 _layouts: "WeakKeyDictionary[Model, _Pairs]" = WeakKeyDictionary()
 
 
@@ -23,8 +24,8 @@ def values_per_row(model: Model) -> int:
 
 
 def check_room(model: Model, n_rows: int) -> None:
-    if (each := values_per_row(model)) > MAX_ROW_INTERACTIONS:
-        raise InputError("explain.too_many_pairs", count=each, limit=MAX_ROW_INTERACTIONS)
+    if (each := values_per_row(model)) > MAX_SHAP_VALUES:
+        raise InputError("explain.too_many_pairs", count=each, limit=MAX_SHAP_VALUES)
     if (count := n_rows * each) > MAX_SHAP_VALUES:
         rows = MAX_SHAP_VALUES // each
         raise InputError("explain.too_many", count=count, limit=MAX_SHAP_VALUES, rows=rows)
@@ -43,13 +44,15 @@ def interaction_values(model: Model, table: Table, shap: Array, threads: int = 1
 
     def fill(span: tuple[int, int]) -> None:
         rows = slice(*span)
+        alone = shap[rows]
         if len(first):
             halves = pairs.halves(model, table.take(rows).dense(), threads)
             found[rows, first, second] = found[rows, second, first] = halves
-        found[rows, diagonal, diagonal] = shap[rows] - found[rows].sum(axis=2)
+            alone = alone - _combined(pairs.by_column, halves)
+        found[rows, diagonal, diagonal] = alone
 
-    step = min(_VALUES_AT_ONCE // values_per_row(model) // ROWS * ROWS, _MOST_ROWS_AT_ONCE)
-    run(fill, blocks(n_rows, max(ROWS, step)), threads if step else 1)
+    step = min(_VALUES_AT_ONCE // values_per_row(model), _MOST_ROWS_AT_ONCE, n_rows // threads)
+    run(fill, blocks(n_rows, max(1, step // ROWS) * ROWS), threads)
     return found
 
 
@@ -78,16 +81,23 @@ class _Pairs:
         places, place = np.unique(ends[entry, i] * count + ends[entry, j], return_inverse=True)
         amounts = signs[entry] * shares[entry, i] * shares[entry, j]
         folding = sparse.csr_array((amounts, (place, entry)), (len(places), len(ends)))
-        folding.eliminate_zeros()
         self.folding, self.columns = folding, np.array(np.divmod(places, count))
+        where = self.columns.ravel(), np.tile(np.arange(len(places)), 2)
+        self.by_column = sparse.csr_array((np.ones(2 * len(places)), where), (count, len(places)))
 
     def halves(self, model: Model, values: Array, threads: int) -> Array:
         """Of dense rows: rows × pairs of the user's columns × outputs."""
         found = np.zeros((len(values), self.folding.shape[1], model.n_outputs))
         entries = self.entries if self.n_pairs else None
         explainer_of(model).add(*matrix_of(values), found, threads, entries, self.n_pairs)
-        folded: Array = self.folding @ found.swapaxes(0, 1).reshape(found.shape[1], -1)
-        return folded.reshape(-1, len(values), model.n_outputs).swapaxes(0, 1)
+        return _combined(self.folding, found)
+
+
+def _combined(matrix: Any, values: Array) -> Array:
+    """`matrix` applied to the middle axis of rows × entries × outputs."""
+    n_rows, n_entries, n_outputs = values.shape
+    combined: Array = matrix @ values.swapaxes(0, 1).reshape(n_entries, -1)
+    return combined.reshape(-1, n_rows, n_outputs).swapaxes(0, 1)
 
 
 def _pairs_of(model: Model) -> _Pairs:

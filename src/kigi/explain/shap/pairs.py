@@ -7,9 +7,11 @@ from kigi.explain.shap.interactions import interacting
 from kigi.explain.shap.waterfall import MAX_BARS
 from kigi.explain.text.document import Block, Lines, Row, TextTable
 from kigi.explain.text.formatting import plain, rounded
+from kigi.kernels.runtime.threads import blocks
 from kigi.model.model import Model
 from kigi.words import say
 
+_VALUES_AT_ONCE = 1 << 16
 _NOISE = 1e-12  # Of the largest value: a pair this small is only rounding.
 
 
@@ -31,8 +33,11 @@ def pair_blocks(interactions: Array, names: list[str], measure: str, lang: str) 
 
     A lone row and output keeps its signs.
     """
-    n_rows, n_columns, _, n_outputs = interactions.shape
-    sizes = sum((np.abs(row).mean(axis=2) for row in interactions), np.zeros((n_columns,) * 2))
+    n_rows, _, _, n_outputs = interactions.shape
+    sizes = np.zeros(interactions.shape[1:])
+    for start, stop in blocks(n_rows, 1 + _VALUES_AT_ONCE // sizes.size):
+        sizes += np.abs(interactions[start:stop]).sum(axis=0)
+    sizes = np.einsum("ijk->ij", sizes) / n_outputs
     first, second = np.nonzero(np.triu(sizes > _NOISE * sizes.max(), 1))
     if not len(first):
         return [Lines([say("explain.no_pairs", lang)])]
