@@ -242,7 +242,10 @@ class Explanation:
         if self._model.targets and output is None:
             return [block for own in self._by_target() for block in own._row_blocks(row, None)]
         explained = self._explain_row(row, output)
-        blocks = [Lines(_sentences(explained, self._lang)), _text_waterfall(explained, self._lang)]
+        blocks: list[Block] = [
+            Lines(_sentences(explained, self._lang)),
+            _text_waterfall(explained, self._lang),
+        ]
         if self._pairs is None:
             return blocks
         index, sign = self._signed_output(explained.position)

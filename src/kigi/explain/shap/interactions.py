@@ -74,7 +74,7 @@ class _Pairs:
         self.n_pairs = met.shape[1]
         # With `a` and `b` as two groups' shares of the columns, a feature's value adds `a × a` of
         # itself, and a pair's `(a × b + b × a - a × a - b × b) / 2`, which is `-(a - b)² / 2`.
-        ends = np.vstack([np.tile(read, 2), np.hstack(sources[met])])
+        ends = np.vstack([np.tile(read, 2), np.hstack(list(sources[met]))])
         shares = np.repeat([[1, 1, 0, 0], [1, 1, -1, -1]], [len(read), self.n_pairs], axis=0) / 2
         signs = np.repeat([1, -0.5], [len(read), self.n_pairs])
         entry, i, j = np.nonzero(ends[:, :, np.newaxis] < ends[:, np.newaxis])
