@@ -70,6 +70,9 @@ def test_the_default_finds_the_rates_and_keeps_the_total(beside, by_column):
         assert np.abs(np.log(rates / NEW_RATES)).mean() < 0.1  # One rate for all is 0.3 off.
     assert beside.predict(X, OFFSET).sum() == pytest.approx(COUNTS.sum())
     assert by_column.predict(TABLE).sum() == pytest.approx(COUNTS.sum())
+    assert by_column.explain(TABLE[:500]).values[:, -1] == pytest.approx(
+        OFFSET[:500] - OFFSET.mean()
+    )
     doubled = by_column.predict(TABLE.assign(years=2 * YEARS))
     np.testing.assert_allclose(doubled, 2 * by_column.predict(TABLE))
 

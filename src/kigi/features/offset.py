@@ -1,14 +1,14 @@
 """A column that is added to the raw score as it is, and from which nothing is learned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.features.feature import Feature
+from kigi.features.feature import Feature, are_finite
 from kigi.table.schema import Schema
 
 
@@ -20,6 +20,7 @@ class Offset(Feature):
     source: int
     of: str  # The column's name.
     is_exposure: bool = False
+    mean: float = field(default=0.0, compare=False)  # In training. SHAP values start from it.
 
     source_kinds = ("number",)
 
@@ -46,7 +47,8 @@ class Offset(Feature):
 
     def is_sound(self, inputs: Schema) -> bool:
         is_typed = isinstance(self.of, str) and isinstance(self.is_exposure, bool)
-        return super().is_sound(inputs) and is_typed
+        is_number = isinstance(self.mean, float) and are_finite(self.mean)
+        return super().is_sound(inputs) and is_typed and is_number
 
 
 def offsets_in(schema: Schema) -> dict[int, Offset]:

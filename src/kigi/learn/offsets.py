@@ -39,11 +39,14 @@ def with_offsets(
     return replace(data, offsets=offsets)
 
 
-def with_offset_features(table: Table, features: Sequence[Offset]) -> Table:
+def with_offset_features(data: TrainingSet, features: Sequence[Offset]) -> TrainingSet:
     if not features:
-        return table
-    added = [values_of(feature, table.values) for feature in features]
-    return Table(with_features(table.schema, features), np.vstack([table.values.T, *added]).T)
+        return data
+    added = [values_of(feature, data.table.values) for feature in features]
+    means = data.comm.means(np.array(added), data.weights)
+    features = [replace(own, mean=float(mean)) for own, mean in zip(features, means, strict=True)]
+    values = np.vstack([data.table.values.T, *added]).T
+    return replace(data, table=Table(with_features(data.table.schema, features), values))
 
 
 def with_blank_offset_columns(data: TrainingSet) -> TrainingSet:

@@ -140,4 +140,4 @@ class WithOffsets(BoostingParameters, Stages):
         rows = without_offsets(data, self._loss(data, None))
         table = derive(rows, self._feature_settings(rows), self._threads).table
         features = self._offset_features(table.schema.inputs)
-        return replace(data, table=with_offset_features(table, features))
+        return with_offset_features(replace(data, table=table), features)

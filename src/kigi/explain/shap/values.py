@@ -8,6 +8,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.features.feature import by_input
+from kigi.features.offset import offsets_in
 from kigi.kernels.runtime.threads import blocks
 from kigi.kernels.shap.layout import TreeExplainer
 from kigi.model.model import Model
@@ -62,10 +63,13 @@ def add_linear(model: Model, values: Array, shap: Array) -> None:
         offsets = linear.offsets(values)
         for index, feature in enumerate(linear.features):
             shap[:, feature] += offsets[:, index, np.newaxis] * linear.coefficients[index]
+        for index, offset in offsets_in(model.schema).items():
+            shap[:, index] -= offset.mean
 
 
 def explainer_of(model: Model) -> TreeExplainer:
     """Laying out the trees takes longer than explaining a row, so it is done once."""
     if (explainer := _explainers.get(model)) is None:
-        explainer = _explainers[model] = TreeExplainer(predictor_of(model).plain, model.base)
+        base = model.base + sum(offset.mean for offset in offsets_in(model.schema).values())
+        explainer = _explainers[model] = TreeExplainer(predictor_of(model).plain, base)
     return explainer
