@@ -55,6 +55,8 @@ nav:
       - forecasting.md
   - Boosting:
       - boosting.md
+      - losses.md
+      - ranking.md
       - from-lightgbm.md
       - cluster.md
   - Understanding:

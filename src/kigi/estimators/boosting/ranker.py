@@ -25,6 +25,9 @@ from kigi.table.target import encode_weights, one_column
 if TYPE_CHECKING:
     from kigi.explain.measures.evaluation import Evaluation
 
+# One fold's NDCG peaks by luck, and early. Waiting longer gains one to three per cent.
+_PATIENCE = 2.5
+
 
 class GradientBoostingRanker(Boosting):
     """LambdaMART: boosted trees whose scores order the rows of each group, most relevant first.
@@ -94,7 +97,7 @@ class GradientBoostingRanker(Boosting):
         return screen_weights(data)
 
     def _automatic_parameters(self) -> AutomaticParameters:
-        return replace(super()._automatic_parameters(), linear=False)
+        return replace(super()._automatic_parameters(), linear=False, patience=_PATIENCE)
 
     def _loss(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         for rows in filter(None, (data, given)):

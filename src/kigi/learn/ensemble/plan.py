@@ -46,6 +46,7 @@ class AutomaticParameters:
     names: frozenset[str] = frozenset()  # Of `BoostSettings`.
     linear: bool | str = False  # As `linear_start`.
     pairs: bool | str = False  # Whether members may read pairs; "auto" where that is quick.
+    patience: float = 1.0  # Members wait this many times as long as a plain booster.
 
 
 PLAIN = AutomaticParameters()
@@ -164,7 +165,7 @@ def _member(
         "min_samples_leaf": recipe.leaf_rows,
         "column_share": recipe.columns,
         "l2_regularization": recipe.l2 / n_outputs,  # Each class has less of the hessian.
-        "patience": patience_at(rate),
+        "patience": int(automatic.patience * patience_at(rate)),
     }
     own = replace(
         settings,

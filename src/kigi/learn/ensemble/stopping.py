@@ -19,6 +19,7 @@ class MemberStopping(EarlyStopping):
         loss, held_out = booster.loss, booster.held_out
         has_classes = isinstance(loss, LogLoss)
         self._overrun = 1.0 if has_classes else _OVERRUN
+        self._keeps_all = not loss.is_pointwise  # A fold's best NDCG says little of when to stop.
         self._negligible, self._ceiling = 0.0, np.inf
         if held_out.count:
             flat = booster.constant[:, np.newaxis].repeat(len(held_out.values), axis=1)
@@ -32,4 +33,4 @@ class MemberStopping(EarlyStopping):
         return min(self._ceiling, losses[best] - least_gain)
 
     def rounds_to_keep(self, best: int, done: int) -> int:
-        return min(done, int((best + 1) * self._overrun))
+        return done if self._keeps_all else min(done, int((best + 1) * self._overrun))
