@@ -33,6 +33,29 @@ def pinball(y, predicted, levels=LEVELS):
     return np.mean([mean_pinball_loss(y, own, alpha=level) for level, own in pairs])
 
 
+def test_lightgbm_recipe_of_a_model_for_each_quantile():
+    from lightgbm import LGBMRegressor
+
+    (X, y, _), (new, actual, _), levels = fan(3000), fan(5000, 1), [0.05, 0.4, 0.5, 0.6, 0.95]
+    theirs = np.column_stack([
+        LGBMRegressor(objective="quantile", alpha=own, n_jobs=1, verbose=-1).fit(X, y).predict(new)
+        for own in levels
+    ])  # fmt: skip
+    ours = booster(quantile=levels).fit(X, y).predict(new)
+    assert pinball(actual, ours, levels) <= pinball(actual, theirs, levels)
+    assert (np.diff(theirs) < 0).any()
+    assert (np.diff(ours) >= 0).all()
+
+
+def test_the_default_comes_close_to_the_true_quantiles():
+    (X, y, _), (new, actual, truth) = fan(1500), fan(5000, 1)
+    predicted = booster("auto").fit(X, y).predict(new)
+    assert pinball(actual, predicted) < 1.035 * pinball(actual, truth)
+    for rows in (new[:, 1] < 0.5, new[:, 1] >= 0.5):
+        below = (actual[:, np.newaxis] < predicted)[rows].mean(axis=0)
+        np.testing.assert_allclose(below, LEVELS, atol=0.05)
+
+
 @pytest.mark.parametrize("settings", [{}, {"linear_start": True}, {"n_estimators": "auto"}])
 def test_quantiles_keep_their_order_and_their_direction_far_from_the_training_rows(settings):
     (X, y, _), rng = fan(300), np.random.default_rng(1)
