@@ -57,6 +57,7 @@ nav:
       - boosting.md
       - losses.md
       - ranking.md
+      - quantiles.md
       - from-lightgbm.md
       - cluster.md
   - Understanding:

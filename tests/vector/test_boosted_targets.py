@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from several_outputs import houses
+from sklearn.base import clone
 
 import kigi
 from kigi.kernels.predict.vectorized import VectorizedLayout
@@ -69,6 +70,36 @@ def test_threads_change_nothing(rounds):
     one, three = (model.set_params(n_jobs=n).fit(X, Y, weights).predict(X) for n in (1, 3))
     assert one.tobytes() == three.tobytes()
     assert isinstance(predictor_of(model.model_).for_batches, VectorizedLayout)
+
+
+def test_more_rounds_go_on_where_the_first_stopped():
+    X, Y = houses()
+    model = booster(4, warm_start=True).fit(X, Y).set_params(n_estimators=9).fit(X, Y)
+    np.testing.assert_array_equal(model.predict(X), booster(9).fit(X, Y).predict(X))
+
+
+def test_the_default_gives_an_unrelated_target_its_own_boosters(tmp_path):
+    (X, related), (_, unrelated) = table(200, True), table(200, False)
+    Y = np.column_stack([related[:, 0], 1e6 * unrelated[:, 1], related[:, 2]])
+    model = booster("auto", learning_rate=0.5).fit(X, Y)
+    model.save(tmp_path / "model.kigi")
+    predicted, alone = kigi.load(tmp_path / "model.kigi").predict(X), clone(model)
+    np.testing.assert_allclose(predicted[:, 1], alone.fit(X, Y[:, 1]).predict(X), atol=1e-3)
+    np.testing.assert_allclose(predicted[:, ::2], alone.fit(X, Y[:, ::2]).predict(X), atol=1e-9)
+    assert model.feature_importances_[[0, 4]].sum() > model.feature_importances_[[1, 5]].sum() > 0.1
+    trace = model.trace(X, Y)
+    assert [own.trees for own in trace.rounds] == [[n] for n in range(model.n_estimators_)]
+    last = str(trace.round(model.n_estimators_))
+    assert "residual of y1" in last
+    assert "residual of y0" not in last
+
+
+def test_a_noisy_target_stops_before_a_clean_one():
+    X, Y = table(400, True)
+    Y = np.column_stack([Y[:, 3], np.sin(2 * X[:, 0]) + (X[:, 4] > 0)])
+    trees = booster("auto", linear_start=False).fit(X, Y).model_.trees
+    noisy, clean = np.sum([tree.value.any(axis=0) for tree in trees], axis=0)
+    assert 2 * noisy < clean
 
 
 def test_an_eval_set_is_matched_by_name_and_counts_each_target_alike():

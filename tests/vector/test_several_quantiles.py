@@ -106,6 +106,15 @@ def test_an_eval_set_stops_it_at_the_least_pinball_loss():
     np.testing.assert_array_equal([*model.staged_predict(new)][-1], model.predict(new))
 
 
+def test_more_rounds_go_on_where_the_first_stopped():
+    X, y, _ = fan(300)
+    model = booster(4, warm_start=True, subsample=0.8).fit(X, y).set_params(n_estimators=9)
+    expected = booster(9, subsample=0.8).fit(X, y).predict(X)
+    np.testing.assert_array_equal(model.fit(X, y).predict(X), expected)
+    with pytest.raises(ValueError, match=r"0\.1, 0\.5, 0\.9"):
+        model.set_params(n_estimators=12, quantile=[0.2, 0.5, 0.8]).fit(X, y)
+
+
 def test_the_logarithm_and_a_list_of_one():
     X, y, _ = fan(300)
     logged = booster(5, target_transform="log").fit(X, np.exp(y)).predict(X)

@@ -12,7 +12,14 @@ import kigi
 from kigi.cli.data import DataFile, targets_in
 from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
 from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
-from kigi.cli.fitting.losses import ExposureColumn, LossChoice, LossName, OffsetColumn, Power
+from kigi.cli.fitting.losses import (
+    ExposureColumn,
+    LossChoice,
+    LossName,
+    OffsetColumn,
+    Power,
+    Quantiles,
+)
 from kigi.cli.fitting.orders import declare_orders
 from kigi.cli.fitting.validation import Folding
 from kigi.cli.fitting.warm_start import WarmStart, refuse_other_options, with_more_rounds
@@ -60,6 +67,7 @@ def command(
     ] = None,
     loss: LossName = None,
     power: Power = None,
+    quantile: Quantiles = None,
     offset: OffsetColumn = None,
     exposure: ExposureColumn = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="validation.time_help")] = None,
@@ -76,7 +84,7 @@ def command(
     if warm_start is not None:
         refuse_other_options(locals())
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
-    losses = LossChoice(loss, power, offset, exposure, task)
+    losses = LossChoice(loss, power, offset, exposure, task, quantile)
     kind, keep = losses.model(model, group), [*(keep or []), *losses.columns]
     settings = [*losses.settings(), *(settings or []), *derive_setting(derive)]
     settings += leaves_setting(leaves, kind)

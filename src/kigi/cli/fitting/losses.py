@@ -1,5 +1,6 @@
-"""`--loss`, `--power`, `--offset`, `--exposure` and `--task rank`: what only boosting has."""
+"""`--loss`, `--power`, `--quantile`, `--offset`, `--exposure` and `--task rank`: for boosting."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,7 @@ LossName = Annotated[
     Option(metavar="NAME", help="losses.loss_help"),
 ]
 Power = Annotated[float | None, Option(metavar="P", help="losses.power_help")]
+Quantiles = Annotated[str | None, Option(metavar="LEVELS", help="vector.quantile_help")]
 OffsetColumn = Annotated[str | None, Option(metavar="COLUMN", help="losses.offset_help")]
 ExposureColumn = Annotated[str | None, Option(metavar="COLUMN", help="losses.exposure_help")]
 
@@ -25,6 +27,7 @@ class LossChoice:
     offset: str | None
     exposure: str | None
     task: str | None
+    quantile: str | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -42,7 +45,8 @@ class LossChoice:
 
     def settled_task(self) -> str | None:
         """Counts of claims would otherwise be taken for classes."""
-        given = [name for name in ("loss", "power", "exposure") if vars(self)[name] is not None]
+        names = "loss", "power", "quantile", "exposure"
+        given = [name for name in names if vars(self)[name] is not None]
         if given and self.task not in (None, "regress"):
             raise InputError("losses.needs_quantity", option=f"--{given[0]}", task=self.task)
         return "regress" if given else self.task
@@ -50,8 +54,22 @@ class LossChoice:
     def settings(self) -> list[str]:
         """They go before those of `--set`, which may choose the loss."""
         implied = "tweedie" if self.power is not None else self.exposure and "poisson"
-        given = {"loss": self.loss or implied, "power": self.power}
+        implied = "quantile" if self.quantile is not None else implied
+        given = {"loss": self.loss or implied, "power": self.power, "quantile": self._levels()}
         return [f"{name}={value}" for name, value in given.items() if value is not None]
+
+    def _levels(self) -> float | list[float] | None:
+        if self.quantile is None:
+            return None
+        if self.loss not in (None, "quantile", "huber"):
+            raise InputError("vector.quantile_and_loss", loss=self.loss)
+        try:
+            levels = sorted({float(own) for own in re.split(r"[,、，\s]+", self.quantile.strip())})
+        except ValueError:
+            levels = [0.0]
+        if not all(0 < level < 1 for level in levels):
+            raise InputError("vector.not_levels", value=self.quantile)
+        return levels if len(levels) > 1 else levels[0]
 
     def configure(self, estimator: Any, names: list[str]) -> None:
         from kigi.io.names import positions_of

@@ -133,9 +133,9 @@ class RoundsText:
         yield Lines([*lines, self._say("loss_after", loss=rounded(entry.loss))])
 
     def _spelled(self, mixture: Array) -> str:
-        pairs = zip(mixture[:_TERMS_SHOWN], self._outputs, strict=False)
-        terms = [f"{rounded(share)} × [{name}]" for share, name in pairs]
-        return " + ".join(terms + ["…"] * (len(mixture) > len(terms))).replace("+ -", "- ")
+        used = np.flatnonzero(mixture)
+        terms = [f"{rounded(mixture[own])} × [{self._outputs[own]}]" for own in used[:_TERMS_SHOWN]]
+        return " + ".join(terms + ["…"] * (len(used) > len(terms))).replace("+ -", "- ")
 
     def _introduction(self) -> list[str]:
         loss = self.recorder.loss_name
@@ -146,6 +146,8 @@ class RoundsText:
         if self.model.link == "logistic":
             label = class_phrase(class_names(self.model)[1], self.lang)
             lines.append(self._say("about_two_classes", label=label))
+        if self.model.targets and np.isnan(self.rounds[0].residuals).any():
+            lines.append(self._say("about_groups"))
         if self._members > 1:
             lines.append(self._say("about_members", count=self._members))
         if (used := int(self.model.trees[0].rows[0])) < self.training.table.n_rows:
@@ -200,11 +202,12 @@ class RoundsText:
             shown = [names[y] if names else rounded(y, 6) for y in targets.tolist()]
             columns[self._say("target")] = shown
         if model.n_outputs > 1:
-            outputs = zip(self._outputs[:_OUTPUTS_SHOWN], entry.residuals.T, strict=False)
-            for name, residuals in outputs:
-                columns[self._say("residual_of", label=name)] = _aligned(residuals[:count])
+            residuals, served = entry.residuals[:count], ~np.isnan(entry.residuals[0])
+            for own in np.flatnonzero(served)[:_OUTPUTS_SHOWN]:
+                name = self._say("residual_of", label=self._outputs[own])
+                columns[name] = _aligned(residuals[:, own])
             if (mixture := self.recorder.rounds[index].mixture) is not None:
-                columns[self._say("mixture")] = _aligned(entry.residuals[:count] @ mixture)
+                columns[self._say("mixture")] = _aligned(residuals[:, served] @ mixture[served])
         else:
             tree = model.trees[entry.trees[0]]
             if self._members == 1:

@@ -61,11 +61,12 @@ def project_pinball(
 
 @kernel
 def add_by_leaf(values: Array, weights: Array, leaves: Array, scales: Array, sums: Array) -> None:
-    """`sums` are nodes × outputs."""
-    for row in range(index(len(leaves))):
-        own, weight = sums[index(int64(leaves[row]))], weights[row]
-        for output in range(index(len(scales))):
-            own[output] += int64(values[output, row] * weight * scales[output])
+    for start in range(0, len(leaves), _BLOCK):
+        part, heft = leaves[start : start + _BLOCK], weights[start:]
+        for output in range(len(values)):
+            own, total, scale = values[output][start:], sums[output], scales[output]
+            for i in range(index(len(part))):
+                total[index(int64(part[i]))] += int64(own[i] * heft[i] * scale)
 
 
 @kernel

@@ -41,6 +41,7 @@ class Boosted:
     starting_loss: float | None
     records: list[RoundRecord]
     logs: list[TreeLog]
+    target_rounds: tuple[int, ...] = ()  # If several targets stopped apart, those that each kept.
 
 
 class Booster:

@@ -14,6 +14,7 @@ class BoostSettings:
     patience: int | None = None  # Stop after this many rounds without a better held-out loss.
     earlier: Model | None = None  # A model that is continued,
     earlier_rounds: int = 0  # and its rounds, from which random draws go on.
+    target_rounds: tuple[int, ...] = ()  # If given, each of several targets stops after its own.
     max_bins: int = 255
     learning_rate: float = 0.1
     max_leaf_nodes: int = 31

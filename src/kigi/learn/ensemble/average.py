@@ -56,14 +56,14 @@ def averaged(fitted: list[FittedMember], inputs: Inputs, threads: int) -> Model:
     curve = fitted[0].monitor.curve(fitted[0].boosted.rounds, threads)
     base = bases.mean(axis=0).clip(bases.min(axis=0), bases.max(axis=0))
     return Model(
-        _schema_with(list(position), data), base, trees, loss.link, "loss", data.classes,
+        schema_with(list(position), data), base, trees, loss.link, "loss", data.classes,
         data.target_name, blended(terms), curve=curve, weighted=data.weights is not None,
         ndcg_at=loss.ndcg_at if isinstance(loss, LambdaRank) else None,
         targets=data.target_names, quantiles=loss.quantiles,
     )  # fmt: skip
 
 
-def _schema_with(pairs: list[Pair], data: TrainingSet) -> Schema:
+def schema_with(pairs: list[Pair], data: TrainingSet) -> Schema:
     schema = data.table.schema
     if not pairs:
         return schema

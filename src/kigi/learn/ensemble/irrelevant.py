@@ -16,6 +16,7 @@ from kigi.learn.boosting.pilot import column_gains
 from kigi.learn.features.association import Responses
 from kigi.learn.linear.scale import correlations, scaled
 from kigi.learn.training import TrainingSet
+from kigi.learn.vector.losses import VectorLoss
 from kigi.table.schema import Column, Schema
 from kigi.table.table import Table
 
@@ -31,10 +32,10 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
     column, by correlation with what a line through the rest leaves of the target, and by its gain.
     """
     values, nothing = rows.table.values, np.zeros(len(rows.table.schema), bool)
+    if isinstance(loss, VectorLoss):
+        return _irrelevant_to_all(rows, loss, seed)
     columns = scaled(values.T)
     responses = Responses.of(rows).values(rows.target).T.copy()
-    if loss.quantiles or len(responses) < len(rows.target_names):
-        return nothing  # A column might only spread the target, or serve one that is not tested.
     responses -= responses.mean(axis=1, keepdims=True)
     responses /= np.abs(responses).max() or 1.0
     together = correlations(np.vstack([columns.z, responses]))
@@ -57,6 +58,15 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
     left = evidence[is_irrelevant]
     if not (is_relevant | ~may_go).any() or left.sum() > chdtri(max(1, left.size), _CHANCE / 5):
         return nothing
+    return is_irrelevant
+
+
+def _irrelevant_to_all(rows: TrainingSet, loss: VectorLoss, seed: int) -> Array:
+    """None is to quantiles: a column that only spreads the target would pass for noise."""
+    is_irrelevant = np.full(len(rows.table.schema), not loss.quantiles)
+    for one, part in zip(rows.by_target(), loss.parts, strict=False):
+        if is_irrelevant.any():
+            is_irrelevant &= irrelevant_columns(one, part, seed)
     return is_irrelevant
 
 

@@ -27,6 +27,7 @@ from kigi.learn.linear.start import LinearStarts, Start
 from kigi.learn.progress import progress_listener
 from kigi.learn.screening import screen_weights
 from kigi.learn.vector.booster import booster_type
+from kigi.learn.vector.stopping import StoppingEachTarget
 
 _MOST_SCORES_COMPARED = 50_000  # Held-out rows × outputs, by which the pilot models are judged.
 _BLUR = 0.05  # The share of the loss that a line must save, for the other members to be dropped.
@@ -136,6 +137,7 @@ class Members:
         jobs = []
         for own in fitted:
             settings = replace(own.member.settings, rounds=own.boosted.rounds, patience=None)
+            settings = replace(settings, target_rounds=own.boosted.target_rounds)
             linear = own.member.linear * (own.start is not None)
             jobs.append((replace(own.member, settings=settings, linear=linear), everything))
             self._expected += settings.rounds
@@ -208,9 +210,8 @@ class Members:
             return must_stop
 
         binned = self.inputs.binned_with(pairs, settings.max_bins, threads)
-        booster = booster_type(self.loss)(
-            binned, *fold, copy(self.loss), settings, threads, offsets
-        )
+        kind = StoppingEachTarget if self._stop_apart(member) else booster_type(self.loss)
+        booster = kind(binned, *fold, copy(self.loss), settings, threads, offsets)
         if settings.earlier is not None:
             add_earlier_trees(settings.earlier, parts, booster.raw, threads)
         stopping = MemberStopping(booster) if member.ignores_small_gains else EarlyStopping()
@@ -219,6 +220,12 @@ class Members:
         return FittedMember(
             member, fold, start, boosted, boosted.held_out_losses, pairs, starts, monitor
         )
+
+    def _stop_apart(self, member: Member) -> bool:
+        """Whether each of several targets stops by its own loss, as in the default ensemble."""
+        can_stop = member.settings.patience or member.settings.target_rounds
+        is_free = member.ignores_small_gains and self.monitoring.scoring is None
+        return bool(self.data.target_names and can_stop and is_free)
 
     def _start(
         self, member: Member, fold: Fold, like: FittedMember | None

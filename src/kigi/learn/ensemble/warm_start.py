@@ -18,7 +18,11 @@ def resumed(
     earlier: Model, loss: Loss, transform: str | None, is_on_same_rows: bool, data: TrainingSet
 ) -> tuple[Model, Loss, str | None]:
     """The model to add trees to, and the loss and the target's transform under which to do so."""
-    if earlier.link == "exp" and isinstance(loss, UnitHessianLoss) and transform is not None:
+    if earlier.quantiles != loss.quantiles:
+        levels = {"known": list(earlier.quantiles), "found": list(loss.quantiles)}
+        raise InputError("vector.other_quantiles", **levels)
+    may_be_logged = isinstance(loss, UnitHessianLoss) or bool(loss.quantiles)
+    if earlier.link == "exp" and may_be_logged and transform is not None:
         if not isinstance(loss, SquaredError):
             return replace(earlier, link="identity"), loss, "log"
         if is_on_same_rows and earlier.uncorrected is not None:  # It is corrected anew afterwards.

@@ -16,12 +16,14 @@ from kigi.learn.ensemble.fit import Validation, fit_and_validate
 from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.plan import AutomaticParameters
 from kigi.learn.ensemble.spread import with_spread
+from kigi.learn.ensemble.target_groups import fit_in_groups
 from kigi.learn.folds import validation_folds
 from kigi.learn.log_target.choice import prefers_logarithm
 from kigi.learn.log_target.correction import mean_correction
 from kigi.learn.log_target.cross_validation import enough_folds, logarithms, out_of_fold
 from kigi.learn.progress import without_progress
 from kigi.learn.training import TrainingSet
+from kigi.learn.vector.losses import SeveralTargets
 from kigi.model.forest import Forest
 from kigi.model.model import Link, Model
 from kigi.model.records import Recorder
@@ -37,6 +39,8 @@ def fit_transformed(
     """`transform` is the estimator's `target_transform`."""
     if isinstance(validation.cv, Iterator):  # The pilot models read the folds too.
         validation = replace(validation, cv=list(validation.cv))
+    if isinstance(loss, SeveralTargets) and automatic.is_ensemble:
+        return fit_in_groups(data, loss, settings, validation, threads, recorder, automatic)
     if transform is not None and loss.link == "identity":
         lowest = min(
             rows.comm.min(rows.target)

@@ -1,6 +1,6 @@
 """A loss for each of several outputs, as one loss."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Self
 
@@ -40,22 +40,26 @@ class VectorLoss(Loss):
 
     def values(self, raw: Array, target: Array) -> Array:
         """Each output's own loss."""
-        return np.array([part.value(*own) for part, *own in self._each(raw, target)])
+        return self._of_each("value", raw, target)
 
     def gradient(self, raw: Array, target: Array) -> Array:
-        return np.vstack([part.gradient(*own) for part, *own in self._each(raw, target)])
+        return self._of_each("gradient", raw, target)
 
     def hessian(self, raw: Array, target: Array) -> Array:
-        return np.vstack([part.hessian(*own) for part, *own in self._each(raw, target)])
+        return self._of_each("hessian", raw, target)
 
     def before_round(self, raw: Array, targets: LossTargets) -> None:
         for part, scores, own in zip(self.parts, raw, self._by_output(targets), strict=True):
             part.before_round(scores[np.newaxis], own)
 
+    def _of_each(self, method: str, raw: Array, target: Array) -> Array:
+        found = [getattr(part, method)(*own) for part, *own in self._each(raw, target)]
+        return (found[0] if len(found) == 1 else np.array(found)).reshape(raw.shape)
+
     def _by_output(self, targets: LossTargets) -> list[LossTargets]:
         return targets.by_target if targets.values.ndim > 1 else [targets] * self.n_outputs
 
-    def _each(self, raw: Array, target: Array) -> Iterator[tuple[Loss, Array, Array]]:
+    def _each(self, raw: Array, target: Array) -> Iterable[tuple[Loss, Array, Array]]:
         targets = target.T if target.ndim > 1 else [target] * self.n_outputs
         return zip(self.parts, raw[:, np.newaxis], targets, strict=True)
 
@@ -78,3 +82,13 @@ class SeveralTargets(VectorLoss):
         flat = self.start(targets)[:, np.newaxis].repeat(len(targets.values), axis=1)
         units = np.array(targets.means(self.values(flat, targets.values)))
         self.units = np.where(units > 0, units, 1.0)
+
+    def before_round(self, raw: Array, targets: LossTargets) -> None:
+        if self.name == "huber":
+            super().before_round(raw, targets)
+
+    def _each(self, raw: Array, target: Array) -> Iterable[tuple[Loss, Array, Array]]:
+        """Only Huber's loss differs between targets. Any other takes them all as one long one."""
+        if self.name == "huber":
+            return super()._each(raw, target)
+        return [(self.parts[0], raw.reshape(1, -1), target.T.ravel())]

@@ -1,5 +1,6 @@
 """What a tree grows on, and what its leaves then hold, for several quantiles or targets."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,8 @@ from kigi.arrays import Array
 from kigi.kernels.histogram.packing import finest_bits
 from kigi.kernels.vector import sums
 from kigi.kernels.vector.grower import VectorGrower
-from kigi.kernels.vector.nodes import draw_rows, leaf_quantiles
+from kigi.kernels.vector.nodes import draw_rows, fill_inner_nodes, leaf_quantiles
+from kigi.kernels.vector.targets import TINY, draw_shares, newton_steps, share_steps
 from kigi.learn.boosting.binning import BinnedData
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.boosting.targets import LossTargets
@@ -16,8 +18,9 @@ from kigi.learn.vector.losses import SeveralQuantiles, VectorLoss
 
 # A large leaf's quantiles are those of a sample, with about this many rows beyond the outermost.
 _LEAF_SAMPLE, _TAIL_SAMPLE = 256, 25
-_POOLED_ROWS = 50  # A leaf of this many rows takes half the common step, and half each one's own.
-_MOST_RATE = 0.5
+# Leaves of these sizes take half of the step that all quantiles share, and half of the rest.
+_ROWS_FOR_PLACE, _ROWS_FOR_SPREAD = 8, 50
+_MOST_RATE = 0.4  # A target that takes the steps of others goes no faster than this.
 _ONE = np.ones((1, 1))
 
 
@@ -89,7 +92,10 @@ class QuantileSteps(Steps):
         )
         trust = np.sqrt(levels * (1 - levels))[:, np.newaxis]
         common = sum(own * (trust / trust.sum()))
-        return (common + (own - common) * (rows / (rows + _POOLED_ROWS))) * self._shrinkage(grower)
+        steps = common * (rows / (rows + _ROWS_FOR_PLACE))
+        steps = steps + (own - common) * (rows / (rows + _ROWS_FOR_SPREAD))
+        # No quantile moves further than it would alone, so one that rests on a tie stays there.
+        return steps.clip(-np.abs(own), np.abs(own)) * self._shrinkage(grower)
 
 
 class TargetSteps(Steps):
@@ -99,87 +105,71 @@ class TargetSteps(Steps):
         self, data: BinnedData, training: LossTargets, loss: VectorLoss, settings: BoostSettings
     ) -> None:
         super().__init__(data, training, loss, settings)
+        self.is_learning, weight = np.ones(loss.n_outputs, bool), training.mean_weight()
         self._weights = training.mask * (1.0 if data.weights is None else data.weights)
-        self._targets = np.asfortranarray(data.target)
-        self._total_weight = training.count * training.mean_weight()
-        self._has_hessians = not loss.has_unit_hessian
+        self._targets, self._unit = np.asfortranarray(data.target), training.count**0.5 * weight
+        # A negative share would turn a column's monotone direction round.
+        self._is_signed = settings.monotone is None or not settings.monotone.any()
         constant = loss.start(training)[:, np.newaxis]
-        self._least_hessians = np.array([
-            [part.min_hessian(start) * min(1.0, training.mean_weight())]
-            for part, start in zip(loss.parts, constant, strict=True)
-        ])  # fmt: skip
-        self.is_learning = np.ones(loss.n_outputs, bool)
+        least = [loss.parts[0].min_hessian(own) for own in constant]
+        self._least_hessians = np.multiply(least, min(1.0, weight))
         self._measure(constant.repeat(len(data.target), axis=1))
         self._first_norms = self._norms
 
     def projection(self, raw: Array, number: int) -> tuple[Array, Array]:
-        loss, (gradients, hessians) = self.loss, self._projection
+        loss, (gradients, hessians), shares = self.loss, self._projection, np.empty(len(raw))
         self._measure(raw)
-        shares = self._mixture(number)
-        spreads = self._norms / self._total_weight * self.training.count**0.5
-        left = np.sqrt(
-            np.square(self._norms / self._first_norms).mean()
-        )  # So late gains are small.
-        self.mixture = left * shares / spreads
+        draw_shares(self.settings.seed, number, self.is_learning, self._is_signed, shares)
+        # Gains shrink with what is left to learn, as they do for one target.
+        left = math.hypot(*(self._norms / self._first_norms).tolist()) / len(raw) ** 0.5
+        self.mixture = shares * (left * self._unit) / self._norms
         sums.project(self._gradients, self.mixture, gradients[0])
-        if not self._has_hessians:
+        if loss.has_unit_hessian:
             return gradients, _ONE
         self._hessians = loss.hessian(raw, self._targets)
-        means = np.array(self.data.comm.means(self._hessians, self._weights)).clip(1e-280)
+        means = np.maximum(self.data.comm.means(self._hessians, self._weights), TINY)
         sums.project(self._hessians, np.square(shares) / means, hessians[0])
         return gradients, hessians
 
     def values(self, raw: Array, grower: VectorGrower, leaves: Array) -> Array:
-        settings, nodes = self.settings, grower.nodes
+        settings, nodes, part = self.settings, grower.nodes, self.loss.parts[0]
         weights = self._weights if settings.subsample == 1 else self._weights * (grower.words != 0)
         by_leaf = partial(self._sums, weights, leaves, len(nodes))
         gradients = by_leaf(self._gradients, self._largest)
-        hessians = (nodes["weight"] * grower.weight_unit * (nodes["left"] < 0))[np.newaxis]
-        if self._has_hessians:
-            hessians = by_leaf(self._hessians, self._largest_of(self._hessians))
-        total, norms = hessians.sum(axis=1, keepdims=True).clip(1e-280), self._norms[:, np.newaxis]
-        hessians = np.maximum(hessians, self._least_hessians).clip(1e-280)
-        hessians += settings.l2_regularization
-        if settings.l2_per_dispersion:
-            hessians += settings.l2_per_dispersion * norms * (norms / total)
-        # In what a leaf of pure noise would gain.
-        gains = (np.square(gradients / norms) * (total / hessians)).sum(axis=1) / settings.subsample
-        if (part := self.loss.parts[0]).leaf_quantile is None:
-            steps = (-gradients / hessians).clip(-part.max_step, part.max_step)
+        hessians, steps, gains, shared = np.empty((4, *gradients.shape))
+        if self.loss.has_unit_hessian:
+            hessians[:] = nodes["weight"] * grower.weight_unit
         else:
+            hessians = by_leaf(self._hessians, self._largest_of(self._hessians))
+        newton_steps(
+            nodes, gradients, hessians, self._norms * settings.subsample**0.5, self._least_hessians,
+            float(settings.l2_regularization), float(settings.l2_per_dispersion), part.max_step,
+            steps, gains,
+        )  # fmt: skip
+        if part.leaf_quantile is not None:
             steps = self._quantiles(raw, grower, leaves) * self._shrinkage(grower)
-        return steps * self._paces(gains / (len(nodes) // 2 + 1))[:, np.newaxis]
+        fill_inner_nodes(nodes, steps)
+        most = max(1.0, _MOST_RATE / settings.learning_rate)
+        share_steps(nodes, gains, self.is_learning, most, steps, shared)
+        return shared
 
     def _measure(self, raw: Array) -> None:
         """Take the gradients, and for each target the largest and their norm, all weighted."""
         self._gradients = self.loss.gradient(raw, self._targets)
         self._largest, squares = self._largest_of(self._gradients), np.empty(len(raw), np.int64)
         sums.add_squares(self._gradients, self._weights, self._largest, squares)
-        squares = self.data.comm.allreduce(np.add, squares).clip(1)
+        squares = self.data.comm.allreduce(np.add, squares) + 1
         self._norms = np.sqrt(squares) * self._largest / 2**sums.SQUARED_BITS
-
-    def _mixture(self, number: int) -> Array:
-        rng = np.random.default_rng([self.settings.seed % 2**64, number])
-        shares = rng.standard_normal(self.loss.n_outputs) * self.is_learning
-        if self.settings.monotone is not None and self.settings.monotone.any():
-            shares = np.square(shares)  # A negative share would turn a column's direction round.
-        return shares / (np.sqrt(np.square(shares).sum()) or 1.0)
-
-    def _paces(self, gains: Array) -> Array:
-        """A tree suits some targets better than others. They take the steps that the rest skip."""
-        evidence = np.sqrt((gains - 1).clip(1e-9)) * self.is_learning
-        paces = evidence * (self.is_learning.sum() / (evidence.sum() or 1.0))
-        return np.minimum(paces, max(1.0, _MOST_RATE / self.settings.learning_rate))
 
     def _largest_of(self, values: Array) -> Array:
         largest = np.empty(len(values))
         sums.find_largest(values, self._weights, largest)
-        return self.data.comm.allreduce(np.maximum, largest).clip(1e-280)
+        return self.data.comm.allreduce(np.maximum, largest) + TINY
 
     def _sums(
         self, weights: Array, leaves: Array, n_nodes: int, values: Array, largest: Array
     ) -> Array:
         scales = 2.0 ** finest_bits(self.training.count) / largest
-        whole = np.zeros((n_nodes, len(values)), np.int64)
+        whole = np.zeros((len(values), n_nodes), np.int64)
         sums.add_by_leaf(values, weights, leaves, scales, whole)
-        return (self.data.comm.allreduce(np.add, whole) / scales).T
+        return self.data.comm.allreduce(np.add, whole) / scales[:, np.newaxis]
