@@ -105,7 +105,7 @@ class NodeText:
 
     def _step(self, node: TracedNode, figures: NumberFormat) -> list[str]:
         step, scale = rounded(node.value[0], self.predictions.digits), self.predictions.tree.scale
-        if node.winner is None:
+        if node.winner is None and not self._is_of_mixture(node):
             added = f"{rounded(scale)} × {arithmetic.bracketed(step)}", self._prediction(node)
             return arithmetic.equation(self._say("rate_times_step"), *added)
         return arithmetic.equation(self._say("merit"), figures(arithmetic.merit(node.record.group)))
@@ -170,4 +170,10 @@ class NodeText:
         return lines + [self._say("later_removed")] * (node.node is None)
 
     def _prediction(self, node: TracedNode) -> str:
+        if self._is_of_mixture(node):
+            return self.predictions.text(self.predictions.tree.value[node.record.node])
         return self.predictions.text(np.array(node.value))
+
+    def _is_of_mixture(self, node: TracedNode) -> bool:
+        """A booster's tree with vector leaves grew on one number a row."""
+        return len(node.value) < self.predictions.tree.value.shape[1]
