@@ -5,7 +5,7 @@ A block is first turned into vectors of a byte for each row, so that any split i
 opens a new one for its right child. Parents come before children, so one pass settles every row.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from kigi.arrays import Array, records, starts_of
 from kigi.kernels.predict.plain import PlainLayout
 from kigi.kernels.predict.rounding import float32_floor
 from kigi.kernels.predict.route import LEFT
-from kigi.kernels.runtime.jit import aligned_zeros, kernel, subkernel
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, kernel, subkernel
 from kigi.kernels.runtime.vectors import (
     BLOCK,
     FAN,
+    IN_REGISTERS,
     choose,
     count_below,
     first_slots,
@@ -41,6 +42,7 @@ TREE = np.dtype(
     [(name, np.uint64) for name in ("splits_at", "splits_end", "values_at", "width", "output")]
 )
 
+_SIGN = 128  # Flipped in every vector and cut, it makes signed bytes compare as unsigned ones.
 _TILE = 64  # Rows that stay in the nearest cache while all their columns are searched.
 _FOUR_BLOCKS = 4 * BLOCK
 _KEY_BITS = 40
@@ -63,8 +65,10 @@ class VectorizedLayout(NamedTuple):
 
     def add(self, cells: Array, row_step: int, column_step: int, scores: Array) -> None:
         edges = self.edges if cells.dtype == np.float64 else self.float32_edges
-        vectors = aligned_zeros(((2 * len(self.columns) + len(self.lookups)) * BLOCK,), np.uint8)
-        add_vectorized(self, edges, vectors, cells, row_step, column_step, scores)
+        add_vectorized(self, edges, self.new_vectors(), cells, row_step, column_step, scores)
+
+    def new_vectors(self) -> Array:
+        return aligned_zeros(((2 * len(self.columns) + len(self.lookups)) * BLOCK,), np.uint8)
 
 
 def vectorized_layout(plain: PlainLayout) -> VectorizedLayout | None:
@@ -73,14 +77,20 @@ def vectorized_layout(plain: PlainLayout) -> VectorizedLayout | None:
         return None
     if plain.widths[0] > 1 and plain.outputs.any():
         return None  # Their outputs may overlap, and then sorting would change the order of a sum.
+    return laid_out(plain, min(_MAX_VECTORS, _VECTORS_PER_TREE * len(plain.sizes)))
+
+
+def laid_out(plain: PlainLayout, most_vectors: float = np.inf) -> VectorizedLayout | None:
+    """For trees that are known to fit."""
     splits = np.zeros(len(plain.splits.feature), SPLIT)
     columns, edges = _lay_searches(plain, splits)
     lookups, answers = _lay_lookups(plain, splits, 2 * len(columns))
-    if 2 * len(columns) + len(lookups) > min(_MAX_VECTORS, _VECTORS_PER_TREE * len(plain.sizes)):
+    if 2 * len(columns) + len(lookups) > most_vectors:
         return None
     trees, values = _lay_slots(plain, splits)
     edges, narrow = _aligned(edges), _aligned(float32_floor(edges))
-    splits = splits[plain.is_inner]
+    splits, answers = splits[plain.is_inner], answers ^ np.uint8(_SIGN)
+    splits["cut"] ^= splits["mask"] & _SIGN
     return VectorizedLayout(columns, edges, narrow, lookups, answers, trees, splits, values)
 
 
@@ -142,18 +152,23 @@ def _codes_going_left(plain: PlainLayout) -> tuple[Array, Array]:
     return np.concatenate(owners), np.concatenate(codes)
 
 
+def node_slots(plain: PlainLayout) -> Array:
+    """Each node's slot in its tree."""
+    inner, n_splits = np.flatnonzero(plain.is_inner), plain.sizes // 2
+    left, opened = plain.splits.left[inner], np.zeros(len(plain.splits.left), np.int64)
+    opened[left + 1] = 1 + np.arange(len(inner)) - np.repeat(starts_of(n_splits), n_splits)
+    opener = np.arange(len(opened))
+    opener[left] = inner
+    for _ in range(MAX_SPLITS.bit_length()):  # Each pass doubles the left children passed over.
+        opener = opener[opener]
+    return opened[opener]
+
+
 def _lay_slots(plain: PlainLayout, splits: Array) -> tuple[Array, Array]:
     """Give each split its slots. Gives the trees, and the values of the leaf in each slot."""
     inner, leaves = np.flatnonzero(plain.is_inner), np.flatnonzero(~plain.is_inner)
     left, n_splits, width = plain.splits.left[inner], plain.sizes // 2, plain.widths[0]
-    splits_at, slots_at = starts_of(n_splits), starts_of(n_splits + 1)
-    opened = np.zeros(len(splits), np.int64)
-    opened[left + 1] = 1 + np.arange(len(inner)) - np.repeat(splits_at, n_splits)
-    opener = np.arange(len(splits))
-    opener[left] = inner
-    for _ in range(MAX_SPLITS.bit_length()):  # Each pass doubles the left children passed over.
-        opener = opener[opener]
-    slot = opened[opener]
+    splits_at, slots_at, slot = starts_of(n_splits), starts_of(n_splits + 1), node_slots(plain)
     splits["source"][inner], splits["target"][inner] = slot[inner], slot[left + 1]
     values = np.empty((len(leaves), width))
     places = np.repeat(slots_at, n_splits + 1) + slot[leaves]
@@ -179,11 +194,12 @@ def _search(
         for search in range(len(columns)):
             first, top = columns[search] * column_step, search * SEARCH_SIZE
             vector = 2 * search * BLOCK
+            is_one_run = edges[top] == np.inf
             for i in range(tile, min(tile + _TILE, count)):
                 value = cells[u64(first + i * row_step)]
-                passed = count_below(edges, top, value) * u64(FAN)
+                passed = u64(0) if is_one_run else count_below(edges, top, value) * u64(FAN)
                 rank = passed + count_below(edges, u64(top + FAN) + passed, value)
-                rank = choose(value != value, 255, rank)
+                rank = choose(value != value, 255, rank) ^ u64(_SIGN)
                 vectors[u64(vector + i)], vectors[u64(vector + BLOCK + i)] = rank, rank + u64(1)
 
 
@@ -206,6 +222,18 @@ def _look_up(
             vectors[u64(vector + i)] = answers[answers_at + codes[i]]
 
 
+@inlined
+def _route(tree: Any, splits: Array, vectors: Array, count: int, ends: Any, first: int) -> None:
+    """Write the slot that each of a block's rows ends in, from `ends[first]` on."""
+    for row in range(0, count, IN_REGISTERS):
+        slots = first_slots()
+        for s in range(tree.splits_at, tree.splits_end):
+            split = splits[s]
+            at = split.vector * BLOCK + row
+            slots = moved(slots, vectors, at, split.mask, split.cut, split.source, split.target)
+        store_slots(ends, first + row, slots)
+
+
 @subkernel
 def _add_trees(
     layout: VectorizedLayout, vectors: Array, scores: Array, start: int, count: int
@@ -219,12 +247,7 @@ def _add_trees(
         if index + 3 < len(trees) and width == 1 and trees[index + 3].output == output:
             group = 4
         for t in range(group):
-            slots = first_slots()
-            for s in range(trees[index + t].splits_at, trees[index + t].splits_end):
-                split = splits[s]
-                at = split.vector * BLOCK
-                slots = moved(slots, vectors, at, split.mask, split.cut, split.source, split.target)
-            store_slots(ends, t * BLOCK, slots)
+            _route(trees[index + t], splits, vectors, count, ends, t * BLOCK)
         if group == 4:
             b, c = trees[index + 1].values_at, trees[index + 2].values_at
             d = trees[index + 3].values_at
@@ -251,3 +274,21 @@ def add_vectorized(
         _search(layout.columns, edges, block, row_step, column_step, count, vectors)
         _look_up(layout, block, row_step, column_step, count, vectors)
         _add_trees(layout, vectors, scores, start, count)
+
+
+@kernel
+def find_slots(
+    layout: VectorizedLayout, vectors: Array, cells: Array, row_step: int, column_step: int,
+    slots: Array, first: int, n_rows: int,
+) -> None:  # fmt: skip
+    """Fill `slots[:, first : first + n_rows]`, which is trees × rows, from float64 `cells`."""
+    ends = on_stack(BLOCK, np.uint8)
+    for start in range(0, n_rows, BLOCK):
+        block, count = cells[start * row_step :], min(BLOCK, n_rows - start)
+        _search(layout.columns, layout.edges, block, row_step, column_step, count, vectors)
+        _look_up(layout, block, row_step, column_step, count, vectors)
+        for t in range(len(layout.trees)):
+            _route(layout.trees[t], layout.splits, vectors, count, ends, 0)
+            own = slots[t, first + start :]
+            for i in range(u64(count)):
+                own[i] = ends[i]

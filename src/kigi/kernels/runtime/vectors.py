@@ -2,25 +2,35 @@
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-BLOCK = 512  # Rows that move through a tree together.
+
+def _has_avx512() -> bool:
+    try:
+        return bool(binding.get_host_cpu_features().get("avx512bw"))
+    except RuntimeError:  # LLVM cannot tell on every system.
+        return False
+
+
+BLOCK = 512  # Rows that are predicted together.
+# Those of them that move through a tree together. They fill eight registers; more would spill.
+IN_REGISTERS = BLOCK if _has_avx512() else BLOCK // 2
 FAN = 16  # Edges that one comparison searches.
 
-_BLOCK_OF_BYTES = ir.VectorType(ir.IntType(8), BLOCK)
+_BYTES = ir.VectorType(ir.IntType(8), IN_REGISTERS)
 
 
 class _Slots(types.Type):
-    """One byte for each row of a block, held in registers."""
+    """One byte for each of `IN_REGISTERS` rows."""
 
 
 @register_model(_Slots)
 class _SlotsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _BLOCK_OF_BYTES)
+        super().__init__(manager, numba_type, _BYTES)
 
 
 _slots = _Slots("kigi_slots")
@@ -93,10 +103,10 @@ def count_below(_: Any, edges: Any, start: Any, value: Any) -> Any:
 
 @intrinsic
 def first_slots(_: Any) -> Any:
-    """Every row of a block in slot 0."""
+    """Every row in slot 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return ir.Constant(_BLOCK_OF_BYTES, None)
+        return ir.Constant(_BYTES, None)
 
     return _slots(), emit
 
@@ -105,14 +115,17 @@ def first_slots(_: Any) -> Any:
 def moved(
     _: Any, slots: Any, ranks: Any, start: Any, mask: Any, cut: Any, source: Any, target: Any
 ) -> Any:
-    """Move the rows in slot `source` to `target` where `ranks[start + row] & mask > cut`."""
+    """Move the rows in slot `source` to `target` where `ranks[start + row] & mask > cut`.
+
+    The bytes are compared as signed, which AVX2 does in one instruction.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(ranks)(context, builder, args[1]).data
-        rank = builder.load(_vector_at(builder, data, args[2], _BLOCK_OF_BYTES), align=1)
-        mask, cut, source, target = (_repeated(builder, byte, BLOCK) for byte in args[3:])
+        rank = builder.load(_vector_at(builder, data, args[2], _BYTES), align=1)
+        mask, cut, source, target = (_repeated(builder, byte, IN_REGISTERS) for byte in args[3:])
         is_here = builder.icmp_unsigned("==", args[0], source)
-        goes_right = builder.icmp_unsigned(">", builder.and_(rank, mask), cut)
+        goes_right = builder.icmp_signed(">", builder.and_(rank, mask), cut)
         return builder.select(builder.and_(is_here, goes_right), target, args[0])
 
     return _slots(_slots, ranks, types.uint64, *[types.uint8] * 4), emit
@@ -120,10 +133,10 @@ def moved(
 
 @intrinsic
 def store_slots(_: Any, pointer: Any, start: Any, slots: Any) -> Any:
-    """Write a block's slots to `pointer[start : start + BLOCK]`."""
+    """Write the slots to `pointer[start : start + IN_REGISTERS]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _vector_at(builder, args[0], args[1], _BLOCK_OF_BYTES), align=1)
+        builder.store(args[2], _vector_at(builder, args[0], args[1], _BYTES), align=1)
         return context.get_dummy_value()
 
     return types.void(pointer, types.uint64, _slots), emit
