@@ -142,8 +142,15 @@ def _from_pandas(series: Any, name: str) -> Cells:
     if storage and (cells := _from_text(series.array.__arrow_array__())):
         return cells
     if isinstance(dtype, sys.modules["pandas"].CategoricalDtype):
-        distinct = [*dtype.categories.tolist(), None]
-        return Factors(distinct, series.array.codes, declared=True, ordered=bool(dtype.ordered))
+        labels, codes = dtype.categories, series.array.codes
+        if (
+            len(labels) > max(len(codes), _FEW_ROWS)
+            and labels.dtype.kind == "O"
+            and not dtype.ordered
+        ):
+            used = np.unique(codes[codes >= 0])  # A few rows must not pay for every label.
+            labels, codes = labels.take(used), np.where(codes < 0, -1, used.searchsorted(codes))
+        return Factors([*labels.tolist(), None], codes, declared=True, ordered=bool(dtype.ordered))
     if dtype.kind in "fiub":
         floats = series.to_numpy(np.float64, na_value=np.nan)
         return Quantities("boolean" if dtype.kind == "b" else "number", floats)
