@@ -4,6 +4,8 @@ import numpy as np
 
 from kigi.model.tree import ARRAY_TYPES
 
+AS_GROWN = {"max_total_leaves": 10**9}  # A budget that spares the default its compression.
+
 
 def table(n_rows, n_columns=10, seed=0, blanks=0.1):
     """Continuous columns with blanks and zeros, one of few values, and a noisy quantity."""

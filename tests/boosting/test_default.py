@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from boosted import same_model, table
+from boosted import AS_GROWN, same_model, table
 from scipy import sparse
 from sklearn import metrics
 from sklearn.model_selection import KFold, TimeSeriesSplit
@@ -21,7 +21,7 @@ from kigi.learn.progress import progress_listener
 @pytest.fixture(scope="module")
 def traced():
     X, y = table(500, 5)
-    model = Regressor().fit(X, y)
+    model = Regressor(**AS_GROWN).fit(X, y)
     return X, y, model, model.trace(X, y)
 
 
@@ -47,7 +47,7 @@ def test_every_member_obeys_what_the_user_set():
     X, y = table(600)
     model = Regressor(
         max_leaf_nodes=5, max_depth=3, min_samples_leaf=25, learning_rate=0.3, max_features=0.5,
-        linear_start=False,
+        linear_start=False, **AS_GROWN,
     )  # fmt: skip
     trees, count = model.fit(X, y).model_.trees, model.trace(X, y).rounds[-1].member + 1
     assert count > 4

@@ -1,6 +1,7 @@
 """The trace is no second trainer: it watches the real one grow the same model again."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,10 @@ def trace(fitted: Inspected, X: Any, y: Any, lang: str, fit_params: Mapping[str,
     recorder = Recorder()
     data = refit_recording(fitted, X, y, recorder, fit_params)
     rows = TrainingRows(data.table, data.target, data.weights, data.kept, data.offsets)
-    return Trace(fitted.model, recorder, rows, fitted.estimator.get_params(), lang)
+    model = fitted.model
+    if (grown := recorder.grown) is not None:
+        model = replace(model, trees=grown.trees, base=grown.base, grown_leaves=None)
+    return Trace(model, recorder, rows, fitted.estimator.get_params(), lang)
 
 
 def refit_recording(

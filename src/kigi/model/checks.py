@@ -27,6 +27,7 @@ def check_model(model: Model) -> None:
     require(model.base.ndim == 1 and np.isfinite(model.base).all(), "bad base score")
     require(isinstance(model.fingerprint, str | None), "bad fingerprint")
     require(isinstance(model.weighted, bool | None), "bad mark of weights")
+    require(isinstance(model.grown_leaves, int | None), "bad count of leaves")
     _check_outputs(model)
     n_classes = 0 if model.classes is None else len(model.classes)
     if (threshold := model.threshold) is not None:

@@ -94,6 +94,10 @@ class Forest(Sequence[Tree]):
     def __iter__(self) -> Iterator[Tree]:
         return iter(self._views)
 
+    @property
+    def n_leaves(self) -> int:
+        return (int(self.nodes.sum()) + len(self)) // 2
+
     @cached_property
     def roots(self) -> Array:
         return starts_of(self.nodes)

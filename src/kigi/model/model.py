@@ -109,6 +109,7 @@ class Model:
     uncorrected: tuple[float, int] | None = None
     # and a converted booster's objective, by its library's name, with its quantile or power.
     objective: tuple[str, float | None] | None = None
+    grown_leaves: int | None = None  # If its trees were compressed, how many leaves they had.
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order

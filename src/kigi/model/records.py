@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kigi.arrays import Array
+from kigi.model.model import Model
 
 Stop: TypeAlias = Literal[
     "pure",
@@ -131,5 +132,8 @@ class Recorder:
     starting_loss: float | None = None
     # If the rounds learned the target's logarithm: what was then added to the starting score.
     log_shift: float | None = None
+    # If the model was compressed: as the rounds left it, and as it is.
+    grown: Model | None = None
+    compressed: Model | None = None
     # A report wants only this many leading columns, and only at the largest nodes.
     most_rivals: int | None = None

@@ -1,4 +1,4 @@
-"""The size of the tree that `kigi fit` grows."""
+"""The size of the model that `kigi fit` grows."""
 
 from typing import Annotated, Any
 
@@ -9,14 +9,15 @@ from kigi.errors import InputError
 
 Leaves = Annotated[int | None, Option(metavar="N", min=2, help="segments.leaves_help")]
 
+_PARAMETERS = {"tree": "max_leaf_nodes", "boost": "max_total_leaves"}
 _EASILY_READ = 8
 _GAIN_KEPT = 0.9
 
 
 def leaves_setting(leaves: int | None, model: str) -> list[str]:
-    if leaves is not None and model != "tree":
+    if leaves is not None and model not in _PARAMETERS:
         raise InputError("segments.leaves_need_tree", model=model)
-    return [] if leaves is None else [f"max_leaf_nodes={leaves}"]
+    return [] if leaves is None else [f"{_PARAMETERS[model]}={leaves}"]
 
 
 def note_smaller_tree(model: Any) -> None:

@@ -18,6 +18,7 @@ from kigi.estimators.supervised import (
     outlier_messages,
 )
 from kigi.learn.boosting.scoring import Monitoring, Scoring
+from kigi.learn.compression.fit import compressed
 from kigi.learn.ensemble.fit import Validation
 from kigi.learn.features.labels import without_summarised_labels
 from kigi.learn.features.recency import with_recent_rows_ahead
@@ -158,6 +159,8 @@ class Boosting(WarmStart):
             model = fit_transformed(
                 transform, data, loss, settings, validation, threads, recorder, automatic
             )
+            if self.max_total_leaves is not None or automatic.is_ensemble:
+                model = compressed(model, data, settings, self.max_total_leaves, threads, recorder)
             model = replace(with_offset_term(model), takes_offset=offset is not None)
             return Learned(model, attributes)
 

@@ -37,6 +37,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
             each stopped by its own held-out rows, and chooses the other "auto" values for each.
         learning_rate: The share of each tree's step that is taken; 0.1 in a plain booster.
         max_leaf_nodes: The most leaves in a tree; 31 in a plain booster.
+        max_total_leaves: The most leaves in all trees together. A larger model is compressed to
+            fit. With None, only `n_estimators="auto"` is compressed, as far as that costs little.
         max_depth: The most questions on a path.
         min_samples_leaf: The fewest rows in a leaf, or a share of all rows. A plain booster takes
             20, or fewer on a table of under 600 rows.

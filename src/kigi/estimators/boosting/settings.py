@@ -52,6 +52,7 @@ class BoostingParameters(SupervisedEstimator):
     n_estimators: Annotated[int | Auto, _AUTO | whole(1)] = field(default="auto", kw_only=False)
     learning_rate: Annotated[float | Auto, _AUTO | number(0, 2, "(]")] = "auto"
     max_leaf_nodes: Annotated[int | Auto | None, _AUTO | whole(2, MAX_LEAVES) | NONE] = "auto"
+    max_total_leaves: Annotated[int | None, whole(2) | NONE] = None
     max_depth: Annotated[int | None, whole(1) | NONE] = None
     min_samples_leaf: Annotated[float | Auto, _AUTO | whole(1) | SHARE] = "auto"
     max_features: Annotated[float | str | None, _COLUMNS_TRIED] = "auto"

@@ -13,6 +13,7 @@ from kigi.features.encode import encode
 from kigi.features.offset import offsets_in
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.compression.fit import compressed
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.ensemble.fit import Validation
 from kigi.learn.ensemble.plan import PLAIN
@@ -91,9 +92,12 @@ class WarmStart(WithOffsets):
             return model
         rows = with_blank_offset_columns(without_summarised_labels(data) if is_same else data)
         validation = replace(validation, refits=not is_total)
-        return fit_transformed(
+        model = fit_transformed(
             transform, rows, loss, settings, validation, self._threads, None, PLAIN
         )
+        if self.max_total_leaves is None:
+            return model
+        return compressed(model, rows, settings, self.max_total_leaves, self._threads, None)
 
     def _read(self, X: Any, schema: Schema) -> Table:
         table = encode(X, schema, type(self).__name__, threads=self._threads)

@@ -170,9 +170,10 @@ def _curve(model: Model, lang: str) -> dict[str, Any] | None:
     metric = _word(lang, name if name in topic("report") else "metric_loss")
     size = int(curve.size[curve.chosen])
     has_members = curve.kind == "learning" and size * model.n_outputs < model.trees.width.sum()
+    note = "members_note" if has_members else f"{curve.kind}_note"
     return {
         "kind": curve.kind,
-        "note": "members_note" if has_members else f"{curve.kind}_note",
+        "note": "compressed_note" if model.grown_leaves else note,
         "chart": charts.curve_chart(curve, metric, lang),
         "chosen": _word(lang, f"{curve.kind}_chosen", count=size),
         "has_training": curve.training is not None,

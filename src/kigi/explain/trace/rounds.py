@@ -31,7 +31,7 @@ _OUTPUTS_SHOWN, _TERMS_SHOWN = 6, 12
 class TracedRound:
     """One round of boosting."""
 
-    trees: list[int]  # As `rules` and `plot` number them: one, or one for each class.
+    trees: list[int]  # As `rules` and `plot` number them, unless the model was compressed.
     residuals: Array  # Of the first training rows, before the round.
     loss: float  # On the training rows, after the round.
     held_out_loss: float | None
@@ -271,11 +271,16 @@ class RoundsText:
             lines += [self._say("members_stopped")] * (curve is not None)
         elif curve is not None and curve.chosen + 1 < len(curve.size):
             lines.append(self._say("stopped", best=int(curve.size[curve.chosen])))
-        lines.append(self._say("kept", count=len(self.rounds)))
+        compressed = self.recorder.compressed
+        key = "rounds.kept" if compressed is None else "size.rounds_grown"
+        lines.append(say(key, self.lang, count=len(self.rounds)))
         if shift := self.recorder.log_shift:
             lines.append(self._say("log_shift", shift=rounded(shift)))
             if count := len(self.model.trees) - len(self.rounds):
                 lines.append(self._say("log_trees", count=count))
+        if compressed is not None:
+            leaves = {"before": self.model.trees.n_leaves, "after": compressed.trees.n_leaves}
+            lines.append(say("size.compressed", self.lang, **leaves))
         return lines
 
 

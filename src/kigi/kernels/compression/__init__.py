@@ -1,0 +1,1 @@
+"""The loop that prunes and refits the trees of a boosted model."""
