@@ -96,7 +96,7 @@ class TreeExplainer:
         """Given each column's group, the pairs of groups that share a path, as 2 × pairs."""
         used, groups = np.unique(groups[self.layout.columns], return_inverse=True)
         feature, meet = self.layout.splits.feature, np.zeros((len(used), len(used)), bool)
-        above = np.flatnonzero(feature != LEAF)
+        above: Array = np.flatnonzero(feature != LEAF)
         own = groups[feature[above]]
         while len(above):
             has_parent = self.parent[above] >= 0
