@@ -46,9 +46,8 @@ counts = {
 }
 print(json.dumps(counts))
 """
-# A kernel that reads the table has a copy for each float type, and one that may take a forest's
-# buckets has a copy without them.
-SECOND_COPY = {"row_step", "table", "buckets"}
+# A kernel that reads the table has a copy for each float type.
+SECOND_COPY = {"row_step", "table"}
 
 
 def test_no_input_compiles_a_kernel_again():

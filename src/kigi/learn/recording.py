@@ -3,7 +3,7 @@
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact.gains import Targets, summarise
+from kigi.kernels.exact.gains import Targets, summarise_rows
 from kigi.learn.training import TrainingSet
 from kigi.model.records import Group
 
@@ -27,6 +27,6 @@ def curve_points(gains: Array) -> Array:
 def group_of(targets: Targets, rows: Array, width: int, copies: Array) -> Group:
     """`copies` says how many training rows each row stands for. It is empty if always one."""
     value = np.empty(width)
-    weight, impurity = summarise(targets, np.sort(rows), value)
+    weight, impurity = summarise_rows(targets, np.sort(rows), value)
     n_rows = int(copies[rows].sum()) if len(copies) else len(rows)
     return Group(n_rows, weight, impurity, tuple(value.tolist()))

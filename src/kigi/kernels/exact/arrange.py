@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from kigi.arrays import Array
-from kigi.kernels.exact.buckets import Buckets, gather_ranks, gather_targets, pool_ranks
+from kigi.kernels.exact.buckets import gather_ranks, gather_targets, pool_ranks
 from kigi.kernels.exact.cross_fit import group_rare_labels
 from kigi.kernels.exact.gains import (
     ABSOLUTE_ERROR,
@@ -39,7 +39,7 @@ from kigi.kernels.exact.sort import (
     sort_rows,
 )
 from kigi.kernels.exact.state import TIE, CartGrowth, CartScratch
-from kigi.kernels.runtime.jit import inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.jit import deferred, inlined, int64
 from kigi.kernels.runtime.vectors import FAN
 
 
@@ -53,18 +53,18 @@ class NodeColumn(NamedTuple):
     is_pooled: bool
 
 
-@pasted
-def open_node(growth: CartGrowth, node: int, scratch: CartScratch, buckets: Buckets | None) -> int:
+@inlined
+def open_node(growth: CartGrowth, node: int, scratch: CartScratch) -> int:
     """Make ready to read a node's columns, and return the width of its pool."""
     here = growth.nodes[node]
     rows = growth.cells[-1, here.start : here.stop]
     width = start_pooling(growth.targets, rows, growth.values[node], scratch.pool)
-    if buckets is not None and len(rows) > FAN:
-        gather_targets(growth.targets, rows, width, scratch.pool, buckets)
+    if len(scratch.buckets.ranks) and len(rows) > FAN:
+        gather_targets(growth.targets, rows, width, scratch.pool, scratch.buckets)
     return width
 
 
-@pasted
+@inlined
 def _has_long_runs(cells: Array, width: int) -> bool:
     if len(cells) < 2 * ROWS_WORTH_POOLING:
         return False
@@ -73,7 +73,7 @@ def _has_long_runs(cells: Array, width: int) -> bool:
     return runs * max(width, 1) * ROWS_WORTH_POOLING <= len(cells)
 
 
-@subkernel
+@deferred
 def _restore_row_order(blanks: Array, rows: Array, is_blank: Array) -> None:
     """A median needs its cells in the order of the rows."""
     for row in rows:
@@ -86,14 +86,32 @@ def _restore_row_order(blanks: Array, rows: Array, is_blank: Array) -> None:
             blanks[count], count = BLANK_RANK << RANK_SHIFT | row, count + 1
 
 
+@deferred
+def _pool_or_sort(
+    growth: CartGrowth, node: int, feature: int, width: int, scratch: CartScratch
+) -> int:
+    """Pool the node's rows by buckets and count the cells, or else sort them and return -1."""
+    here, buckets, count = growth.nodes[node], scratch.buckets, int64(-1)
+    rows, cells = growth.cells[-1, here.start : here.stop], growth.cells[0, here.start : here.stop]
+    ranks, needs_sizes = buckets.node_ranks, growth.rules.min_samples_leaf > 1
+    if len(rows) > FAN:  # Fewer are quickest sorted, whatever they hold.
+        ranks = gather_ranks(buckets, feature, rows)
+        if growth.targets.criterion != ABSOLUTE_ERROR and not growth.cross_fitting.columns[feature]:
+            sizes, is_category = growth.sizes, growth.n_labels[feature] > 0
+            count = pool_ranks(
+                ranks, rows, sizes, needs_sizes, is_category, width, buckets, scratch.pool
+            )
+    if count < 0 and len(rows) <= FEW_ROWS:
+        sort_few(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
+    elif count < 0:
+        n_ranks = len(buckets.row_ranks)
+        sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
+    return count
+
+
 @inlined
 def read_column(
-    growth: CartGrowth,
-    node: int,
-    feature: int,
-    width: int,
-    scratch: CartScratch,
-    buckets: Buckets | None,
+    growth: CartGrowth, node: int, feature: int, width: int, scratch: CartScratch
 ) -> NodeColumn:
     """Sort the cells, if the tree keeps none sorted, and pool them where that pays.
 
@@ -105,17 +123,8 @@ def read_column(
     may_pool, needs_sizes = targets.criterion != ABSOLUTE_ERROR, growth.rules.min_samples_leaf > 1
     count, sizes = int64(-1), growth.sizes[: len(growth.sizes) * needs_sizes]
     has_many_labels = growth.cross_fitting.columns[feature]
-    if buckets is not None:
-        ranks = buckets.node_ranks
-        if len(rows) > FAN:  # Fewer are quickest sorted, whatever they hold.
-            ranks = gather_ranks(buckets, feature, rows)[0]
-        if len(rows) > FAN and may_pool and not has_many_labels:
-            count = pool_ranks(ranks, rows, sizes, needs_sizes, is_category, width, buckets, pool)
-        if count < 0 and len(rows) <= FEW_ROWS:
-            sort_few(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
-        elif count < 0:
-            n_ranks = len(buckets.row_ranks)
-            sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
+    if len(scratch.buckets.ranks):
+        count = _pool_or_sort(growth, node, feature, width, scratch)
     if has_many_labels:
         group_rare_labels(cells, scratch.arranged, growth.cross_fitting.least_rows)
         if not may_pool:
@@ -135,7 +144,7 @@ def read_column(
     )
 
 
-@pasted
+@inlined
 def put_blanks_first(cells: Array, arranged: Array) -> int:
     """Returns their number."""
     blanks = count_blanks(cells)
@@ -144,7 +153,7 @@ def put_blanks_first(cells: Array, arranged: Array) -> int:
     return blanks
 
 
-@pasted
+@deferred
 def arrange_labels(
     growth: CartGrowth, node: int, column: NodeColumn, to_beat: float, scratch: CartScratch
 ) -> tuple[int, float]:
@@ -211,7 +220,7 @@ def is_heavier(side: float, total: float) -> bool:
     return 2 * side > total * (1 + TIE)
 
 
-@subkernel
+@deferred
 def part_labels(arranged: Array, weight: Array, total: float, split: Any, sides: Array) -> int:
     """Note by rank which labels go left, and count them. The last of `sides` is for a blank."""
     cut, blank, labels, labels_before, weight_before = -1, -1, 0, 0, 0.0

@@ -10,9 +10,9 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.gains import GINI, Targets, weight_of
-from kigi.kernels.exact.pooling import Pool, add_cells, origin_of, rows_in
-from kigi.kernels.exact.sort import BLANK_RANK, ROW_MASK
-from kigi.kernels.runtime.jit import inlined, int64
+from kigi.kernels.exact.pooling import Pool, add_cells, arrays_of, origin_of, rows_in
+from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK
+from kigi.kernels.runtime.jit import deferred, inlined, int64
 
 MOST_BUCKETS = 256
 _COPIES, _FEW_SLOTS = 8, 64  # Together, no more than the slots of MOST_BUCKETS.
@@ -23,7 +23,7 @@ _LEAST_ROWS_TO_MERGE = 28
 class Buckets(NamedTuple):
     """For a tree whose nodes try so few columns that keeping all of them sorted would not pay.
 
-    Other trees pass None instead, and Numba then leaves all of this out of what it compiles.
+    In other trees all is empty.
     """
 
     ranks: Array  # Columns × rows.
@@ -35,7 +35,7 @@ class Buckets(NamedTuple):
     sizes: Array
 
 
-@inlined
+@deferred
 def gather_targets(targets: Targets, rows: Array, width: int, pool: Pool, buckets: Buckets) -> None:
     quantity, class_of, weight = targets.quantity, targets.class_of, targets.weight
     weights, moments, classes = buckets.by_row[0], buckets.by_row[1], buckets.classes
@@ -50,13 +50,21 @@ def gather_targets(targets: Targets, rows: Array, width: int, pool: Pool, bucket
 
 
 @inlined
-def gather_ranks(buckets: Buckets, feature: int, rows: Array) -> tuple[Array]:
-    """A column's ranks for these rows; in a tuple, as a kernel may not return a bare view."""
+def gather_ranks(buckets: Buckets, feature: int, rows: Array) -> Array:
+    """A column's ranks for these rows."""
     ranks = buckets.ranks[feature] if len(rows) > _SMALL_NODE else buckets.row_ranks[:, feature]
     own = buckets.node_ranks[: len(rows)]
     for k in range(len(rows)):
         own[k] = ranks[rows[k] & ROW_MASK]
-    return (own,)
+    return own
+
+
+@deferred
+def gather_cells(buckets: Buckets, feature: int, rows: Array, cells: Array) -> None:
+    """A column's cells for these rows, unsorted."""
+    ranks = gather_ranks(buckets, feature, rows)
+    for k in range(len(rows)):
+        cells[k] = int64(ranks[k]) << RANK_SHIFT | rows[k]
 
 
 @inlined
@@ -108,10 +116,10 @@ def pool_ranks(
             sizes[slot] = 0
         for k in range(n):
             sizes[np.uint32(own[k] - (k & turns) * n_slots)] += rows_in(row_sizes, rows[k : k + 1])
-    count = int64(0)
+    count, arrays = int64(0), arrays_of(pool)
     for bucket in range(blanks + 1):
         edge = BLANK_RANK if bucket == blanks else int64(lowest) + (bucket << shift)
         if len(classes) and not width:  # Of two classes, the second's weight is the moment.
             tally[np.uint64(2 * bucket)] += tally[np.uint64(2 * bucket + 1)]
-        count = add_cells(pool, count, edge, sizes[bucket * step], bucket * step, width)
+        count = add_cells(arrays, count, edge, sizes[bucket * step], bucket * step, width)
     return count

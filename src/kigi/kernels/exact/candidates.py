@@ -31,7 +31,7 @@ def column_choices(
     grower: CartGrower, node: int, columns: Array, mode: int = BLANKS_EITHER_SIDE
 ) -> Array:
     choices = np.empty(len(columns), CHOICE)
-    scan_columns(grower.growth, node, columns, mode, grower.scratch, choices, grower.buckets)
+    scan_columns(grower.growth, node, columns, mode, grower.scratch, choices)
     return choices
 
 

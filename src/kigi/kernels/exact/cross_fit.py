@@ -13,7 +13,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.exact.gains import ABSOLUTE_ERROR, weight_of
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
-from kigi.kernels.runtime.jit import inlined, int64, subkernel
+from kigi.kernels.runtime.jit import deferred, inlined, int64, subkernel
 
 FOLDS = 8
 # Rows of `FoldInputs.sums`. Each holds a weight, and then weight × target for each output.
@@ -49,7 +49,7 @@ class FoldInputs(NamedTuple):
     sums: Array
 
 
-@subkernel
+@deferred
 def group_rare_labels(cells: Array, spare: Array, least_rows: int) -> None:
     """Give the labels of few rows the rank of a missing value, so that no split can part them.
 
@@ -144,7 +144,8 @@ def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> fl
     `sides` has 0 or 1 by rank, and last for missing values. Without a fold, a label joins the side
     whose mean is nearer to that of its other rows, or side 0, as an unseen label, if too few.
     """
-    (_, fold, _, noise_cost), sums, boundary = inputs.settings, inputs.sums, 0.0
+    fold, noise_cost = inputs.settings.fold, inputs.settings.noise_cost
+    sums, boundary = inputs.sums, 0.0
     _add_up_node(inputs, cells, sides)
     for output in range(1, sums.shape[1]):
         low = sums[_BRANCH, output] / sums[_BRANCH, 0]
@@ -178,11 +179,11 @@ def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> fl
     return min(held_out / training, 1.0) if training > 0 else 0.0
 
 
-@subkernel
+@deferred
 def held_out_share_of_branches(inputs: FoldInputs, cells: Array) -> float:
     """The same for a branch for each label. Without other rows, a label gets the node's mean."""
     sums, first, held_out, training = inputs.sums, int64(0), 0.0, 0.0
-    _, fold, _, noise_cost = inputs.settings
+    fold, noise_cost = inputs.settings.fold, inputs.settings.noise_cost
     _add_up_node(inputs, cells, cells[:0])
     while first < len(cells):
         run = cells[first : label_end(cells, first)]

@@ -11,7 +11,8 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
+from kigi.kernels.runtime.jit import deferred, inlined, int64, kernel
+from kigi.kernels.runtime.reference import by_reference
 
 SQUARED_ERROR, ABSOLUTE_ERROR, GINI, ENTROPY = range(4)
 NO_CUT = -1.0
@@ -51,12 +52,18 @@ def impurity_term(criterion: int, share: float) -> float:
 
 
 @kernel
+def summarise_rows(targets: Targets, rows: Array, value: Array) -> tuple[float, float]:
+    return summarise(by_reference(targets), rows, value)  # type: ignore[no-any-return]
+
+
+@deferred
 def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, float]:
     """Fill in the class shares, mean or median, and return the weight and the impurity.
 
     A median needs the cells in row order.
     """
-    criterion, quantity, class_of, weight, _ = targets
+    criterion, weight = targets.criterion, targets.weight
+    quantity, class_of = targets.quantity, targets.class_of
     total = impurity = 0.0
     if criterion >= GINI:
         for c in range(len(value)):
@@ -105,7 +112,7 @@ def _if_cut(cells: Array, k: int, gain: float) -> float:
     return min(_CEILINGS[np.uint64((cells[k] ^ cells[k + 1]) >> RANK_SHIFT != 0)], gain)
 
 
-@inlined
+@deferred
 def sweep_squared_error(
     targets: Targets, cells: Array, total: float, mean: float, scale: float, gains: Array
 ) -> float:
@@ -123,7 +130,7 @@ def sweep_squared_error(
     return best
 
 
-@inlined
+@deferred
 def sweep_gini(
     targets: Targets, cells: Array, total: float, shares: Array, counts: Array, gains: Array
 ) -> float:
@@ -148,7 +155,7 @@ def sweep_gini(
     return best
 
 
-@subkernel
+@deferred
 def sweep_entropy(
     targets: Targets, cells: Array, total: float, shares: Array, counts: Array, gains: Array
 ) -> None:
@@ -173,7 +180,7 @@ def sweep_entropy(
         gains[k] = _if_cut(cells, k, abs(gain))
 
 
-@subkernel
+@deferred
 def sweep_absolute_error(
     targets: Targets, cells: Array, rows: Array, median: float, links: Array, gains: Array
 ) -> None:

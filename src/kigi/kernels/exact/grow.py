@@ -7,15 +7,16 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.arrange import is_heavier, part_labels
-from kigi.kernels.exact.buckets import Buckets, gather_ranks
+from kigi.kernels.exact.buckets import gather_cells
 from kigi.kernels.exact.gains import summarise
 from kigi.kernels.exact.pooling import rows_in
-from kigi.kernels.exact.scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_columns
+from kigi.kernels.exact.scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_node
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
 from kigi.kernels.exact.state import BLANKS_FIRST, TIE, CartGrowth, CartScratch
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.kernels.runtime.intrinsics import atomic_add
-from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.jit import deferred, inlined, int64, kernel
+from kigi.kernels.runtime.reference import by_reference
 
 # Why a node is a leaf; 0 while it may still split.
 STOPS: tuple[Any, ...] = (
@@ -49,7 +50,8 @@ def _make_node(growth: CartGrowth, node: int, start: int, stop: int, depth: int)
 
 
 @kernel
-def make_roots(growth: CartGrowth, bounds: Array) -> None:
+def make_roots(whole: CartGrowth, bounds: Array) -> None:
+    growth = by_reference(whole)
     for root in range(len(bounds) - 1):
         _make_node(growth, root, bounds[root], bounds[root + 1], int64(0))
 
@@ -75,10 +77,8 @@ def _choose_split(growth: CartGrowth, node: int, columns: Array, choices: Array)
             here.priority = best
 
 
-@pasted
-def _scan(
-    growth: CartGrowth, node: int, scratch: CartScratch, choices: Array, buckets: Buckets | None
-) -> int:
+@inlined
+def _scan(growth: CartGrowth, node: int, scratch: CartScratch, choices: Array) -> int:
     """Scan every column, or draw some at random and go on drawing while none can split.
 
     Returns how many it tried. A node that has chosen its column scans only that, to divide it.
@@ -99,7 +99,7 @@ def _scan(
             other = k + (int64(state >> np.uint64(33)) * (len(columns) - k) >> 31)
             columns[k], columns[other] = columns[other], columns[k]
         drawn = columns[tried:wanted]
-        best = scan_columns(growth, node, drawn, mode, scratch, choices[tried:], buckets)
+        best = scan_node(growth, node, drawn, mode, scratch, choices[tried:])
         tried, wanted = wanted, wanted + 1
     return tried
 
@@ -111,7 +111,7 @@ def _partition(cells: Array, goes_left: Array, spare: Array) -> int:
     return n_left
 
 
-@pasted
+@inlined
 def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
     """Mark the rows ranked below the cut, note the nearest two, and say if any is blank."""
     limit, blanks_left = int64(here.cut) << RANK_SHIFT, here.form == BLANKS_FIRST
@@ -129,9 +129,7 @@ def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
 
 
 @inlined
-def _divide(
-    growth: CartGrowth, node: int, scratch: CartScratch, choices: Array, buckets: Buckets | None
-) -> bool:
+def _divide(growth: CartGrowth, node: int, scratch: CartScratch, choices: Array) -> bool:
     """Make the node's two children, and mark their rows. Returns whether either may split.
 
     A column of labels must just have been scanned alone, into `scratch` and `choices`.
@@ -146,10 +144,8 @@ def _divide(
         arranged = scratch.arranged[: n_pooled or len(rows)]
         weight = scratch.pool.targets.weight if n_pooled else growth.targets.weight
         here.n_labels = part_labels(arranged, weight, here.weight, choices[0], sides)
-    if buckets is not None and not growth.cross_fitting.columns[feature]:  # Or the scan left them.
-        ranks = gather_ranks(buckets, feature, rows)[0]
-        for k in range(len(rows)):
-            cells[k] = int64(ranks[k]) << RANK_SHIFT | rows[k]
+    if len(scratch.buckets.ranks) and not growth.cross_fitting.columns[feature]:
+        gather_cells(scratch.buckets, feature, rows, cells)  # Otherwise the scan left them.
     for cell in cells[: len(cells) * is_category]:
         goes_left[cell & ROW_MASK] = sides[np.uint64(min(cell >> RANK_SHIFT, len(sides) - 1))]
     is_settled = is_category or _mark_numbers(here, cells, goes_left)
@@ -187,7 +183,7 @@ def _goes_first(nodes: Array, node: int, other: int) -> bool:
     return mine > theirs or (mine == theirs and node < other)
 
 
-@inlined
+@deferred
 def _sift_up(nodes: Array, queue: Array, place: int, node: int) -> None:
     """Put `node` into the gap at `place` of a binary heap."""
     while place and _goes_first(nodes, node, queue[(place - 1) >> 1]):
@@ -195,7 +191,7 @@ def _sift_up(nodes: Array, queue: Array, place: int, node: int) -> None:
     queue[place] = node
 
 
-@inlined
+@deferred
 def _drop_first(nodes: Array, queue: Array, new_size: int) -> None:
     place, child = int64(0), 1
     while child < new_size:
@@ -214,8 +210,8 @@ def _add(nodes: Array, queue: Array, size: int, node: int, is_heap: bool) -> int
 
 @kernel
 def grow_queue(
-    growth: CartGrowth, queue: Array, size: int, budget: int, is_shared: bool, scratch: CartScratch,
-    choices: Array, buckets: Buckets | None,
+    whole: CartGrowth, queue: Array, size: int, budget: int, is_shared: bool, memory: CartScratch,
+    choices: Array,
 ) -> int:  # fmt: skip
     """Take nodes until `budget` cells are read or the queue is full, and return its size.
 
@@ -223,6 +219,7 @@ def grow_queue(
     split, and another to make it. If a large node `is_shared`, the caller's threads do the work on
     its columns: they have scanned them into `choices`, and will partition them.
     """
+    growth, scratch = by_reference(whole), by_reference(memory)
     nodes, max_leaves, n_sorted = growth.nodes, growth.rules.max_leaves, len(growth.cells) - 1
     while 0 < size < len(queue) and budget > 0:
         size -= 1
@@ -238,13 +235,13 @@ def grow_queue(
             continue
         tried = len(choices)
         if growth.n_labels[here.feature] > 0 if here.branches else not is_shared:
-            tried = _scan(growth, node, scratch, choices, buckets)
+            tried = _scan(growth, node, scratch, choices)
         if not here.branches:
             _choose_split(growth, node, scratch.columns[0, :tried], choices)
             size = _add(nodes, queue, size, node, max_leaves > 0)
         else:
-            may_go_on = _divide(growth, node, scratch, choices, buckets)
-            if may_go_on and not is_shared and buckets is None:
+            may_go_on = _divide(growth, node, scratch, choices)
+            if may_go_on and not is_shared and not len(scratch.buckets.ranks):
                 first, spare = int64(0), scratch.arranged
                 partition_columns(growth, node, first, n_sorted, scratch.goes_left, spare)
             for child in range(here.left + 1, here.left - 1, -1):

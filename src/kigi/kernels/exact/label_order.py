@@ -4,7 +4,7 @@ import math
 
 from kigi.arrays import Array
 from kigi.kernels.exact.gains import GINI, impurity_term
-from kigi.kernels.runtime.jit import subkernel
+from kigi.kernels.runtime.jit import deferred, subkernel
 
 MOST_LABELS_TO_TRY_ALL = 10
 
@@ -29,7 +29,7 @@ def sort_by_key(keys: Array, order: Array) -> None:
         gap //= 3
 
 
-@subkernel
+@deferred
 def key_by_best_subset(
     criterion: int, sizes: Array, weights: Array, shares: Array, node_shares: Array,
     total: float, least_rows: int, counts: Array, keys: Array,
@@ -62,7 +62,7 @@ def key_by_best_subset(
         keys[label] = 1 - (best >> label & 1)
 
 
-@subkernel
+@deferred
 def key_by_principal_axis(
     weights: Array, shares: Array, node_shares: Array, axis: Array, keys: Array
 ) -> None:

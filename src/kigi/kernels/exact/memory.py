@@ -11,8 +11,13 @@ from kigi.kernels.exact.sort import DIGIT_BITS
 from kigi.kernels.exact.state import CartGrowth, CartScratch
 from kigi.kernels.runtime.vectors import FAN
 
+_NO_RANKS, _NO_INTEGERS = np.empty((0, 0), np.int32), np.empty(0, np.int32)
+_NO_BUCKETS = Buckets(
+    _NO_RANKS, _NO_RANKS, np.empty(0, np.uint32), np.empty((0, 0)), *[_NO_INTEGERS] * 3
+)
 
-def new_scratch(growth: CartGrowth, columns: Array) -> CartScratch:
+
+def new_scratch(growth: CartGrowth, columns: Array, buckets: Buckets | None) -> CartScratch:
     """One thread's working memory."""
     n_labels, width = int(growth.n_labels.max()) + 1, growth.values.shape[1]
     n_rows, n_table_rows = growth.cells.shape[1], len(growth.targets.quantity)
@@ -29,6 +34,7 @@ def new_scratch(growth: CartGrowth, columns: Array) -> CartScratch:
         columns=np.array([columns, columns]),
         pool=_new_pool(growth, _most_sums(growth)),
         fold_sums=np.empty((N_SUMS, 1 + width)),
+        buckets=_NO_BUCKETS if buckets is None else buckets,
     )
 
 

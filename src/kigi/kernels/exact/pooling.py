@@ -10,7 +10,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.exact.gains import GINI, SQUARED_ERROR, Targets, weight_of
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.runtime.jit import inlined, int64
+from kigi.kernels.runtime.jit import deferred, inlined, int64
 
 ROWS_WORTH_POOLING = 12  # For each pooled cell, in a sorted column of numbers.
 
@@ -61,9 +61,18 @@ def start_pooling(targets: Targets, rows: Array, value: Array, pool: Pool) -> in
 
 
 @inlined
-def add_cells(pool: Pool, count: int, rank: int, size: int, first: int, width: int) -> int:
+def arrays_of(pool: Pool) -> tuple[Array, ...]:
+    """For `add_cells`, read once before a loop."""
+    targets = pool.targets
+    return pool.cells, targets.quantity, targets.class_of, targets.weight, pool.sizes, pool.tally
+
+
+@inlined
+def add_cells(
+    arrays: tuple[Array, ...], count: int, rank: int, size: int, first: int, width: int
+) -> int:
     """Turn the sum at `tally[first:]` into cells, unless it is empty. Returns the new count."""
-    cells, (_, quantity, class_of, weight, _), sizes, _, _, tally = pool
+    cells, quantity, class_of, weight, sizes, tally = arrays
     at = np.uint64(count)
     if not width:
         own = weight[at] = tally[np.uint64(first)]
@@ -78,13 +87,13 @@ def add_cells(pool: Pool, count: int, rank: int, size: int, first: int, width: i
     return int64(at)
 
 
-@inlined
+@deferred
 def pool_runs(
     targets: Targets, sizes: Array, cells: Array, origin: float, width: int, pool: Pool
 ) -> int:
     """Pool sorted cells by rank, and return the number of pooled cells."""
     quantity, class_of, weight = targets.quantity, targets.class_of, targets.weight
-    tally, places = pool.tally, pool.places
+    tally, places, arrays = pool.tally, pool.places, arrays_of(pool)
     count, k, n = int64(0), np.uint64(0), np.uint64(len(cells))
     while k < n:
         first, limit = k, cells[k] | ROW_MASK
@@ -106,5 +115,5 @@ def pool_runs(
                 k += np.uint64(1)
             tally[0], tally[1] = total, moment
         size = rows_in(sizes, cells[first:k])
-        count = add_cells(pool, count, limit >> RANK_SHIFT, size, int64(0), width)
+        count = add_cells(arrays, count, limit >> RANK_SHIFT, size, int64(0), width)
     return count

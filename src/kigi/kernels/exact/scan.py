@@ -17,7 +17,6 @@ from kigi.kernels.exact.arrange import (
     put_blanks_first,
     read_column,
 )
-from kigi.kernels.exact.buckets import Buckets
 from kigi.kernels.exact.cross_fit import (
     FoldInputs,
     held_out_share_of_branches,
@@ -37,14 +36,15 @@ from kigi.kernels.exact.gains import (
 from kigi.kernels.exact.pooling import rows_in
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells
 from kigi.kernels.exact.state import BLANKS_FIRST, SORTED, TIE, CartGrowth, CartScratch
-from kigi.kernels.runtime.jit import kernel, pasted, subkernel
+from kigi.kernels.runtime.jit import deferred, inlined, kernel, subkernel
+from kigi.kernels.runtime.reference import by_reference
 
 # How a scan goes. The first only arranges a column that is already chosen, or finds one sweep.
 # The grower wants only the winner, and may pass over a column that cannot be it.
 BLANKS_LAST_ONLY, BLANKS_EITHER_SIDE, FOR_THE_WINNER = 1, 2, 3
 
 
-@subkernel
+@deferred
 def _keep_median_cut(weight: Array, cells: Array, gains: Array) -> None:
     """Leave the cut just above the median, or just below if that is the top, and "is missing"."""
     remaining = 0.0
@@ -64,7 +64,7 @@ def _keep_median_cut(weight: Array, cells: Array, gains: Array) -> None:
             kept, passed = k, remaining <= half
 
 
-@pasted
+@inlined
 def _sweep(
     growth: CartGrowth,
     node: int,
@@ -97,7 +97,7 @@ def _largest(gains: Array) -> float:
     return np.int64(best).view(np.float64)
 
 
-@pasted
+@inlined
 def _forbid_small_sides(cells: Array, sizes: Array, least_rows: int, gains: Array) -> None:
     for side in range(2):
         rows = 0
@@ -108,7 +108,7 @@ def _forbid_small_sides(cells: Array, sizes: Array, least_rows: int, gains: Arra
             gains[len(gains) - 1 - step if side else step] = NO_CUT
 
 
-@pasted
+@inlined
 def _score_column(
     growth: CartGrowth, node: int, feature: int, form: int, column: NodeColumn, to_beat: float,
     scratch: CartScratch, choice: Any,
@@ -151,7 +151,7 @@ def _score_column(
         choice.cut = cells[k + 1] >> RANK_SHIFT
 
 
-@pasted
+@deferred
 def _cross_fit(
     growth: CartGrowth,
     node: int,
@@ -177,18 +177,17 @@ def _cross_fit(
     choice.score = choice.score * share - 2 * TIE * here.weight * here.impurity
 
 
-@kernel
-def scan_columns(
-    growth: CartGrowth, node: int, columns: Array, mode: int, scratch: CartScratch,
-    choices: Array, buckets: Buckets | None,
-) -> float:  # fmt: skip
+@deferred
+def scan_node(
+    growth: CartGrowth, node: int, columns: Array, mode: int, scratch: CartScratch, choices: Array
+) -> float:
     """Write the best split of each of `columns` into `choices`, and return the best score.
 
     Unless it scans FOR_THE_WINNER, the last arrangement and its gains are left in `scratch`.
     """
     here, best = growth.nodes[node], NO_CUT
     perfect = here.weight * here.impurity * (1 - TIE / 2)
-    width = open_node(growth, node, scratch, buckets)
+    width = open_node(growth, node, scratch)
     # Cross-fitting is dear, so its columns wait for a second pass, when there is more to beat.
     for step in range(len(columns) * (2 if len(growth.cross_fitting.fold) else 1)):
         is_cross_fitted = step >= len(columns)
@@ -200,7 +199,7 @@ def scan_columns(
         to_beat = best if mode == FOR_THE_WINNER else NO_CUT
         if to_beat >= perfect or (here.chained and feature != here.feature):
             continue
-        column = read_column(growth, node, feature, width, scratch, buckets)
+        column = read_column(growth, node, feature, width, scratch)
         if not len(column.cells):
             continue
         if mode != FOR_THE_WINNER:
@@ -215,3 +214,11 @@ def scan_columns(
             _cross_fit(growth, node, feature, column, scratch, choice)
         best = max(best, choice.score)
     return best
+
+
+@kernel
+def scan_columns(
+    growth: CartGrowth, node: int, columns: Array, mode: int, scratch: CartScratch, choices: Array
+) -> None:
+    """`scan_node`, for Python."""
+    scan_node(by_reference(growth), node, columns, mode, by_reference(scratch), choices)

@@ -39,7 +39,7 @@ class CartGrower:
     ) -> None:
         self.growth, self.threads, self.buckets = growth, thread_count(threads), buckets
         self.columns = np.arange(len(growth.n_labels)) if columns is None else columns
-        self.scratch = new_scratch(growth, self.columns)
+        self.scratch = new_scratch(growth, self.columns, buckets)
         self._idle_scratch = [self.scratch]
 
     def grow(self) -> None:
@@ -80,9 +80,7 @@ class CartGrower:
         choices = np.empty(len(self.columns), CHOICE) if scanned is None else scanned
         with self._borrowed_scratch() as scratch:
             is_shared, growth = scanned is not None, self.growth
-            size = grow_queue(
-                growth, queue, size, budget, is_shared, scratch, choices, self.buckets
-            )
+            size = grow_queue(growth, queue, size, budget, is_shared, scratch, choices)
         return queue[:size]
 
     def _take_turn(self, queue: Array) -> Array:
@@ -94,7 +92,7 @@ class CartGrower:
 
         def scan(first: int, stop: int, scratch: CartScratch) -> None:
             columns, found = self.columns[first:stop], choices[first:stop]
-            scan_columns(growth, node, columns, FOR_THE_WINNER, scratch, found, None)
+            scan_columns(growth, node, columns, FOR_THE_WINNER, scratch, found)
 
         def partition(first: int, stop: int, scratch: CartScratch) -> None:
             partition_columns(growth, node, first, stop, goes_left, scratch.arranged)
@@ -129,6 +127,6 @@ class CartGrower:
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
-            scratch = new_scratch(self.growth, self.columns)
+            scratch = new_scratch(self.growth, self.columns, self.buckets)
         yield scratch
         self._idle_scratch.append(scratch)

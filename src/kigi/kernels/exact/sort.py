@@ -7,7 +7,7 @@ Equal values are in row order, and blanks come last.
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.jit import inlined, int64, kernel
 from kigi.kernels.runtime.vectors import FAN, count_below
 
 RANK_SHIFT = 32
@@ -84,7 +84,7 @@ def sort_by_counting(columns: Array, counts: Array, spare: Array, done: Array) -
             column[entry & ROW_MASK], counts[spare[row]] = entry & ~ROW_MASK | row, entry + 1
 
 
-@pasted
+@inlined
 def _find_slots(values: Array, origin: float, blank: int, slots: Array) -> bool:
     for first in range(0, len(values), 256):
         fits, block, own = True, values[first : first + 256], slots[first:]
@@ -119,7 +119,7 @@ def rank_sorted(columns: Array, keys: Array, row_mask: int, ranked: Array) -> No
         ranked[index] = _rank_column(columns[index], keys[index], row_mask)
 
 
-@pasted
+@inlined
 def _rank_column(column: Array, keys: Array, row_mask: int) -> bool:
     """Where packing lost bits, first put near-equal values in order, unless they are too many."""
     lost = 0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.kernels.exact.buckets import Buckets
 from kigi.kernels.exact.cross_fit import CrossFitting
 from kigi.kernels.exact.gains import Targets
 from kigi.kernels.exact.pooling import Pool
@@ -77,3 +78,4 @@ class CartScratch(NamedTuple):
     columns: Array  # Two rows: the columns in the order last drawn, and as they began.
     pool: Pool
     fold_sums: Array
+    buckets: Buckets

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import inlined, kernel, pasted
+from kigi.kernels.runtime.jit import inlined, kernel
 
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
 _LARGEST = np.finfo(np.float64).max
@@ -19,7 +19,7 @@ def _beyond(neighbour: float, direction: float) -> float:
     return max(-_LARGEST, min(finite + direction * 2 * max(abs(finite), 1.0), _LARGEST))
 
 
-@pasted
+@inlined
 def _shortest_decimal(middle: float, slack: float) -> float:
     """A step wider than the window has at most one multiple in it; the next step down has some."""
     coarse = int(max(-307.0, min(np.ceil(math.log10(2 * slack)), 308.0))) if slack >= 0 else 0

@@ -5,41 +5,40 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias, cast
 
-import numba
 import numpy as np
 from numba.core import event
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.numba_internals import WITHOUT_RUNTIME, cache_on_disk
+from kigi.kernels.runtime.compiler.functions import Callee
+from kigi.kernels.runtime.compiler.kernels import Kernel
 
 Compiled: TypeAlias = Callable[..., Any]
 # In a kernel `int` means this type, and a cast to it keeps a literal from compiling another copy.
 int64 = cast("Callable[[Any], int]", np.int64)
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **WITHOUT_RUNTIME}
-
 
 def kernel(function: Callable[..., Any]) -> Compiled:
     """Compile a function that Python calls. It allocates nothing: pass it its buffers."""
-    compiled = numba.njit(**_OPTIONS, forceinline=True)(function)
-    cache_on_disk(compiled)
-    return compiled
+    return Kernel(function)
 
 
 def subkernel(function: Callable[..., Any]) -> Compiled:
-    """Compile a function that only kernels call, which is quicker to compile."""
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=False)(function)
+    """A function that only kernels call, and that stays a function of its own."""
+    return Callee(function, "called")
 
 
 def inlined(function: Callable[..., Any]) -> Compiled:
-    """Compile a function that only kernels call, and that is always merged into its caller."""
-    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    """A function that only kernels call, and that is always merged into its caller."""
+    return Callee(function, "inlined")
 
 
-def pasted(function: Callable[..., Any]) -> Compiled:
-    """Paste a step into its one caller before compiling. Compiled apart, it would be optimised
-    with all that it calls, only to be optimised again in the caller."""
-    return numba.njit(**_OPTIONS, inline="always")(function)
+def deferred(function: Callable[..., Any]) -> Compiled:
+    """A function that only kernels call, compiled apart when one first does: for a path that many
+    fits never take. Its annotated result is None, a number or a tuple of numbers."""
+    return Callee(function, "deferred")
+
+
+pasted = inlined
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.int64) -> Array:

@@ -1,16 +1,17 @@
 """Hand a large named tuple from kernel to kernel as one pointer.
 
-Numba passes a tuple of arrays as hundreds of separate words, which is slow to run and to compile.
+Passed whole, a tuple of arrays is hundreds of words, which is slow to run and to compile.
 """
 
 from typing import Any
 from zlib import crc32
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
-from kigi.kernels.runtime.numba_internals import AttributeTemplate
+from kigi.kernels.runtime.compiler.functions import AttributeTemplate
 
 
 class _Reference(types.Type):
@@ -48,9 +49,26 @@ class _Fields(AttributeTemplate):
 def _read_field(context: Any, builder: Any, reference: _Reference, pointer: Any, name: str) -> Any:
     position = reference.target.fields.index(name)
     kind, field = reference.target[position], cgutils.gep_inbounds(builder, pointer, 0, position)
+    if isinstance(kind, types.BaseNamedTuple):
+        return field
     if _is_record(kind):
-        return context.make_array(kind)(context, builder, ref=field).data
-    return field if isinstance(kind, types.BaseNamedTuple) else builder.load(field)
+        data = context.data_model_manager[kind].get_field_position("data")
+        field = cgutils.gep_inbounds(builder, field, 0, data)
+    return _load_unchanging(builder, field)
+
+
+def _load_unchanging(builder: Any, pointer: Any) -> Any:
+    """Word by word, marked so that LLVM need not read a word again after each store elsewhere."""
+    kind = pointer.type.pointee
+    if not isinstance(kind, ir.Aggregate):
+        word = builder.load(pointer)
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return word
+    value = kind(None)
+    for position in range(len(kind)):
+        word = _load_unchanging(builder, cgutils.gep_inbounds(builder, pointer, 0, position))
+        value = builder.insert_value(value, word, position)
+    return value
 
 
 @intrinsic
@@ -62,6 +80,12 @@ def by_reference(_: Any, named_tuple: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.alloca_once_value(builder, args[0])
+        if isinstance(args[0], ir.LoadInstr) and isinstance(args[0].operands[0], ir.Argument):
+            return args[0].operands[0]  # It came from Python, and is in memory already.
+        # Through an empty instruction, so that no unchanging load is moved above the copy.
+        copy = cgutils.alloca_once_value(builder, args[0])
+        return builder.asm(
+            ir.FunctionType(copy.type, [copy.type]), "", "=r,0,~{memory}", [copy], True
+        )
 
     return _Reference(named_tuple)(named_tuple), emit

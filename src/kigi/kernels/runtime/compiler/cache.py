@@ -1,7 +1,4 @@
-"""All that kigi takes from Numba's private parts, which is why `pyproject.toml` caps its version.
-
-Most of it is a cache on disk that notices a change to a callee, and works from a zip.
-"""
+"""A cache on disk that notices a change to a callee, and works from a zip."""
 
 import hashlib
 import marshal
@@ -16,10 +13,6 @@ from typing import Any
 import numba
 from numba.core import caching
 from numba.core.runtime import rtsys
-from numba.core.typing.templates import AttributeTemplate as AttributeTemplate
-
-# Without Numba's runtime a kernel cannot allocate, and so pays for no reference counting.
-WITHOUT_RUNTIME = {"_nrt": False}
 
 
 def cache_on_disk(compiled: Any) -> None:
