@@ -88,6 +88,8 @@ def test_groups_may_be_any_ids_in_any_order(plain):
         (Y, None, "needs groups"),
         (Y, np.bincount(GROUPS), "LightGBM's group sizes"),
         (Y, np.arange(len(Y)), "no order to learn"),
+        (Y, np.where(np.arange(len(Y)) == 3, np.nan, GROUPS), "missing in row 3"),
+        (Y, [None, *map(str, GROUPS[1:])], "missing in row 0"),
         (Y - 1, GROUPS, "holds -1"),
         (Y * 100, GROUPS, "from 0 to 30"),
     ],

@@ -25,7 +25,12 @@ def encode_queries(groups: Any, n_rows: int) -> Array:
         sizes = np.asarray(groups)
         if sizes.dtype.kind in "iuf" and sizes.sum() == n_rows:
             raise InputError("losses.group_sizes", found=len(sizes), count=n_rows)
-    return encode_groups(groups, n_rows)
+    codes = encode_groups(groups, n_rows)
+    # Rows without an id would be ranked against each other, as if of one query.
+    blanks = [encode_groups(own, 2)[0] for own in (np.full(2, np.nan), [None, "text"])]
+    if len(rows := np.flatnonzero(np.isin(codes, blanks))):
+        raise InputError("losses.blank_group", row=int(rows[0]))
+    return codes
 
 
 def check_order(groups: Any, relevance: Array, name: str | None = None) -> None:

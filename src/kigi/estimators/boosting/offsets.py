@@ -70,6 +70,11 @@ class WithOffsets(BoostingParameters, Stages):
             explanation._add_to_base(self._offsets(offset, len(explanation)))
         return explanation
 
+    def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
+        """One row's walk down a tree: each comparison, with the row's value."""
+        self._has(None)  # It ends with the whole model's answer.
+        return super().path(row, tree, lang)
+
     def evaluate(
         self, X: Any, y: Any = None, positive: Any = None, lang: str = "en",
         sample_weight: Any = None, offset: Any = None,
