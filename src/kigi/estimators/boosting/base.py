@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ _UNMONITORED = Monitoring()
 
 class Boosting(WarmStart):
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
-    _on_cluster = "rows"
+    _on_cluster: ClassVar[Literal["rows", "trees"] | None] = "rows"
     _fit_depth = 4
     _progress = "boost.progress"
     eval_outlier_rows_ = eval_heavy_rows_ = cast(Sequence[int], ())

@@ -13,7 +13,7 @@ from kigi.kernels.runtime.jit import aligned_zeros, inlined, subkernel
 from kigi.kernels.runtime.lanes import where
 
 # Under `FROM_PYTHON`, the loss's NumPy methods work the derivatives out.
-FROM_PYTHON, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX, TWEEDIE = range(7)
+FROM_PYTHON, SQUARED, PINBALL, POISSON, LOGISTIC, SOFTMAX, TWEEDIE, HUBER = range(8)
 BATCH = 512  # Rows whose derivatives are worked out at a time.
 ROUNDER = 1.5 * 2.0**52  # Adding this and taking it away again rounds to a whole number.
 _OBJECTIVE = record_type("loss output", "parameter")
@@ -99,6 +99,9 @@ def differentiate(rows: Gradients, thread: int, start: int, size: int) -> None:
             error = raw[first + i] - quantities[first + i]
             if loss == PINBALL:
                 error = where(error > 0, 1.0 - parameter, where(error < 0, -parameter, 0.0))
+            elif loss == HUBER:
+                error = where(error > parameter, parameter, error)
+                error = where(error < -parameter, -parameter, error)
             gradients[i], hessians[i] = error, 1.0
     weights = rows.weights
     if len(weights):

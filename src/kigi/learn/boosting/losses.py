@@ -160,7 +160,7 @@ class AbsoluteError(Quantile):
 class Huber(UnitHessianLoss):
     """Squared error up to the `quantile` of each round's errors, and absolute error beyond."""
 
-    name, leaf_quantile = "huber", 0.5
+    name, kernel, leaf_quantile = "huber", kernels.HUBER, 0.5
 
     def __init__(self, quantile: float = 0.9) -> None:
         self.quantile = quantile
@@ -181,6 +181,7 @@ class Huber(UnitHessianLoss):
 
     def before_round(self, raw: Array, targets: LossTargets) -> None:
         self.delta = targets.on_sample(self._delta, raw[0], most=_ROWS_FOR_DELTA)
+        self.parameter = self.delta
 
     def _delta(self, target: Array, weights: Array | None, raw: Array | float) -> float:
         errors = np.abs(target - raw)
