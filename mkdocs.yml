@@ -58,6 +58,7 @@ nav:
       - losses.md
       - ranking.md
       - quantiles.md
+      - training.md
       - from-lightgbm.md
       - cluster.md
   - Understanding:

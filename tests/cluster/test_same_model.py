@@ -249,3 +249,18 @@ def test_offsets_exposures_and_custom_losses():
         spread.predict(parts[0], parts[2])
     with pytest.raises(ValueError, match="GradientBoostingRanker"):
         kigi.GradientBoostingRanker().fit(*parts[:2], groups=parts[1])
+
+
+def test_a_named_score_and_several_evaluation_sets():
+    X, y = mixed_table(4000)
+    sets = [(X[:3000], y[:3000] > 0), (X[3000:], y[3000:] > 0)]
+    parts = [tuple(cut(own, [0, 300, len(own)]) for own in rows) for rows in sets]
+    local = kigi.GradientBoostingClassifier(5, scoring="roc_auc", l1_regularization=1)
+    spread = clone(local).fit(*parts[0], eval_set=parts)
+    assert_same(spread, local.fit(*sets[0], eval_set=sets))
+    np.testing.assert_array_equal(spread.eval_scores_, local.eval_scores_)
+    check(clone(local), X, y > 0)
+    with pytest.raises(ValueError, match="callbacks is not available"):
+        spread.fit(*parts[0], callbacks=[print])
+    with pytest.raises(ValueError, match="warm_start is not available"):
+        spread.set_params(warm_start=True, n_estimators=9).fit(*parts[0])

@@ -18,6 +18,7 @@ SIGNAL = (X.a * X.b + X.c + (X.shop == "p") + rng.normal(size=900)).to_numpy()
 TARGETS = {
     "quantity": SIGNAL,
     "two": np.where(SIGNAL > 1, "yes", "no"),
+    "flag": (SIGNAL > 0.5) * 1,
     "three": np.digitize(SIGNAL, [-0.5, 1]),
 }
 WEIGHTS = rng.uniform(0.5, 2, 900)
@@ -33,6 +34,7 @@ def kind_of(target):
     ("target", "name"),
     [
         *(("two", name) for name in ["roc_auc", "accuracy", "neg_log_loss", "balanced_accuracy"]),
+        *(("flag", name) for name in ["f1", "precision", "recall", "neg_brier_score"]),
         *(("three", name) for name in ["roc_auc_ovr", "neg_log_loss", "f1_macro"]),
         *(("quantity", f"neg_{own}_error") for own in ["mean_squared", "root_mean_squared"]),
         *(("quantity", name) for name in ["r2", "neg_mean_absolute_error", "explained_variance"]),
@@ -77,6 +79,12 @@ def test_a_function_gets_the_callers_own_held_out_rows(rounds):
     assert by_name.validation_score_.max() > 0.6
 
 
+def test_a_model_that_a_function_scored_is_saved_without_it(tmp_path):
+    model = Regressor(5, scoring=metrics.make_scorer(metrics.r2_score)).fit(X, SIGNAL)
+    model.save(tmp_path / "model.kigi")
+    assert (kigi.load(tmp_path / "model.kigi").validation_score_ == model.validation_score_).all()
+
+
 def test_a_scorer_sees_the_targets_own_units_under_a_logarithm():
     y = np.exp(SIGNAL)
     model = Regressor(
@@ -107,6 +115,11 @@ def test_a_callback_hears_each_round_and_can_stop_the_fit(rounds):
     assert heard == list(enumerate(model.eval_scores_.T.tolist(), 1))
     losses = [metrics.log_loss(y, model.predict_proba(rows)) for rows, y in sets]
     assert heard[-1][1] == pytest.approx(losses)
+
+
+def test_every_evaluation_set_must_suit_the_loss():
+    with pytest.raises(ValueError, match="negative"):
+        Regressor(3, loss="poisson").fit(X, abs(SIGNAL), eval_set=[(X, SIGNAL), (X, abs(SIGNAL))])
 
 
 def test_a_callback_that_only_listens_changes_nothing():
@@ -142,7 +155,7 @@ def test_a_scoring_that_cannot_work_says_why(target, scoring, message):
         kind_of(target)(5, scoring=scoring).fit(X, y, eval_set=(X[TEST], y[TEST]))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["quantity", "two", "three"])
 def test_each_stage_is_the_model_of_so_many_rounds(target):
     kind, y = kind_of(target), TARGETS[target]
     many = pd.concat([X] * 12)  # Enough rows for the fast engine.
@@ -159,3 +172,10 @@ def test_the_last_stage_of_the_default_is_its_prediction(table):
     stages = list(model.staged_predict(table[:50]))
     assert len(stages) == model.n_estimators_
     assert (stages[-1] == model.predict(table[:50])).all()
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_estimators": 20, "max_total_leaves": 50}])
+def test_so_it_is_for_a_compressed_model_of_several_classes(settings):
+    model = Classifier(**settings).fit(X[:300], TARGETS["three"][:300])
+    *_, last = model.staged_predict_proba(X[:50])
+    assert (last == model.predict_proba(X[:50])).all()

@@ -100,7 +100,6 @@ def test_what_is_advised_exists():
     known = {name for kind in kinds for name in (*kind().get_params(), *dir(kind))}
     known |= set(Booster.fit.__wrapped__.__code__.co_varnames)
     assert {re.match(r"\w+", written)[0] for written in names.WRITTEN} <= known | {
-        "offset",
-        "interaction_cst",
+        "interaction_cst"
     }
     assert set(names.SCORERS) <= {"loss", *get_scorer_names()}

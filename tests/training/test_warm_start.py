@@ -49,6 +49,7 @@ def same_bits(first, second, rows=X):
         (Regressor, SIGNAL, {"derive": ["pairs"], "monotonic_cst": {"c": 1}}),
         (Regressor, SIGNAL, {"loss": "quantile", "quantile": [0.1, 0.5, 0.9]}),
         (Regressor, np.c_[SIGNAL, AMOUNTS], {}),
+        (Regressor, SIGNAL, {"sampling_method": "gradient_based"}),
         (Regressor, AMOUNTS, {"target_transform": "log"}),
         (Regressor, AMOUNTS, {"target_transform": "log", "loss": "absolute_error"}),
     ],
@@ -139,8 +140,9 @@ def test_classes_may_be_missing_but_not_new():
 
 def test_what_cannot_be_continued_is_refused():
     model = Regressor(5, warm_start=True).fit(X, AMOUNTS)
+    before = model.model_
     with pytest.warns(UserWarning, match="learned nothing") as caught:
-        assert model.fit(X, AMOUNTS).n_estimators_ == 5
+        assert model.fit(*month(2, "abce")).model_ is before
     assert caught[0].filename == __file__
     for settings, message in [
         ({"n_estimators": 3}, "already has 5 rounds"),

@@ -10,19 +10,19 @@ from typer import Option
 import kigi
 from kigi.cli.data import DataFile, labelled_rows
 from kigi.cli.fitting.validation import Folding, as_fitted
-from kigi.cli.output import note, tell
+from kigi.cli.output import note, remark, tell
 from kigi.cli.progress import working
 from kigi.cli.settings import configured, setting_value
 from kigi.errors import InputError
 
 WarmStart = Annotated[Path | None, Option(metavar="MODEL", help="training.warm_start_help")]
-_TAKEN = "data target out settings keep_outliers time group scoring warm_start"
+_TAKEN = "data target out settings keep_outliers loss power time group scoring warm_start"
 
 
 def refuse_other_options(options: Mapping[str, Any]) -> None:
     """The saved model has settled the rest."""
     for name, value in options.items():
-        is_default = value is None or value is False or (name == "model" and value == "tree")
+        is_default = value is None or value is False
         if name not in _TAKEN.split() and not is_default and (name, value) != ("model", "boost"):
             raise InputError("training.settled", option=f"--{name.replace('_', '-')}")
 
@@ -31,6 +31,9 @@ def with_more_rounds(
     path: Path, data: DataFile, targets: list[str], settings: list[str], folding: Folding
 ) -> tuple[Any, int, str]:
     """The estimator, the rows that were read, and what to tell of the fit."""
+    from kigi.cli.fitting.summary import columns_text
+    from kigi.features.feature import text_columns
+
     estimator = configured(_reopened(path, targets, settings), settings)
     habits = getattr(estimator, "file_habits_", {})
     for name in ("time", "group"):
@@ -39,6 +42,7 @@ def with_more_rounds(
     with working("fit.reading"):
         X, y, groups = as_fitted(data, estimator)
     note("fit.read", rows=len(X), count=X.width, path=data.path)
+    remark(columns_text(X, bool(text_columns(estimator.model_.schema))))
     before = estimator.n_estimators_
     with working("fit.fitting"):
         estimator.fit(X, y, groups=groups)

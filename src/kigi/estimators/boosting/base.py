@@ -89,7 +89,9 @@ class Boosting(WarmStart):
         learned, data = super()._learn(
             X, y, recorder, eval_set=sets, monitoring=monitoring, **fit_params
         )
-        if self._earlier is not None and self._earlier.fingerprint != learned.model.fingerprint:
+        if (earlier := self._earlier) is not None and learned.model.trees is earlier.trees:
+            return learned._replace(model=earlier), data  # It had all its rounds already.
+        if earlier is not None and earlier.fingerprint != learned.model.fingerprint:
             # Neither table alone is now the training rows.
             learned = learned._replace(model=replace(learned.model, fingerprint=None))
         return learned, data
@@ -140,6 +142,8 @@ class Boosting(WarmStart):
         scoring = monitoring.scoring or self._own_scoring()
         monitoring = replace(monitoring, scoring=scoring, watched=sets)
         validation = Validation(given, self.cv if holds_out else None, monitoring)
+        for watched in sets:  # Which checks that the loss suits their targets.
+            self._loss(data, watched)
         loss, settings = self._loss(data, given), self._settings(data)
         if settings.samples_by_gradient and loss.leaf_quantile is not None:
             raise InputError("boost.sampling_loss", loss=loss.name)

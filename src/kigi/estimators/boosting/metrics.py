@@ -5,7 +5,6 @@ Each takes a model without trees, raw scores as rows × outputs, the targets and
 
 import math
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from kigi.model.serving.predict import answers, linked
 
 Metric = Callable[[Model, Array, Array, Array | None], float]
 _TINY = np.finfo(np.float64).eps
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")  # A tie counts as half.
 
 
 def _mean(values: Array, weights: Array | None) -> float:
@@ -31,16 +29,42 @@ def _ranked(
         return math.nan
     if weights is None and measure is roc_auc:  # Two plain sorts beat one that keeps positions.
         positives, negatives = np.sort(scores.compress(hits)), np.sort(scores.compress(~hits))
-        below = sum(negatives.searchsorted(positives, side).sum() for side in _SIDES)
-        return float(below / (2 * len(positives) * len(negatives)))
+        below = negatives.searchsorted(positives)
+        is_tied = negatives.take(below, mode="clip") == positives
+        ties = negatives.searchsorted(positives[is_tied], "right") - below[is_tied]
+        return float((below.sum() + ties.sum() / 2) / (len(positives) * len(negatives)))
     ranking = ranking_of(scores, hits, np.ones(len(hits)) if weights is None else weights)
     return float(measure(ranking.positives, ranking.negatives))
 
 
+def _require_two(raw: Array) -> None:
+    if raw.shape[1] > 1:
+        raise InputError("training.two_classes")
+
+
+def _of_counts(recall_share: float, is_macro: bool = False) -> Metric:
+    """Precision, recall or F1: a class's hits over a blend of its actual and its predicted rows.
+
+    It is that of the second of two classes, or if `is_macro` the mean over those that occur.
+    """
+
+    def metric(model: Model, raw: Array, y: Array, weights: Array | None) -> float:
+        predicted, count = answers(model, raw), max(2, raw.shape[1])
+        hits = np.bincount(y, (predicted == y) * (1.0 if weights is None else weights), count)
+        actual, called = (np.bincount(own, weights, count) for own in (y, predicted))
+        totals = recall_share * actual + (1 - recall_share) * called
+        figures = hits / np.where(totals, totals, 1)
+        if not is_macro:
+            _require_two(raw)
+            return float(figures[1])
+        return float(figures[totals > 0].mean())
+
+    return metric
+
+
 def _of_two_classes(measure: Callable[[Array, Array], Array]) -> Metric:
     def metric(model: Model, raw: Array, y: Array, weights: Array | None) -> float:
-        if raw.shape[1] > 1:
-            raise InputError("training.two_classes")
+        _require_two(raw)
         return _ranked(measure, raw[:, 0], y == 1, weights)
 
     return metric
@@ -70,6 +94,11 @@ OF_CLASSES: dict[str, Metric] = {
     "roc_auc_ovr": _roc_auc_ovr,
     "average_precision": _of_two_classes(average_precision),
     "accuracy": lambda model, raw, y, weights: _mean(answers(model, raw) == y, weights),
+    "precision": _of_counts(0),
+    "recall": _of_counts(1),
+    "f1": _of_counts(0.5),
+    "f1_macro": _of_counts(0.5, is_macro=True),
+    "balanced_accuracy": _of_counts(1, is_macro=True),
     "neg_log_loss": _log_loss,
 }
 OF_QUANTITIES: dict[str, Metric] = {

@@ -17,7 +17,7 @@ from kigi.learn.compression.fit import compressed
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.ensemble.fit import Validation
 from kigi.learn.ensemble.plan import PLAIN
-from kigi.learn.ensemble.warm_start import after, resumed
+from kigi.learn.ensemble.warm_start import after, gentle, resumed
 from kigi.learn.features.labels import without_summarised_labels
 from kigi.learn.fingerprint import fingerprint
 from kigi.learn.log_target.fit import fit_transformed
@@ -91,6 +91,8 @@ class WarmStart(WithOffsets):
             warnings.warn(say("training.no_rounds", done=self.n_estimators), stacklevel=8)
             return model
         rows = with_blank_offset_columns(without_summarised_labels(data) if is_same else data)
+        if not is_total:
+            settings = gentle(settings, self._automatic_parameters(), data.n_rows)
         validation = replace(validation, refits=not is_total)
         model = fit_transformed(
             transform, rows, loss, settings, validation, self._threads, None, PLAIN

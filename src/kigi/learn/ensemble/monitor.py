@@ -22,7 +22,7 @@ from kigi.learn.linear.start import Start
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Curve, Model
-from kigi.model.serving.staged import add_trees, rounds_of, starting_scores
+from kigi.model.serving.staged import add_rounds, add_trees, starting_scores
 from kigi.table.table import Table
 
 
@@ -109,11 +109,9 @@ class Monitor(EarlyStopping):
         if self._watched is None:
             self._watched = [self._watch(*own) for own in enumerate(self._monitoring.watched)]
         if self._watched and len(self._watched[0].scores) < len(self._scores):
-            schema = self._watched[0].table.schema
-            for model in rounds_of(Model(schema, self._base, self._new_trees())):
-                for table, raw, scorer, scores in self._watched:
-                    add_trees(model, table, raw, threads)
-                    scores.append(float(scorer(raw.T)))
+            model = Model(self._watched[0].table.schema, self._base, self._new_trees())
+            for table, raw, scorer, scores in self._watched:
+                scores += (float(scorer(own.T)) for own in add_rounds(model, table, raw, threads))
         return [*(own.scores for own in self._watched), self._scores]
 
     def _watch(self, position: int, rows: TrainingSet) -> _Watched:

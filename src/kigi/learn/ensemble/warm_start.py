@@ -1,6 +1,7 @@
 """More rounds for a model that is already fitted, on the same rows or on new ones."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,13 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.learn.boosting.losses import Loss, Poisson, SquaredError, UnitHessianLoss
 from kigi.learn.boosting.settings import BoostSettings
+from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Curve, Model
 from kigi.model.serving.staged import add_trees, round_ends, starting_scores
+
+_RATE, _ROWS_PER_LEAF = 0.05, 400
 
 
 def resumed(
@@ -50,6 +54,18 @@ def after(earlier: Model, settings: BoostSettings, is_total: bool) -> BoostSetti
     if rounds < 0:
         raise InputError("training.fewer_rounds", rounds=settings.rounds, done=done)
     return replace(settings, earlier=earlier, earlier_rounds=done, rounds=rounds)
+
+
+def gentle(settings: BoostSettings, automatic: AutomaticParameters, n_rows: int) -> BoostSettings:
+    """For what the user left to be chosen. Little is left to learn, and mostly from few rows."""
+    rate = _RATE if "learning_rate" in automatic.names else settings.learning_rate
+    chosen: dict[str, Any] = {
+        "learning_rate": rate,
+        "max_leaf_nodes": min(max(8, n_rows // _ROWS_PER_LEAF), settings.max_leaf_nodes),
+        "column_share": 0.5,
+        "patience": patience_at(rate),
+    }
+    return replace(settings, **{name: chosen[name] for name in automatic.names & chosen.keys()})
 
 
 def earlier_start(earlier: Model, parts: list[TrainingSet]) -> Array:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.kernels.predict.plain import PlainLayout
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.model.forest import Forest
 from kigi.model.model import Model
@@ -22,18 +23,26 @@ def round_ends(model: Model) -> Array:
     return np.flatnonzero(model.trees.output + model.trees.width == model.n_outputs) + 1
 
 
-def rounds_of(model: Model) -> Iterator[Model]:
-    """Each round's trees as a model, for `add_trees`."""
-    for start, stop in pairwise([0, *round_ends(model).tolist()]):
-        yield replace(model, trees=Forest.of(model.trees[start:stop]), linear=None)
-
-
 def staged_scores(model: Model, table: Table, threads: int = 1) -> Iterator[Array]:
     """Rows × outputs after each round."""
-    raw = starting_scores(model, table)
-    for own in rounds_of(model):
-        add_trees(own, table, raw, threads)
-        yield raw.copy()
+    return map(np.copy, add_rounds(model, table, starting_scores(model, table), threads))
+
+
+def add_rounds(model: Model, table: Table, raw: Array, threads: int = 1) -> Iterator[Array]:
+    """Add one round's trees at a time, and yield `raw` after each."""
+    forest, codes = model.trees, model.schema.unseen_codes
+    is_small = not table.is_sparse and table.n_rows < _STEPS_WORTH_A_LAYOUT
+    matrix, no_nodes = matrix_of(table.values) if is_small else None, np.empty(0, np.intp)
+    for start, stop in pairwise([0, *round_ends(model).tolist()]):
+        if matrix is None:
+            own = replace(model, trees=Forest.of(forest[start:stop]), linear=None)
+            add_trees(own, table, raw, threads)
+        else:
+            for k, tree in enumerate(forest[start:stop], start):
+                index = (forest.nodes, forest.width, forest.output, forest.scale)
+                parts = tree.value.ravel(), *(own[k : k + 1] for own in index)
+                PlainLayout(tree.splits, codes, no_nodes, *parts).add(*matrix, raw)
+        yield raw
 
 
 def starting_scores(model: Model, table: Table) -> Array:
