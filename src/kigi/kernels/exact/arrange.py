@@ -39,7 +39,7 @@ from kigi.kernels.exact.sort import (
     sort_rows,
 )
 from kigi.kernels.exact.state import TIE, CartGrowth, CartScratch
-from kigi.kernels.runtime.jit import deferred, inlined, int64
+from kigi.kernels.runtime.jit import apart, deferred, inlined, int64
 from kigi.kernels.runtime.vectors import FAN
 
 
@@ -153,7 +153,7 @@ def put_blanks_first(cells: Array, arranged: Array) -> int:
     return blanks
 
 
-@deferred
+@apart
 def arrange_labels(
     growth: CartGrowth, node: int, column: NodeColumn, to_beat: float, scratch: CartScratch
 ) -> tuple[int, float]:
@@ -220,7 +220,7 @@ def is_heavier(side: float, total: float) -> bool:
     return 2 * side > total * (1 + TIE)
 
 
-@deferred
+@apart
 def part_labels(arranged: Array, weight: Array, total: float, split: Any, sides: Array) -> int:
     """Note by rank which labels go left, and count them. The last of `sides` is for a blank."""
     cut, blank, labels, labels_before, weight_before = -1, -1, 0, 0, 0.0

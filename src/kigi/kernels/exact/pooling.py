@@ -10,7 +10,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.exact.gains import GINI, SQUARED_ERROR, Targets, weight_of
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
-from kigi.kernels.runtime.jit import deferred, inlined, int64
+from kigi.kernels.runtime.jit import apart, inlined, int64
 
 ROWS_WORTH_POOLING = 12  # For each pooled cell, in a sorted column of numbers.
 
@@ -87,7 +87,7 @@ def add_cells(
     return int64(at)
 
 
-@deferred
+@apart
 def pool_runs(
     targets: Targets, sizes: Array, cells: Array, origin: float, width: int, pool: Pool
 ) -> int:

@@ -36,7 +36,7 @@ from kigi.kernels.exact.gains import (
 from kigi.kernels.exact.pooling import rows_in
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells
 from kigi.kernels.exact.state import BLANKS_FIRST, SORTED, TIE, CartGrowth, CartScratch
-from kigi.kernels.runtime.jit import deferred, inlined, kernel, subkernel
+from kigi.kernels.runtime.jit import apart, deferred, inlined, kernel, subkernel
 from kigi.kernels.runtime.reference import by_reference
 
 # How a scan goes. The first only arranges a column that is already chosen, or finds one sweep.
@@ -177,7 +177,7 @@ def _cross_fit(
     choice.score = choice.score * share - 2 * TIE * here.weight * here.impurity
 
 
-@deferred
+@apart
 def scan_node(
     growth: CartGrowth, node: int, columns: Array, mode: int, scratch: CartScratch, choices: Array
 ) -> float:

@@ -18,7 +18,7 @@ from kigi.kernels.histogram.ranks import bin_of_rank
 from kigi.kernels.histogram.simd.bound import largest, next_cut_above
 from kigi.kernels.histogram.tree import SPLIT, GrowingTree, soft_threshold
 from kigi.kernels.runtime.hashing import mix, uniform
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.jit import aligned_zeros, apart, inlined, int64, pasted, subkernel
 from kigi.kernels.runtime.lanes import WIDTH, any_lane, broadcast, load, store, to_float, where
 
 CATEGORY_ROWS = 10  # A category with fewer rows in a node is mostly noise, and stays with the rest.
@@ -252,7 +252,7 @@ def scan_categories(
     search.merits[side, feature], search.cuts[side, feature] = best, best_cut
 
 
-@subkernel
+@apart
 def spell_out(
     search: Search, histograms: Histograms, tree: GrowingTree, bins: Bins, side: int, node: int,
     split: Any, left: Array,

@@ -19,7 +19,7 @@ from kigi.kernels.histogram.partition import (
 )
 from kigi.kernels.histogram.splits import Search, scan_categories, scan_numbers
 from kigi.kernels.histogram.tree import GrowingTree, can_split
-from kigi.kernels.runtime.jit import int64, pasted, subkernel
+from kigi.kernels.runtime.jit import apart, int64, pasted
 from kigi.kernels.runtime.lanes import WIDTH
 
 MEASURE, PACK, FILL, SCAN, MOVE, MOVE_OUT_OF_SAMPLE, UPDATE = range(7)
@@ -38,13 +38,13 @@ class State(NamedTuple):
     caller: Any  # See `grow.py`.
 
 
-@subkernel
+@apart
 def measure_block(state: State, thread: int, block: int) -> None:
     starts = state.partition.block_starts
     measure_rows(state.packing, state.gradients, thread, starts[block], starts[block + 1])
 
 
-@subkernel
+@apart
 def pack_block(state: State, thread: int, block: int) -> None:
     """Start a tree: pack a block's derivatives and put all of its rows at the root."""
     packing, gradients, partition = state.packing, state.gradients, state.partition
@@ -56,7 +56,7 @@ def pack_block(state: State, thread: int, block: int) -> None:
     add_weight(packing, gradients.weights, partition.rows, first, first + count)
 
 
-@subkernel
+@apart
 def fill_tiles(state: State, thread: int, task: int) -> None:
     histograms, partition, words = state.histograms, state.partition, state.gradients.words
     rows, spans = partition.rows, partition.spans[histograms.job.node, TRAINING]
@@ -65,7 +65,7 @@ def fill_tiles(state: State, thread: int, task: int) -> None:
     fill(histograms, state.bins, state.packing, rows, spans, words, thread, task)
 
 
-@subkernel
+@apart
 def scan_tiles(state: State, thread: int, task: int) -> None:
     search, histograms, tree = state.search, state.histograms, state.tree
     first, last = tiles_of(histograms, task)
@@ -89,7 +89,7 @@ def fill_and_scan_tiles(state: State, thread: int, task: int) -> None:
         scan_tiles(state, thread, task)
 
 
-@subkernel
+@apart
 def _move_block(state: State, thread: int, block: int, kind: int) -> None:
     partition, tree = state.partition, state.tree
     if state.bins.is_sparse:
@@ -111,7 +111,7 @@ def move_out_of_sample(state: State, thread: int, block: int) -> None:
     _move_block(state, thread, block, int64(OUT_OF_SAMPLE))
 
 
-@subkernel
+@apart
 def update_block(state: State, thread: int, block: int) -> None:
     raw = state.gradients.raw[state.gradients.objective.output]
     add_leaf_values(state.partition, state.tree, raw, block)

@@ -32,9 +32,17 @@ def inlined(function: Callable[..., Any]) -> Compiled:
     return Callee(function, "inlined")
 
 
+def apart(function: Callable[..., Any]) -> Compiled:
+    """A large part of a kernel, which another process may compile meanwhile, and which is compiled
+    once for all its callers. Its annotated result is None, a number or a tuple of numbers."""
+    return Callee(function, "apart")
+
+
 def deferred(function: Callable[..., Any]) -> Compiled:
-    """A function that only kernels call, compiled apart when one first does: for a path that many
-    fits never take. Its annotated result is None, a number or a tuple of numbers."""
+    """Like `apart`, but compiled only once it is reached: for a path that many fits never take.
+
+    Not for a task that other threads spin on, since they would spin while it compiles.
+    """
     return Callee(function, "deferred")
 
 

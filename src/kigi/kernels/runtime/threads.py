@@ -64,15 +64,18 @@ if hasattr(os, "register_at_fork"):
 _cores = cache(joblib.cpu_count)
 
 
+def available_cores() -> int:
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(min(_cores(), int(limit)) if limit.isdecimal() else _cores())
+
+
 def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` stands for here: one inside work that is already shared out."""
     if getattr(_this_thread, "busy", False):
         return 1
     if n_jobs is not None and n_jobs > 0:
         return min(n_jobs, _MAX_THREADS)
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    available = min(_cores(), int(limit)) if limit.isdecimal() else _cores()
-    return max(1, available + 1 + (n_jobs or -1))
+    return max(1, available_cores() + 1 + (n_jobs or -1))
 
 
 def run(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:

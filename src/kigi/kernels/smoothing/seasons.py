@@ -3,7 +3,7 @@
 import math
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import subkernel
+from kigi.kernels.runtime.jit import apart, subkernel
 
 LEAST_CYCLES = 1.25
 CAUTION = 1.8  # Two years, or rare sales, often agree by chance.
@@ -58,7 +58,7 @@ def split_band(values: Array, n: int, reach: int, band: Array) -> float:
     return power / n
 
 
-@subkernel
+@apart
 def find_profile(
     deviations: Array, phases: Array, n: int, length: int, memory: float, is_sparse: bool,
     profile: Array, work: Array,

@@ -3,7 +3,7 @@
 import math
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import subkernel
+from kigi.kernels.runtime.jit import apart, subkernel
 
 SMOOTHED = 200  # So many of the last values.
 ERROR_MEMORY = 0.985
@@ -28,7 +28,7 @@ def find_drift(filled: Array, first: int, n: int) -> float:
     return (total * sum_ty - sum_t * sum_y) / max(total * sum_tt - sum_t * sum_t, 1e-12)
 
 
-@subkernel
+@apart
 def smooth(
     values: Array, first: int, n: int, drift: float, is_sparse: bool, tempering: float,
     slopes: Array, work: Array,

@@ -3,7 +3,7 @@
 import math
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import subkernel
+from kigi.kernels.runtime.jit import apart, subkernel
 from kigi.kernels.smoothing.seasons import LEAST_CYCLES, centred_trend, fill_gaps, find_profile
 from kigi.kernels.smoothing.shocks import find_shocks
 from kigi.kernels.smoothing.trend import ERROR_MEMORY, SMOOTHED, damped_rise, find_drift, smooth
@@ -35,7 +35,7 @@ LOG_TEMPERING = 0.25
 MOST_ALTERNATIVE = 10.0
 
 
-@subkernel
+@apart
 def remove_shocks(n: int, lengths: Array, per_year: float, work: Array) -> float:
     """Blank out shocks, and move older values to a new level.
 
@@ -103,7 +103,7 @@ def mean_before(filled: Array, stop: int, span: int, drift: float) -> float:
     return total / span + drift * (span - 1) / 2
 
 
-@subkernel
+@apart
 def extrapolate(
     n: int, phases: Array, lengths: Array, per_year: float, gap: int, horizon: int,
     is_sparse: bool, work: Array, out: Array,

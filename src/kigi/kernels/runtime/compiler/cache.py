@@ -14,6 +14,8 @@ import numba
 from numba.core import caching
 from numba.core.runtime import rtsys
 
+from kigi.kernels.runtime.compiler.backlog import backlog
+
 
 def cache_on_disk(compiled: Any) -> None:
     with suppress(RuntimeError):  # Nowhere to write a cache: compile in every process.
@@ -94,7 +96,10 @@ class _KernelCache(caching.FunctionCache):
     def load_overload(self, signature: object, context: Any) -> object:
         """Numba would first import all that it needs to compile, in a fifth of a second."""
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        found = self._load_overload(signature, context)
+        if found is None:
+            backlog().start_helper()
+        return found
 
     def save_overload(self, signature: object, data: object) -> None:
         with suppress(OSError):  # A full disk costs only the cache.

@@ -14,7 +14,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate as AttributeTemplate
 from numba.extending import models, register_model
 
-Linkage = Literal["inlined", "called", "deferred"]
+Linkage = Literal["inlined", "called", "apart", "deferred"]
 _RESULTS = {None: types.none, bool: types.boolean, int: types.int64, float: types.float64}
 
 
@@ -44,7 +44,11 @@ class Callee:
 
 class CalleeType(types.Callable, types.Dummy):
     def __init__(self, function: Callable[..., Any], linkage: Linkage) -> None:
-        self.function, self.linkage, self.is_apart = function, linkage, linkage == "deferred"
+        self.function, self.linkage, self.is_apart = (
+            function,
+            linkage,
+            linkage in ("apart", "deferred"),
+        )
         super().__init__(f"{function.__module__}.{function.__qualname__}")
 
     @property

@@ -11,6 +11,7 @@ from numba.core import codegen, compiler, targetconfig, typing
 from numba.core.cpu import CPUContext
 from numba.core.registry import CPUDispatcher
 
+from kigi.kernels.runtime.compiler.backlog import backlog
 from kigi.kernels.runtime.compiler.cache import cache_on_disk
 from kigi.kernels.runtime.compiler.calls import FunctionLower
 from kigi.kernels.runtime.compiler.functions import CalleeType, declared_result, typed
@@ -18,6 +19,7 @@ from kigi.kernels.runtime.compiler.wrapper import define_wrapper
 
 # Without Numba's runtime a kernel cannot allocate, and so pays for no reference counting.
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+KERNELS: list["Kernel"] = []
 
 
 class Kernel(CPUDispatcher):
@@ -27,6 +29,12 @@ class Kernel(CPUDispatcher):
         options = {**_OPTIONS, "no_cpython_wrapper": not for_python}
         super().__init__(function, {}, options, _Compiler)
         cache_on_disk(self)
+        KERNELS.append(self)
+
+    def compile(self, signature: Any) -> Any:
+        entry_point = super().compile(signature)
+        backlog().finish()
+        return entry_point
 
     @property
     def _numba_type_(self) -> CalleeType:
@@ -46,6 +54,7 @@ class Deferred(NamedTuple):
         return kernel.overloads[self.arguments]
 
     def __call__(self) -> int:
+        backlog().finish()
         compiled = self.compiled()
         return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
@@ -56,7 +65,27 @@ def _kernel_of(function: Callable[..., Any]) -> Kernel:
 
 
 def _defer(callee: CalleeType, arguments: tuple[Any, ...]) -> Deferred:
-    return Deferred(callee.function.__module__, callee.function.__name__, arguments)
+    job = Deferred(callee.function.__module__, callee.function.__name__, arguments)
+    if callee.linkage == "apart":
+        backlog().add(job)
+    return job
+
+
+def compile_deferred() -> None:
+    """Compile every path of the kernels that have run, whether or not they took it."""
+    done: set[Deferred] = set()
+    while jobs := _deferred_callees() - done:
+        for job in jobs:
+            backlog().add(job)
+        backlog().finish()
+        for job in jobs:  # Those that the helper compiled may have paths of their own.
+            job.compiled()
+        done |= jobs
+
+
+def _deferred_callees() -> set[Deferred]:
+    copies = [copy for kernel in KERNELS for copy in list(kernel.overloads.values())]
+    return {job for copy in copies for job in copy.environment.consts if isinstance(job, Deferred)}
 
 
 class _Context(CPUContext):
