@@ -1,5 +1,6 @@
 """Scoring, evaluation sets, penalties, warm starts and staged predictions, beside their peers."""
 
+import warnings
 from collections import deque
 from copy import copy
 
@@ -16,6 +17,7 @@ def training(n_rows):
     from sklearn.ensemble import HistGradientBoostingClassifier
     from threadpoolctl import threadpool_limits
 
+    warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
     X, y = generated(n_rows * 5 // 4)
     train, valid = (X[:n_rows], y[:n_rows]), (X[n_rows:], y[n_rows:])
 

@@ -64,8 +64,8 @@ def from_object(source: Any, X: Any) -> Model:
     trees, fields = read(source, labels)
     if read in (_exact_booster, _histogram_booster):
         loss = source.loss if isinstance(source.loss, str) else "custom"
-        level = source.alpha if read is _exact_booster else getattr(source, "quantile", None)
-        fields["objective"] = loss, float(level) if loss == "quantile" else None
+        level = "alpha" if read is _exact_booster else "quantile"
+        fields["objective"] = loss, float(getattr(source, level)) if loss == "quantile" else None
     named = hasattr(source, "feature_names_in_")
     names = source.feature_names_in_.tolist() if named else int(source.n_features_in_)
     classes = classes_of(source.classes_) if is_classifier(source) else None

@@ -84,7 +84,7 @@ class Monitor(EarlyStopping):
         if scoring is None and not self._monitoring.watched:
             return curve
         scores = np.array([own[:count] for own in self._all_scores(threads)])
-        return replace(curve, scoring=scoring and scoring.name, scores=scores)
+        return replace(curve, scoring=scoring.name if scoring else None, scores=scores)
 
     def _note(self, raw: Array, loss: float) -> None:
         self._losses.append(loss)

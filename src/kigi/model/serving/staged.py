@@ -57,7 +57,10 @@ def add_trees(model: Model, table: Table, raw: Array, threads: int = 1) -> None:
     is_small = table.n_rows * len(model.trees) < _STEPS_WORTH_A_LAYOUT
 
     def engine(own: Predictor) -> Engine:
-        return own.plain if is_small or own.blends else own.for_batches
+        if is_small or own.blends:
+            return own.plain
+        # The batch engines prepare each block of rows, which one round's trees do not repay.
+        return own.for_batches if len(model.trees) > model.n_outputs else own.for_few_rows
 
     _add(engine, model, table, raw, threads)
 
