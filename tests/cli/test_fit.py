@@ -189,7 +189,7 @@ def test_two_rows_give_a_model_and_no_score(save):
     [
         ([], "--target を指定してください"),
         (["-t", "species", "--model", "oak"], "'boost', 'forest' のいずれか"),
-        (["--tagret", "species"], "--target のことでしょうか"),
+        (["--tagret", "species"], "--target の誤りではありませんか"),
         (["-t", "species", "--set", "max_depth=deep"], "1 以上の整数、None"),
     ],
 )

@@ -43,7 +43,7 @@ def booster():
     ("feature", "split", "english", "japanese"),
     [
         (CalendarPart(0, "weekday"), {"labels": [[5, 6], range(5)]},
-         "weekday of day in {Sat, Sun}", "day の曜日 が {土, 日} のどれか"),
+         "weekday of day in {Sat, Sun}", "day の曜日 が {土, 日} のいずれか"),
         (CalendarPart(0, "month"), {"labels": [[11], range(11)]},
          "month of day = Dec", "day の月 = 12月"),
         (CalendarPart(0, "hour"), {"threshold": 6.5}, "hour of day <= 6", "day の時間帯 <= 6時台"),
