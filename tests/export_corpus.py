@@ -204,7 +204,7 @@ LARGE_MODELS = {
 }
 
 
-def fitted(make, task):
+def fitted(make, task, rounds=12):
     """An estimator's model of a table with every kind of column."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame({
@@ -226,7 +226,7 @@ def fitted(make, task):
     classes = CLASSES[pd.qcut(y, {"two classes": 2}.get(task, 3), labels=False)]
     estimator = make()
     if "n_estimators" in estimator.get_params():
-        estimator.set_params(n_estimators=12)
+        estimator.set_params(n_estimators=rounds)
     return estimator.fit(X, y if task == "quantity" else classes).model_
 
 
@@ -238,6 +238,9 @@ for task, listed in [
     MODELS |= {
         f"fitted {name}, {task}": partial(fitted, make, task) for name, make in listed.items()
     }
+MODELS["additive"] = partial(
+    fitted, lambda: kigi.GradientBoostingClassifier(interaction_cst=2), "classes", "auto"
+)
 MODELS["fitted isolation"] = partial(fitted, lambda: kigi.IsolationForest(contamination=0.1), None)
 MODELS["converted"] = lambda: kigi.convert(foreign_models.fitted("xgboost classes")[0]).model_
 

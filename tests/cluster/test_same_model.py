@@ -155,6 +155,13 @@ def hasty(kind):
     return kind(learning_rate=1, max_leaf_nodes=3, n_iter_no_change=1)
 
 
+@pytest.mark.parametrize("constraint", [2, "pairwise"])
+def test_interaction_constraints(constraint):
+    estimator = hasty(kigi.GradientBoostingRegressor).set_params(interaction_cst=constraint)
+    spread, local = check(estimator, *mixed_table(4000))
+    assert spread.rules() == local.rules()
+
+
 def test_the_default_under_poisson_loss():
     X, y = table(4000)
     check(hasty(kigi.GradientBoostingRegressor).set_params(loss="poisson"), X, np.exp(y))

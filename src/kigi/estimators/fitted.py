@@ -22,6 +22,7 @@ from kigi.model.serving.predict import (
     unchanged,
 )
 from kigi.model.serving.predictor import Finish, predictor_of
+from kigi.model.tree import Tree
 from kigi.table.atomic import PathLike
 from kigi.table.table import Table
 from kigi.words.shown import shown_as_text
@@ -85,7 +86,7 @@ class Fitted:
     @shown_as_text
     def rules(
         self,
-        tree: int = 0,
+        tree: int | None = None,
         lang: str = "en",
         max_depth: int | None = None,
         max_labels: int | None = 12,
@@ -94,26 +95,45 @@ class Fitted:
         """One tree as text, folding levels below `max_depth` and categories past `max_labels`.
 
         Every node shows the rate and lift of the class `positive`, or by default of a rare class.
+        An additive model gives all of its tables, unless a tree or a depth is asked for.
         """
+        from kigi.explain.additive.text import additive_rules
         from kigi.explain.text.rules import rules
 
-        return rules(self._model, self._model.tree_at(tree), lang, max_depth, max_labels, positive)
+        if (shown := self._shown_tree(tree, max_depth)) is None:
+            return additive_rules(self._model, lang, positive)
+        return rules(self._model, shown, lang, max_depth, max_labels, positive)
 
     @shown_as_text
-    def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
-        """One row's walk down a tree: each comparison, with the row's value."""
+    def path(self, row: Any, tree: int | None = None, lang: str = "en") -> str:
+        """One row's walk down a tree, or its points in each table of an additive model."""
+        from kigi.explain.additive.text import additive_path
         from kigi.explain.text.path import path
 
-        return path(self._model, self._model.tree_at(tree), row, lang)
+        if (shown := self._shown_tree(tree)) is None:
+            return additive_path(self._model, row, lang)
+        return path(self._model, shown, row, lang)
 
     def plot(
-        self, tree: int = 0, row: Any = None, lang: str = "en", max_depth: int | None = None,
-        positive: Any = None,
+        self, tree: int | None = None, row: Any = None, lang: str = "en",
+        max_depth: int | None = None, positive: Any = None,
     ) -> "Picture":  # fmt: skip
-        """One tree as an SVG picture, with the path of `row` marked and deeper levels folded."""
+        """One tree as an SVG picture, with the path of `row` marked and deeper levels folded.
+
+        An additive model gives a chart of each table, unless a tree or a depth is asked for.
+        """
+        if (shown := self._shown_tree(tree, max_depth)) is None:
+            from kigi.explain.additive.picture import additive_plot
+
+            return additive_plot(self._model, row, lang, positive)
         from kigi.explain.svg.plot import plot
 
-        return plot(self._model, self._model.tree_at(tree), row, lang, max_depth, positive)
+        return plot(self._model, shown, row, lang, max_depth, positive)
+
+    def _shown_tree(self, tree: int | None, max_depth: int | None = None) -> Tree | None:
+        if tree is None and max_depth is None and self._model.additive is not None:
+            return None
+        return self._model.tree_at(0 if tree is None else tree)
 
     def segments(self, positive: Any = None, lang: str = "en") -> "pl.DataFrame":
         """A single tree's leaves, best first: their conditions, estimates, intervals and lifts."""
@@ -131,9 +151,16 @@ class Fitted:
         return explain(self._model, X, lang, self._threads, interactions)
 
     def export(self, target: str, **options: Any) -> str | bytes:
-        """The model as "python", "javascript", "c", "sql" or "excel" text, or as "onnx" bytes."""
+        """The model as "python", "javascript", "c", "sql" or "excel" text, or as "onnx" bytes.
+
+        For an additive model, "excel" with `workbook=True` gives the bytes of an .xlsx file.
+        """
         from kigi.export import export
 
+        if target == "excel" and options.pop("workbook", False):
+            from kigi.inspection.workbook import workbook
+
+            return workbook(self._model, **options)
         return export(self._model, target, **options)
 
 

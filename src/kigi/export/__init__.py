@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from kigi.errors import InputError, check_choice
-from kigi.export.program import lower
+from kigi.export.program import Program, lower
 from kigi.model.model import Model
 from kigi.model.offsets import with_own_offset
 
@@ -23,10 +23,13 @@ TARGETS = {
 
 def export(model: Model, target: str, offset: Any = None, **options: Any) -> str | bytes:
     """Source text, or bytes for "onnx". docs/embedding.md lists each target's options."""
+    return writer(target, options)(program_of(model, offset), **options)
+
+
+def program_of(model: Model, offset: Any = None) -> Program:
     if offset is not None and not model.takes_offset:
         raise InputError("losses.no_offset")
-    model = with_own_offset(model, "offset" if offset is None else offset)
-    return writer(target, options)(lower(model), **options)
+    return lower(with_own_offset(model, "offset" if offset is None else offset))
 
 
 def writer(target: str, options: Iterable[str]) -> Callable[..., str | bytes]:

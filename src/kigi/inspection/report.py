@@ -76,8 +76,9 @@ def report(
     scored = [replace(own, positive=sought) for own in validated] or [unseen] * bool(copies)
     scored.append(given)
     shifts = None if is_training else shifts_in(model, X, whole, lang, threads=threads)
-    rivals = traced_rivals(fitted, X, y, lang, fit_params) if is_training else {}
-    shown_rivals = rivals or _measured_rivals(model, table, given, lang)
+    has_tables = model.additive is not None  # They say all that summaries and one tree would.
+    rivals = traced_rivals(fitted, X, y, lang, fit_params) if is_training and not has_tables else {}
+    shown_rivals = {} if has_tables else rivals or _measured_rivals(model, table, given, lang)
 
     def contents(k: int) -> ReportContents:
         """On one target. All share the copies and the tree."""
@@ -92,10 +93,10 @@ def report(
             for copy in copies
         ]  # fmt: skip
         importances = importances_over(parts or [effects], own)
-        leading = importances.features[: 2 * _DEPENDENCES]
+        leading = importances.features[: 0 if has_tables else 2 * _DEPENDENCES]
         by_column = filter(None, (effects.dependences(column, lang) for column in leading))
         weak = weak_segments(unseen_table, own_unseen, lang, threads)
-        is_many = len(model.trees) > 1 and model.task != "anomaly"
+        is_many = len(model.trees) > 1 and model.task != "anomaly" and not has_tables
         return ReportContents(
             model=own,
             estimator=type(estimator).__name__,

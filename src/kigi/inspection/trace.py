@@ -24,7 +24,7 @@ def trace(fitted: Inspected, X: Any, y: Any, lang: str, fit_params: Mapping[str,
     recorder = Recorder()
     data = refit_recording(fitted, X, y, recorder, fit_params)
     rows = TrainingRows(data.table, data.target, data.weights, data.kept, data.offsets)
-    model = fitted.model
+    model = recorder.before_merging or fitted.model
     if (grown := recorder.grown) is not None:
         model = replace(model, trees=grown.trees, base=grown.base, grown_leaves=None)
     return Trace(model, recorder, rows, fitted.estimator.get_params(), lang)

@@ -37,6 +37,9 @@ def check_model(model: Model) -> None:
         require(is_score and type(places) is int and places > 0, "bad ranker")
     if model.summary is not None:
         require(model.summary.is_sound(model.schema.inputs, n_classes), "bad summary")
+    if model.additive is not None:
+        is_sound = model.additive.is_sound(model.schema, model.n_outputs)
+        require(is_sound and model.task != "anomaly", "bad terms")
     if model.curve is not None:
         _check_curve(model.curve)
     if model.error_quantiles is not None:

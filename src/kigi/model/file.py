@@ -20,6 +20,7 @@ from kigi.model.checks import require
 from kigi.model.forest import INDEX_TYPES, OPTIONAL_TYPES, Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
 from kigi.model.summary import TrainingSummary
+from kigi.model.terms import Additive
 from kigi.model.tree import ARRAY_TYPES
 from kigi.table.atomic import PathLike, replacing
 from kigi.table.blanks import Blanks
@@ -174,6 +175,7 @@ def model_document(model: Model) -> dict[str, Any]:
         **_forest_document(forest),
         "threshold": model.threshold,
         "summary": model.summary and vars(model.summary),
+        "additive": model.additive and model.additive.document(),
         "weighted": model.weighted,
         "fingerprint": model.fingerprint,
         "uncorrected": model.uncorrected,
@@ -222,6 +224,7 @@ def model_from(document: Mapping[str, Any]) -> Model:
         never_negative=bool(document.get("never_negative")),
         threshold=document.get("threshold"),
         summary=_summary_from(**summary) if (summary := document.get("summary")) else None,
+        additive=Additive.of_document(own) if (own := document.get("additive")) else None,
         weighted=document.get("weighted"),
         fingerprint=document.get("fingerprint"),
         uncorrected=(float(own[0]), int(own[1])) if (own := document.get("uncorrected")) else None,

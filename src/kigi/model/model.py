@@ -12,6 +12,7 @@ from kigi.features.feature import by_input
 from kigi.kernels.predict.route import LEAF
 from kigi.model.forest import Forest
 from kigi.model.summary import TrainingSummary
+from kigi.model.terms import Additive
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 
@@ -110,6 +111,7 @@ class Model:
     # and a converted booster's objective, by its library's name, with its quantile or power.
     objective: tuple[str, float | None] | None = None
     grown_leaves: int | None = None  # If its trees were compressed, how many leaves they had.
+    additive: Additive | None = None  # The same sums as tables, if the fit asked for them.
 
     def __post_init__(self) -> None:
         """Any sequence of trees will do. The pickles of 0.1.0 give a tuple, and count on the order

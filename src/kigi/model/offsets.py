@@ -63,7 +63,9 @@ def with_own_offset(model: Model, offset: Any = "offset") -> Model:
         return model
     model, schema, count = replace(model, takes_offset=False), model.schema, model.n_outputs
     if not isinstance(offset, str):
-        return replace(model, base=model.base + encode_offsets(offset, 1, count)[0])
+        shift = encode_offsets(offset, 1, count)[0]
+        additive = model.additive and replace(model.additive, base=model.additive.base + shift)
+        return replace(model, base=model.base + shift, additive=additive)
     inputs, names = schema.inputs, [f"{offset}_{k}" if count > 1 else offset for k in range(count)]
     if taken := set(names).intersection(inputs.names):
         raise InputError("losses.offset_taken", column=min(taken))
@@ -84,6 +86,7 @@ def with_own_offset(model: Model, offset: Any = "offset") -> Model:
         schema=replace(wider, often_blank=often_blank),
         trees=renumbered(model.trees),
         spread=model.spread and renumbered(model.spread),
+        additive=model.additive and model.additive.renumbered(moved(np.arange(len(schema)))),
         linear=model.linear and replace(model.linear, features=moved(model.linear.features)),
     )
     return with_offset_term(model)

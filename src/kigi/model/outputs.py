@@ -48,6 +48,7 @@ def of_target(model: Model, position: int) -> Model:
         model, base=model.base[own], trees=Forest.of(trees), linear=linear, curve=None,
         criterion="none" if is_pooled else model.criterion, fingerprint=None,
         target=model.targets[position], targets=(),
+        additive=model.additive and model.additive.of_outputs(own),
     )  # fmt: skip
 
 

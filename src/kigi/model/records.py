@@ -135,5 +135,6 @@ class Recorder:
     # If the model was compressed: as the rounds left it, and as it is.
     grown: Model | None = None
     compressed: Model | None = None
+    before_merging: Model | None = None  # An additive model, while its trees were still its rounds.
     # A report wants only this many leading columns, and only at the largest nodes.
     most_rivals: int | None = None

@@ -48,8 +48,12 @@ def command(
         options["columns"] = DataFile(like, {"header_row": header_row or None}).read().columns
     if to in ("python", "javascript", "sql", "excel"):
         options["lang"] = language()
+    if is_workbook := to == "excel" and out is not None and out.suffix.lower() == ".xlsx":
+        options["workbook"] = True
     write_output(estimator.export(to, **options), out)
-    if to == "excel":
+    if is_workbook:
+        note("excel.fill_in")
+    elif to == "excel":
         note("excel.paste", row=options.get("header_row", 1) + 1)
         if outputs := estimator.model_.output_names:
             note("targets.formulas", outputs=", ".join(outputs))

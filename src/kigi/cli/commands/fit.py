@@ -11,6 +11,7 @@ from typer import Option
 import kigi
 from kigi.cli.data import DataFile, targets_in
 from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
+from kigi.cli.fitting.interactions import Interactions, interactions_setting
 from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
 from kigi.cli.fitting.losses import (
     ExposureColumn,
@@ -51,6 +52,7 @@ def command(
     out: Annotated[Path | None, out_option("MODEL", "fit.out_help")] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="fit.report_help")] = None,
     leaves: Leaves = None,
+    interactions: Interactions = None,
     settings: Settings = None,
     task: Annotated[
         Literal["classify", "regress", "rank"] | None, Option(help="fit.task_help")
@@ -85,9 +87,10 @@ def command(
         refuse_other_options(locals())
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
     losses = LossChoice(loss, power, offset, exposure, task, quantile)
+    model = model or ("boost" if interactions else None)
     kind, keep = losses.model(model, group), [*(keep or []), *losses.columns]
     settings = [*losses.settings(), *(settings or []), *derive_setting(derive)]
-    settings += leaves_setting(leaves, kind)
+    settings += leaves_setting(leaves, kind) + interactions_setting(interactions, kind)
     if keep_outliers:
         settings.append("screen_outliers=False")
     if target_transform is not None:

@@ -17,7 +17,7 @@ HELP = "command.show"
 def command(
     model: ModelFile,
     out: Annotated[Path | None, out_option("FILE", "command.picture")] = None,
-    tree: TreeNumber = 0,
+    tree: TreeNumber = None,
     depth: Annotated[int | None, Option(metavar="N", min=0, help="command.depth")] = None,
     segments: Annotated[bool, Option("--segments", help="segments.segments_help")] = False,
     positive: Annotated[str | None, Option(metavar="LABEL", help="segments.positive_help")] = None,
@@ -38,8 +38,9 @@ def command(
         result(estimator.rules(tree, language(), depth, positive=positive))
     else:
         save_and_note(estimator.plot(tree, None, language(), depth, positive), out)
-    if (count := len(estimator.model_.trees)) > 1:
-        note("command.one_of_many", tree=tree, count=count)
+    is_whole = tree is None and depth is None and estimator.model_.additive is not None
+    if (count := len(estimator.model_.trees)) > 1 and not is_whole:
+        note("command.one_of_many", tree=tree or 0, count=count)
 
 
 def _show_segments(estimator: Any, positive: str | None, out: Path | None) -> None:

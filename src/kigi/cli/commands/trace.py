@@ -56,4 +56,4 @@ def _growth(estimator: Any, data: DataFile, node: int | None, round_: int | None
 
 def _walk(estimator: Any, data: DataFile, row: int, tree: int | None) -> str:
     values = data.row_for(estimator, row).row(0, named=True)
-    return str(estimator.path(values, tree or 0, language()))
+    return str(estimator.path(values, tree, language()))

@@ -101,6 +101,8 @@ def model_text(estimator: Any, is_single_tree: bool, positive: str | None = None
     ]
     key = "fit.importances" if not len(linear_columns(model)) else "fit.importances_with_linear"
     heading = tell(key if rows else "fit.no_splits", count=len(model.trees))
+    if model.additive is not None and rows:
+        heading = tell("additive.fitted", count=len(model.additive.terms))
     if model.link == "exp":
         heading = f"{tell('fit.logarithm', column=', '.join(model.target_columns))}\n{heading}"
     return "\n".join([heading, *(_aligned(rows) if rows else [])])

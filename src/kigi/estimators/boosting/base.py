@@ -17,6 +17,7 @@ from kigi.estimators.supervised import (
     SupervisedEstimator,
     outlier_messages,
 )
+from kigi.learn.additive.fit import as_additive, for_additive
 from kigi.learn.boosting.scoring import Monitoring, Scoring
 from kigi.learn.compression.fit import compressed
 from kigi.learn.ensemble.fit import Validation
@@ -148,6 +149,7 @@ class Boosting(WarmStart):
         if settings.samples_by_gradient and loss.leaf_quantile is not None:
             raise InputError("boost.sampling_loss", loss=loss.name)
         automatic, transform = self._automatic_parameters(), getattr(self, "target_transform", None)
+        automatic = for_additive(automatic, settings)
         if data.offsets is not None:  # It is on the scale of the loss that was asked for.
             transform = None
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
@@ -155,8 +157,9 @@ class Boosting(WarmStart):
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
             if self._earlier is not None:
                 model = self._with_more_rounds(data, loss, settings, validation, transform)
+                model = as_additive(model, data, data.table, settings, automatic, None)
                 return Learned(replace(model, takes_offset=offset is not None), attributes)
-            data = with_blank_offset_columns(without_summarised_labels(data))
+            whole, data = data, with_blank_offset_columns(without_summarised_labels(data))
             if automatic.is_ensemble:
                 rows, features = without_offsets(data, loss), self._feature_settings(data)
                 data = replace(data, table=with_recent_rows_ahead(rows, features).table)
@@ -166,6 +169,7 @@ class Boosting(WarmStart):
             if self.max_total_leaves is not None or automatic.is_ensemble:
                 model = compressed(model, data, settings, self.max_total_leaves, threads, recorder)
             model = replace(with_offset_term(model), takes_offset=offset is not None)
+            model = as_additive(model, whole, data.table, settings, automatic, recorder)
             return Learned(model, attributes)
 
         return learn

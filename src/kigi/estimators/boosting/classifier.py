@@ -53,6 +53,9 @@ class GradientBoostingClassifier(Classifier, Boosting):
         max_bins: The most bins for a column of numbers, besides the one for missing values.
         monotonic_cst: 1, -1 or 0 for each column, as a list or as a dict by name.
         offset_column: A column of X that is added to the raw score, and not learned from.
+        interaction_cst: Which columns may act together: "no_interactions", "pairwise", a list of
+            sets of columns, or a number of pairs for kigi to choose. Columns in no set form one
+            more, unless the list also holds "no_interactions".
         n_iter_no_change: Rounds without a better held-out score before stopping; None never stops.
         scoring: What decides when to stop: "loss", a scikit-learn scorer's name, a function
             `(estimator, X, y)` for which higher is better, or None for `score`.

@@ -6,7 +6,7 @@ from dataclasses import field
 from numbers import Integral
 from typing import Annotated, Any, Literal
 
-from kigi.estimators.boosting.constraints import monotone_directions
+from kigi.estimators.boosting.constraints import INTERACTIONS, interactions_of, monotone_directions
 from kigi.estimators.other_libraries.refusals import refuse_other_values
 from kigi.estimators.parameters import (
     BOOLEAN,
@@ -63,6 +63,7 @@ class BoostingParameters(SupervisedEstimator):
     min_split_gain: Annotated[float, number(0)] = 0.0
     max_bins: Annotated[int, whole(2, 255)] = 255
     monotonic_cst: Annotated[Any, NONE | _DIRECTIONS] = None
+    interaction_cst: Annotated[Any, INTERACTIONS] = None
     n_iter_no_change: Annotated[int | Auto | None, _AUTO | whole(1) | NONE] = "auto"
     scoring: Annotated[Any, _SCORING | NONE] = "loss"
     linear_start: Annotated[bool | str, one_of("auto", "clipped", True, False)] = "auto"
@@ -107,6 +108,7 @@ class BoostingParameters(SupervisedEstimator):
             l1_regularization=float(self.l1_regularization),
             min_split_gain=float(self.min_split_gain),
             monotone=monotone_directions(self.monotonic_cst, data),
+            interactions=interactions_of(self.interaction_cst, data.table.schema),
             seed=seed_of(self.random_state),
         )
 

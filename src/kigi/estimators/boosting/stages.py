@@ -42,4 +42,6 @@ class Stages(Fitted):
         if is_dask(X):
             raise InputError("training.staged_on_cluster")
         model = self._model
+        if model.additive is not None and model.additive.is_merged:
+            raise InputError("additive.no_rounds")
         return (finish(model, raw) for raw in staged_scores(model, self._encode(X), self._threads))

@@ -9,6 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from kigi import __version__
+from kigi.explain.additive.picture import additive_section
 from kigi.explain.measures.evaluation import Evaluation
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.picture import render, save_text
@@ -87,7 +88,7 @@ def write_report(
     while True:
         page = render("report.html", tree=_tree(contents, lang, leaves), **values)
         size = len(page.encode())
-        if size <= _MOST_BYTES or leaves <= 1:
+        if size <= _MOST_BYTES or leaves <= 1 or contents.model.additive:
             return Report(page)
         leaves = int(leaves * 0.9 * _MOST_BYTES / size)
 
@@ -98,7 +99,7 @@ def _around_targets(
     """What several targets share, with each one's own sections ready to set in."""
     model = contents.model
     own = [part | {"tag": f"-{number}", "drift": None} for number, part in enumerate(parts, 1)]
-    shared = dict.fromkeys(("groups", "spread", "cards", "importance"), ())
+    shared = dict.fromkeys(("groups", "spread", "cards", "importance", "additive"), ())
     return parts[0] | shared | {
         "title": say("report.title", lang, target=listed(model.targets, lang)),
         "summary": _summary(contents, lang),
@@ -136,6 +137,7 @@ def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
         "drift": judging.drift_card(contents.given),
         "shap": shap and shap_section(model, shap, sought, lang),
         "mimic": mimic and mimic_section(model, mimic, sought, lang),
+        "additive": model.additive and additive_section(model, lang, contents.positive),
         "curve": _curve(model, lang),
         "importance": charts.importance_chart(importances, model.schema, lang)
         if has_effects
@@ -152,10 +154,11 @@ def _word(lang: str, name: str, **values: object) -> str:
 def _summary(contents: ReportContents, lang: str) -> list[str]:
     model = contents.model
     facts = [contents.estimator, _word(lang, "columns", count=len(model.schema.inputs))]
-    if len(model.trees) != 1:
-        facts.append(_word(lang, "trees", count=len(model.trees)))
-    leaves = sum(int((tree.left < 0).sum()) for tree in model.trees)
-    facts.append(_word(lang, "leaves", count=leaves))
+    if model.additive is not None:
+        facts.append(say("additive.count", lang, count=len(model.additive.terms)))
+    else:
+        facts += [_word(lang, "trees", count=len(model.trees))] * (len(model.trees) != 1)
+        facts.append(_word(lang, "leaves", count=int((model.trees.arrays["left"] < 0).sum())))
     if contents.n_outliers:
         facts.append(_word(lang, "outliers", count=contents.n_outliers))
     return facts
@@ -170,6 +173,7 @@ def _curve(model: Model, lang: str) -> dict[str, Any] | None:
     metric = _word(lang, name if name in topic("report") else "metric_loss")
     size = int(curve.size[curve.chosen])
     has_members = curve.kind == "learning" and size * model.n_outputs < model.trees.width.sum()
+    has_members |= model.additive is not None and model.additive.is_merged
     note = "members_note" if has_members else f"{curve.kind}_note"
     return {
         "kind": curve.kind,
@@ -183,7 +187,7 @@ def _curve(model: Model, lang: str) -> dict[str, Any] | None:
 
 def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | None:
     model = contents.model
-    if not model.trees:
+    if not model.trees or model.additive is not None:
         return None
     first = model.trees[0]
     has_rates = (

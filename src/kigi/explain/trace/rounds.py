@@ -281,6 +281,8 @@ class RoundsText:
         if compressed is not None:
             leaves = {"before": self.model.trees.n_leaves, "after": compressed.trees.n_leaves}
             lines.append(say("size.compressed", self.lang, **leaves))
+        if self.recorder.before_merging is not None:
+            lines.append(say("additive.merged", self.lang))
         return lines
 
 

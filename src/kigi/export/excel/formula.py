@@ -1,14 +1,15 @@
 """Nested IFs over one row's cells, in functions that Excel and LibreOffice have long had."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name
 
 from kigi.errors import InputError
-from kigi.export.excel.splits import ExcelTests, is_numeric, number, text
+from kigi.export.excel.additive import additive_formula
+from kigi.export.excel.splits import ExcelTests, class_literal, is_numeric, text
 from kigi.export.program import InputColumn, Program
 from kigi.export.sql.trees import merged
 from kigi.model.classes import class_position
@@ -34,33 +35,49 @@ def excel_formula(
     """
     model = program.model
     is_alone = len(model.trees) == 1 and model.trees[0].value.shape[1] == model.n_outputs
-    if not is_alone or model.linear is not None or model.schema.blanks.stand_ins:
+    if not ((is_alone and model.linear is None) or model.additive) or model.schema.blanks.stand_ins:
         raise InputError("excel.not_one_tree")
     if program.blends:
         raise InputError("excel.blends")
+    tests, checked = row_of_cells(program, columns, header_row, lang)
+    if model.additive is not None:
+        formula = f"={checked(additive_formula(tests, positive))}"
+        if _length(formula) > MAX_LENGTH:
+            raise InputError("excel.needs_workbook")
+        return f"{formula}\n"
+    formulas = [f"={checked(_branches(tests, own))}" for own in _leaves(program, positive)]
+    for formula in formulas:
+        _check_limits(formula, model.trees[0].n_leaves)
+    return "\t".join(formulas) + "\n"
+
+
+def row_of_cells(
+    program: Program, columns: Sequence[str] | None, header_row: int, lang: str, row: str = ""
+) -> tuple[ExcelTests, Callable[[str], str]]:
+    """Tests of `row`, or of that under the headings, and what guards a formula from wrong cells."""
     if type(header_row) is not int or not 0 <= header_row < _SHEET_ROWS:
         raise InputError("excel.header_row", value=header_row)
     program.refuse_unwritable("Excel")
     read = [item for item in program.inputs if item.used or item in program.texts]
     if zoned := [item.name for item in read if item.column.zoned]:
         raise InputError("excel.zoned", column=zoned[0])
-    letters = _letters(read, model.schema.inputs.names if columns is None else list(columns))
-    cells = {index: f"${letter}{header_row + 1}" for index, letter in letters.items()}
-    formulas = [_branches(ExcelTests(program, cells), own) for own in _leaves(program, positive)]
-    if numbers := [f"T({cells[item.index]})" for item in read if is_numeric(item)]:
-        # Text without digits, such as NA, is a blank. With digits it must not pass for one.
-        digits = f"SUMPRODUCT(--ISNUMBER(FIND({{0,1,2,3,4,5,6,7,8,9}},ASC({'&'.join(numbers)}))))"
-        complaint = say("excel.number_as_text", lang)
-        formulas = [f"IF({digits},{text(complaint)},{own})" for own in formulas]
-    if read and header_row and (model.schema.named or columns is not None):
-        found = '&"|"&'.join(f"${letters[item.index]}${header_row}" for item in read)
-        wanted, complaint = "|".join(item.name for item in read), say("excel.other_headings", lang)
-        formulas = [
-            f"IF(EXACT({found},{text(wanted)}),{own},{text(complaint)})" for own in formulas
-        ]
-    for formula in formulas:
-        _check_limits(f"={formula}", model.trees[0].n_leaves)
-    return "=" + "\t=".join(formulas) + "\n"
+    schema = program.model.schema
+    letters = _letters(read, schema.inputs.names if columns is None else list(columns))
+    cells = {index: f"${letter}{row or header_row + 1}" for index, letter in letters.items()}
+
+    def checked(formula: str) -> str:
+        if numbers := "&".join(f"T({cells[item.index]})" for item in read if is_numeric(item)):
+            # Text without digits, such as NA, is a blank. With digits it must not pass for one.
+            digits = f"SUMPRODUCT(--ISNUMBER(FIND({{0,1,2,3,4,5,6,7,8,9}},ASC({numbers}))))"
+            formula = f"IF({digits},{text(say('excel.number_as_text', lang))},{formula})"
+        if read and header_row and (schema.named or columns is not None):
+            found = '&"|"&'.join(f"${letters[item.index]}${header_row}" for item in read)
+            wanted = text("|".join(item.name for item in read))
+            complaint = text(say("excel.other_headings", lang))
+            formula = f"IF(EXACT({found},{wanted}),{formula},{complaint})"
+        return formula
+
+    return ExcelTests(program, cells), checked
 
 
 def _letters(read: list[InputColumn], headings: list[str]) -> dict[int, str]:
@@ -79,14 +96,7 @@ def _leaves(program: Program, positive: Any) -> list[list[str]]:
         return [[f"{share:.15G}" for share in linked(model, raw)[:, position].tolist()]]
     if model.classes is None:
         return [[f"{value:.15G}" for value in own] for own in linked(model, raw).T.tolist()]
-    return [list(map(_class_literal, answers(model, raw).tolist()))]
-
-
-def _class_literal(label: Any) -> str:
-    if isinstance(label, bool):
-        return str(label).upper()
-    is_number = isinstance(label, int | float) and abs(label) < 1e15
-    return number(label) if is_number else text(str(label))
+    return [list(map(class_literal, answers(model, raw).tolist()))]
 
 
 def _branches(tests: ExcelTests, leaves: list[str]) -> str:
@@ -105,9 +115,12 @@ def _branches(tests: ExcelTests, leaves: list[str]) -> str:
     return "".join(parts)
 
 
+def _length(formula: str) -> int:
+    return len(formula.encode("utf-16-le")) // 2
+
+
 def _check_limits(formula: str, n_leaves: int) -> None:
-    length = len(formula.encode("utf-16-le")) // 2
-    if length > MAX_LENGTH:
+    if (length := _length(formula)) > MAX_LENGTH:
         leaves = max(2, int(0.8 * n_leaves * MAX_LENGTH / length))
         raise InputError("excel.too_long", found=length, limit=MAX_LENGTH, leaves=leaves)
     steps = ((mark == "(") - (mark == ")") for mark in _LITERAL.sub("", formula))

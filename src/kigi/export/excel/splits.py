@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
+from typing import Any
 
 from kigi.errors import InputError
 from kigi.export.program import InputColumn, Program
@@ -42,6 +43,13 @@ def number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0").upper()
 
 
+def class_literal(label: Any) -> str:
+    if isinstance(label, bool):
+        return str(label).upper()
+    is_number = isinstance(label, int | float) and abs(label) < 1e15
+    return number(label) if is_number else text(str(label))
+
+
 def is_numeric(item: InputColumn) -> bool:
     """Whether its cells hold numbers, as dates and durations do."""
     return item.reader in ("number", "instant", "duration")
@@ -61,26 +69,24 @@ class ExcelTests:
             left, takes_unseen = set(tree.labels(node).tolist()), tree.unseen[node] == side
             codes = range(len(column.labels))
             named = [code for code in codes if (code in left) == ((side == LEFT) != takes_unseen)]
-            test = self._one_of(item, named)
-            return f"AND({self._present(item)},NOT({test}))" if takes_unseen else test, side
+            test = self.one_of(item, named)
+            return f"AND({self.present(item)},NOT({test}))" if takes_unseen else test, side
         if column.ordered or column.kind == "boolean":
             codes = range(len(column.labels) if column.ordered else 2)
-            return self._one_of(
-                item, [k for k in codes if (k <= threshold) == (side == LEFT)]
-            ), side
+            return self.one_of(item, [k for k in codes if (k <= threshold) == (side == LEFT)]), side
         if math.isinf(threshold):
-            return self._present(item) if (threshold > 0) == (side == LEFT) else "FALSE", side
+            return self.present(item) if (threshold > 0) == (side == LEFT) else "FALSE", side
         value, limit = self._compared(item, threshold)
-        return f"AND({self._present(item)},{value}{'<=' if side == LEFT else '>'}{limit})", side
+        return f"AND({self.present(item)},{value}{'<=' if side == LEFT else '>'}{limit})", side
 
     def _sources(self, item: InputColumn) -> list[str]:
         return [self.cells[k] for k in (item.feature.sources if item.feature else [item.index])]
 
-    def _present(self, item: InputColumn) -> str:
+    def present(self, item: InputColumn) -> str:
         form = "ISNUMBER({})" if is_numeric(item) else '{}<>""'
         return ",".join(map(form.format, self._sources(item)))
 
-    def _value(self, item: InputColumn) -> str:
+    def value(self, item: InputColumn) -> str:
         """Under N, a word that stands for a blank raises no error."""
         cells = self._sources(item)
         match item.feature:
@@ -94,7 +100,7 @@ class ExcelTests:
 
     def _compared(self, item: InputColumn, threshold: float) -> tuple[str, str]:
         """Times are fractions of a day, so they are compared as seconds, to the millisecond."""
-        value = self._value(item)
+        value = self.value(item)
         if item.reader == "duration":
             return f"ROUND(N({value})*86400,3)", number(threshold / _SECOND)
         if item.reader != "instant":
@@ -108,7 +114,7 @@ class ExcelTests:
             else (value, date)
         )
 
-    def _one_of(self, item: InputColumn, codes: Sequence[int]) -> str:
+    def one_of(self, item: InputColumn, codes: Sequence[int]) -> str:
         cell = self._sources(item)[0]
         if not codes:
             return "FALSE"
@@ -125,27 +131,36 @@ class ExcelTests:
         if item.column.kind == "code":
             first = 1 if item.feature else 0  # A sheet counts months and weekdays from 1.
             numbers = [number(item.labels[code] + first) for code in codes]
-            return f"AND({self._present(item)},{_any(self._value(item) + '={}', numbers)})"
-        return _any(f"EXACT({cell},{{}})", list(map(text, _spellings(item, codes))))
+            return f"AND({self.present(item)},{_any(self.value(item) + '={}', numbers)})"
+        wanted = set(codes)
+        labels = [text(label) for label, code in spellings(item) if code in wanted]
+        return _any(f"EXACT({cell},{{}})", labels)
+
+
+def is_listable(value: float | str) -> bool:
+    """Whether an array constant can hold it."""
+    return not (isinstance(value, str) and _is_joined(text(value)))
+
+
+def _is_joined(literal: str) -> bool:
+    return "CHAR(" in literal or '"&' in literal
 
 
 def _any(form: str, literals: list[str]) -> str:
     """An array constant holds only plain literals, so those that are joined stand apart."""
-    joined = [own for own in literals if "CHAR(" in own or '"&' in own]
+    joined = list(filter(_is_joined, literals))
     listed = [own for own in literals if own not in joined]
     operands = ["{" + ",".join(listed) + "}", *joined] if len(listed) > 1 else literals
     tests = ",".join(map(form.format, operands))
     return f"OR({tests})" if len(literals) > 1 else tests
 
 
-def _spellings(item: InputColumn, codes: Sequence[int]) -> list[str]:
-    """The labels, and what a sheet makes of those like 007 and true, which kigi reads alike."""
-    labels, wanted = [item.labels[code] for code in codes], set(codes)
-    respelled = [
-        label_of(own) for own, code in item.column.codes_by_number.items() if code in wanted
-    ]
-    respelled += [own.upper() for own in labels if own.lower() in ("true", "false")]
-    return [*labels, *sorted(set(respelled).difference(item.labels))]
+def spellings(item: InputColumn) -> list[tuple[Any, int]]:
+    """Each label and its code, and what a sheet makes of those like 007 and true."""
+    labels = {label: code for code, label in enumerate(item.labels)}
+    respelled = {label_of(own): int(code) for own, code in item.column.codes_by_number.items()}
+    respelled |= {own.upper(): k for own, k in labels.items() if own.lower() in ("true", "false")}
+    return [*labels.items(), *sorted(own for own in respelled.items() if own[0] not in labels)]
 
 
 def _lowered(cell: str, token: str) -> str:

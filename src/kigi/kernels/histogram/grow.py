@@ -81,9 +81,9 @@ def _scan_histograms(state: State, node: int, sibling: int) -> None:
     histograms, search, partition = state.histograms, state.search, state.partition
     job, own, tiles = histograms.job, state.tree.nodes[node], len(histograms.tile_lines) - 1
     job.node, job.sibling = node, sibling
-    if search.columns_per_node < len(search.columns):
+    if search.column_share < 1 or search.sets.n_columns:
         for side in range(1 + (sibling != NONE)):
-            draw_columns(search, state.tree.status.key, side, sibling if side else node)
+            draw_columns(search, state.tree, side, sibling if side else node)
     n_tasks = plan_tasks(histograms, own, state.bins.is_sparse)
     job.scans_at_once = not (job.parts > 1 or state.bins.is_sparse or state.caller.is_distributed)
     if job.ranked:

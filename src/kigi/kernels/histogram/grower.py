@@ -9,6 +9,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.histogram import grow, quantiles
 from kigi.kernels.histogram.bins import BinMapper, Bins
+from kigi.kernels.histogram.columns import new_column_sets
 from kigi.kernels.histogram.finished import Grown, new_finished, take_out
 from kigi.kernels.histogram.gradients import LOGISTIC, SOFTMAX, new_gradients
 from kigi.kernels.histogram.histograms import new_histograms
@@ -52,20 +53,21 @@ class Grower:
 
     def __init__(
         self, mapper: BinMapper, bins: Bins, problem: Problem, rules: Any, monotone: Array | None,
-        comm: Collectives, threads: int,
+        comm: Collectives, threads: int, column_sets: Any = None,
     ) -> None:  # fmt: skip
         loss, precision, raw, target, weights, trains, held_out, n_training, heaviest = problem
         packing = new_packing(precision, n_training, heaviest, threads)
         tree = new_tree(rules, packing.units, mapper, monotone)
         n_planes, n_leaves, n_nodes = len(packing.planes), int(rules["max_leaves"]), len(tree.nodes)
         has_out_of_sample = bool(rules["subsample"] < 1 or not trains.all())
+        sets = new_column_sets(column_sets, n_nodes)
         self.state = State(
             bins,
             new_gradients(loss, raw, target, weights, trains, n_planes, threads),
             packing,
             new_partition(bins, n_nodes, comm.runs(), has_out_of_sample, threads),
             new_histograms(mapper, bins, n_planes, n_leaves, threads, may_rank=comm.is_local),
-            new_search(mapper, rules["column_share"], loss in (LOGISTIC, SOFTMAX), threads),
+            new_search(mapper, rules["column_share"], sets, loss in (LOGISTIC, SOFTMAX), threads),
             tree,
             new_finished(bins.n_rows, mapper.tile_lines, n_nodes, held_out),
             new_queue(),

@@ -12,6 +12,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper, Bins
+from kigi.kernels.histogram.columns import ColumnSets, open_columns
 from kigi.kernels.histogram.histograms import Histograms, is_ranked, lines_in_use
 from kigi.kernels.histogram.layout import BINS, LINE, MISSING_BIN, NONE, OTHER_BIN
 from kigi.kernels.histogram.ranks import bin_of_rank
@@ -37,7 +38,8 @@ class Search(NamedTuple):
     """Two nodes are searched at a time, so arrays by feature have two *sides*."""
 
     least_gain: float  # As a share of a node's merit.
-    columns_per_node: int
+    column_share: float
+    sets: ColumnSets
     column_of: Array
     n_bins: Array
     category_features: Array
@@ -53,17 +55,20 @@ class Search(NamedTuple):
     logged_left: Array = np.empty((0, 0, 0), np.uint8)
 
 
-def new_search(mapper: BinMapper, column_share: float, is_log_loss: bool, threads: int) -> Search:
+def new_search(
+    mapper: BinMapper, column_share: float, sets: ColumnSets, is_log_loss: bool, threads: int
+) -> Search:
     columns, allowed = np.unique(mapper.column_of), np.where(mapper.is_category, -1, 1)
     allowed[len(mapper) :] = 0
     return Search(
         least_gain=_SAME_STEP if is_log_loss else 1e-13,
-        columns_per_node=max(1, round(column_share * len(columns))),
+        column_share=float(column_share),
+        sets=sets,
         column_of=mapper.column_of,
         n_bins=mapper.n_bins,
         category_features=np.flatnonzero(mapper.is_category),
         columns=columns,
-        is_drawn=np.zeros(columns.max(initial=0) + 1, bool),
+        is_drawn=np.zeros(max(columns.max(initial=0) + 1, sets.n_columns), bool),
         allowed=np.array([allowed, allowed]),
         merits=aligned_zeros((2, len(allowed)), np.float64),
         cuts=aligned_zeros((2, len(allowed))),
@@ -73,13 +78,17 @@ def new_search(mapper: BinMapper, column_share: float, is_log_loss: bool, thread
 
 
 @subkernel
-def draw_columns(search: Search, tree_key: int, side: int, node: int) -> None:
-    """Open `columns_per_node` columns to a node."""
-    columns, is_drawn, wanted = search.columns, search.is_drawn, search.columns_per_node
-    key = mix(tree_key, -2 - 2 * node)
+def draw_columns(search: Search, tree: GrowingTree, side: int, node: int) -> None:
+    """Give a node `column_share` of the columns that are open to it."""
+    columns, is_drawn, left = search.columns, search.is_drawn, 0
+    open_columns(search.sets, tree, search.column_of, node, is_drawn)
     for i in range(len(columns)):
-        is_drawn[columns[i]] = is_chosen = uniform(key, i) * (len(columns) - i) < wanted
-        wanted -= is_chosen
+        left += is_drawn[columns[i]]
+    key, wanted = mix(tree.status.key, -2 - 2 * node), max(1, round(search.column_share * left))
+    for i in range(len(columns)):
+        if is_drawn[columns[i]]:
+            is_drawn[columns[i]] = is_chosen = uniform(key, i) * left < wanted
+            wanted, left = wanted - is_chosen, left - 1
     allowed, column_of = search.allowed[side], search.column_of
     for feature in range(len(column_of)):
         allowed[feature] = is_drawn[column_of[feature]]

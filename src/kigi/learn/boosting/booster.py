@@ -196,9 +196,9 @@ class Booster:
             self.loss.kernel, precision, self.raw, data.target,
             data.weights, training.mask, self.held_out.rows, training.count, training.heaviest(),
         )  # fmt: skip
-        rules = self._rules()
+        rules, sets = self._rules(), settings.interactions and settings.interactions.members
         return self._grower_type(
-            data.mapper, data.bins, problem, rules, settings.monotone, data.comm, threads
+            data.mapper, data.bins, problem, rules, settings.monotone, data.comm, threads, sets
         )
 
     def _rules(self) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kigi.arrays import Array
+from kigi.learn.boosting.interactions import Interactions
 from kigi.model.model import Model
 
 MAX_LEAVES = 131_072  # Room for all of them is set aside before a tree grows.
@@ -29,4 +30,9 @@ class BoostSettings:
     l2_regularization: float = 0.0
     l2_per_dispersion: float = 0.0  # Adds this × each tree's squared gradients ÷ its hessians.
     monotone: Array | None = None  # For each column: 1, -1 or 0.
+    interactions: Interactions | None = None
     seed: int = 0
+
+    @property
+    def is_additive(self) -> bool:
+        return self.interactions is not None and self.interactions.is_additive

@@ -9,6 +9,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.learn.additive.pairs import with_chosen_pairs
 from kigi.learn.boosting.custom import CustomLoss
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.scoring import Monitoring
@@ -74,6 +75,7 @@ def fit_and_validate(
         data = replace(data, table=Table(data.table.schema, data.table.dense()))
     if not is_searched and automatic.pairs == "auto":
         automatic = replace(automatic, pairs=False)
+    settings = with_chosen_pairs(data, loss, settings)
     plan = plan_for(*shape, settings, automatic, stored)
     folds, is_in_time_order = [everything], False
     if given is None and validation.cv is not None:
@@ -84,6 +86,8 @@ def fit_and_validate(
             folds = [everything]
             plan = unjudged_plan(settings, automatic) if automatic.is_ensemble else plan
     ignored = copied_columns(data, settings.monotone) if automatic.is_ensemble else None
+    if settings.interactions is not None:  # A column's copy may belong to other sets.
+        ignored = settings.interactions.is_barred
     if ignored is not None and plan.finds_irrelevant and is_searched:
         find = partial(irrelevant_columns, loss=loss, seed=settings.seed)
         # A column may say nothing of the target, and yet correct an offset or order a group.

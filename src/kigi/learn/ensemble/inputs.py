@@ -38,6 +38,7 @@ class Inputs:
         self.data, self.given, self.loss, self._ignored = data, given, loss, ignored
         self._bin = partial(_binned, plan.smallest_leaf, ignored)
         self._max_bins = settings.max_bins
+        self._allowed = settings.interactions.allowed if settings.interactions else list
         self.binned = self._bin(settings.max_bins, data, given, threads)
         self.starts: LinearStarts | None = None
         self.curved_starts: LinearStarts | None = None
@@ -56,7 +57,7 @@ class Inputs:
         if wants_sums and len(smooth) > 1:
             most = min(_MOST_SUMS, _MOST_CELLS_OF_SUMS // data.total_rows)
             choose = partial(correlated_sums, sources=smooth, most=most)
-            self.sums = data.on_sample(choose, _ROWS_FOR_PAIRS)
+            self.sums = self._allowed(data.on_sample(choose, _ROWS_FOR_PAIRS))
         if wants_curves and self.sums and self.starts is not None and len(self.starts.terms):
             straight = np.unique(self.starts.terms.term.features)
             curved = np.append(smooth, len(data.table.schema) + np.arange(len(self.sums)))
@@ -79,8 +80,7 @@ class Inputs:
             useful_pairs, sources=self._sources, ignored=self._ignored, loss=self.loss,
             seed=member.settings.seed,
         )  # fmt: skip
-        pairs: list[Pair] = data.on_rows(choose, rows)
-        return pairs
+        return self._allowed(data.on_rows(choose, rows))
 
     def binned_with(self, pairs: Sequence[Pair], max_bins: int, threads: int) -> BinnedData:
         if not pairs and max_bins == self._max_bins:

@@ -197,6 +197,8 @@ class Members:
         pairs = like.pairs if like else self.inputs.pairs_for(member, fold.training)
         if settings.monotone is not None:
             settings = replace(settings, monotone=np.pad(settings.monotone, (0, len(pairs))))
+        if settings.interactions is not None:
+            settings = replace(settings, interactions=settings.interactions.with_features(pairs))
         expected = _expected_rounds(member)
 
         def on_round(done: int) -> bool:

@@ -62,8 +62,9 @@ def _variance_trees(
     rows = replace(rows, target=halves.clip(max=np.quantile(halves, _UNCLIPPED)))
     leaf_rows = max(_LEAF_ROWS, rows.n_rows // _MOST_LEAVES)
     own = replace(
-        _TREES, min_samples_leaf=leaf_rows, monotone=settings.monotone, seed=settings.seed
-    )
+        _TREES, min_samples_leaf=leaf_rows, monotone=settings.monotone, seed=settings.seed,
+        interactions=settings.interactions,
+    )  # fmt: skip
     trial, scores = fit_and_validate(rows, SquaredError(), own, Validation(cv=_FOLDS), threads)
     if scores is None:
         return Forest.of([])

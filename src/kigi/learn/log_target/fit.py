@@ -41,6 +41,8 @@ def fit_transformed(
         validation = replace(validation, cv=list(validation.cv))
     if isinstance(loss, SeveralTargets) and automatic.is_ensemble:
         return fit_in_groups(data, loss, settings, validation, threads, recorder, automatic)
+    if transform == "auto" and settings.interactions is not None:
+        transform = None  # Columns that add up in the logarithm multiply in the prediction.
     if transform is not None and loss.link == "identity":
         lowest = min(
             rows.comm.min(rows.target)

@@ -1,0 +1,1 @@
+"""An additive model in words and in charts."""
