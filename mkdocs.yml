@@ -59,6 +59,7 @@ nav:
       - ranking.md
       - quantiles.md
       - training.md
+      - additive.md
       - from-lightgbm.md
       - cluster.md
   - Understanding:
