@@ -53,13 +53,19 @@ def fitted(name):
     regressor, classifier = kigi.GradientBoostingRegressor, kigi.GradientBoostingClassifier
     estimator, y = {
         "amount": (regressor(interaction_cst="no_interactions"), y),
-        "two classes": (classifier(interaction_cst=pair), np.where(y > 8, "yes", "no")),
+        "two classes": (
+            classifier(interaction_cst=pair, max_bins=24),
+            np.where(y > 8, "yes", "no"),
+        ),
         "three classes": (classifier(interaction_cst=1), np.digitize(y, [7, 10])),
         "plain": (
             regressor(25, interaction_cst=[*pair, ("day", "size")], derive=["calendar", "labels"]),
             y,
         ),
-        "counts": (regressor(loss="poisson", interaction_cst=0), np.exp(y / 5).round()),
+        "counts": (
+            regressor(loss="poisson", interaction_cst=0, max_bins=24),
+            np.exp(y / 5).round(),
+        ),
         "quantiles": (regressor(8, loss="quantile", quantile=[0.2, 0.8], interaction_cst=1), y),
     }[name]
     return estimator.set_params(category_order=ORDERS, n_jobs=1).fit(X, y)

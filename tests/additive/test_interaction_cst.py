@@ -41,6 +41,7 @@ def acting_pairs(predict, X):
 
 SETTINGS = {
     "default": {},
+    "compressed": {"n_estimators": 60, "max_total_leaves": 800},
     "plain": {"n_estimators": 30},
     "lines and pairs": {"n_estimators": 30, "linear_start": True, "derive": ["calendar", "pairs"]},
 }

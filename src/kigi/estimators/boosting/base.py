@@ -17,7 +17,7 @@ from kigi.estimators.supervised import (
     SupervisedEstimator,
     outlier_messages,
 )
-from kigi.learn.additive.fit import as_additive, for_additive
+from kigi.learn.additive.fit import as_additive, for_additive, is_merged
 from kigi.learn.boosting.scoring import Monitoring, Scoring
 from kigi.learn.compression.fit import compressed
 from kigi.learn.ensemble.fit import Validation
@@ -149,7 +149,8 @@ class Boosting(WarmStart):
         if settings.samples_by_gradient and loss.leaf_quantile is not None:
             raise InputError("boost.sampling_loss", loss=loss.name)
         automatic, transform = self._automatic_parameters(), getattr(self, "target_transform", None)
-        automatic = for_additive(automatic, settings)
+        merges = self.max_total_leaves is None and is_merged(automatic, settings)
+        automatic = for_additive(automatic, settings, merges)
         if data.offsets is not None:  # It is on the scale of the loss that was asked for.
             transform = None
         attributes = {"eval_outlier_rows_": outlier_rows, "eval_heavy_rows_": heavy_rows}
@@ -157,7 +158,7 @@ class Boosting(WarmStart):
         def learn(data: TrainingSet, threads: int, recorder: Recorder | None) -> Learned:
             if self._earlier is not None:
                 model = self._with_more_rounds(data, loss, settings, validation, transform)
-                model = as_additive(model, data, data.table, settings, automatic, None)
+                model = as_additive(model, data, data.table, settings, merges, None)
                 return Learned(replace(model, takes_offset=offset is not None), attributes)
             whole, data = data, with_blank_offset_columns(without_summarised_labels(data))
             if automatic.is_ensemble:
@@ -166,10 +167,10 @@ class Boosting(WarmStart):
             model = fit_transformed(
                 transform, data, loss, settings, validation, threads, recorder, automatic
             )
-            if self.max_total_leaves is not None or automatic.is_ensemble:
+            if self.max_total_leaves is not None or (automatic.is_ensemble and not merges):
                 model = compressed(model, data, settings, self.max_total_leaves, threads, recorder)
             model = replace(with_offset_term(model), takes_offset=offset is not None)
-            model = as_additive(model, whole, data.table, settings, automatic, recorder)
+            model = as_additive(model, whole, data.table, settings, merges, recorder)
             return Learned(model, attributes)
 
         return learn

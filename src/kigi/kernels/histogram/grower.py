@@ -9,7 +9,6 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.kernels.histogram import grow, quantiles
 from kigi.kernels.histogram.bins import BinMapper, Bins
-from kigi.kernels.histogram.columns import new_column_sets
 from kigi.kernels.histogram.finished import Grown, new_finished, take_out
 from kigi.kernels.histogram.gradients import LOGISTIC, SOFTMAX, new_gradients
 from kigi.kernels.histogram.histograms import new_histograms
@@ -20,7 +19,7 @@ from kigi.kernels.histogram.partition import new_partition
 from kigi.kernels.histogram.scheduler import CLOSED, new_queue
 from kigi.kernels.histogram.splits import new_search
 from kigi.kernels.histogram.tasks import State
-from kigi.kernels.histogram.tree import new_tree
+from kigi.kernels.histogram.tree import new_column_sets, new_tree
 from kigi.kernels.runtime.threads import blocks, helped_by
 
 

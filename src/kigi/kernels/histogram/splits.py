@@ -12,12 +12,11 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.histogram.bins import BinMapper, Bins
-from kigi.kernels.histogram.columns import ColumnSets, open_columns
 from kigi.kernels.histogram.histograms import Histograms, is_ranked, lines_in_use
 from kigi.kernels.histogram.layout import BINS, LINE, MISSING_BIN, NONE, OTHER_BIN
 from kigi.kernels.histogram.ranks import bin_of_rank
 from kigi.kernels.histogram.simd.bound import largest, next_cut_above
-from kigi.kernels.histogram.tree import SPLIT, GrowingTree, soft_threshold
+from kigi.kernels.histogram.tree import SPLIT, ColumnSets, GrowingTree, open_columns, soft_threshold
 from kigi.kernels.runtime.hashing import mix, uniform
 from kigi.kernels.runtime.jit import aligned_zeros, apart, inlined, int64, pasted, subkernel
 from kigi.kernels.runtime.lanes import WIDTH, any_lane, broadcast, load, store, to_float, where

@@ -14,21 +14,23 @@ from kigi.model.records import Recorder
 from kigi.table.table import Table
 
 
-def for_additive(automatic: AutomaticParameters, settings: BoostSettings) -> AutomaticParameters:
+def for_additive(
+    automatic: AutomaticParameters, settings: BoostSettings, merges: bool
+) -> AutomaticParameters:
     """Grids take the place of sums and ratios, and only a merged model turns a line into steps."""
     if not settings.is_additive:
         return automatic
-    has_no_line = automatic.linear == "auto" and not _merges(automatic, settings)
+    has_no_line = automatic.linear == "auto" and not merges
     return replace(automatic, pairs=False, linear=False if has_no_line else automatic.linear)
 
 
 def as_additive(
     model: Model, data: TrainingSet, as_learned: Table, settings: BoostSettings,
-    automatic: AutomaticParameters, recorder: Recorder | None,
+    merges: bool, recorder: Recorder | None,
 ) -> Model:  # fmt: skip
     if not settings.is_additive or model.additive is not None:
         return model
-    merges, learned = _merges(automatic, settings), _without_offset_term(model)
+    learned = _without_offset_term(model)
     result = with_offset_term(with_terms(learned, data, as_learned, merges, settings.max_bins))
     if recorder is not None and result.trees is not model.trees:
         recorder.before_merging = model
@@ -43,9 +45,9 @@ def _without_offset_term(model: Model) -> Model:
     return replace(model, linear=LinearTerm(**parts) if is_learned.any() else None)
 
 
-def _merges(automatic: AutomaticParameters, settings: BoostSettings) -> bool:
+def is_merged(automatic: AutomaticParameters, settings: BoostSettings) -> bool:
     """A plain booster keeps its rounds. Joining a grid's steps could break a monotone direction."""
-    if not automatic.is_ensemble or automatic.linear is True:
+    if not (settings.is_additive and automatic.is_ensemble) or automatic.linear is True:
         return False
     if settings.monotone is None or settings.interactions is None:
         return True

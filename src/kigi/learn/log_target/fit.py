@@ -8,6 +8,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
+from kigi.learn.additive.pairs import with_chosen_pairs
 from kigi.learn.boosting.losses import Loss, Poisson, SquaredError
 from kigi.learn.boosting.scoring import Monitoring, Scorer
 from kigi.learn.boosting.settings import BoostSettings
@@ -40,6 +41,7 @@ def fit_transformed(
     if isinstance(validation.cv, Iterator):  # The pilot models read the folds too.
         validation = replace(validation, cv=list(validation.cv))
     if isinstance(loss, SeveralTargets) and automatic.is_ensemble:
+        settings = with_chosen_pairs(data, loss, settings)  # One choice serves every group.
         return fit_in_groups(data, loss, settings, validation, threads, recorder, automatic)
     if transform == "auto" and settings.interactions is not None:
         transform = None  # Columns that add up in the logarithm multiply in the prediction.
