@@ -50,6 +50,7 @@ def same_bits(first, second, rows=X):
         (Regressor, SIGNAL, {"loss": "quantile", "quantile": [0.1, 0.5, 0.9]}),
         (Regressor, np.c_[SIGNAL, AMOUNTS], {}),
         (Regressor, SIGNAL, {"sampling_method": "gradient_based"}),
+        (Regressor, SIGNAL, {"interaction_cst": [[0, 1]]}),
         (Regressor, AMOUNTS, {"target_transform": "log"}),
         (Regressor, AMOUNTS, {"target_transform": "log", "loss": "absolute_error"}),
     ],
