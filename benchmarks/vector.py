@@ -138,7 +138,7 @@ def targets(rounds: int | str) -> None:
         return [x for run, own in pairs for x in (run[0] / runs[0][0], (own / errors[0]).mean())]
 
     tables = {own[0]: several_targets(*own) for own in TARGETS} | {"unrelated": unrelated()}
-    compare(*tables["ISLR/Auto"])
+    compare(*tables["ISLR/Auto"])  # Loads the kernels.
     print("  time and RMSE of kigi", *["; of XGBoost; of CatBoost"] * bool(peers), sep="")
     report({name: compare(*table) for name, table in tables.items()})
 

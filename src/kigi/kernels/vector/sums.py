@@ -27,7 +27,7 @@ def add_squares(values: Array, weights: Array, largest: Array, squares: Array) -
         own, scale, total = values[output], 2.0**SQUARED_BITS / largest[output], 0
         for row in range(index(len(weights))):
             whole = np.int32(abs(own[row] * weights[row]) * scale + 0.5)
-            total += np.int32(whole * whole)
+            total += int64(np.int32(whole * whole))
         squares[output] = total
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -36,7 +37,8 @@ class VectorLoss(Loss):
         return np.concatenate([part.start(own) for part, own in pairs])
 
     def value(self, raw: Array, target: Array) -> Array:
-        return sum(self.values(raw, target) / self.units[:, np.newaxis]) / self.n_outputs
+        shares = self.values(raw, target) / self.units[:, np.newaxis]
+        return reduce(np.add, shares) / self.n_outputs  # In one order, however the rows lie.
 
     def values(self, raw: Array, target: Array) -> Array:
         """Each output's own loss."""
