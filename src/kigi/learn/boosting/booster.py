@@ -51,7 +51,7 @@ class Booster:
     offsets of `data`. A loss may keep state, so each booster needs its own; `data` can be shared.
     """
 
-    _grower_type = Grower
+    _grower_type: type[Grower] = Grower
 
     def __init__(
         self, data: BinnedData, training: Array | slice, held_out: Array | slice, loss: Loss,
