@@ -14,6 +14,7 @@ from shapley import by_definition
 from sklearn.metrics import log_loss
 
 import kigi
+from kigi.learn.distributed.communicator import LOCAL
 
 Regressor, Classifier = kigi.GradientBoostingRegressor, kigi.GradientBoostingClassifier
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
@@ -142,11 +143,12 @@ def test_a_monotone_column_stays_so(rounds):
         assert (np.diff(model.predict(rows).reshape(100, 60)) * direction >= -1e-12).all()
 
 
-def test_threads_and_sparseness_change_nothing():
+@pytest.mark.parametrize(("make", "kind"), [(Regressor, "quantity"), (Classifier, "three")])
+def test_threads_and_sparseness_change_nothing(make, kind):
     X, y = table(9000, 6, blanks=0)
-    X[:, 4] = 0
+    X[:, 4], y = 0, target(kind, y)
     fitted = [
-        Regressor(20, max_total_leaves=200, n_jobs=n_jobs).fit(own, y)
+        make(20, max_total_leaves=200, n_jobs=n_jobs).fit(own, y)
         for own, n_jobs in [(X, 1), (X, 3), (sparse.csr_array(X), 2)]
     ]
     assert same_model(fitted[0], fitted[1])
@@ -192,6 +194,16 @@ def test_the_penguins_give_a_short_query_that_answers_alike():
     assert len(query) < 300_000
     assert [row[0] for row in connection.execute(query)] == model.predict(rows).tolist()
     connection.close()
+
+
+def test_a_rare_row_that_matters_is_not_lost_with_a_sample(monkeypatch):
+    """Of a large table, only a sample is imitated."""
+    monkeypatch.setattr("kigi.learn.compression.fit._MOST_ROWS", 200)
+    X, y = table(3000, 4, blanks=0)
+    X[:, 3], is_rare = 0, ~LOCAL.sample_mask(3000, 200 / 3000) & (np.arange(3000) < 30)
+    X[is_rare, 3], y[is_rare] = 1, y[is_rare] + 8
+    model = Regressor(linear_start=False).fit(X, y)
+    assert np.mean(y[is_rare] - model.predict(X[is_rare])) < 2
 
 
 def test_the_command_takes_the_budget(tmp_path):

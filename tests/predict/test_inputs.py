@@ -7,6 +7,7 @@ import pytest
 from estimators import CLASSIFIERS
 from numpy.testing import assert_array_equal
 
+import kigi
 from kigi.model.serving import predict
 
 
@@ -63,3 +64,16 @@ def test_a_column_that_no_split_uses_is_still_checked(frame):
             model.predict(wrong)
     with pytest.raises(ValueError, match="'idle'"):
         model.predict({**X, "idle": pl.Series(["short"])})
+
+
+def test_a_few_rows_of_a_type_with_many_categories_predict_as_their_text():
+    rng = np.random.default_rng(0)
+    labels = np.array([f"id{number}" for number in range(800)], object)
+    codes = rng.integers(800, size=8000)
+    X = pd.DataFrame({"label": labels[codes]})
+    model = kigi.GradientBoostingRegressor(10).fit(X, codes % 7 * 1.0)
+    text = pd.DataFrame({"label": [*labels[::-40], None, "new"]})
+    coded = text.astype(pd.CategoricalDtype(["new", *labels]))
+    assert len(np.unique(model.predict(text))) > 3
+    for rows in (slice(None), slice(20, 21)):
+        assert np.array_equal(model.predict(coded[rows]), model.predict(text[rows]))

@@ -68,7 +68,7 @@ class Imitation:
         directions[: len(rows.table.schema)] = 0 if monotone is None else monotone
         wanted = np.ascontiguousarray(wanted / self.units[:, np.newaxis])
         fit = new_backfit(layout, self.slots, self._fitting_weights(), wanted, directions[columns])
-        self.search = Search(fit, n_fitted, columns, random)
+        self.search = Search(fit, n_fitted, columns, random, threads)
 
     def judged(self) -> tuple[Array, Array, Array]:
         """Of the judging rows: the grown model's scores, those of the trees so far, and weights."""

@@ -1,20 +1,23 @@
 """Which splits stay. Each must gain its price, which is lowered until the trees are good enough."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.compression.backfit import Backfit, backfit
-from kigi.kernels.runtime.threads import blocks
+from kigi.kernels.runtime.threads import blocks, run
 
 _FIRST_PRICE = 3e-4  # As a share of what is to be explained.
-_STEEPEST_FALL, _ELASTICITY, _MOST_PRICES = 0.25, 1.3, 20
+_STEEPEST_FALL, _MOST_PRICES = 0.25, 20
+_ELASTICITY = 1.3  # The price goes about as one over this power of the leaves.
 _SHARE_TRIED, _LEAST_TRIED = 0.25, 100  # Of the trees, at each price.
 _REFITS = 3
 _L2 = 20.0  # In rows.
 # In splits. Finding a row's leaf, and ranking its value in a column, slow prediction much more.
 _PRICE_OF_TREE, _PRICE_OF_COLUMN = 4.0, 10.0
+_ROOM = "copies", "sums", "children", "best", "bounds"
 _STEPS_PER_CALL = 1 << 25  # Trees × rows, after which Ctrl-C is heard.
 
 
@@ -22,11 +25,16 @@ class Search:
     """The first `n_rows` are fitted, and the others judge. `columns` has each split's."""
 
     def __init__(
-        self, fit: Backfit, n_rows: int, columns: Array, random: np.random.RandomState
+        self, fit: Backfit, n_rows: int, columns: Array, random: np.random.RandomState, threads: int
     ) -> None:
         self.fit, self.n_rows, self.columns, self.random = fit, n_rows, columns, random
         self.shift = np.zeros(len(fit.weights))  # For the starting score.
         self._order, self._tried = random.permutation(len(fit.trees)), 0
+        # No tree of one output touches another's residuals, so threads can share the outputs.
+        count = min(threads, len(np.unique(fit.trees["output"])))
+        self._own = [
+            fit._replace(**{n: getattr(fit, n).copy() for n in _ROOM}) for _ in range(count)
+        ]
         self._centre()
         self.price = _FIRST_PRICE * self._squares(slice(n_rows)).sum()
 
@@ -61,7 +69,7 @@ class Search:
 
     def polish(self) -> None:
         """Refit the leaves that there are."""
-        self.fit.prices[:], self.price = np.where(self.fit.is_kept, 0, np.inf), 0
+        self.fit.prices[:], self.price = np.where(self.fit.is_kept, 0, np.inf), 0.0
         for _ in range(_REFITS):
             self._backfit(np.flatnonzero(self.fit.leaves))
 
@@ -79,9 +87,15 @@ class Search:
         self._backfit(trees)
 
     def _backfit(self, trees: Array) -> None:
-        trees = self.random.permutation(trees)
-        for start, stop in blocks(len(trees), 1 + _STEPS_PER_CALL // self.fit.residuals.size):
-            backfit(self.fit, trees[start:stop], self.n_rows, _L2, _PRICE_OF_TREE * self.price)
+        trees, count = self.random.permutation(trees), len(self._own)
+
+        def refit(some: Array, thread: int) -> None:
+            own = some[self.fit.trees["output"][some] % count == thread]
+            backfit(self._own[thread], own, self.n_rows, _L2, _PRICE_OF_TREE * self.price)
+
+        steps = self.fit.slots.shape[1] * len(self.fit.sums)
+        for start, stop in blocks(len(trees), 1 + _STEPS_PER_CALL // steps):
+            run(partial(refit, trees[start:stop]), range(count), count)
         self._centre()
 
     def _centre(self) -> None:
