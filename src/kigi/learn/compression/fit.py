@@ -22,6 +22,7 @@ from kigi.table.table import Table
 _LIGHT = 2000  # Leaves. A model with so few is left as it is.
 _LEAST_SAVED = 0.4  # Of the leaves.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 50_000, 2000, 20_000_000
+_CELLS_PER_OUTPUT = 8  # So many arrays hold a number for each row and output.
 
 
 def compressed(
@@ -31,7 +32,8 @@ def compressed(
     """With at most `budget` leaves, or without one with as few as cost almost no loss."""
     if model.trees.n_leaves <= (budget or _LIGHT):
         return model
-    affordable = _MOST_CELLS // max(1, np.count_nonzero(model.uses()))
+    width = max(int(np.count_nonzero(model.uses())), _CELLS_PER_OUTPUT * model.n_outputs)
+    affordable = _MOST_CELLS // width
     if budget is None and (affordable < ENOUGH_ROWS or not can_be_judged(model, data)):
         return model
     most_rows = min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
