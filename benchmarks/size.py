@@ -44,6 +44,7 @@ def print_ratios(titles, ratios_of):
 
 
 def beside_catboost(task):
+    """Text goes to both as pandas categories, which CatBoost reads fastest."""
     import catboost
 
     X, y = task.load()
@@ -51,12 +52,12 @@ def beside_catboost(task):
     text = list(X.select_dtypes(exclude=["number", "bool"]))
     kind = catboost.CatBoostRegressor if task.is_regression else catboost.CatBoostClassifier
     peer = kind(cat_features=text, thread_count=THREADS, verbose=0, allow_writing_files=False)
-    filled = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, ""))
+    X = X.fillna(dict.fromkeys(text, "(blank)")).astype(dict.fromkeys(text, "category"))
     ours, rows = booster(task).fit(X.iloc[train], y[train]), np.resize(test, ROWS)
-    peer.fit(filled.iloc[train], y[train])
+    peer.fit(X.iloc[train], y[train])
     method = "predict" if task.is_regression else "predict_proba"
     calls = [
-        partial(getattr(peer, method), filled.iloc[rows], thread_count=THREADS),
+        partial(getattr(peer, method), X.iloc[rows], thread_count=THREADS),
         partial(getattr(ours, method), X.iloc[rows]),
     ]
     calls[1]()
