@@ -22,6 +22,7 @@ from kigi.table.table import Table
 _LIGHT = 2000  # Leaves. A model with so few is left as it is.
 _LEAST_SAVED = 0.4  # Of the leaves.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 50_000, 2000, 20_000_000
+_ROWS_FOR_FEW_LEAVES = 4000
 _CELLS_PER_OUTPUT = 8  # So many arrays hold a number for each row and output.
 
 
@@ -37,7 +38,9 @@ def compressed(
     if budget is None and (affordable < ENOUGH_ROWS or not can_be_judged(model, data)):
         return model
     most_rows = min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
-    search = partial(_search, model, settings, budget, min(most_rows, ENOUGH_ROWS), threads)
+    # A model that was quick to grow must be quick to compress.
+    enough = ENOUGH_ROWS if budget else max(_ROWS_FOR_FEW_LEAVES, model.trees.n_leaves // 3)
+    search = partial(_search, model, settings, budget, min(enough, most_rows, ENOUGH_ROWS), threads)
     if (found := data.on_sample(search, most_rows)) is None:
         return model
     trees, shift, tolerance = found
