@@ -88,6 +88,8 @@ def test_the_trace_tells_of_the_grown_trees_and_then_of_their_compression():
     assert f"compressed from {leaves(grown):,} leaves to {leaves(light):,}" in told
     assert told.splitlines()[:-4] == before.splitlines()[: len(told.splitlines()) - 4]
     assert "compressed" not in before
+    for name in ("feature", "threshold", "rows", "value", "scale"):
+        assert np.array_equal(*(getattr(own.model_.trees[0], name) for own in (light, grown)))
 
 
 @pytest.mark.kernels

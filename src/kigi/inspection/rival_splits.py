@@ -32,7 +32,7 @@ def traced_rivals(
     """The grower's own records, if the training rows give the model again without a long wait."""
     model, recorder = fitted.model, Recorder(most_rivals=MAX_RIVALS)
     n_trees = len(model.trees)
-    if model.grown_leaves:  # Its first tree is not the first that was grown.
+    if model.grown_leaves:  # A refit would take far longer than its few trees suggest.
         return {}
     if n_trees > 1 and len(y) * len(model.schema) * n_trees > _REFIT_BUDGET:
         return {}

@@ -10,7 +10,7 @@ from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.compression.imitation import ENOUGH_ROWS, Imitation
 from kigi.learn.compression.tolerance import Tolerance, can_be_judged
-from kigi.learn.compression.trees import with_gains_of
+from kigi.learn.compression.trees import first_trees, with_gains_of
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Model
@@ -66,6 +66,9 @@ def _search(
     rows: TrainingSet,
 ) -> tuple[Forest, Array, Tolerance | None] | None:  # fmt: skip
     """The trees, what to add to the starting score, and any tolerance that they meet."""
+    # The first tree is the one that the trace and the report show, so it stays if there is room.
+    n_whole = int(budget is None)
+    whole = first_trees(model.trees, n_whole)
     columns, monotone = np.arange(len(model.schema)), settings.monotone
     if len(model.schema) == len(rows.table.schema):  # A table may be far wider than what is read.
         columns, model = Predictor(model).narrowed
@@ -73,7 +76,7 @@ def _search(
         monotone = None if monotone is None else monotone[columns]
     rows = replace(rows, table=Table(rows.table.schema, rows.table.dense()))
     imitation, tolerance = (
-        Imitation(model, rows, monotone, enough_rows, settings.seed, threads),
+        Imitation(model, n_whole, rows, monotone, enough_rows, settings.seed, threads),
         None,
     )
     if budget is not None:
@@ -86,7 +89,8 @@ def _search(
     trees, shift = imitation.compressed()
     feature = trees.arrays["feature"]
     feature = np.where(feature == LEAF, LEAF, columns[feature])
-    return replace(trees, arrays={**trees.arrays, "feature": feature}), shift, tolerance
+    trees = replace(trees, arrays={**trees.arrays, "feature": feature})
+    return Forest.joined([whole, trees]), shift, tolerance
 
 
 def _meets(tolerance: Tolerance, imitation: Imitation, most_leaves: float) -> bool:

@@ -12,7 +12,13 @@ from kigi.kernels.predict.vectorized import find_slots, laid_out, node_slots
 from kigi.kernels.runtime.threads import blocks, run
 from kigi.learn.compression.rows import mixed_rows, neighbours
 from kigi.learn.compression.search import Search
-from kigi.learn.compression.trees import candidates, in_rounds, pruned, with_leaf_values
+from kigi.learn.compression.trees import (
+    candidates,
+    first_trees,
+    in_rounds,
+    pruned,
+    with_leaf_values,
+)
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Model
@@ -28,12 +34,16 @@ _FLOOR = 0.1
 
 
 class Imitation:
-    """`rows` are dense, and may lack the model's last pairs. `monotone` is for their columns."""
+    """`rows` are dense, and may lack the model's last pairs. `monotone` is for their columns.
+
+    The first `n_whole` trees stay as they are. Rows are made up until there are `enough`.
+    """
 
     def __init__(
-        self, model: Model, rows: TrainingSet, monotone: Array | None, enough: int, seed: int,
-        threads: int,
+        self, model: Model, n_whole: int, rows: TrainingSet, monotone: Array | None, enough: int,
+        seed: int, threads: int,
     ) -> None:  # fmt: skip
+        self.start = replace(model, trees=first_trees(model.trees, n_whole))
         self.model, self.rows, self.threads = model, rows, threads
         random = np.random.RandomState(seed % 2**32)
         # A large table can spare real rows to judge by, which tell more than made-up ones.
@@ -41,7 +51,7 @@ class Imitation:
         n_real = rows.n_rows - n_spared
         n_fitted = max(n_real + _FEWEST_MADE_UP, enough) // COPIES * COPIES
         n_rows = n_fitted + JUDGING_ROWS
-        self.trees = candidates(model.trees, _MOST_SLOTS // n_rows, random)
+        self.trees = candidates(model.trees, n_whole, _MOST_SLOTS // n_rows, random)
         self.plain = self.trees.layout(model.schema.unseen_codes)
         layout = laid_out(self.plain)
         assert layout is not None
@@ -92,17 +102,16 @@ class Imitation:
         return with_leaf_values(trees, values, self.unit), self.search.shift * self.units
 
     def _scored(self, values: Array, first: int) -> Array:
-        """Note the slots of more rows. Gives their raw scores, with and without the trees."""
+        """Note the slots of more rows. Gives their raw scores, and those of `start`."""
         model, own = self.model, self.rows.table.schema
         pairs = PairLayout.of(own, model.schema.features[len(own.features) :])  # type: ignore[arg-type]
-        bare = replace(model, trees=Forest.of([]))
 
         def part(span: tuple[int, int]) -> Array:
             start, count = span[0], span[1] - span[0]
             table = Table(model.schema, pairs.appended(matrix_of(values).from_row(start), count))
             vectors, cells = self.layout.new_vectors(), matrix_of(table.values)
             find_slots(self.layout, vectors, *cells, self.slots, first + start, count)
-            return np.array([raw_scores(model, table), raw_scores(bare, table)])
+            return np.array([raw_scores(model, table), raw_scores(self.start, table)])
 
         return np.concatenate(run(part, blocks(len(values), _ROWS_AT_ONCE), self.threads), axis=1)
 

@@ -44,9 +44,16 @@ def pruned(forest: Forest, trees: Array, splits: Array) -> Forest:
     return Forest.of_nodes(own, bounds, labels, forest.scale[trees], forest.output[trees])
 
 
-def candidates(forest: Forest, most: int, random: np.random.RandomState) -> Forest:
-    """At most so many trees, sorted by output, and each with no more than its first splits."""
-    trees = np.sort(random.permutation(len(forest))[:most])
+def first_trees(forest: Forest, count: int) -> Forest:
+    """Unlike a slice, this makes no view of each of the others."""
+    if not count:
+        return Forest.of([])
+    return pruned(forest, np.arange(count), forest.arrays["left"] != LEAF)
+
+
+def candidates(forest: Forest, first: int, most: int, random: np.random.RandomState) -> Forest:
+    """Some trees from `first` on, sorted by output, and each with only its earliest splits."""
+    trees = np.sort(first + random.permutation(len(forest) - first)[:most])
     left = forest.arrays["left"]
     is_early = (left != LEAF) & (left < 2 * MAX_SPLITS)
     return pruned(forest, trees[forest.output[trees].argsort(kind="stable")], is_early)
