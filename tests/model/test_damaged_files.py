@@ -90,6 +90,19 @@ def use(model):
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
 def test_damaged_files(path, tmp_path):
+    check_damaged_copies(path, tmp_path)
+
+
+@pytest.mark.parametrize("n_classes", [2, 12])
+def test_damaged_packed_nodes_and_sparse_leaves(n_classes, tmp_path, monkeypatch):
+    monkeypatch.setattr("kigi.model.file.LEAST_NODES", 1)
+    X = {"x": np.arange(60) * 7 % 60 / 8, "shop": list("abc") * 20}
+    forest = kigi.RandomForestClassifier(6, class_weight={0: 2})
+    forest.fit(X, np.arange(60) % n_classes).save(tmp_path / "forest.kigi")
+    check_damaged_copies(tmp_path / "forest.kigi", tmp_path)
+
+
+def check_damaged_copies(path, tmp_path):
     refusals, count = [], int(os.environ.get("KIGI_FUZZ_FILES", "60"))
     for seed in range(count):
         (damaged := tmp_path / "damaged.kigi").write_bytes(damage(path, random.Random(seed)))

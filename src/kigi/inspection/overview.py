@@ -22,7 +22,7 @@ _MIMIC_LEAVES, _MIMIC_DEPTH, _FEWEST_MIMIC_ROWS = 8, 4, 20
 
 def shap_summary(model: Model, values: Array, threads: int) -> ShapSummary | None:
     """`values` are dense rows in random order. None if even a few would take too long."""
-    steps, cells = model.trees.arrays["value"].size, len(model.schema) * model.n_outputs
+    steps, cells = int(model.trees.nodes @ model.trees.width), len(model.schema) * model.n_outputs
     most = min(_MOST_SHAP_ROWS, _SHAP_STEPS // max(1, steps), _SHAP_CELLS // cells)
     if most * 4 < _FEWEST_SHAP_ROWS:
         return None

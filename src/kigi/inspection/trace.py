@@ -58,6 +58,7 @@ def _same(model: Model, other: Model) -> bool:
     def parts(of: Model) -> tuple[list[Any], list[Array]]:
         arrays, linear = dict(of.trees.arrays), of.linear.coefficients if of.linear else np.empty(0)
         sums = [of.base, linear, *map(arrays.pop, ("value", "weight", "impurity"))]
+        sums += getattr(of.trees, "shares", ())
         return [of.classes, of.trees.nodes, *arrays.values()], sums
 
     def labels(of: Model) -> list[Any]:

@@ -13,6 +13,7 @@ from kigi.learn.class_rows import with_class_rows
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.model.forest import Forest
 from kigi.model.model import Criterion, Curve, Model
+from kigi.model.sparse_forest import SparseForest
 from kigi.model.tree import Tree
 from kigi.table.schema import Schema
 from kigi.table.table import Table, survey_step
@@ -152,16 +153,22 @@ def with_shared_blanks(table: Table, comm: Communicator) -> Table:
     return Table(comm.on_rows(noted, rows, table.values), table.values)
 
 
+def with_rows_counted(data: TrainingSet, trees: Sequence[Tree], threads: int) -> Forest:
+    if data.classes is not None and data.weights is not None:
+        trees = with_class_rows(trees, data.table, data.target, threads)
+    return Forest.of(trees)
+
+
 def model_of(
     data: TrainingSet, trees: Sequence[Tree], criterion: Criterion, curve: Curve | None = None,
     threads: int = 1,
 ) -> Model:  # fmt: skip
     """The model of trees whose leaves hold the answer itself: class shares, a mean or a median."""
-    if data.classes is not None and data.weights is not None:
-        trees = with_class_rows(trees, data.table, data.target, threads)
+    if not isinstance(trees, SparseForest):
+        trees = with_rows_counted(data, trees, threads)
     return Model(
         schema=data.table.schema,
-        base=np.zeros(trees[0].value.shape[1]),
+        base=np.zeros(Forest.of(trees).width[0]),
         trees=Forest.of(trees),
         criterion=criterion,
         classes=data.classes,

@@ -10,6 +10,7 @@ import numpy as np
 from kigi.kernels.predict.route import BOTH, LEAF
 from kigi.model.forest import Forest
 from kigi.model.model import Criterion, Curve, ErrorQuantiles, LinearTerm, Link, Model
+from kigi.model.sparse_forest import SparseForest
 from kigi.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TARGETS
 from kigi.table.schema import Kind, Schema
 
@@ -163,6 +164,20 @@ def _check_trees(forest: Forest, model: Model) -> None:
         _check_shape(forest, len(model.schema))
         _check_numbers(forest)
         _check_labels(forest, model.schema)
+    if isinstance(forest, SparseForest):
+        _check_entries(forest, model)
+
+
+def _check_entries(forest: SparseForest, model: Model) -> None:
+    is_vote = model.task == "classification" and len(forest) and not forest.output.any()
+    require(is_vote and (forest.width == model.n_outputs).all(), "sparse leaves without classes")
+    require(max(forest.arrays[side].max() for side in ("missing", "unseen")) < BOTH, "shared rows")
+    is_leaf = forest.arrays["feature"] == LEAF
+    for counts, classes, amounts in filter(None, (forest.shares, forest.counts)):
+        fits = counts.shape == is_leaf.shape and classes.shape == amounts.shape == (counts.sum(),)
+        require(fits and counts.min() >= 0 and not counts[~is_leaf].any(), "bad sparse leaves")
+        require(((classes >= 0) & (classes < model.n_outputs)).all(), "an unknown class")
+        require(((amounts >= 0) & (amounts < 2**31)).all(), "bad sparse leaves")
 
 
 def _check_shape(forest: Forest, n_columns: int) -> None:

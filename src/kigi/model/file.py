@@ -15,10 +15,13 @@ from isal import isal_zlib
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError
 from kigi.features.document import features_document, with_saved_features
+from kigi.kernels.predict.sparse_leaves import LeafEntries
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.model.checks import require
 from kigi.model.forest import INDEX_TYPES, OPTIONAL_TYPES, Forest
 from kigi.model.model import Curve, ErrorQuantiles, LinearTerm, Model
+from kigi.model.packing import LEAST_NODES, packed_nodes, unpacked_nodes
+from kigi.model.sparse_forest import ENTRIES, ENTRY_TYPES, SparseForest
 from kigi.model.summary import TrainingSummary
 from kigi.model.terms import Additive
 from kigi.model.tree import ARRAY_TYPES
@@ -41,6 +44,7 @@ _ARRAY_HEADER = re.compile(
 def write_file(path: PathLike, document: Mapping[str, Any]) -> None:
     text, arrays = _members_of(document)
     _check_size(path, len(text), len(text) + sum(array.nbytes + 128 for array in arrays.values()))
+    text, arrays = _members_of(_packed(document))
     with replacing(path) as file:
         _write_zip(file, _DEFLATED, text, arrays)
 
@@ -69,6 +73,15 @@ def to_bytes(document: Mapping[str, Any]) -> bytes:
 def from_bytes(content: bytes) -> dict[str, Any]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         return _read_document(archive, "pickle")
+
+
+def _packed(part: Any) -> Any:
+    """The document, with the nodes of its large forests packed."""
+    if not isinstance(part, dict):
+        return part
+    if isinstance(nodes := part.get("nodes"), dict) and len(nodes["feature"]) >= LEAST_NODES:
+        return {**part, "nodes": packed_nodes(nodes, part["trees"]) or nodes}
+    return {key: _packed(value) for key, value in part.items()}
 
 
 def _check_size(path: PathLike, document: int, whole: int) -> None:
@@ -185,7 +198,9 @@ def model_document(model: Model) -> dict[str, Any]:
 
 
 def _forest_document(forest: Forest) -> dict[str, Any]:
-    return {"trees": {name: getattr(forest, name) for name in INDEX_TYPES}, "nodes": forest.arrays}
+    index = {name: getattr(forest, name) for name in INDEX_TYPES}
+    entries = {name: own._asdict() for name in ENTRIES if (own := getattr(forest, name, None))}
+    return {"trees": index, "nodes": forest.arrays, **entries}
 
 
 def model_from(document: Mapping[str, Any]) -> Model:
@@ -275,8 +290,17 @@ def _as(array: Array, dtype: Any) -> Array:
 def _forest_from(
     index: Mapping[str, Array], nodes: Mapping[str, Array], document: Mapping[str, Any]
 ) -> Forest:
-    return Forest(
+    if "is_split" in nodes:
+        nodes = unpacked_nodes(nodes, index["nodes"], MAX_UNPACKED_BYTES)
+    entries: dict[str, Any] = {
+        name: LeafEntries(*map(_as, LeafEntries(**document[name]), ENTRY_TYPES))
+        for name in ENTRIES
+        if name in document
+    }
+    kind: Any = SparseForest if entries else Forest
+    return kind(
         {name: _as(nodes[name], dtype) for name, dtype in ARRAY_TYPES.items()},
+        **entries,
         **{name: _as(index[name], dtype) for name, dtype in INDEX_TYPES.items()},
         **{
             name: _as(document[name], dtype)

@@ -54,7 +54,8 @@ class Forest(Sequence[Tree]):
         ]
         held = {name: [getattr(tree, name) for tree in trees] for name in OPTIONAL_TYPES}
         optional = {k: np.concatenate(own) for k, own in held.items() if own and own[0] is not None}
-        arrays = _concatenated([vars(tree) for tree in trees], ARRAY_TYPES)
+        parts = [{name: getattr(tree, name) for name in ARRAY_TYPES} for tree in trees]
+        arrays = _concatenated(parts, ARRAY_TYPES)
         nodes, labels, width, output, scale = np.reshape(index, (-1, 5)).T
         return cls(arrays, nodes, labels, width, output, scale, **optional)
 

@@ -71,5 +71,7 @@ def explainer_of(model: Model) -> TreeExplainer:
     """Laying out the trees takes longer than explaining a row, so it is done once."""
     if (explainer := _explainers.get(model)) is None:
         base = model.base + sum(offset.mean for offset in offsets_in(model.schema).values())
-        explainer = _explainers[model] = TreeExplainer(predictor_of(model).plain, base)
+        explainer = _explainers[model] = TreeExplainer(
+            model.trees.layout(model.schema.unseen_codes), base
+        )
     return explainer

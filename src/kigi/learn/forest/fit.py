@@ -20,14 +20,16 @@ from kigi.learn.duplicates import first_identical_rows
 from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
 from kigi.learn.targets import in_order_of_target
-from kigi.learn.training import TrainingSet, model_of
+from kigi.learn.training import TrainingSet, model_of, with_rows_counted
 from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of
+from kigi.model.sparse_forest import SparseForest
 
 # Keeping every column sorted wins until there are this many for each one that a node tries.
 _COLUMNS_TO_KEEP_SORTED = 2
+_MOST_DENSE_CLASSES = 8  # Up to here, a share for each at most doubles the size of a node.
 _CELLS_PER_BATCH, _ROWS_PER_BATCH = 1 << 19, 1 << 14
 
 
@@ -77,7 +79,8 @@ def fit_forest(
 
     own = _grow_trees(data, settings, numbers, threads, on_trees, recorder)
     batches = comm.allreduce(or_, own)
-    trees = Forest.joined([batches[first] for first in sorted(batches)])
+    trees = type(batches[0]).joined([batches[first] for first in sorted(batches)])
+    del own, batches
     model = model_of(data, trees, settings.tree.criterion, threads=threads)
     if not settings.oob_score:
         return Learned(model)
@@ -134,6 +137,8 @@ def _grow_trees(
             most = recorder.most_rivals
             record = record_growth(data, rows, start(range(1)), trees[0], most_rivals=most)
             recorder.trees.append(record)
+        if data.classes is not None and len(data.classes) > _MOST_DENSE_CLASSES:
+            trees = SparseForest.of_dense(with_rows_counted(data, trees, 1))
         on_trees(len(own))
         return trees
 

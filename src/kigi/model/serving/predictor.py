@@ -8,15 +8,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kigi.arrays import Array, frozen
+from kigi.arrays import Array, frozen, starts_of
 from kigi.features.pairs import PairLayout
 from kigi.kernels.predict.keyed import keyed_layout
 from kigi.kernels.predict.link import linear_layout
 from kigi.kernels.predict.plain import blends
 from kigi.kernels.predict.route import LEAF
+from kigi.kernels.predict.sparse_leaves import SparseLeaves
 from kigi.kernels.predict.vectorized import MAX_SPLITS, vectorized_layout
 from kigi.kernels.predict.walk import WalkLayout, walk_layout
 from kigi.model.model import Model
+from kigi.model.sparse_forest import SparseForest
 from kigi.table.schema import Schema
 from kigi.table.table import Matrix, matrix_of
 
@@ -51,7 +53,9 @@ class Predictor:
         self.linear = model.linear and linear_layout(model.linear)
         self.pairs = PairLayout.ending(model.schema)
         self.encoded = self.pairs.before if self.pairs else model.schema  # What rows come under.
-        self.plain = model.trees.layout(model.schema.unseen_codes)
+        self.sparse = model.trees if isinstance(model.trees, SparseForest) else None
+        lay_out = self.sparse.leaf_layout if self.sparse else model.trees.layout
+        self.plain = lay_out(model.schema.unseen_codes)
         self.is_fast = bool(model.trees) and self.plain.label_sides_fit()
         self.blends = self.is_fast and blends(self.plain.splits, self.plain.unseen_codes)
         self.is_one_tree = (
@@ -65,13 +69,22 @@ class Predictor:
 
     @cached_property
     def for_few_rows(self) -> Engine:
-        return self.walker if self.is_fast else self.plain
+        return self._with_leaves(self.walker if self.is_fast else self.plain)
 
     @cached_property
     def for_batches(self) -> Engine:
         if self.blends or not self.is_fast:
             return self.for_few_rows
-        return vectorized_layout(self.plain) or keyed_layout(self.plain, self.walker) or self.walker
+        fastest = vectorized_layout(self.plain) or keyed_layout(self.plain, self.walker)
+        return self._with_leaves(fastest or self.walker)
+
+    def _with_leaves(self, engine: Engine) -> Engine:
+        if self.sparse is None:
+            return engine
+        entries = self.sparse.shares
+        return SparseLeaves(
+            engine, starts_of(np.append(entries.counts, 0)), entries, self.sparse.scale
+        )
 
     @cached_property
     def steps_per_row(self) -> int:
