@@ -72,6 +72,7 @@ nav:
       - predicting.md
       - embedding.md
       - converting.md
+      - first-run.md
   - The project:
       - api.md
       - model-format.md

@@ -2,11 +2,9 @@
 
 import gzip
 import multiprocessing
-import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -295,16 +293,3 @@ def sums_do_not_overflow() -> None:
             f" quantities {regressor.predict([[0, 0], [1, 1]])} (0 and 1),"
             f" rows {classifier.model_.trees[0].rows}"
         )
-
-
-@case("boost/compile")
-def first_fit() -> None:
-    """The first fit of all, with an empty cache of compiled kernels."""
-    script = (
-        "import time, kigi; from benchmarks.support.data import generated; X, y = generated(2000);"
-        "model = kigi.GradientBoostingClassifier(); start = time.perf_counter(); model.fit(X, y);"
-        "print(f'  {time.perf_counter() - start:.1f} s')"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-        subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -1,11 +1,15 @@
 """Kernels for the compiler's tests. They cannot be in a module that pytest rewrites."""
 
+import os
 from typing import NamedTuple
 
 import numpy as np
 
-from kigi.kernels.runtime.jit import deferred, inlined, kernel, subkernel
+from kigi.kernels.runtime.jit import apart, deferred, inlined, kernel, subkernel
 from kigi.kernels.runtime.reference import by_reference
+
+if "DIE_ON_IMPORT" in os.environ:
+    os._exit(1)
 
 
 class Parts(NamedTuple):
@@ -59,3 +63,13 @@ def two_paths(values, number):
         own, after = rare_path(by_reference(Parts(values[step:], step + 0.5)), number)
         total += own + after
     return total
+
+
+@apart
+def doubled(number: int) -> int:
+    return 2 * number
+
+
+@kernel
+def twice_and_one(number):
+    return doubled(number) + 1

@@ -41,7 +41,7 @@ counts = {
         (len(value.signatures), list(inspect.signature(value.py_func).parameters))
     for name, module in list(sys.modules.items()) if name.startswith("kigi.kernels.")
     for key, value in vars(module).items()
-    if hasattr(value, "signatures") and value.__module__ == name
+    if hasattr(value, "py_func") and hasattr(value, "signatures") and value.__module__ == name
     and not value.targetoptions.get("no_cpython_wrapper")
 }
 print(json.dumps(counts))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from kigi.estimators.saving import load as load
     from kigi.estimators.tree import DecisionTreeClassifier as DecisionTreeClassifier
     from kigi.estimators.tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from kigi.estimators.warmup import warmup as warmup
     from kigi.io import read_table as read_table
     from kigi.learn.impurity import entropy as entropy
     from kigi.learn.impurity import gain as gain
@@ -58,6 +59,7 @@ _HOMES = {
     "gini": "learn.impurity",
     "load": "estimators.saving",
     "read_table": "io",
+    "warmup": "estimators.warmup",
 }
 __all__ = list(_HOMES)
 
