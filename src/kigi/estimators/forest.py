@@ -15,8 +15,8 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
-from kigi.estimators.supervised import Classifier, Regressor
-from kigi.estimators.tree import CartEstimator
+from kigi.estimators.supervised import Classifier
+from kigi.estimators.tree import CartEstimator, CartRegressor
 from kigi.learn.forest.fit import ForestSettings, fit_forest
 from kigi.learn.learner import Learner
 from kigi.learn.training import TrainingSet
@@ -77,7 +77,7 @@ class RandomForestClassifier(Classifier, _Forest):
     max_features: _MaxFeatures = "sqrt"
 
 
-class RandomForestRegressor(Regressor, _Forest):
+class RandomForestRegressor(CartRegressor, _Forest):
     """A random forest for regression. See `RandomForestClassifier` and `DecisionTreeRegressor`.
 
     Attributes:

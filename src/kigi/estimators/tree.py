@@ -3,9 +3,11 @@
 from functools import partial
 from typing import Annotated, Any, Literal
 
+from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from kigi.arrays import Array
+from kigi.errors import InputError
 from kigi.estimators.base import TreeEstimator
 from kigi.estimators.dask_support import by_partition
 from kigi.estimators.parameters import (
@@ -22,6 +24,7 @@ from kigi.estimators.supervised import Classifier, Regressor, SupervisedEstimato
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.cart.prune import pruning_path
+from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.learner import Learner
 from kigi.learn.screening import Screened
 from kigi.learn.training import TrainingSet
@@ -49,6 +52,25 @@ class CartEstimator(SupervisedEstimator):
             min_impurity_decrease=self.min_impurity_decrease,
             **others,
         )
+
+
+class CartRegressor(Regressor, CartEstimator):
+    """What a regression tree and a forest of them share."""
+
+    _takes_several_targets = True
+
+    scale_targets: Annotated[bool | Literal["auto"], one_of("auto", True, False)] = "auto"
+
+    def _cart_settings(self, n_rows: int, **others: Any) -> CartSettings:
+        # A number for either is in the targets' own units, as in scikit-learn.
+        is_plain = getattr(self, "ccp_alpha", "cv") != "cv" or self.min_impurity_decrease > 0
+        scales = not is_plain if self.scale_targets == "auto" else bool(self.scale_targets)
+        return super()._cart_settings(n_rows, scale_targets=scales, **others)
+
+    def _target_names(self, y: Any, comm: Communicator) -> tuple[str, ...]:
+        if (names := super()._target_names(y, comm)) and self.criterion == "absolute_error":
+            raise InputError("targets.absolute_error")
+        return names
 
 
 class SingleTree(TreeEstimator):
@@ -92,7 +114,8 @@ class _DecisionTree(SingleTree, CartEstimator):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the whole tree shrinks, with `impurities` and `n_leaves`."""
         data = self._training_set(X, y, sample_weight, None)
-        model, _ = fit_tree(data, self._settings(data.n_rows), Pruning(0), self._threads)
+        settings = clone(self).set_params(ccp_alpha=0)._settings(data.n_rows)
+        model, _ = fit_tree(data, settings, Pruning(0), self._threads)
         path = pruning_path(model.trees[0])
         return Bunch(ccp_alphas=path.alphas, impurities=path.impurities, n_leaves=path.leaves)
 
@@ -135,11 +158,16 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
     criterion: Annotated[Criterion, one_of("gini", "entropy")] = "gini"
 
 
-class DecisionTreeRegressor(Regressor, _DecisionTree):
+class DecisionTreeRegressor(CartRegressor, _DecisionTree):
     """A CART tree for regression, which picks its own size by cross-validation.
 
     `criterion` is "squared_error", whose leaves are means, or "absolute_error", whose leaves are
-    medians. The other parameters are those of `DecisionTreeClassifier`.
+    medians. The other parameters are those of `DecisionTreeClassifier`, and this one.
+
+    Args:
+        scale_targets: Whether each of several targets is divided by its standard deviation when
+            splits are compared. "auto" does unless `ccp_alpha` is a number or
+            `min_impurity_decrease` is above 0.
     """
 
     criterion: Annotated[Criterion, one_of("squared_error", "absolute_error")] = "squared_error"

@@ -191,7 +191,7 @@ def _to_grow_on(table: Table) -> tuple[Array, Array]:
 def _measured_rivals(
     model: Model, table: Table, given: ScoredRows, lang: str
 ) -> dict[int, TracedNode]:
-    if given.actual is None or not len(used_features(model)) or not model.trees or model.targets:
+    if given.actual is None or not len(used_features(model)) or not model.trees:
         return {}
     values, rows = _to_grow_on(table)
     classes = None if given.classes is None else np.arange(len(given.classes))

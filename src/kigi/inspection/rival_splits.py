@@ -1,6 +1,7 @@
 """The splits that each node of a report's tree could have made."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from kigi.inspection.trace import refit_recording
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
-from kigi.learn.training import TrainingSet
+from kigi.learn.training import TrainingSet, target_scales
 from kigi.model.model import Criterion, Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of
@@ -51,7 +52,9 @@ def measured_rivals(model: Model, data: TrainingSet, lang: str) -> dict[int, Tra
     splits = sorted(splits, key=lambda node: -tree.weight[node])
     first, last = _leaf_spans(tree)
     places = first[leaves_of(tree, data.table)]
-    settings, rivals = CartSettings(_criterion(model), max_depth=1), {}
+    settings, rivals = CartSettings(_criterion(model), max_depth=1, scale_targets=False), {}
+    if data.target_names:  # By all the rows, and not by each node's own.
+        data = replace(data, target=data.target / target_scales(data))
     for node in splits[: _RIVAL_BUDGET // len(model.schema) + 1]:
         rows = np.flatnonzero((first[node] <= places) & (places <= last[node]))
         if len(rows) >= _LEAST_ROWS:

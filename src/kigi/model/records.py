@@ -93,6 +93,7 @@ class TreeRecord:
     pruning: Literal["cv", "too_small", "fixed", "none", "errors", "collapsed"] = "none"
     alpha: float = 0.0
     shrinkage: float = 0.0
+    target_scales: tuple[float, ...] = ()  # What the errors of several targets were divided by.
 
 
 @dataclass

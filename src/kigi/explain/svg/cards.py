@@ -86,7 +86,7 @@ def impurity_name(predictions: Predictions) -> str:
     criterion = predictions.model.criterion
     if criterion in ("loss", "none") or predictions.kind in ("step", "length"):
         return ""
-    key = "targets.mean_variance" if predictions.outputs else f"pictures.{criterion}"
+    key = "targets.impurity" if predictions.outputs else f"pictures.{criterion}"
     return say(key, predictions.lang)
 
 

@@ -319,13 +319,13 @@ class Predictions:
             return [self.classes[k] for k in (self.tree.output + self.chosen(values)).tolist()]
         return list(map(", ".join, self.figures(values)))
 
-    def figures(self, values: Array) -> list[tuple[str, ...]]:
+    def figures(self, values: Array, named: bool = True) -> list[tuple[str, ...]]:
         """For each row, its numbers. Those of several targets or quantiles come after names."""
         if is_step := self.kind == "step":
             values = np.where(np.abs(values) < self._noise, 0, values) * self.tree.scale
         by_output = zip(values.T.tolist(), self._digits, strict=True)
         columns = [[rounded(v, digits, is_step) for v in own] for own, digits in by_output]
-        for name, own in zip(self.outputs if len(columns) > 1 else (), columns, strict=False):
+        for name, own in zip(self.outputs if named and len(columns) > 1 else (), columns, strict=False):
             own[:] = [f"{name}: {figure}" for figure in own]
         return list(zip(*columns, strict=True))
 

@@ -85,8 +85,8 @@ class NodeLines:
 
     def means(self, nodes: Sequence[int]) -> list[str]:
         """Of each node's own rows, where its estimate was shrunk."""
-        means = self.predictions.shorts(self.tree.unshrunk.take(nodes, axis=0))
-        return [say("rules.mean", self.lang, mean=mean) for mean in means]
+        means = self.predictions.figures(self.tree.unshrunk.take(nodes, axis=0), named=False)
+        return [say("rules.mean", self.lang, mean=" / ".join(own)) for own in means]
 
     def endings(self, nodes: Sequence[int], stops: Sequence[bool]) -> list[str]:
         """What follows each node's condition: its rows, and the prediction if the walk `stops`."""

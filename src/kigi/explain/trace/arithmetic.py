@@ -93,6 +93,26 @@ def regression_impurity(
     return first + equation(say(f"trace.{criterion}", lang), *steps, figures(group.impurity))
 
 
+def targets_impurity(
+    group: Group, members: tuple[Array, Array] | None, scales: Sequence[float],
+    figures: NumberFormat, lang: str,
+) -> list[str]:  # fmt: skip
+    """The mean of the targets' errors. Each is written out if the node's `members` are known."""
+    mean, count = say("trace.mean", lang), len(scales)
+    is_scaled = not np.allclose(scales, 1)
+    scale = say("targets.scale", lang) if is_scaled else ""
+    terms = f"Σ((y - {mean}) / {scale})²" if is_scaled else f"Σ(y - {mean})²"
+    steps = [f"{terms} / {amount(group.weight)} / {count}"]
+    if members is not None:
+        errors = np.average(np.square(members[0] - group.value), axis=0, weights=members[1])
+        parts = [
+            amount(error) + f"/{amount(own)}²" * is_scaled
+            for error, own in zip(errors, scales, strict=True)
+        ]
+        steps.append(f"({_joined(parts, ' + ')}) / {count}")
+    return equation(say("trace.squared_error", lang), *steps, figures(group.impurity))
+
+
 def gain(group: Group, candidate: Candidate, figures: NumberFormat, lang: str) -> list[str]:
     """The node's impurity less the weighted impurity of its branches."""
     if candidate.split_information is not None:

@@ -100,6 +100,8 @@ class CandidateTable:
             return [self._say("rows"), self._say("step"), self._say("merit")]
         if self.classes:
             contents = [self.classes[k] for k in self._shown_classes()]
+        elif len(self.node.value) > 1:  # Several targets' means would not fit.
+            contents = []
         else:
             contents = [self._say("mean" if self.criterion == "squared_error" else "median")]
         return [*contents, self._say("weight"), self._say(self.criterion)]
@@ -115,7 +117,7 @@ class CandidateTable:
 
     def _contents(self, child: Group) -> list[str]:
         if not self.classes:
-            return [rounded(child.value[0], self.digits)]
+            return [rounded(child.value[0], self.digits)] * (len(child.value) == 1)
         counts = class_weights(child)
         counts[counts < 1e-12 * child.weight] = 0
         return [rounded(counts[k]) for k in self._shown_classes()]

@@ -1,6 +1,6 @@
 """The story of one node: what it holds, what was tried there and what came of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,7 @@ class NodeText:
     training: TrainingRows
     parameters: Mapping[str, Any]
     every_threshold: bool
+    target_scales: Sequence[float] = ()
 
     def __post_init__(self) -> None:
         self.criterion, self.lang = self.predictions.model.criterion, self.predictions.lang
@@ -99,6 +100,9 @@ class NodeText:
         if rows is not None:
             weights = np.ones(len(rows)) if training.weights is None else training.weights[rows]
             members = training.target[rows], weights
+        if scales := self.target_scales:
+            means = say("rules.mean", self.lang, mean=self._prediction(node))
+            return [means, *arithmetic.targets_impurity(group, members, scales, figures, self.lang)]
         return arithmetic.regression_impurity(
             group, self.criterion, members, figures, digits, self.lang
         )

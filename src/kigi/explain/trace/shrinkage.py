@@ -21,7 +21,9 @@ def describe_shrinkage(
         return
     predictions, parent = Predictions(model, tree, lang), tree.parent
     lines = [say("trace.shrinkage_rule", lang, strength=rounded(record.shrinkage))]
-    output = model.n_outputs - 1
+    output = 0 if model.targets else model.n_outputs - 1
+    if model.targets:
+        lines.append(say("targets.shrinkage", lang, target=predictions.outputs[0]))
     if predictions.classes:
         lines.append(say("trace.shrinkage_class", lang, label=predictions.counted[output]))
     yield Heading(say("trace.shrinkage", lang), major=True)

@@ -9,6 +9,7 @@ import numpy as np
 from kigi.errors import InputError
 from kigi.explain.text.conditions import Conditions, Predictions, is_weighted
 from kigi.explain.text.document import Block, Heading, Lines, as_html, as_text
+from kigi.explain.text.formatting import plain, rounded
 from kigi.explain.text.rules import rules
 from kigi.explain.trace.node_text import NodeText
 from kigi.explain.trace.nodes import (
@@ -67,7 +68,8 @@ class Trace(Passage):
     @cached_property
     def _node_text(self) -> NodeText:
         predictions = Predictions(self._model, self._model.trees[0], self.lang)
-        return NodeText(predictions, self._training, self._parameters, self._record.every_threshold)
+        every_threshold, scales = self._record.every_threshold, self._record.target_scales
+        return NodeText(predictions, self._training, self._parameters, every_threshold, scales)
 
     @cached_property
     def nodes(self) -> list[TracedNode]:
@@ -128,6 +130,11 @@ class Trace(Passage):
         if self.nodes[0].members is not None:
             keys.append("rows_from_zero")
         lines = [say(f"trace.{key}", self.lang, count=len(model.trees)) for key in keys]
+        if scales := record.target_scales:
+            named = zip(model.targets, scales, strict=True)
+            listed = ", ".join(f"{plain(name)}: {rounded(scale, 6)}" for name, scale in named)
+            key = "about_mean" if np.allclose(scales, 1) else "about_scaled"
+            lines.insert(1 + self._is_forest, say(f"targets.{key}", self.lang, scales=listed))
         if self._parameters.get("bootstrap"):
             lines.insert(1, say("rules.note_drawn", self.lang))
         return lines + [say("rules.note_traced", self.lang)] * is_weighted(model.trees[0])

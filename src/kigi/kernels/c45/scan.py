@@ -255,7 +255,8 @@ def score_column(
     choice.training_gain = choice.gain
     if inputs.cross_fitting.columns[feature] and choice.verdict == COMPETES:  # Unlike in J48.
         settings, sums = inputs.cross_fitting, scratch.fold_sums
-        folds = FoldInputs(settings, weight, inputs.class_of, table[:0], int64(ENTROPY), 0.0, sums)
+        none, classes = table[:0], inputs.class_of
+        folds = FoldInputs(settings, weight, classes, none, int64(ENTROPY), none, sums, none, sums)
         choice.gain *= held_out_share_of_branches(folds, cells)
         choice.verdict = COMPETES if choice.gain > CLOSE else BY_CHANCE
 

@@ -9,6 +9,7 @@ from kigi.kernels.exact.gains import (
     ABSOLUTE_ERROR,
     GINI,
     NO_CUT,
+    SEVERAL_TARGETS,
     SQUARED_ERROR,
     Targets,
     summarise,
@@ -19,9 +20,11 @@ from kigi.kernels.exact.label_order import (
     key_by_best_subset,
     key_by_principal_axis,
     sort_by_key,
+    standardize,
 )
 from kigi.kernels.exact.pooling import (
     ROWS_WORTH_POOLING,
+    can_pool,
     origin_of,
     pool_runs,
     rows_in,
@@ -96,7 +99,7 @@ def _pool_or_sort(
     ranks, needs_sizes = buckets.node_ranks, growth.rules.min_samples_leaf > 1
     if len(rows) > FAN:  # Fewer are quickest sorted, whatever they hold.
         ranks = gather_ranks(buckets, feature, rows)
-        if growth.targets.criterion != ABSOLUTE_ERROR and not growth.cross_fitting.columns[feature]:
+        if can_pool(growth.targets) and not growth.cross_fitting.columns[feature]:
             sizes, is_category = growth.sizes, growth.n_labels[feature] > 0
             count = pool_ranks(
                 ranks, rows, sizes, needs_sizes, is_category, width, buckets, scratch.pool
@@ -120,14 +123,14 @@ def read_column(
     here, targets, pool = growth.nodes[node], growth.targets, scratch.pool
     rows, is_category = growth.cells[-1, here.start : here.stop], growth.n_labels[feature] > 0
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
-    may_pool, needs_sizes = targets.criterion != ABSOLUTE_ERROR, growth.rules.min_samples_leaf > 1
+    may_pool, needs_sizes = can_pool(targets), growth.rules.min_samples_leaf > 1
     count, sizes = int64(-1), growth.sizes[: len(growth.sizes) * needs_sizes]
     has_many_labels = growth.cross_fitting.columns[feature]
     if len(scratch.buckets.ranks):
         count = _pool_or_sort(growth, node, feature, width, scratch)
     if has_many_labels:
         group_rare_labels(cells, scratch.arranged, growth.cross_fitting.least_rows)
-        if not may_pool:
+        if targets.criterion == ABSOLUTE_ERROR:
             _restore_row_order(cells[len(cells) - count_blanks(cells) :], rows, scratch.goes_left)
     if count < 0 and not (cells[0] ^ cells[-1]) >> RANK_SHIFT:
         count = 0
@@ -194,14 +197,19 @@ def arrange_labels(
     if gain <= to_beat:
         return 0, gain
     keys, order = keys[:count], integers[3, :count]
+    criterion, is_wide = targets.criterion, width > 2
+    if criterion == SEVERAL_TARGETS:  # Gini's search is one by squared error.
+        criterion, is_wide, origin = int64(GINI), True, scratch.counts[width : 2 * width]
+        standardize(shares[:count], value, targets.factors, here.impurity, origin)
+        value = origin
     if rules.branch_per_label:
         keys[heaviest] = 1.0  # The last branch also takes blanks and labels that it never saw.
-    elif width > 2 and count <= MOST_LABELS_TO_TRY_ALL:
+    elif is_wide and count <= MOST_LABELS_TO_TRY_ALL:
         key_by_best_subset(
-            targets.criterion, integers[2], weights, shares, value,
+            criterion, integers[2], weights, shares, value,
             here.weight, rules.min_samples_leaf, scratch.counts, keys,
         )  # fmt: skip
-    elif width > 2:
+    elif is_wide:
         key_by_principal_axis(weights, shares, value, scratch.counts, keys)
     sort_by_key(keys, order)
     first = 0

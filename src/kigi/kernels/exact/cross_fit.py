@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact.gains import ABSOLUTE_ERROR, weight_of
+from kigi.kernels.exact.gains import ABSOLUTE_ERROR, SEVERAL_TARGETS, weight_of
 from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, label_end
 from kigi.kernels.runtime.jit import deferred, inlined, int64, subkernel
 
@@ -45,7 +45,9 @@ class FoldInputs(NamedTuple):
     class_of: Array  # The class. Empty for a quantity.
     quantity: Array
     criterion: int
-    centre: float  # The node's mean or median.
+    centres: Array  # The node's mean or median, of each target.
+    quantities: Array  # This and the next are as in `Targets`, and read only for several.
+    factors: Array
     sums: Array
 
 
@@ -68,21 +70,31 @@ def group_rare_labels(cells: Array, spare: Array, least_rows: int) -> None:
 
 
 @inlined
-def _observe(inputs: FoldInputs, cell: int) -> tuple[float, int, float]:
-    """A row's weight, its output's place in a sum, and its target there."""
-    row = cell & ROW_MASK
-    weight = weight_of(inputs.weight, row)
-    if len(inputs.class_of):
-        return weight, 1 + int64(inputs.class_of[row]), 1.0
-    error = inputs.quantity[row] - inputs.centre
-    # A median only minds on which side a row lies.
-    return weight, int64(1), np.sign(error) if inputs.criterion == ABSOLUTE_ERROR else error
+def _n_parts(inputs: FoldInputs) -> int:
+    return len(inputs.factors) if inputs.criterion == SEVERAL_TARGETS else int64(1)
 
 
 @inlined
-def _add(sums: Array, at: int, weight: float, output: int, target: float) -> None:
-    sums[at, 0] += weight
-    sums[at, output] += weight * target
+def _observe(inputs: FoldInputs, row: int, part: int) -> tuple[int, float]:
+    """The place in a sum of one part of a row, and its target there."""
+    if len(inputs.class_of):
+        return 1 + int64(inputs.class_of[row]), 1.0
+    if inputs.criterion == SEVERAL_TARGETS:
+        return 1 + part, (inputs.quantities[row, part] - inputs.centres[part]) * inputs.factors[
+            part
+        ]
+    error = inputs.quantity[row] - inputs.centres[0]
+    # A median only minds on which side a row lies.
+    return int64(1), np.sign(error) if inputs.criterion == ABSOLUTE_ERROR else error
+
+
+@inlined
+def _add(inputs: FoldInputs, at: int, cell: int) -> None:
+    weight = weight_of(inputs.weight, cell & ROW_MASK)
+    inputs.sums[at, 0] += weight
+    for part in range(_n_parts(inputs)):
+        output, target = _observe(inputs, cell & ROW_MASK, part)
+        inputs.sums[at, output] += weight * target
 
 
 @inlined
@@ -113,11 +125,10 @@ def _gain(sums: Array, fitted: int, judged: int, noise_cost: float) -> float:
 def _add_up_node(inputs: FoldInputs, cells: Array, sides: Array) -> None:
     _clear(inputs.sums, int64(0), int64(N_SUMS))
     for cell in cells:
-        weight, output, target = _observe(inputs, cell)
-        _add(inputs.sums, _NODE, weight, output, target)
+        _add(inputs, int64(_NODE), cell)
         if len(sides):
             side = sides[min(cell >> RANK_SHIFT, len(sides) - 1)]
-            _add(inputs.sums, _BRANCH + side, weight, output, target)
+            _add(inputs, _BRANCH + side, cell)
 
 
 @inlined
@@ -127,9 +138,13 @@ def _sides_joined(inputs: FoldInputs, run: Array, boundary: float) -> int:
     for at in range(_LEADS, _LEADS + FOLDS):
         sums[at, 0] = sums[at, 1] = 0.0
     for cell in run:
-        weight, output, target = _observe(inputs, cell)
-        own = weight * (sums[_DIRECTION, output] * target - boundary)
-        _add(sums, _LEADS + inputs.settings.fold[cell & ROW_MASK], 1.0, int64(1), own)
+        row, along = cell & ROW_MASK, 0.0
+        for part in range(_n_parts(inputs)):
+            output, target = _observe(inputs, row, part)
+            along += sums[_DIRECTION, output] * target
+        own = weight_of(inputs.weight, row) * (along - boundary)
+        sums[_LEADS + inputs.settings.fold[row], 0] += 1.0
+        sums[_LEADS + inputs.settings.fold[row], 1] += own
         lead += own
     for left_out in range(FOLDS):
         has_rows = len(run) - sums[_LEADS + left_out, 0] + 1 >= inputs.settings.least_rows
@@ -158,14 +173,13 @@ def held_out_share_of_sets(inputs: FoldInputs, cells: Array, sides: Array) -> fl
         first, joined = first + len(run), _sides_joined(inputs, run, boundary)
         is_steady = joined == 0 or joined == (1 << FOLDS) - 1
         for cell in run:
-            weight, output, target = _observe(inputs, cell)
             own = int64(fold[cell & ROW_MASK])
             if is_steady:
-                _add(sums, _STEADY + 2 * own + (joined & 1), weight, output, target)
+                _add(inputs, _STEADY + 2 * own + (joined & 1), cell)
                 continue
             for left_out in range(FOLDS):
                 use = _HELD_OUT if own == left_out else _FITTED
-                _add(sums, use + 2 * left_out + (joined >> left_out & 1), weight, output, target)
+                _add(inputs, use + 2 * left_out + (joined >> left_out & 1), cell)
     for at in range(2 * FOLDS):
         _add_sums(sums, _ALL_STEADY + at % 2, _STEADY + at, 1.0)
     held_out = training = 0.0
@@ -191,9 +205,8 @@ def held_out_share_of_branches(inputs: FoldInputs, cells: Array) -> float:
         _clear(sums, _BRANCH, _BRANCH + 1)
         _clear(sums, _HELD_OUT, _HELD_OUT + FOLDS)
         for cell in run:
-            weight, output, target = _observe(inputs, cell)
-            _add(sums, _BRANCH, weight, output, target)
-            _add(sums, _HELD_OUT + fold[cell & ROW_MASK], weight, output, target)
+            _add(inputs, int64(_BRANCH), cell)
+            _add(inputs, _HELD_OUT + int64(fold[cell & ROW_MASK]), cell)
         training += _gain(sums, int64(_BRANCH), int64(_BRANCH), noise_cost)
         for at in range(_HELD_OUT, _HELD_OUT + FOLDS):
             for output in range(sums.shape[1]):

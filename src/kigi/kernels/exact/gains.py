@@ -14,7 +14,7 @@ from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
 from kigi.kernels.runtime.jit import deferred, inlined, int64, kernel
 from kigi.kernels.runtime.reference import by_reference
 
-SQUARED_ERROR, ABSOLUTE_ERROR, GINI, ENTROPY = range(4)
+SQUARED_ERROR, ABSOLUTE_ERROR, SEVERAL_TARGETS, GINI, ENTROPY = range(5)
 NO_CUT = -1.0
 # A side's weight comes from a subtraction, so below this share of the node it is only noise.
 _LEAST_SHARE = 1e-10
@@ -29,6 +29,10 @@ class Targets(NamedTuple):
     class_of: Array
     weight: Array  # Empty if every weight is 1.
     x_log_x: Array  # For whole numbers, when unweighted entropy needs it.
+    # Of several targets: rows × targets, and what each one's errors are multiplied by before their
+    # squares are added up. `quantity` is then the first target.
+    quantities: Array = np.empty((0, 0))
+    factors: Array = np.empty(0)
 
 
 @inlined
@@ -57,6 +61,28 @@ def summarise_rows(targets: Targets, rows: Array, value: Array) -> tuple[float, 
 
 
 @deferred
+def _summarise_targets(targets: Targets, cells: Array, means: Array) -> tuple[float, float]:
+    """Sums are taken from the first row, so that a constant's mean is exactly itself."""
+    quantities, factors, weight = targets.quantities, targets.factors, targets.weight
+    first, total, impurity = cells[0] & ROW_MASK, 0.0, 0.0
+    for j in range(len(means)):
+        means[j] = 0.0
+    for cell in cells:
+        w = weight_of(weight, cell & ROW_MASK)
+        total += w
+        for j in range(len(means)):
+            means[j] += w * (quantities[cell & ROW_MASK, j] - quantities[first, j])
+    for j in range(len(means)):
+        means[j] = quantities[first, j] + means[j] / total
+    for cell in cells:
+        squares = 0.0
+        for j in range(len(means)):
+            squares += ((quantities[cell & ROW_MASK, j] - means[j]) * factors[j]) ** 2
+        impurity += weight_of(weight, cell & ROW_MASK) * squares
+    return total, impurity / total
+
+
+@deferred
 def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, float]:
     """Fill in the class shares, mean or median, and return the weight and the impurity.
 
@@ -65,6 +91,9 @@ def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, floa
     criterion, weight = targets.criterion, targets.weight
     quantity, class_of = targets.quantity, targets.class_of
     total = impurity = 0.0
+    if criterion == SEVERAL_TARGETS:
+        total, impurity = _summarise_targets(targets, cells, value)
+        return total, impurity
     if criterion >= GINI:
         for c in range(len(value)):
             value[c] = 0.0
@@ -128,6 +157,29 @@ def sweep_squared_error(
         gain = gains[k] = _if_cut(cells, k, gain)
         best = max(best, gain)
     return best
+
+
+@deferred
+def sweep_targets(targets: Targets, cells: Array, total: float, means: Array, gains: Array) -> None:
+    """`sweep_squared_error`, added up over targets. Four at a time keep their sums in registers."""
+    y, factors, weight, last = targets.quantities, targets.factors, targets.weight, len(means) - 1
+    for first in range(0, len(means), 4):
+        a, b = np.uint64(first), np.uint64(min(first + 1, last))
+        c, d = np.uint64(min(first + 2, last)), np.uint64(min(first + 3, last))
+        mean_a, mean_b, mean_c, mean_d = means[a], means[b], means[c], means[d]
+        by_a, by_b = factors[a], factors[b] * (b > a)  # Past the last target, they add nothing.
+        by_c, by_d = factors[c] * (c > b), factors[d] * (d > c)
+        left = sum_a = sum_b = sum_c = sum_d = 0.0
+        for k in range(len(cells) - 1):
+            row = cells[k] & ROW_MASK
+            w = weight_of(weight, row)
+            left += w
+            sum_a, sum_b = sum_a + w * (y[row, a] - mean_a), sum_b + w * (y[row, b] - mean_b)
+            sum_c, sum_d = sum_c + w * (y[row, c] - mean_c), sum_d + w * (y[row, d] - mean_d)
+            squares = (sum_a * by_a) ** 2 + (sum_b * by_b) ** 2
+            squares += (sum_c * by_c) ** 2 + (sum_d * by_d) ** 2
+            gain = squares * total / (left * max(total - left, total * _LEAST_SHARE))
+            gains[k] = _if_cut(cells, k, gain + gains[k] if first else gain)
 
 
 @deferred

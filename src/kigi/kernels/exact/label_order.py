@@ -30,6 +30,17 @@ def sort_by_key(keys: Array, order: Array) -> None:
 
 
 @deferred
+def standardize(
+    means: Array, node_means: Array, factors: Array, impurity: float, origin: Array
+) -> None:
+    """Measure labels' means of several targets from the node's, which become the zero `origin`."""
+    for j in range(len(origin)):
+        origin[j] = 0.0
+        for label in range(len(means)):
+            means[label, j] = (means[label, j] - node_means[j]) * factors[j] / math.sqrt(impurity)
+
+
+@deferred
 def key_by_best_subset(
     criterion: int, sizes: Array, weights: Array, shares: Array, node_shares: Array,
     total: float, least_rows: int, counts: Array, keys: Array,

@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact.gains import GINI, SQUARED_ERROR, Targets, weight_of
+from kigi.kernels.exact.gains import (
+    ABSOLUTE_ERROR,
+    GINI,
+    SEVERAL_TARGETS,
+    SQUARED_ERROR,
+    Targets,
+    weight_of,
+)
 from kigi.kernels.exact.sort import RANK_SHIFT, ROW_MASK
 from kigi.kernels.runtime.jit import apart, inlined, int64
 
@@ -39,6 +46,12 @@ def rows_in(sizes: Array, cells: Array) -> int:
     for k in range(len(cells)):
         total += sizes[cells[k] & ROW_MASK]
     return total
+
+
+@inlined
+def can_pool(targets: Targets) -> bool:
+    """A pooled cell holds one mean."""
+    return (targets.criterion != ABSOLUTE_ERROR) & (targets.criterion != SEVERAL_TARGETS)
 
 
 @inlined

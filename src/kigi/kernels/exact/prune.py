@@ -80,15 +80,18 @@ def add_path_losses(
     """Add each row's loss, and its square, to every node on its path, as if that were its leaf.
 
     With `purity` (each node's Σ share²) the loss is Brier's, and `target` is the class.
+    `target` has a column for each target, and their losses are added up.
     """
     for row in range(len(leaves)):
         node = leaves[row]
         while node >= 0:
             if len(purity):
-                loss = 1 - 2 * value[node, np.int64(target[row])] + purity[node]
+                loss = 1 - 2 * value[node, np.int64(target[row, 0])] + purity[node]
             else:
-                error = abs(target[row] - value[node, 0])
-                loss = error if absolute else error * error
+                loss = 0.0
+                for j in range(target.shape[1]):
+                    error = abs(target[row, j] - value[node, j])
+                    loss += error if absolute else error * error
             sums[node, 0] += weight[row] * loss
             sums[node, 1] += weight[row] * loss * loss
             node = parent[node]

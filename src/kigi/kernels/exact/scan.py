@@ -27,10 +27,12 @@ from kigi.kernels.exact.gains import (
     ENTROPY,
     GINI,
     NO_CUT,
+    SEVERAL_TARGETS,
     sweep_absolute_error,
     sweep_entropy,
     sweep_gini,
     sweep_squared_error,
+    sweep_targets,
     weight_of,
 )
 from kigi.kernels.exact.pooling import rows_in
@@ -80,6 +82,8 @@ def _sweep(
         sweep_absolute_error(targets, cells, rows, value[0], scratch.links, gains)
     elif targets.criterion == ENTROPY:
         sweep_entropy(targets, cells, here.weight, value, scratch.counts, gains)
+    elif targets.criterion == SEVERAL_TARGETS:
+        sweep_targets(targets, cells, here.weight, value, gains)
     elif len(value) > 2:
         return sweep_gini(targets, cells, here.weight, value, scratch.counts, gains)
     else:  # With two classes, Gini is twice the variance of a 0/1 target.
@@ -165,7 +169,8 @@ def _cross_fit(
     cells = growth.cells[min(feature, len(growth.cells) - 2), here.start : here.stop]
     inputs = FoldInputs(
         growth.cross_fitting, targets.weight, targets.class_of, targets.quantity,
-        targets.criterion, growth.values[node, 0], scratch.fold_sums,
+        targets.criterion, growth.values[node], targets.quantities, targets.factors,
+        scratch.fold_sums,
     )  # fmt: skip
     if growth.rules.branch_per_label:
         share = held_out_share_of_branches(inputs, cells)

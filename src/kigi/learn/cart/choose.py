@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, frozen
 from kigi.kernels.exact.prune import add_path_losses
 from kigi.kernels.predict.route import LEAF
 from kigi.learn.cart.prune import PruningPath, pruning_path
@@ -47,13 +47,22 @@ def held_out_loss(
     unit: float | None,
     absolute: bool,
     threads: int,
+    factors: Array,
 ) -> HeldOutLoss:
-    """Brier score for classes; squared or `absolute` error for quantities."""
+    """Brier score for classes; squared or `absolute` error for quantities.
+
+    `factors` are empty, or as in `Targets`.
+    """
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
-    leaves, target = leaves_of(tree, rows.table, threads), rows.target.astype(np.float64)
+    leaves, target = (
+        leaves_of(tree, rows.table, threads),
+        np.column_stack([rows.target]).astype(float),
+    )
+    target = target * factors if len(factors) else target
     sums, parent = np.zeros((len(strengths), len(tree), 2)), tree.parent
     for strength, own in zip(strengths, sums, strict=True):
         value = estimates(tree, strength, unit)
+        value = frozen(value * factors) if len(factors) else value
         purity = np.empty(0) if rows.classes is None else np.einsum("nc,nc->n", value, value)
         add_path_losses(leaves, parent, value, purity, target, weights, absolute, own)
     sums, node_alphas = sums.swapaxes(0, 1), pruning_path(tree).node_alphas

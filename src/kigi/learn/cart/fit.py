@@ -18,6 +18,7 @@ from kigi.learn.cart.record import record_growth
 from kigi.learn.cart.rows import DistinctRows, rows_of
 from kigi.learn.cart.shrink import shrink, strengths_for, weight_per_row
 from kigi.learn.cart.tree import finished_trees
+from kigi.learn.cart.variance import with_variance
 from kigi.learn.folds import validation_folds
 from kigi.learn.learner import Learned
 from kigi.learn.progress import progress_listener
@@ -52,7 +53,7 @@ def fit_tree(
     if settings.criterion == "absolute_error":
         data, position = in_order_of_target(data)
         folds = [(position[train], position[held_out]) for train, held_out in folds]
-    rows = rows_of(data, settings.criterion)
+    rows = rows_of(data, settings.criterion, settings.scale_targets)
     strengths = strengths_for(settings.criterion)
     if pruning.shrinkage != "auto" and any(strengths):
         strengths = (float(pruning.shrinkage),)
@@ -79,6 +80,7 @@ def fit_tree(
         record.shrinkage = strength
         recorder.trees.append(record)
     tree = shrink(tree, strength, weight_per_row(data.weights))
+    tree = with_variance(tree, data, threads) if data.target_names else tree
     model = model_of(data, [tree], settings.criterion, curve)
     return Learned(model, {"ccp_alpha_": alpha, "shrinkage_": strength})
 
@@ -124,7 +126,8 @@ def _grow_with_folds(
         result: Any = finished_trees(_grown(start(fold), threads), rows.table)[0]
         if fold is not None:
             absolute = settings.criterion == "absolute_error"
-            result = held_out_loss(result, data.take(fold[1]), strengths, unit, absolute, threads)
+            held_out, factors = data.take(fold[1]), rows.targets.factors
+            result = held_out_loss(result, held_out, strengths, unit, absolute, threads, factors)
         done.append(fold)
         report(len(done), len(folds) + 1)
         return result

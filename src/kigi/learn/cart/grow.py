@@ -22,6 +22,7 @@ class CartSettings:
     min_samples_leaf: int = 1
     min_impurity_decrease: float = 0.0
     max_features: int | None = None  # Columns drawn at each node, by a forest.
+    scale_targets: bool = True  # Whether each of several is divided by its standard deviation.
 
 
 def start_growth(

@@ -40,6 +40,8 @@ def record_growth(
     least_for_rivals = np.sort(sizes)[-min(len(sizes), _RIVAL_BUDGET // n_columns + 1)]
     every_threshold = is_small and grower.buckets is None
     record = TreeRecord(every_threshold=every_threshold, grown_leaves=whole.n_leaves, alpha=alpha)
+    factors = rows.targets.factors
+    record.target_scales = tuple((1 / factors / np.sqrt(len(factors))).tolist())
     rivals = _Rivals(int(least_for_rivals), most_rivals)
     watcher = _CartWatcher(grower, rows.table, record, whole, set(watched.tolist()), rivals)
     grower.watch(watcher)

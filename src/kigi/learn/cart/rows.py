@@ -13,7 +13,7 @@ from kigi.kernels.exact.presort import presort
 from kigi.learn.duplicates import distinct_hashes, row_hashes
 from kigi.learn.folds import deal_folds
 from kigi.learn.targets import targets_of
-from kigi.learn.training import TrainingSet
+from kigi.learn.training import TrainingSet, target_scales
 from kigi.model.model import Criterion
 from kigi.table.table import Table
 
@@ -41,7 +41,8 @@ class DistinctRows:
         quantity, class_of = np.tile(targets.quantity, times), np.tile(targets.class_of, times)
         if merged_into is not None:
             merged_into = np.add.outer(np.arange(times) * self.table.n_rows, merged_into).ravel()
-        targets = targets._replace(quantity=quantity, class_of=class_of)
+        quantities = np.tile(targets.quantities, (times, 1))
+        targets = targets._replace(quantity=quantity, class_of=class_of, quantities=quantities)
         cross_fitting = self.cross_fitting._replace(fold=np.tile(self.cross_fitting.fold, times))
         return replace(self, targets=targets, cross_fitting=cross_fitting, merged_into=merged_into)
 
@@ -59,25 +60,22 @@ class DistinctRows:
         return replace(self, targets=self.targets._replace(weight=weight), sizes=sizes), sizes > 0
 
 
-def rows_of(data: TrainingSet, criterion: Criterion) -> DistinctRows:
+def rows_of(data: TrainingSet, criterion: Criterion, scale_targets: bool = False) -> DistinctRows:
     """Rows are merged where that at least halves them, unless they must stay in their folds."""
     n_cells = data.n_rows * len(data.table.schema)
     if data.table.is_sparse and n_cells > MAX_SPARSE_CELLS:
         raise InputError("model.sparse_too_large", cells=n_cells, limit=MAX_SPARSE_CELLS)
-    targets, n_outputs = (
-        targets_of(data, criterion),
-        1 if data.classes is None else len(data.classes),
-    )
+    scales = target_scales(data) if scale_targets and data.target_names else None
+    targets = targets_of(data, criterion, scales)
+    n_outputs = (len(data.target_names) or 1) if data.classes is None else len(data.classes)
     rows = DistinctRows(data.table, targets, n_outputs, np.empty(0, np.int32), _cross_fitting(data))
     if len(rows.cross_fitting.fold) or not _has_many_repeats(data):
         return rows
     first, merged_into = _distinct_rows(data)
     if len(first) > data.n_rows // 2:
         return rows
-    quantity = data.target[first].astype(np.float64)
-    class_of = targets.class_of if data.classes is None else data.target[first]
     table = Table(data.table.schema, np.asfortranarray(data.table.take(first).dense(), np.float64))
-    targets = targets._replace(quantity=quantity, class_of=class_of)
+    targets = targets_of(replace(data, target=data.target[first]), criterion, scales)
     rows = replace(rows, table=table, targets=targets, merged_into=merged_into)
     return rows.among(np.arange(data.n_rows), data.weights)[0]
 
@@ -99,5 +97,5 @@ def _has_many_repeats(data: TrainingSet) -> bool:
 
 def _distinct_rows(data: TrainingSet) -> tuple[Array, Array]:
     """The first of each set of rows that are identical, target and all, and each row's set."""
-    target = data.target[:, np.newaxis].astype(np.float64)
+    target = np.column_stack([data.target]).astype(np.float64)
     return distinct_hashes(row_hashes(data.table.values, target))

@@ -89,7 +89,9 @@ def fit_forest(
     by_row[kept] = predicted[position]
     score = {"oob_score_": _score(predicted, data)}
     if model.task == "regression":
-        return Learned(model, {**score, "oob_prediction_": by_row[:, 0]})
+        return Learned(
+            model, {**score, "oob_prediction_": by_row if model.targets else by_row[:, 0]}
+        )
     return Learned(model, {**score, "oob_decision_function_": by_row})
 
 
@@ -102,7 +104,7 @@ def _grow_trees(
     Small trees cost less to grow than to set up, so they grow in batches. A batch is one growth
     with many roots, over a table that is repeated once for each.
     """
-    rows = rows_of(data, settings.tree.criterion)
+    rows = rows_of(data, settings.tree.criterion, settings.tree.scale_targets)
     rows = replace(rows, cross_fitting=rows.cross_fitting.for_a_forest())
     cells, n_rows = rows.sorted_cells(threads), rows.table.n_rows
     # Ties go to the column drawn first, so a copy is drawn as the one that it copies.
@@ -170,5 +172,5 @@ def _score(predicted: Array, data: TrainingSet) -> float:
     if not rows.any():
         return math.nan
     if data.classes is None:
-        return float(r2_score(data.target[rows], predicted[rows, 0]))
+        return float(r2_score(data.target[rows], predicted[rows]))
     return float(accuracy_score(data.target[rows], predicted[rows].argmax(axis=1)))
