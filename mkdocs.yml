@@ -51,6 +51,7 @@ nav:
       - outliers.md
   - Models:
       - trees.md
+      - several-targets.md
       - anomalies.md
       - forecasting.md
   - Boosting:

@@ -81,6 +81,20 @@ def test_vector_leaves(loss, rounds):
     check(estimator, X, y, sample_weight=np.random.default_rng(0).random(4000))
 
 
+@pytest.mark.parametrize("bounds", [[0, 4000], UNEVEN], ids="13")
+def test_a_forest_of_several_targets(bounds):
+    X, y = mixed_table(4000)
+    Y = pd.DataFrame({"a": np.asarray(y), "b": 1e6 * np.roll(y, 1)})
+    forest = kigi.RandomForestRegressor(6, max_depth=4)
+    spread, local = check(forest, X, Y, bounds)
+    frame = dd.from_pandas(X, npartitions=3)
+    predicted = spread.predict(frame).compute()
+    assert list(predicted) == ["a", "b"]
+    np.testing.assert_array_equal(predicted, local.predict(X))
+    score = spread.score(frame, dd.from_pandas(Y[["b", "a"]], npartitions=3))
+    assert score == pytest.approx(local.score(X, Y))
+
+
 @pytest.mark.parametrize("settings", [{}, {"n_estimators": 10, "target_transform": "log"}])
 def test_a_log_target(settings):
     random = np.random.default_rng(0)

@@ -180,6 +180,13 @@ def test_a_small_tree_reads_like_its_rules():
     assert """WHEN "age" <= 35.5 THEN 'no'\n    ELSE 'yes'""" in model.export("sql")
 
 
+def test_several_targets_get_a_formula_each():
+    X, Y = {"age": [20, 30, 41, 50]}, np.array([[1, 70], [1, 70], [2, 90], [2, 90]])
+    formulas = kigi.DecisionTreeRegressor().fit(X, Y).export("excel").split("\t")
+    alone = [kigi.DecisionTreeRegressor().fit(X, y).export("excel") for y in Y.T]
+    assert list(map(str.strip, formulas)) == list(map(str.strip, alone))
+
+
 def test_what_excel_cannot_hold_is_refused_with_the_remedy():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(400, 2)), rng.normal(size=400)

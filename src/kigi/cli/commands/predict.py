@@ -37,7 +37,8 @@ def command(
     if proba and estimator.model_.task != "classification":
         raise InputError("command.no_proba", path=model)
     if interval is not None and estimator.model_.error_quantiles is None:
-        raise InputError("command.no_interval", path=model)
+        key = "targets" if estimator.model_.output_names else "command"
+        raise InputError(f"{key}.no_interval", path=model)
     if is_detector(estimator):
         unused = {"--reasons": reasons, "--positive": positive}
         predict_verdicts(estimator, data, out, scheduler, sort, top, unused)
