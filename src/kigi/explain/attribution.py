@@ -232,6 +232,7 @@ class Explanation:
         parts = [copy(self) for _ in self._model.targets]
         for k, (own, model) in enumerate(zip(parts, by_target(self._model), strict=True)):
             own._model, own._shap, own._base = model, self._shap[..., [k]], self._base[[k]]
+            own._bases, own._offsets = self._bases[:, [k]], self._offsets[:, [k]]
             own._pairs = None if self._pairs is None else self._pairs[..., [k]]
         return parts
 
