@@ -28,6 +28,7 @@ for index, table in enumerate(tables):
         (kigi.DecisionTreeClassifier(criterion="entropy", max_depth=three), classes),
         (kigi.DecisionTreeRegressor(criterion="absolute_error", max_leaf_nodes=9), y),
         (kigi.DecisionTreeRegressor(min_samples_leaf=three, min_impurity_decrease=0), y),
+        (kigi.DecisionTreeRegressor(), np.asfortranarray(np.c_[y, X[:, 3]])),
         (kigi.C45Classifier(min_samples_leaf=three), classes),
         (kigi.RandomForestClassifier(6, random_state=one, oob_score=True), classes),
         (kigi.IsolationForest(6, random_state=one), None),

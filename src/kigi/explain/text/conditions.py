@@ -325,7 +325,8 @@ class Predictions:
             values = np.where(np.abs(values) < self._noise, 0, values) * self.tree.scale
         by_output = zip(values.T.tolist(), self._digits, strict=True)
         columns = [[rounded(v, digits, is_step) for v in own] for own, digits in by_output]
-        for name, own in zip(self.outputs if named and len(columns) > 1 else (), columns, strict=False):
+        names = self.outputs if named and len(columns) > 1 else []
+        for name, own in zip(names, columns, strict=False):
             own[:] = [f"{name}: {figure}" for figure in own]
         return list(zip(*columns, strict=True))
 
