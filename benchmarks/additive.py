@@ -1,6 +1,6 @@
 """Additive models beside interpret's explainable boosting machine, each on one thread.
 
-EBM takes about half an hour. Name a folder in KIGI_BENCHMARK_CACHE to keep its results.
+EBM takes minutes. Name a folder in KIGI_BENCHMARK_CACHE to keep its results.
 """
 
 import numpy as np
@@ -9,13 +9,16 @@ import kigi
 from benchmarks.support.ebm import TABLES, measure, measure_ebm
 from benchmarks.support.harness import case
 
+# With pairs, EBM needs many minutes for each.
+_SLOWEST = ("Ecdat/Computers", "ggplot2/diamonds", "modeldata/hpc_data")
+
 
 @case("additive/alone", 0)
 @case("additive/pairs", 10)
 def beside_ebm(pairs: int) -> None:
     """Without pairs EBM has `interactions=0`, and otherwise its default."""
     ratios = []
-    for task in TABLES:
+    for task in [own for own in TABLES if not (pairs and own.name in _SLOWEST)]:
         kind = (
             kigi.GradientBoostingRegressor
             if task.is_regression

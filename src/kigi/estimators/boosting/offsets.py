@@ -70,7 +70,7 @@ class WithOffsets(BoostingParameters, Stages):
             explanation._add_to_base(self._offsets(offset, len(explanation)))
         return explanation
 
-    def path(self, row: Any, tree: int = 0, lang: str = "en") -> str:
+    def path(self, row: Any, tree: int | None = None, lang: str = "en") -> str:
         """One row's walk down a tree: each comparison, with the row's value."""
         self._has(None)  # It ends with the whole model's answer.
         return super().path(row, tree, lang)

@@ -19,7 +19,7 @@ from kigi.explain.text.formatting import value_text
 from kigi.model.terms import Axis, Term
 
 MOST_CHARTS = 40
-_MOST_ENTRIES = 16  # On one side of a chart. The commonest are drawn.
+_MOST_ENTRIES = 18  # On one side of a chart. The commonest are drawn.
 _HEIGHT = 170
 _SHADES = LinearSegmentedColormap.from_list(
     "points", [BELOW_TO_ABOVE[0], "#fff", BELOW_TO_ABOVE[-1]]

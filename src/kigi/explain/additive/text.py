@@ -17,6 +17,7 @@ from kigi.model.serving.predict import linked
 from kigi.model.terms import Term
 from kigi.table.rows import row_values
 
+_WIDEST = 96
 _BAR = 12  # Characters on either side, for the largest points of any column.
 
 
@@ -28,9 +29,23 @@ def additive_rules(model: Model, lang: str, positive: Any = None) -> str:
         for title, table in worded.tables(term):
             has_bars = len(term.axes) == 1 and model.n_outputs == 1
             bars = worded.points(term)[:, 0] / reach
-            blocks += [Heading(title), _with_bars(table, bars) if has_bars else table]
+            blocks += [Heading(title), *([_with_bars(table, bars)] if has_bars else _parts(table))]
     notes = worded.notes()
     return as_text([*blocks, *[Lines(notes)] * bool(notes)])
+
+
+def _parts(table: TextTable) -> list[TextTable]:
+    """A wide grid goes on below itself, since a terminal would break each of its lines."""
+    count = len(table.headings) - 1
+    most = max(1, (_WIDEST - table.widths[0]) // (max(table.widths[1:]) + 2))
+    parts = []
+    for own in np.array_split(np.arange(1, count + 1), -(-count // most)):
+        kept = [0, *own.tolist()]
+        rows = [Row([row.cells[k] for k in kept]) for row in table.rows]
+        groups = table.groups and [("", 1), (table.groups[1][0], len(own))]
+        headings = [table.headings[k] for k in kept]
+        parts.append(TextTable(headings, table.align[: len(kept)], rows, groups))
+    return parts
 
 
 def _with_bars(table: TextTable, sizes: Array) -> TextTable:

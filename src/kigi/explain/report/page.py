@@ -9,7 +9,6 @@ import numpy as np
 from markupsafe import Markup
 
 from kigi import __version__
-from kigi.explain.additive.picture import additive_section
 from kigi.explain.measures.evaluation import Evaluation
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.picture import render, save_text
@@ -111,6 +110,8 @@ def _around_targets(
 
 
 def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
+    from kigi.explain.additive.picture import additive_section  # Its charts import this package.
+
     model, importances = contents.model, contents.importances
     has_effects = len(importances.features) > 0
     shap, mimic, sought = contents.shap, contents.mimic, contents.given.scored.sought

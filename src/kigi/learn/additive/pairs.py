@@ -25,11 +25,11 @@ from kigi.learn.vector.booster import booster_type
 _MOST_ROWS, _MOST_COLUMNS = 10_000, 40
 _MOST_LABELS = 50  # A grid with more would not be read.
 _GROUPS = 8
+_PENALTY = 5  # Rows. It keeps a corner of a few rows from winning by luck.
 _PILOT = BoostSettings(
     rounds=200, max_bins=32, learning_rate=0.25, max_leaf_nodes=4, min_samples_leaf=8,
-    column_share=0.5, l2_per_dispersion=0.0, l2_regularization=1.0,
+    column_share=0.5, l2_regularization=1.0,
 )  # fmt: skip
-_LEAST_GAIN = 0.0
 
 
 def with_chosen_pairs(data: TrainingSet, loss: Loss, settings: BoostSettings) -> BoostSettings:
@@ -76,7 +76,7 @@ def _best_pairs(
         [_gain(groups[i] * _GROUPS + groups[j], gradients, hessians) for i, j in pairs]
     )
     best = np.argsort(-gains, kind="stable")[: interactions.pairs_to_choose]
-    return [pairs[own] for own in best if gains[own] > _LEAST_GAIN]
+    return [pairs[own] for own in best if gains[own] > 0]
 
 
 def _groups(rows: TrainingSet, column: int, scores: Array) -> Array:
@@ -98,5 +98,7 @@ def _gain(cells: Array, gradients: Array, hessians: Array) -> float:
         above, before, total = sums[:, :, -1:], sums[:, -1:], sums[:, -1:, -1:]
         return np.array([sums, above - sums, before - sums, total - above - before + sums])
 
-    merits = np.square(quadrants(gradients)) / (quadrants(hessians) + 5 * hessians.mean() + 1e-300)
+    merits = np.square(quadrants(gradients)) / (
+        quadrants(hessians) + _PENALTY * hessians.mean() + 1e-300
+    )
     return float(merits.sum(axis=(0, 1)).max())

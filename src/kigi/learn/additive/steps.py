@@ -8,8 +8,8 @@ from kigi.arrays import Array
 from kigi.model.terms import Axis
 
 _PRICE = 2e-5  # Of a step, as a share of the noise's variance. It costs about 0.1% of the loss.
-_PRICE_IN_ROWS = 0.05
-_MOST_IN_GRID = 12  # Steps on a side.
+_PRICE_IN_ROWS = 0.05  # In a small table, steps a fifth of a standard error apart are joined too.
+_MOST_IN_GRID = 16  # Steps on a side.
 _EMPTY = 0.1  # How much an entry counts for the rows that it might have had.
 _FLOAT_NOISE = 1e-12
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.ensemble.recipes import (
+    FOR_ADDITIVE_MODELS,
     FOR_HUGE_TABLES,
     FOR_LARGE_TABLES,
     FOR_MANY_CLASSES,
@@ -99,6 +100,8 @@ def plan_for(
         cells = min(cells, _COST_OF_STORED * stored + _COST_OF_COLUMN * n_columns)
     work = max(cells, 10 * n_rows) * n_outputs
     families = _families(n_rows, n_outputs, work)
+    if settings.is_additive and n_rows >= _TINY_ROWS:
+        families = _for_additive(families)
     size, slowness = _size(families), max(1, _USUAL_RATE / settings.learning_rate)
     rounds = int(slowness * _MOST_TREES) // (size * n_outputs)
     settings, numbers = replace(settings, rounds=min(settings.rounds, rounds)), count()
@@ -135,6 +138,15 @@ def _families(n_rows: int, n_outputs: int, work: int) -> tuple[Family, ...]:
     return FOR_HUGE_TABLES[1 if work > _HUGE else 0 :][:most]
 
 
+def _for_additive(families: tuple[Family, ...]) -> tuple[Family, ...]:
+    """No more members than the table would get otherwise."""
+    for divisor in (1, 2):
+        own = tuple(Family(usual // divisor, recipes) for usual, recipes in FOR_ADDITIVE_MODELS)
+        if _size(own) <= _size(families):
+            return own
+    return families
+
+
 def _size(families: tuple[Family, ...]) -> int:
     return sum(family.usual for family in families)
 
@@ -165,7 +177,7 @@ def _member(
         "min_samples_leaf": recipe.leaf_rows,
         "column_share": recipe.columns,
         "l2_regularization": recipe.l2 / n_outputs,  # Each class has less of the hessian.
-        "patience": int(automatic.patience * patience_at(rate)),
+        "patience": int(automatic.patience * max(recipe.patience or 0, patience_at(rate))),
     }
     own = replace(
         settings,

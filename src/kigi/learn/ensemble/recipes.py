@@ -20,6 +20,7 @@ class Recipe:
     random_cuts: bool = False
     rate: float = 0.1
     bins: int = 255
+    patience: int | None = None  # If its rate would not give it enough.
 
 
 class Family(NamedTuple):
@@ -74,4 +75,12 @@ FOR_LARGE_TABLES = (
 FOR_HUGE_TABLES = (
     Family(1, (Recipe(leaves=63, leaf_rows=20, columns=0.6, l2=5),)),
     Family(1, (Recipe(leaves=63, leaf_rows=20, columns=0.6, l2=5, linear=1.0),)),
+)
+
+# A tree that reads one column or two corrects little, so these take long steps and wait long.
+_additive = partial(Recipe, leaf_rows=1, columns=0.3, l2=3, linear=0.5, patience=50)
+FOR_ADDITIVE_MODELS = (
+    Family(4, (_additive(leaves=12, l2=1, random_cuts=True, rate=0.25),)),
+    Family(2, (_additive(leaves=16, columns=0.4, rate=0.2),)),
+    Family(4, (_additive(leaves=3, leaf_rows=4, linear=1.0, random_cuts=True, rate=0.15),)),
 )
