@@ -98,7 +98,6 @@ def _gain(cells: Array, gradients: Array, hessians: Array) -> float:
         above, before, total = sums[:, :, -1:], sums[:, -1:], sums[:, -1:, -1:]
         return np.array([sums, above - sums, before - sums, total - above - before + sums])
 
-    merits = np.square(quadrants(gradients)) / (
-        quadrants(hessians) + _PENALTY * hessians.mean() + 1e-300
-    )
+    penalty = _PENALTY * hessians.mean() + 1e-300
+    merits = np.square(quadrants(gradients)) / (quadrants(hessians) + penalty)
     return float(merits.sum(axis=(0, 1)).max())
