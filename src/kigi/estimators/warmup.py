@@ -14,7 +14,7 @@ from kigi.estimators.boosting import GradientBoostingClassifier, GradientBoostin
 from kigi.estimators.boosting.ranker import GradientBoostingRanker
 from kigi.estimators.c45 import C45Classifier
 from kigi.estimators.forecaster import Forecaster
-from kigi.estimators.forest import RandomForestRegressor
+from kigi.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from kigi.estimators.isolation import IsolationForest
 from kigi.estimators.tree import DecisionTreeClassifier
 from kigi.kernels.histogram.grow import boost, route_rows
@@ -86,6 +86,7 @@ def _several_outputs(rng: np.random.Generator) -> None:
     GradientBoostingRegressor(
         n_estimators=3, loss="quantile", quantile=[0.1, 0.9], monotonic_cst=[0, 0, 1, 0]
     ).fit(X, y)
+    RandomForestClassifier(12).fit(X, np.arange(len(y)) % 40).predict(X)
     grades, groups = np.digitize(y, [0, 1]), np.arange(len(y)) // 10
     GradientBoostingRanker(n_estimators=3).fit(X, grades, groups=groups).score(
         X, grades, groups=groups
