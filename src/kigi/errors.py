@@ -1,6 +1,7 @@
 """Errors about the user's input. They read in English; the command can show them in Japanese."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 from kigi.words import LANGUAGES, say
 
@@ -10,7 +11,8 @@ class KigiError(Exception):
 
     def __init__(self, key: str, /, **values: object) -> None:
         super().__init__(key)
-        self.key, self.values = key, values
+        self.key = key
+        self.values: dict[str, Any] = values
 
     def text(self, lang: str) -> str:
         return say(self.key, lang, **self.values)
@@ -23,12 +25,31 @@ class InputError(KigiError, ValueError):
     """A value that kigi cannot use."""
 
 
+class RowError(InputError):
+    """A value that kigi cannot use, in the rows whose positions are `row` and `other_row`."""
+
+    name_row: Callable[[int, str], str] | None = None  # Set by whoever knows the rows' file.
+
+    def text(self, lang: str) -> str:
+        name = self.name_row or row_name
+        rows = {key: row for key, row in self.values.items() if key in ("row", "other_row")}
+        names = {key: name(int(row), lang) for key, row in rows.items()}
+        return say(self.key, lang, **self.values | names)
+
+
 class InputTypeError(KigiError, TypeError):
     """A kind of object that kigi cannot use."""
 
 
 class OutlierWarning(UserWarning):
     """A fit left out a few rows with absurd targets, or lowered a few absurd weights."""
+
+
+def row_name(position: int, lang: str, sheet_rows: Any = None) -> str:
+    """The row that a spreadsheet shows, if that is known, and else the position from 0."""
+    if sheet_rows is None:
+        return say("table.row", lang, row=position)
+    return say("table.sheet_row", lang, row=sheet_rows[position])
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -204,7 +204,7 @@ def test_an_absurd_target_is_named_and_neither_fitted_nor_scored(save, model):
     path = save([["x", "price"], [1, ""], *rows[:40], [1, 298_000], *rows[40:]])
     spoilt = run("fit", path, "-t", "price", "--model", model)
     assert spoilt.out == clean.out
-    assert "Row 41 (spreadsheet row 43): 298000" in spoilt.err
+    assert "spreadsheet row 43: 298000" in spoilt.err
     assert "fitted on 100 rows" in spoilt.err
     assert "screen_outliers" not in spoilt.err
     assert "Left out" not in clean.err
@@ -212,8 +212,5 @@ def test_an_absurd_target_is_named_and_neither_fitted_nor_scored(save, model):
 
 def test_an_absurd_target_in_japanese_and_with_the_flag_that_keeps_it(save):
     path = save([["x", "price"], *([i % 7, i] for i in range(99)), [1, 298_000]])
-    assert (
-        "行番号 99（シートの 101 行目）: 298000"
-        in run("fit", path, "-t", "price", "--lang", "ja").err
-    )
+    assert "101 行目: 298000" in run("fit", path, "-t", "price", "--lang", "ja").err
     assert "fitted on all 100 rows" in run("fit", path, "-t", "price", "--keep-outliers").err

@@ -84,7 +84,7 @@ def test_an_outlier_is_named_by_its_row_in_all_the_files(folder, client):
         part.write_parquet(f"slips/{start:03}.parquet", mkdir=True)
     for where in ([], ["--scheduler", client.scheduler.address]):
         fitted = run("fit", "slips", "-t", "y", "--model", "forest", *where)
-        assert "Row 450, counting from 0: 99999" in fitted.err
+        assert "row 450 (counting from 0): 99999" in fitted.err
 
 
 def test_the_index_that_dask_stores_is_not_learned_from(folder):

@@ -66,7 +66,7 @@ def test_time_sets_the_folds_of_the_fit_and_the_trace_still_works(options):
 def test_an_outlier_keeps_its_row_number_under_time():
     table = dated(400).reverse()
     table[7, "y"] = 1e7
-    assert "Row 7 (spreadsheet row 9): 10000000" in fit(table, "--time", "day").err
+    assert "spreadsheet row 9: 10000000" in fit(table, "--time", "day").err
 
 
 def patients():

@@ -206,7 +206,7 @@ def test_the_time_may_be_an_index():
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        (["2024-01", "2024-02", "2024-01"], r"2024-01 more than once, in rows 0 and 2"),
+        (["2024-01", "2024-02", "2024-01"], r"2024-01 more than once, in row 0 \(.*\) and row 2 "),
         (["2024-01", "2024-02", "total"], "holds 'total'"),
         (["2024-01", None, "2024-03"], "blank in row 1"),
         (["2024-01"], "only one time"),

@@ -81,7 +81,7 @@ def test_a_table_of_one_row_is_a_row(make):
 def test_each_row_goes_by_its_own_names():
     rows = [FRAME.iloc[0], next(SWAPPED[1:].itertuples(index=False)), {"b": 30, "a": 3}]
     assert_array_equal(encode(rows, SCHEMA).values, FRAME)
-    with pytest.raises(ValueError, match="Row 1 has no names"):
+    with pytest.raises(ValueError, match=r"Row 1 .* has no names"):
         encode([rows[1], [1, 2]], SCHEMA)
 
 

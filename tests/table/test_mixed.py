@@ -53,7 +53,7 @@ def test_the_word_may_fall_among_the_rows_held_out():
 )
 def test_any_other_word_is_named(table, cells, word, held):
     X = table(with_word(cells, word))
-    with pytest.raises(ValueError, match=f"Row 7.*'x0' holds {held}, but this cell is '{word}'"):
+    with pytest.raises(ValueError, match=f"'x0' holds {held}, but row 7 .* has '{word}'"):
         encode_new(X)
     assert kind(X, categorical_features=[0]) == "text"
 

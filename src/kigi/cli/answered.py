@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from kigi.cli.data import DataFile, labelled_rows, y_of
+from kigi.cli.data import DataFile, labelled_rows, numbered_targets, y_of
 from kigi.cli.output import note
 from kigi.errors import InputError
 from kigi.io.names import folded, positions_of
@@ -31,6 +31,7 @@ def answered_rows(
             return whole[:, : -len(names)], None
         if len(table) < count:
             note("fit.blank_targets", count=count - len(table), column=name)
+    data.positions = numbered_targets(list(map(whole.get_column, names)))["row"]
     answers = [table.drop_in_place(name) for name in names]
     if sorted(names) != sorted(own):  # Others stand for the model's, in their order.
         answers = list(map(pl.Series.alias, answers, own or names))

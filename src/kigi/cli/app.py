@@ -148,7 +148,9 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
         given = {name: value for name in READING if (value := values.pop(name)) is not None}
         with rereadable(values[data]) as file:
-            return command(**values | {data: DataFile(values[data], given, file)})
+            table = DataFile(values[data], given, file)
+            with table.naming_rows():
+                return command(**values | {data: table})
 
     parameters = [item.replace(annotation=DataPath) if item.name == data else item for item in own]
     for name, annotation in {"lang": Language, **(READING if data else {})}.items():

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from kigi.cli.output import note, write_bytes
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError, row_name
+from kigi.words import say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,6 +33,8 @@ class DataFile:
     options: dict[str, Any]
     file: IO[bytes] | None = None  # Held open, so that a pipe can be read twice.
     found: "Inferred" = field(init=False)  # What `read` last found.
+    sheet_rows: "pl.Series | None" = None  # Where a spreadsheet shows each row that was read.
+    positions: "pl.Series | None" = None  # Of the rows in use, if some are left out or moved.
 
     def read(
         self, wanted: Sequence[str] = (), ignored: Sequence[str] = (), **known: Any
@@ -41,11 +44,22 @@ class DataFile:
 
         request = self._request(wanted=wanted, ignored=ignored, **known)
         self.found = infer_table(request)
+        self.sheet_rows = self.found.sheet_rows
         return self.found.table
 
-    @property
-    def sheet_rows(self) -> "pl.Series | None":
-        return self.found.sheet_rows
+    @contextmanager
+    def naming_rows(self) -> Iterator[None]:
+        """Make an error about one of the rows in use say where the file has it."""
+        try:
+            yield
+        except RowError as error:
+            error.name_row = error.name_row or self._name_row
+            raise
+
+    def _name_row(self, row: int, lang: str) -> str:
+        position = row if self.positions is None else self.positions[row]
+        name = row_name(position, lang, self.sheet_rows)
+        return say("command.row_of", lang, row=name, path=self.path)
 
     def declared(self, X: "pl.DataFrame") -> "pl.DataFrame":
         """With the labels that `read` found as categories, so that no fit judges them again."""
@@ -106,7 +120,9 @@ class DataFile:
         if not names:
             raise InputError("command.no_target_name")
         kind = "f" if classes is None else classes.dtype.kind
-        table = labelled_rows(self.read_with_target(estimator, *names), *names)
+        table = self.read_with_target(estimator, *names)
+        self.positions = numbered_targets(list(map(table.get_column, names)))["row"]
+        table = labelled_rows(table, *names)
         y = y_of([table.drop_in_place(name) for name in names])
         table = _with_local_clocks(table, estimator.model_.schema)
         columns = estimator.model_.schema.inputs.columns
@@ -150,8 +166,15 @@ class DataFile:
     def _read_as(self, estimator: Any, more: "list[Column]") -> "pl.DataFrame":
         import polars as pl
 
+        from kigi.io.formats.grid import ROW
+
+        parts, sheet_rows = [], []
         with self._opened_for(estimator, more) as (source, reader):
-            return pl.concat(map(reader.read, source.batches()), how="vertical_relaxed")
+            for batch in source.batches():
+                parts.append(reader.read(batch))
+                sheet_rows += [] if source.is_typed else [batch[ROW]]
+        self.sheet_rows = pl.concat(sheet_rows) if sheet_rows else None
+        return pl.concat(parts, how="vertical_relaxed")
 
     @contextmanager
     def _opened_for(
@@ -214,6 +237,14 @@ def labelled_rows(table: "pl.DataFrame", *targets: str) -> "pl.DataFrame":
             values = values.cast(str).replace("", None)
         table = table.filter(values.is_not_null()) if values.has_nulls() else table
     return table
+
+
+def numbered_targets(targets: "Sequence[pl.Series]", first_row: int = 0) -> "pl.DataFrame":
+    """The "row" in the file, and then the targets, wherever none is blank."""
+    import polars as pl
+
+    table = pl.DataFrame([own.alias(str(k)) for k, own in enumerate(targets)])
+    return labelled_rows(table.with_row_index("row", first_row), *table.columns)
 
 
 def y_of(targets: "Sequence[pl.Series]") -> Any:

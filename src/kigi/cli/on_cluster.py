@@ -13,9 +13,15 @@ from typing import Any
 
 import polars as pl
 
-from kigi.cli.data import DataFile, NewColumns, as_categories, labelled_rows, write_frames
+from kigi.cli.data import (
+    DataFile,
+    NewColumns,
+    as_categories,
+    labelled_rows,
+    numbered_targets,
+    write_frames,
+)
 from kigi.cli.fitting.choosing import features_of, with_task
-from kigi.cli.fitting.outliers import numbered_targets
 from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
 from kigi.errors import InputError

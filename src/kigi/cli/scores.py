@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from kigi.arrays import Array
-from kigi.cli.data import DataFile
-from kigi.cli.fitting.outliers import numbered_targets
+from kigi.cli.data import DataFile, numbered_targets
 from kigi.cli.fitting.validation import Folding
 from kigi.cli.output import language, tell
 from kigi.cli.thresholds import Aim
+from kigi.errors import row_name
 from kigi.estimators.base import inspected
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.measures.sections import measures_table, targets_table
@@ -132,12 +132,7 @@ class Score:
         pairs = numbered_targets(list(map(table.get_column, targets)))["row"].to_numpy()[
             copies.pairs
         ]
-        first, second = (
-            tell("validation.row", row=row)
-            if sheet_rows is None
-            else tell("validation.sheet_row", row=sheet_rows[row])
-            for row in sorted(pairs[0].tolist())
-        )
+        first, second = (row_name(row, language(), sheet_rows) for row in sorted(pairs[0].tolist()))
         lead = worded_measures(self._first(copies.with_them), language())[0]
         found = tell(
             "validation.copies", share=f"{copies.share:.0%}", first=first, second=second,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.forecast.fit import among
 from kigi.forecast.model import ForecastModel, Group
 from kigi.forecast.series.grouping import refuse_repeats
@@ -87,5 +87,5 @@ def _unseen(model: ForecastModel, panel: Panel, rows: Rows) -> Rows:
         series = old.series[late[0]]
         last = replace(model.style, kind="datetime").texts(seen[[series]])[0]
         note = series_note(model.roles.by, model.keys[panel.members[series]])
-        raise InputError("forecast.not_newer", row=old.sources[late[0]], last=last, series=note)
+        raise RowError("forecast.not_newer", row=old.sources[late[0]], last=last, series=note)
     return rows.take(rows.times > seen[rows.series])

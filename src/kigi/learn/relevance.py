@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.kernels.ranking.groups import MOST_RELEVANT, RankedGroups
 from kigi.table.target import encode_groups, encode_quantities, name_of
 
@@ -29,7 +29,7 @@ def encode_queries(groups: Any, n_rows: int) -> Array:
     # Rows without an id would be ranked against each other, as if of one query.
     blanks = [encode_groups(own, 2)[0] for own in (np.full(2, np.nan), [None, "text"])]
     if len(rows := np.flatnonzero(np.isin(codes, blanks))):
-        raise InputError("losses.blank_group", row=int(rows[0]))
+        raise RowError("losses.blank_group", row=int(rows[0]))
     return codes
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.features.feature import with_features
 from kigi.features.offset import Offset, offsets_in
 from kigi.model.forest import Forest
@@ -29,7 +29,7 @@ def encode_offsets(offset: Any, n_rows: int, n_outputs: int) -> Array:
         raise InputError("losses.offset_shape", found=values.shape, shape=shape)
     values = values.reshape(n_rows, n_outputs) if values.ndim else np.full(shape, values)
     if len(wrong := np.argwhere(~(np.abs(values) <= MAX_TARGET))):
-        raise InputError("losses.offset_value", row=int(wrong[0, 0]), value=values[*wrong[0]])
+        raise RowError("losses.offset_value", row=int(wrong[0, 0]), value=values[*wrong[0]])
     return values.reshape(n_rows, n_outputs)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError, InputTypeError
+from kigi.errors import InputError, InputTypeError, RowError
 from kigi.table.cells import Cells, Factors, Quantities
 from kigi.table.dates.instants import DAY, instant_of, instants_of, span_of
 from kigi.table.dates.zones import zone_of_values
@@ -147,7 +147,7 @@ def _among_words(name: str, cells: Factors, distinct: list[Any]) -> Column | Non
             return None
         row = int(in_word_row.argmax())
         key = "table.invalid_number" if read is number_of else "table.invalid_date"
-        raise InputError(key, column=name, row=row, value=cells.distinct[rows[row]])
+        raise RowError(key, column=name, row=row, value=cells.distinct[rows[row]])
     if read is number_of:
         return Column(name)
     return _date_column(name, values, zone_of_values(filled, values))

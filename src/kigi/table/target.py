@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.table.cells import Factors, Quantities, cells_of
 from kigi.table.columns import encode_cells
 from kigi.table.limits import MAX_CLASSES, MAX_TARGET, MAX_TARGETS
@@ -95,7 +95,7 @@ def encode_quantities(values: Any, role: str) -> Array:
     if not -MAX_TARGET <= floats.min(initial=0) <= floats.max(initial=0) <= MAX_TARGET:
         row = int(np.argmin(np.abs(floats) <= MAX_TARGET))
         key = "table.blank_target" if np.isnan(floats[row]) else "table.infinite_target"
-        raise InputError(key, column=name, row=row, value=floats[row], limit=MAX_TARGET)
+        raise RowError(key, column=name, row=row, value=floats[row], limit=MAX_TARGET)
     return floats
 
 
@@ -105,7 +105,7 @@ def encode_weights(sample_weight: Any, n_rows: int) -> Array:
     weights = encode_quantities(one_column(sample_weight, "sample_weight", n_rows), "sample_weight")
     if weights.min(initial=0) < 0:
         row = int(np.argmax(weights < 0))
-        raise InputError("table.negative_weight", row=row, value=weights[row])
+        raise RowError("table.negative_weight", row=row, value=weights[row])
     return weights
 
 
@@ -147,7 +147,7 @@ def _classes_of_factors(cells: Factors, name: str) -> tuple[Array, Array]:
     occurs[cells.codes] = True
     blank = np.array([is_blank(value) for value in cells.distinct])
     if (occurs & blank).any():
-        raise InputError("table.blank_target", column=name, row=int(np.argmax(blank[cells.codes])))
+        raise RowError("table.blank_target", column=name, row=int(np.argmax(blank[cells.codes])))
     labels = [cells.distinct[i] for i in np.flatnonzero(occurs)]
     is_text = all(isinstance(label, str) for label in labels)
     values = np.array(list(map(str, labels)), object) if is_text else np.array(labels)

@@ -117,11 +117,11 @@ def _listing(
     from kigi.explain.text.document import Row, TextTable, as_text
     from kigi.explain.text.formatting import plain
 
-    places = ["row"] if sheet_rows is None else ["row", "sheet_row"]
+    places = ["row"] if sheet_rows is None else ["sheet_row", "row"]
     rows = []
     for rank, anomaly in enumerate(shown):
         first, *others = [*map(str, anomaly.reasons)] or [anomaly.text]
-        numbers = [anomaly.row] if sheet_rows is None else [anomaly.row, sheet_rows[anomaly.row]]
+        numbers = [anomaly.row] if sheet_rows is None else [sheet_rows[anomaly.row], anomaly.row]
         where = [plain(cells[anomaly.row]) for cells in series]
         cells = [*map(str, numbers), *where, f"{anomaly.score:.{digits}f}"]
         rows.append(Row([*cells, first], rank < flagged < len(shown)))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 import kigi
-from kigi.cli.data import DataFile, targets_in
+from kigi.cli.data import DataFile, numbered_targets, targets_in
 from kigi.cli.fitting.derived import derive_setting, derived_text, reads_words
 from kigi.cli.fitting.interactions import Interactions, interactions_setting
 from kigi.cli.fitting.leaves import Leaves, leaves_setting, note_smaller_tree
@@ -126,15 +126,15 @@ def command(
             raise InputError("cluster.no_report")
         _fit_on(scheduler, data, kind, out, settings, order, choices, losses)
         return
-    X, y, classify, file_targets = _prepared(data, folding, *choices)
-    names = [own.name for own in file_targets]
+    X, y, classify = _prepared(data, folding, *choices)
+    names = [own.name for own in targets_in(y)]
     estimator = _estimator(kind, classify, names[0], settings, task == "rank")
     losses.configure(estimator, X.columns)
     declare_orders(estimator, order, X)
     folding.configure(estimator, setting_value(settings, "cv", None) is not None)
     aim.check(y.alias("").n_unique() if classify else 0)
 
-    from kigi.cli.fitting.outliers import name_outliers, numbered_targets
+    from kigi.cli.fitting.outliers import note_outliers
     from kigi.cli.fitting.summary import model_text
     from kigi.cli.scores import Score
 
@@ -147,10 +147,7 @@ def command(
             score.choose_threshold(aim)
     # Saved before anything is printed, so that a closed pipe or Ctrl-C loses nothing.
     saved = _save(estimator, out, data.path)
-    outliers = sorted(folding.places(estimator.outlier_rows_))
-    name_outliers(
-        numbered_targets(file_targets)[outliers].rows(), " / ".join(names), data.sheet_rows
-    )
+    note_outliers(estimator.outlier_rows_, y, data)
     _note_derived(estimator)
     with working("fit.scoring"):
         held, doubts = score.held, score.doubts(data)
@@ -164,7 +161,7 @@ def command(
     remark("")
     result("\n\n".join([text, score.text(aim), *doubts]))
     remark("")
-    _note_saved(saved, len(y), len(outliers))
+    _note_saved(saved, len(y), len(estimator.outlier_rows_))
     if report is not None:
         note("command.wrote", path=report)
     if kind in _SINGLE_TREES:
@@ -217,8 +214,8 @@ def _prepared(
     ignored: list[str],
     kept: list[str],
     reads_words: bool,
-) -> tuple[Any, Any, bool, Any]:
-    """X, y, whether y holds classes, and the targets as the file has them, with blanks."""
+) -> tuple[Any, Any, bool]:
+    """X, y, and whether y holds classes."""
     from kigi.cli.fitting.choosing import features_of, rows_with_targets, with_one_task
 
     with working("fit.reading"):
@@ -232,8 +229,8 @@ def _prepared(
     y, classify = with_one_task(columns, task)
     X = features_of(table, kept, reads_words)
     _describe(data, X, y, classify, task, len(X), reads_words)
-    file_targets = list(map(whole.get_column, names))
-    return folding.ordered(data.declared(X)), folding.ordered(y), classify, file_targets
+    data.positions = folding.ordered(numbered_targets(list(map(whole.get_column, names)))["row"])
+    return folding.ordered(data.declared(X)), folding.ordered(y), classify
 
 
 def _describe(

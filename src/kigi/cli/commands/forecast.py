@@ -72,15 +72,23 @@ def command(
         if is_for_later and not any(len(g.panel.future) for g in forecaster._model.groups):
             remark(forecaster.summary(language()))
             return note("forecast.saved_for_later", path=save)
-    ahead = None
-    if future is not None:
-        options = {name: data.options[name] for name in data.options.keys() & {"dates", "decimal"}}
-        ahead = read_later_rows(forecaster, DataFile(future, options), with_target=False)
+    if future is None:
+        return _write(forecaster, None, out, chart, report)
+    options = {name: data.options[name] for name in data.options.keys() & {"dates", "decimal"}}
+    later = DataFile(future, options)
+    with later.naming_rows():
+        ahead = read_later_rows(forecaster, later, with_target=False)
+        return _write(forecaster, ahead, out, chart, report)
+
+
+def _write(
+    forecaster: Any, ahead: Any, out: Path | None, chart: Path | None, report: Path | None
+) -> None:
     if chart is not None:
         save_and_note(forecaster.plot(lang=language(), future=ahead), chart)
     if report is not None:
         save_and_note(forecaster.report(ahead, lang=language()), report)
-    return write_forecast(forecaster, ahead, out)
+    write_forecast(forecaster, ahead, out)
 
 
 def _holidays(given: str | None, outputs: list[Path | None]) -> Any:

@@ -49,6 +49,7 @@ def _growth(estimator: Any, data: DataFile, node: int | None, round_: int | None
     require_traceable(inspected(estimator))
     X, y, groups = as_fitted(data, estimator)
     trace = estimator.trace(X, y, lang=language(), **({} if groups is None else {"groups": groups}))
+    trace._number_as_in_file(data.positions, data.sheet_rows)
     if round_ is not None:
         return str(trace.round(round_))
     return str(trace if node is None else trace.node(node))

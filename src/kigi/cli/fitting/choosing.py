@@ -7,7 +7,7 @@ import polars as pl
 
 from kigi.cli.data import labelled_rows, y_of
 from kigi.cli.output import note
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.features.words import are_sentences
 from kigi.io.cells.labels import holds_free_text, loosely
 from kigi.io.names import positions_of
@@ -31,7 +31,7 @@ def rows_with_targets(
         y = table.get_column(name).alias("")
         if y.dtype.is_float() and len(infinite := y.is_infinite().arg_true()):
             row = infinite[0]
-            raise InputError("fit.infinite_target", column=name, row=row, value=y[row])
+            raise RowError("fit.infinite_target", column=name, row=row, value=y[row])
     for name in names:
         count, table = len(table), labelled_rows(table, name)
         if table.is_empty():

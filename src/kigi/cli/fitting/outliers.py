@@ -1,28 +1,26 @@
 """Names the rows that a fit left out for their targets, as the file numbers them."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import polars as pl
-
-from kigi.cli.data import labelled_rows
-from kigi.cli.output import note
+from kigi.cli.data import DataFile, targets_in
+from kigi.cli.output import language, note
+from kigi.errors import row_name
 from kigi.explain.text.formatting import exact
 
 
-def numbered_targets(targets: Sequence[pl.Series], first_row: int = 0) -> pl.DataFrame:
-    """The "row" in the file, and then the targets, wherever none is blank."""
-    table = pl.DataFrame([own.alias(str(k)) for k, own in enumerate(targets)])
-    return labelled_rows(table.with_row_index("row", first_row), *table.columns)
+def note_outliers(rows: Sequence[int], y: Any, data: DataFile) -> None:
+    """`rows` are positions in `y`, which holds the targets of the file's rows in use."""
+    assert data.positions is not None
+    targets = targets_in(y)
+    found = sorted((data.positions[row], *(own[row] for own in targets)) for row in map(int, rows))
+    name_outliers(found, " / ".join(own.name for own in targets), data.sheet_rows)
 
 
-def name_outliers(
-    targets: Sequence[tuple], column: str, sheet_rows: pl.Series | None = None
-) -> None:
+def name_outliers(targets: Sequence[tuple], column: str, sheet_rows: Any = None) -> None:
+    """Each of `targets` is a position in the file, and then that row's targets."""
     if targets:
         note("fit.outliers", count=len(targets), column=column)
     for row, *values in targets:
         value = " / ".join(exact(float(own)) for own in values)
-        if sheet_rows is None:
-            note("fit.outlier", row=row, value=value)
-        else:
-            note("fit.sheet_outlier", row=row, sheet_row=sheet_rows[row], value=value)
+        note("fit.outlier", row=row_name(row, language(), sheet_rows), value=value)

@@ -73,10 +73,6 @@ class Folding:
         """A table or a column, from the earliest row to the latest if there are times."""
         return rows if self.order is None else rows[self.order]
 
-    def places(self, rows: Any) -> Any:
-        """Where some of the fitted rows stood before they were ordered."""
-        return rows if self.order is None else self.order[list(rows)].tolist()
-
     def without_own(self, table: "pl.DataFrame", is_ignored: bool, kept: list[str]) -> Any:
         """New groups have new names, so those teach a model nothing."""
         from kigi.io.names import positions_of
@@ -113,4 +109,5 @@ def as_fitted(data: DataFile, estimator: Any) -> tuple[Any, Any, "pl.Series | No
         table = data.read([*targets, *folding.names], only_wanted=True, dialect=habits)
         found = [table.columns[index] for index in positions_of(targets, table.columns)]
         folding.read_from(labelled_rows(table, *found))
+    data.positions = folding.ordered(data.positions)
     return folding.ordered(X), folding.ordered(y), folding.groups

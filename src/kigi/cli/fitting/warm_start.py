@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import kigi
-from kigi.cli.data import DataFile, labelled_rows
+from kigi.cli.data import DataFile
 from kigi.cli.fitting.validation import Folding, as_fitted
 from kigi.cli.output import note, remark, tell
 from kigi.cli.progress import working
@@ -31,6 +31,7 @@ def with_more_rounds(
     path: Path, data: DataFile, targets: list[str], settings: list[str], folding: Folding
 ) -> tuple[Any, int, str]:
     """The estimator, the rows that were read, and what to tell of the fit."""
+    from kigi.cli.fitting.outliers import note_outliers
     from kigi.cli.fitting.summary import columns_text
     from kigi.features.feature import text_columns
 
@@ -46,8 +47,7 @@ def with_more_rounds(
     before = estimator.n_estimators_
     with working("fit.fitting"):
         estimator.fit(X, y, groups=groups)
-    if estimator.outlier_rows_:
-        _name_outliers(estimator, data, habits)
+    note_outliers(estimator.outlier_rows_, y, data)
     return estimator, len(X), _outcome(estimator, before)
 
 
@@ -63,18 +63,6 @@ def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
     if not model.targets:
         estimator.model_ = replace(model, target=targets[0])
     return estimator
-
-
-def _name_outliers(estimator: Any, data: DataFile, habits: dict[str, Any]) -> None:
-    from kigi.cli.fitting.outliers import name_outliers, numbered_targets
-    from kigi.io.names import positions_of
-
-    names, folding = estimator.model_.target_columns, Folding(habits.get("time"))
-    table = data.read([*names, *folding.names], only_wanted=True, dialect=habits)
-    targets = [table.to_series(index) for index in positions_of(names, table.columns)]
-    folding.read_from(labelled_rows(table, *(own.name for own in targets)))
-    rows = numbered_targets(targets)[sorted(folding.places(estimator.outlier_rows_))].rows()
-    name_outliers(rows, " / ".join(names), data.sheet_rows)
 
 
 def _outcome(estimator: Any, before: int) -> str:

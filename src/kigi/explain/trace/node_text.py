@@ -77,7 +77,8 @@ class NodeText:
         lines = [self._say("under", contents=text, parent=node.parent.number, depth=node.depth)]
         if node.members is not None:
             numbers = ", ".join(map(str, self.training.numbers[node.members]))
-            lines.append(self._say("members", count=len(node.members), numbers=numbers))
+            key = "sheet_members" if self.training.in_sheet else "members"
+            lines.append(self._say(key, count=len(node.members), numbers=numbers))
         return lines
 
     def _is_weighted(self, node: TracedNode) -> bool:

@@ -25,11 +25,14 @@ class TrainingRows:
     weights: Array | None
     kept: Array | None  # If rows were left out, a mask of the caller's.
     offsets: Array | None = None  # Rows × outputs, from columns too.
+    in_file: Array | None = None  # The number that a file gives each of the caller's rows.
+    in_sheet: bool = False  # Whether those are a spreadsheet's, and not positions from 0.
 
     @cached_property
     def numbers(self) -> Array:
-        """Their positions in the caller's table."""
-        return np.arange(len(self.target)) if self.kept is None else np.flatnonzero(self.kept)
+        """Their positions in the caller's table, or their numbers in its file."""
+        own = np.arange(len(self.target)) if self.kept is None else np.flatnonzero(self.kept)
+        return own if self.in_file is None else self.in_file[own]
 
 
 @dataclass(frozen=True)

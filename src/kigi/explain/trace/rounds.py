@@ -197,7 +197,8 @@ class RoundsText:
         count, names = min(_ROWS_SHOWN, len(entry.residuals)), class_names(model)
         table, targets = training.table.take(np.arange(count)), training.target[:count]
         targets = np.log(targets) if self._is_logarithm else targets
-        columns = {self._say("row"): [str(number) for number in training.numbers[:count]]}
+        heading = self._say("sheet_row" if training.in_sheet else "row")
+        columns = {heading: [str(number) for number in training.numbers[:count]]}
         if not model.targets:
             shown = [names[y] if names else rounded(y, 6) for y in targets.tolist()]
             columns[self._say("target")] = shown

@@ -1,6 +1,7 @@
 """How a model was grown, as data to inspect and as a text to read."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -65,6 +66,11 @@ class Trace(Passage):
         self._parameters, self._is_forest = parameters, "bootstrap" in parameters
         self._record = first_tree_record(recorder)
 
+    def _number_as_in_file(self, positions: Any, sheet_rows: Any) -> None:
+        """`positions` are those of the traced rows in a file, which may have `sheet_rows`."""
+        numbers = np.asarray(positions if sheet_rows is None else sheet_rows[positions])
+        self._training = replace(self._training, in_file=numbers, in_sheet=sheet_rows is not None)
+
     @cached_property
     def _node_text(self) -> NodeText:
         predictions = Predictions(self._model, self._model.trees[0], self.lang)
@@ -127,7 +133,7 @@ class Trace(Passage):
             keys.append("winners_only")
         if any(not (node.stop or node.children) for node in self.nodes):
             keys.append("pruned_left_out")
-        if self.nodes[0].members is not None:
+        if self.nodes[0].members is not None and not self._training.in_sheet:
             keys.append("rows_from_zero")
         lines = [say(f"trace.{key}", self.lang, count=len(model.trees)) for key in keys]
         if scales := record.target_scales:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.forecast.series.calendar import Calendar, Steps, find_calendar, share_filled
 from kigi.forecast.series.histories import Histories
 from kigi.forecast.series.keys import series_note
@@ -28,9 +28,9 @@ def refuse_repeats(rows: Rows, keys: Sequence[Key], roles: Roles, style: TimeSty
     repeats = np.flatnonzero((np.diff(rows.series) == 0) & (np.diff(rows.times) == 0))
     if len(repeats):
         at = repeats[0]
-        raise InputError(
+        raise RowError(
             "forecast.repeated", column=roles.time, value=style.texts(rows.times[[at]])[0],
-            first=rows.sources[at], second=rows.sources[at + 1],
+            row=rows.sources[at], other_row=rows.sources[at + 1],
             series=series_note(roles.by, keys[rows.series[at]]),
         )  # fmt: skip
 

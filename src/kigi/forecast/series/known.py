@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.table.cells import Cells, Factors, cells_of
 from kigi.table.columns import encode_cells
 from kigi.table.limits import MAX_TARGET
@@ -34,7 +34,7 @@ class KnownColumn:
             numbers = encode_cells(Column(self.name), cells).astype(np.float64)
             if len(huge := np.flatnonzero(np.abs(numbers) > MAX_TARGET)):
                 place = {"column": self.name, "row": huge[0], "value": numbers[huge[0]]}
-                raise InputError("forecast.huge_known", **place)
+                raise RowError("forecast.huge_known", **place)
             return numbers[rows, None]
         labels, codes = _labelled(cells)
         flags = (labels[:, None] == np.array(self.labels, object)).astype(np.float64)

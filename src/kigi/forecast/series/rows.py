@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, RowError
 from kigi.forecast.series.keys import read_keys
 from kigi.forecast.series.known import KnownColumn, infer_known
 from kigi.model.forecast import Key
@@ -89,7 +89,7 @@ def read_rows(
     times, own = _times(time_column, roles.time, style)
     values = np.full(len(times), np.nan) if is_future else _values(table, roles)
     if len(undated := np.flatnonzero((times == BLANK) & ~np.isnan(values))):
-        raise InputError("forecast.blank_time", column=roles.time, row=undated[0])
+        raise RowError("forecast.blank_time", column=roles.time, row=undated[0])
     rows = np.flatnonzero(times != BLANK)
     keys, series = read_keys(others[: len(roles.by)], roles.by, rows)
     columns = zip(roles.known, others[len(roles.by) :], strict=True)
@@ -107,7 +107,7 @@ def _values(table: Any, roles: Roles) -> Array:
     values = encode_cells(Column(name), cells).astype(np.float64)
     if len(huge := np.flatnonzero(np.abs(values) > MAX_TARGET)):
         place = {"column": name, "row": huge[0], "value": values[huge[0]]}
-        raise InputError("table.infinite_target", limit=MAX_TARGET, **place)
+        raise RowError("table.infinite_target", limit=MAX_TARGET, **place)
     return values
 
 
