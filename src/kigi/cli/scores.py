@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from kigi.arrays import Array
-from kigi.cli.data import DataFile, numbered_targets
+from kigi.cli.data import DataFile
 from kigi.cli.fitting.validation import Folding
 from kigi.cli.output import language, tell
 from kigi.cli.thresholds import Aim
@@ -129,9 +129,7 @@ class Score:
     def _copies_text(self, copies: NearCopies, data: DataFile) -> str:
         table, sheet_rows = data.found.table, data.sheet_rows
         targets = self.estimator.model_.target_columns
-        pairs = numbered_targets(list(map(table.get_column, targets)))["row"].to_numpy()[
-            copies.pairs
-        ]
+        pairs = np.asarray(data.positions)[copies.pairs]
         first, second = (row_name(row, language(), sheet_rows) for row in sorted(pairs[0].tolist()))
         lead = worded_measures(self._first(copies.with_them), language())[0]
         found = tell(

@@ -1,7 +1,6 @@
 """SHAP values, and how they read for one row and for a whole table."""
 
 from copy import copy
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +10,16 @@ from kigi.errors import InputError
 from kigi.explain.shap.details import RowDetails
 from kigi.explain.shap.interactions import check_room, interaction_values
 from kigi.explain.shap.pairs import pair_blocks
+from kigi.explain.shap.probability import mean_sizes, output_weights, probability_parts
+from kigi.explain.shap.sentences import (
+    CLAUSES_PER_SENTENCE,
+    RowExplanation,
+    in_percent,
+    sentences,
+    text_waterfall,
+)
 from kigi.explain.shap.values import shap_values, with_each_feature
-from kigi.explain.shap.waterfall import MAX_BARS, largest_parts, waterfall
+from kigi.explain.shap.waterfall import MAX_BARS, waterfall
 from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_html, as_text
 from kigi.explain.text.features import local_time_text, texts_by_column, worded
@@ -22,7 +29,7 @@ from kigi.features.encode import encode
 from kigi.features.tokens import Texts
 from kigi.model.model import Model
 from kigi.model.outputs import by_target, leading_output, output_position
-from kigi.model.serving.predict import raw_scores
+from kigi.model.serving.predict import linked, raw_scores
 from kigi.table.encode import unseen_labels
 from kigi.table.rows import as_table
 from kigi.table.schema import label_of
@@ -33,8 +40,6 @@ from kigi.words.shown import shown_as_text
 if TYPE_CHECKING:
     from kigi.explain.picture import Picture
 
-_CLAUSES_PER_SENTENCE = 3
-_BAR_CELLS = 24
 _TEXT_IN_A_BAR, _TEXT_IN_A_SENTENCE = 18, 80  # Cells of a terminal.
 _NOISE = 1e-12  # Of the largest term: a part this small is only rounding.
 
@@ -67,24 +72,6 @@ def explain_rows(
     return Explanation(model, chosen, unseen, shap, base, lang, texts)
 
 
-@dataclass(frozen=True)
-class _RowExplanation:
-    """One output of one row. `parts` are each column's cell and SHAP value, largest first."""
-
-    prediction: str
-    score: str
-    base: float
-    result: float
-    parts: list[tuple[str, float]]
-    leading: list[tuple[str, float]]  # The first of them, with room for more of a long text.
-    is_logarithm: bool
-    position: int  # Of the class or target.
-
-    @property
-    def digits(self) -> int:
-        return digits_for(np.cumsum([self.base, *(part for _, part in self.parts)]))
-
-
 class Explanation:
     """How much each column adds to each row's raw score.
 
@@ -92,7 +79,8 @@ class Explanation:
     added to `base_values`, it is `predict_raw`. `str()` tells a lone row's story, and for more
     rows ranks the columns. Unless `output` names a class, every row is told for the second of two
     classes, which is the one that a lone output measures, or for the predicted one of more. It is
-    told for each of several targets, and for the middle one of several quantiles.
+    told for each of several targets, and for the middle one of several quantiles. For classes,
+    words and pictures give changes in a probability, whatever the scale of `values`.
     """
 
     def __init__(
@@ -168,7 +156,7 @@ class Explanation:
         if self._model.targets and output is None:
             return "\n".join(own.sentence(row) for own in self._by_target())
         return say("explain.between_sentences", self._lang).join(
-            _sentences(self._explain_row(row, output), self._lang)
+            sentences(self._explain_row(row, output), self._lang)
         )
 
     @shown_as_text
@@ -182,7 +170,7 @@ class Explanation:
         title = say(
             "explain.title", self._lang, prediction=explained.prediction, score=explained.score
         )
-        return waterfall(explained.base, explained.parts, title, self._lang)
+        return waterfall(explained.base, explained.parts, title, self._lang, explained.decimals)
 
     @shown_as_text
     def ranking(self) -> str:
@@ -219,12 +207,12 @@ class Explanation:
             cell = say("features.with_detail", lang, cell=cell, detail=detail)
         return f"{plain(self.feature_names[column])} = {cell}"
 
-    def _details(self, row: int, chosen: int, output: int, sign: int) -> RowDetails | None:
+    def _details(self, row: int, chosen: int, weights: Array) -> RowDetails | None:
         model, lang = self._model, self._lang
         if not model.schema.features:
             return None
         values, names = self._table.values[row : row + 1], class_names(model)
-        shap = sign * with_each_feature(model, values)[0, :, output]
+        shap = with_each_feature(model, values)[0] @ weights
         label, rises = names[chosen] if names else None, len(names) != 2 or chosen == 1
         return RowDetails(worded(model.schema, lang), values[0], shap, label, rises, lang)
 
@@ -244,22 +232,28 @@ class Explanation:
             return [block for own in self._by_target() for block in own._row_blocks(row, None)]
         explained = self._explain_row(row, output)
         blocks: list[Block] = [
-            Lines(_sentences(explained, self._lang)),
-            _text_waterfall(explained, self._lang),
+            Lines(sentences(explained, self._lang)),
+            text_waterfall(explained, self._lang),
         ]
         if self._pairs is None:
             return blocks
         index, sign = self._signed_output(explained.position)
         pairs = sign * self._pairs[row, np.newaxis, :, :, index, np.newaxis]
-        return blocks + pair_blocks(pairs, self.feature_names, explained.score, self._lang)
+        score = output_name(self._model, explained.position, self._lang)
+        return blocks + pair_blocks(pairs, self.feature_names, score, self._lang)
 
     def _ranking_blocks(self) -> list[Block]:
         if self._model.targets:
             return [block for own in self._by_target() for block in own._ranking_blocks()]
-        sizes, lang = self.importances, self._lang
-        measure = measure_name(self._model, lang)
+        model, sizes, lang, heading = self._model, self.importances, self._lang, "mean"
+        measure = told = measure_name(model, lang)
+        if model.classes is not None:
+            sizes, heading = 100 * mean_sizes(model, self._bases, self._shap).mean(axis=1), "points"
+            told = probability_name(
+                model, _usual_class(model) if model.n_outputs <= 2 else None, lang
+            )
         if len(self) and not sizes.any():
-            return [Lines([say("explain.none_ranked", lang, score=measure)])]
+            return [Lines([say("explain.none_ranked", lang, score=told)])]
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         rows = [
             Row([plain(self.feature_names[i]), rounded(sizes[i], 3)], bar=sizes[i] / sizes.max())
@@ -268,8 +262,8 @@ class Explanation:
         if rest := len(sizes) - len(rows):
             label = say("pictures.other_columns", lang, count=rest)
             rows.append(Row([label, rounded(sizes[order[len(rows) :]].sum(), 3)]))
-        headings = [say(f"explain.{name}_heading", lang) for name in ("column", "mean")]
-        summary = say("explain.ranking", lang, count=len(self), score=measure)
+        headings = [say(f"explain.{name}_heading", lang) for name in ("column", heading)]
+        summary = say("explain.ranking", lang, count=len(self), score=told)
         blocks: list[Block] = [Lines([summary]), TextTable(headings, "<>", rows)]
         if self._pairs is None or not len(self):
             return blocks
@@ -279,32 +273,37 @@ class Explanation:
         """The output that measures a class. The first class's log-odds is minus the second's."""
         return (0, 2 * position - 1) if self._model.link == "logistic" else (position, 1)
 
-    def _explain_row(self, row: int, output: Any) -> _RowExplanation:
+    def _explain_row(self, row: int, output: Any) -> RowExplanation:
         if not isinstance(row, int | np.integer) or not -len(self) <= row < len(self):
             raise InputError("explain.no_such_row", row=row, count=len(self))
         row, model, lang = row % len(self), self._model, self._lang
         raw = raw_scores(model, self._table.take(slice(row, row + 1))) + self._offsets[row]
         chosen = self._class_position(raw[0], output)
-        index, sign = self._signed_output(chosen)
-        shap, base = sign * self._shap[row, :, index], sign * self._bases[row, index]
-        count = np.count_nonzero(np.abs(shap) > _NOISE * max(np.abs(shap).max(), abs(base)))
-        order = np.argsort(-np.abs(shap), kind="stable")[:count].tolist()
-        details = self._details(row, chosen, index, sign)
+        shap, bases = self._shap[row : row + 1], self._bases[row : row + 1]
+        weights = 1.0 * (np.arange(model.n_outputs) == chosen)
+        if model.link in ("logistic", "softmax"):
+            weights = output_weights(model, bases, raw, chosen)[0]
+        amounts = pushes = shap[0] @ weights
+        base, result, decimals = bases[0] @ weights, raw[0] @ weights, None
+        score, digits = output_name(model, chosen, lang), digits_for(np.array([base, result]))
+        if model.classes is not None:
+            before, changes = probability_parts(model, bases, shap, chosen)
+            base, amounts, decimals = in_percent(before[0], changes[0])
+            result, score = (
+                100 * linked(model, raw)[0, chosen],
+                probability_name(model, chosen, lang),
+            )
+        sizes = np.abs(amounts)
+        count = np.count_nonzero(sizes > _NOISE * max(sizes.max(), abs(base)))
+        order = np.argsort(-sizes, kind="stable")[:count].tolist()
+        details = self._details(row, chosen, weights)
         parts, leading = (
-            [(self._label(row, i, shap[i], details, is_brief), float(shap[i])) for i in columns]
-            for columns, is_brief in ((order, True), (order[:_CLAUSES_PER_SENTENCE], False))
+            [(self._label(row, i, pushes[i], details, is_brief), float(amounts[i])) for i in own]
+            for own, is_brief in ((order, True), (order[:CLAUSES_PER_SENTENCE], False))
         )
-        digits = digits_for(np.array([base, sign * raw[0, index]]))
         prediction = whole_prediction(model, raw, digits, lang)
-        return _RowExplanation(
-            prediction,
-            output_name(model, chosen, lang),
-            base,
-            sign * raw[0, index],
-            parts,
-            leading,
-            model.link == "exp",
-            chosen,
+        return RowExplanation(
+            prediction, score, base, result, parts, leading, model.link == "exp", chosen, decimals
         )
 
     def _class_position(self, raw: Array, output: Any) -> int:
@@ -335,62 +334,18 @@ def _usual_class(model: Model) -> int:
     return int(len(class_names(model)) == 2)
 
 
+def probability_name(model: Model, position: int | None, lang: str) -> str:
+    """Of one class, or of any."""
+    if position is None:
+        return say("explain.class_probabilities", lang)
+    key = "weighted_probability" if was_given_weights(model) else "probability"
+    return say(f"explain.{key}", lang, label=class_phrase(class_names(model)[position], lang))
+
+
 def output_name(model: Model, position: int, lang: str) -> str:
     if model.task == "anomaly":
         return say("explain.path_length", lang)
     labels = class_names(model)[position : position + 1]
     if labels and model.link == "identity":
-        key = "weighted_probability" if was_given_weights(model) else "probability"
-        return say(f"explain.{key}", lang, label=class_phrase(labels[0], lang))
+        return probability_name(model, position, lang)
     return score_name(model, labels or model.output_names[position : position + 1], lang)
-
-
-def _sentences(explained: _RowExplanation, lang: str) -> list[str]:
-    base, result = (
-        rounded(value, explained.digits) for value in (explained.base, explained.result)
-    )
-    opening = say("explain.prediction", lang, prediction=explained.prediction)
-    if not explained.parts:
-        return [opening, say("explain.unmoved", lang, score=explained.score, base=base)]
-    clauses = [
-        say(
-            f"explain.{'raises' if part > 0 else 'lowers'}",
-            lang,
-            cell=cell,
-            by=_amount_text(part, explained.is_logarithm, lang),
-        )
-        for cell, part in explained.leading
-    ]
-    return [
-        opening,
-        say("explain.moved", lang, score=explained.score, base=base, result=result),
-        say("explain.because", lang, clauses=say("explain.between_clauses", lang).join(clauses)),
-    ]
-
-
-def _amount_text(part: float, is_logarithm: bool, lang: str) -> str:
-    """A step in a logarithm is easier to picture as a factor."""
-    amount = rounded(abs(part), 3)
-    if not is_logarithm:
-        return amount
-    with np.errstate(over="ignore"):
-        return say("explain.with_factor", lang, amount=amount, factor=rounded(np.exp(part), 3))
-
-
-def _text_waterfall(explained: _RowExplanation, lang: str) -> TextTable:
-    parts = largest_parts(explained.parts, lang)
-    ends = np.cumsum([explained.base, *(part for _, part in parts)])
-    at = np.rint((ends - ends.min()) / (np.ptp(ends) or 1) * _BAR_CELLS).astype(int).tolist()
-
-    def total(key: str, value: float, cell: int) -> Row:
-        return Row([say(key, lang), "", rounded(value, explained.digits), " " * cell + "|"])
-
-    rows = [total("explain.base", explained.base, at[0])]
-    for (label, part), start, stop, end in zip(parts, at, at[1:], ends[1:], strict=False):
-        bar = " " * min(start, stop) + ("+" if part > 0 else "-") * (abs(stop - start) + 1)
-        rows.append(
-            Row([label, rounded(part, 3, signed=True), rounded(end, explained.digits), bar])
-        )
-    rows.append(total("explain.result", explained.result, at[-1]))
-    headings = [say(f"explain.{name}_heading", lang) for name in ("value", "effect", "total")]
-    return TextTable([*headings, ""], "<>><", rows)

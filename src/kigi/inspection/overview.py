@@ -7,6 +7,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.report.overview import Mimic, ShapSummary
+from kigi.explain.shap.probability import probability_parts
 from kigi.explain.shap.values import shap_values
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
@@ -27,7 +28,10 @@ def shap_summary(model: Model, values: Array, threads: int) -> ShapSummary | Non
     if most * 4 < _FEWEST_SHAP_ROWS:
         return None
     values = values[: max(most, _FEWEST_SHAP_ROWS)]
-    shap = shap_values(model, Table(model.schema, values), threads)[0]
+    shap, base = shap_values(model, Table(model.schema, values), threads)
+    if model.classes is not None:
+        bases, classes = np.tile(base, (len(shap), 1)), range(len(model.classes))
+        shap = 100 * np.dstack([probability_parts(model, bases, shap, k)[1] for k in classes])
     return ShapSummary(values[:, : shap.shape[1]], shap) if shap.any() else None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.attribution import measure_name, output_name
+from kigi.explain.attribution import output_name, probability_name
 from kigi.explain.svg import colours
 from kigi.explain.svg.folding import shown_nodes
 from kigi.explain.svg.value_bars import ClassBars
@@ -22,7 +22,7 @@ _COLUMNS_SHOWN = 10
 @dataclass(frozen=True, eq=False)
 class ShapSummary:
     cells: Array  # Rows × the user's columns, encoded.
-    values: Array  # Rows × the user's columns × outputs.
+    values: Array  # Rows × the user's columns × outputs. For classes, in percentage points.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +57,17 @@ def shap_section(
         if rest := [k for k in range(len(names)) if k not in own]:
             parts[colours.OTHER] = sizes[shown][:, rest].sum(axis=1)
             keys.append((say("pictures.other_classes", lang, count=len(rest)), colours.OTHER))
-        chart, score = shap_charts.stacked_bars(labels, parts, lang), measure_name(model, lang)
+        chart = shap_charts.stacked_bars(labels, parts, lang)
+        score = probability_name(model, None, lang)
     else:
         position = sought or leading_output(model)
-        own_values = values[:, shown, position if model.n_outputs > 1 else 0]
-        sign = -1 if model.link == "logistic" and sought == 0 else 1
         is_ranked = [not schema.columns[index].is_category for index in shown]
         cells = np.where(is_ranked, summary.cells[:, shown], np.nan)
-        chart = shap_charts.distributions(labels, sign * own_values, cells, lang)
-        score = output_name(model, position, lang)
+        chart = shap_charts.distributions(labels, values[:, shown, position], cells, lang)
+        score = (probability_name if names else output_name)(model, position, lang)
     note = say(f"report.shap_{'classes' if keys else 'note'}", lang, score=score, count=len(values))
+    if names:
+        note += say("explain.between_sentences", lang) + say("report.shap_points", lang)
     return {"chart": chart, "note": note, "keys": keys, "left_out": len(order) - len(shown),
             "scale": colours.LOW_TO_HIGH, "grey": colours.LINE}  # fmt: skip
 

@@ -20,9 +20,16 @@ _WIDTH, _LABEL_WIDTH, _ROW_HEIGHT, _SIZE = 400, 230, 34, 12
 
 
 def waterfall(
-    base: float, contributions: Sequence[tuple[str, float]], title: str = "", lang: str = "en"
+    base: float,
+    contributions: Sequence[tuple[str, float]],
+    title: str = "",
+    lang: str = "en",
+    decimals: int | None = None,
 ) -> Picture:
-    """Largest part first. Past `MAX_BARS`, the smallest parts are added up into one bar."""
+    """Largest part first. Past `MAX_BARS`, the smallest parts are added up into one bar.
+
+    `decimals` marks the figures as percentages.
+    """
     from kigi.explain.svg.canvas import new_canvas
 
     parts = largest_parts(contributions, lang)
@@ -30,8 +37,12 @@ def waterfall(
     span = float(np.ptp(ends)) or abs(base) or 1.0
     # Enough digits for the base and the result to differ as the parts say.
     digits = min(15, 4 + int(math.log10(max(1, np.abs(ends).max() / span))))
-    figures = [rounded(value, 3, signed=True).replace("-", "−") for _, value in parts]
-    totals = [rounded(end, digits).replace("-", "−") for end in ends[[0, -1]]]
+    if decimals is None:
+        figures = [rounded(value, 3, signed=True).replace("-", "−") for _, value in parts]
+        totals = [rounded(end, digits).replace("-", "−") for end in ends[[0, -1]]]
+    else:
+        figures = [f"{value:+.{decimals}f}".replace("-", "−") for _, value in parts]
+        totals = [f"{abs(end):.{decimals}f}%" for end in ends[[0, -1]]]
     room = max(width_of(text, _SIZE, True) for text in figures + totals) + 14
     at = room + (ends - ends.min()) / span * (_WIDTH - 60)  # In pixels.
     labels = [
