@@ -1,6 +1,8 @@
 """SHAP values, and how they read for one row and for a whole table."""
 
+from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -247,21 +249,22 @@ class Explanation:
             return [block for own in self._by_target() for block in own._ranking_blocks()]
         model, sizes, lang, heading = self._model, self.importances, self._lang, "mean"
         measure = told = measure_name(model, lang)
+        spell: Callable[[float], str] = partial(rounded, digits=3)
         if model.classes is not None:
+            spell = "{:.2f}".format
             sizes, heading = 100 * mean_sizes(model, self._bases, self._shap).mean(axis=1), "points"
-            told = probability_name(
-                model, _usual_class(model) if model.n_outputs <= 2 else None, lang
-            )
+            position = _usual_class(model) if model.n_outputs <= 2 else None
+            told = probability_name(model, position, lang)
         if len(self) and not sizes.any():
             return [Lines([say("explain.none_ranked", lang, score=told)])]
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         rows = [
-            Row([plain(self.feature_names[i]), rounded(sizes[i], 3)], bar=sizes[i] / sizes.max())
+            Row([plain(self.feature_names[i]), spell(sizes[i])], bar=sizes[i] / sizes.max())
             for i in order[: 2 * MAX_BARS]
         ]
         if rest := len(sizes) - len(rows):
             label = say("pictures.other_columns", lang, count=rest)
-            rows.append(Row([label, rounded(sizes[order[len(rows) :]].sum(), 3)]))
+            rows.append(Row([label, spell(sizes[order[len(rows) :]].sum())]))
         headings = [say(f"explain.{name}_heading", lang) for name in ("column", heading)]
         summary = say("explain.ranking", lang, count=len(self), score=told)
         blocks: list[Block] = [Lines([summary]), TextTable(headings, "<>", rows)]
@@ -289,10 +292,8 @@ class Explanation:
         if model.classes is not None:
             before, changes = probability_parts(model, bases, shap, chosen)
             base, amounts, decimals = in_percent(before[0], changes[0])
-            result, score = (
-                100 * linked(model, raw)[0, chosen],
-                probability_name(model, chosen, lang),
-            )
+            result = 100 * linked(model, raw)[0, chosen]
+            score = probability_name(model, chosen, lang)
         sizes = np.abs(amounts)
         count = np.count_nonzero(sizes > _NOISE * max(sizes.max(), abs(base)))
         order = np.argsort(-sizes, kind="stable")[:count].tolist()
