@@ -56,7 +56,8 @@ def test_a_row_reads_as_worked_by_hand(rents):
 
 def test_each_target_starts_from_its_own_average():
     both = pl.DataFrame({"rent": RENT, "deposit": 2 * RENT})
-    told = kigi.DecisionTreeRegressor(ccp_alpha=0).fit(FLATS, both).explain(FLATS).sentence(0)
+    model = kigi.RandomForestRegressor(2, bootstrap=False, max_features=1.0).fit(FLATS, both)
+    told = model.explain(FLATS).sentence(0)
     assert "rent is 140, and for this row it is 160" in told
     assert "deposit is 280, and for this row it is 320" in told
 

@@ -12,6 +12,7 @@ from kigi.explain.text.conditions import (
     Conditions,
     PathLimits,
     Predictions,
+    class_phrase,
     differ,
     is_weighted,
 )
@@ -59,6 +60,8 @@ class NodeLines:
             return ""
         key = f"rules.tree_{kind if kind in ('step', 'length') else 'averaged'}"
         score = self.predictions.score_name()
+        if self.model.link == "logistic":  # Reports show this, to readers who know no log-odds.
+            key, score = "rules.tree_raises", class_phrase(self.predictions.classes[1], self.lang)
         heading = say(key, self.lang, tree=trees.index(self.tree), count=len(trees), score=score)
         if self.model.linear is None:
             return heading
