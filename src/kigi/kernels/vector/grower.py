@@ -27,7 +27,7 @@ class VectorGrower(Grower):
         scalar = problem._replace(raw=self._leaves, target=self._leaves[0], held_out=slice(0))
         super().__init__(mapper, bins, scalar, rules, *others)
         kept = self.state.finished.nodes.dtype
-        self._fields = [name for name in kept.names if name != "value"]
+        self._fields = [name for name in kept.names or () if name != "value"]
         vector = ("value", np.float64, (len(self._raw),))
         self._kept = np.dtype([*((name, kept[name]) for name in self._fields), vector])
 
