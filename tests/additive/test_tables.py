@@ -166,3 +166,32 @@ def test_a_damaged_table_is_refused(key, value, tmp_path):
             bad.writestr(name, content)
     with pytest.raises(ValueError, match="bad terms"):
         kigi.load(tmp_path / "bad.kigi")
+
+
+def test_an_exposure_is_added_to_the_tables():
+    X, y = shop(400)
+    X = X.select("price", "city", years=1 + pl.col("price") % 1)
+    model = kigi.GradientBoostingRegressor(loss="poisson", interaction_cst=0, max_bins=8)
+    model.set_params(exposure_column="years").fit(X, np.exp(y / 5).round())
+    totals = by_tables(model.model_, X)[:, 0] + np.log(X["years"].to_numpy())
+    np.testing.assert_allclose(np.exp(totals), model.predict(X))
+    assert "Add the row's log(years) too" in model.rules()
+    assert f"Prediction: {model.predict(X)[0]:.7g}" in model.path(X.row(0, named=True))
+    assert "+LN($C2)" in model.export("excel")
+
+
+def test_more_rounds_keep_the_pairs_and_renew_the_tables():
+    (X, y), settings = shop(400), {"interaction_cst": 1, "derive": False}
+    model = kigi.GradientBoostingRegressor(10, warm_start=True, **settings).fit(X, y)
+    model.set_params(n_estimators=25).fit(X, y)
+    assert model.rules() == kigi.GradientBoostingRegressor(25, **settings).fit(X, y).rules()
+
+
+def test_the_picture_and_the_report_show_every_term_in_both_languages():
+    model, (X, _) = fitted("three classes"), shop(30)
+    picture, page = model.plot(row=X.row(0, named=True)), model.report(X, lang="ja")
+    for document in str(picture), str(page):
+        titles = re.findall(r'class="chart".*\n<title>(.*?)</title>', document)
+        assert {"price", "age", "city", "size", "member"} <= set(titles)
+    assert "price with city" in str(picture)
+    assert "price と city" in str(page)

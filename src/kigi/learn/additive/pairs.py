@@ -3,6 +3,7 @@
 As in FAST (Lou and others, 2013), a pair is scored by the best division of its rows into quadrants.
 """
 
+import heapq
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -71,12 +72,22 @@ def _best_pairs(
     uses = np.bincount(nodes["feature"] + 1, minlength=len(schema) + 1)[1:]
     columns = sorted(sorted(columns, key=lambda own: -uses[own])[:_MOST_COLUMNS])
     groups = {own: _groups(rows, own, booster.raw[0]) for own in columns}
-    pairs = list(combinations(columns, 2))
-    gains = np.array(
-        [_gain(groups[i] * _GROUPS + groups[j], gradients, hessians) for i, j in pairs]
-    )
-    best = np.argsort(-gains, kind="stable")[: interactions.pairs_to_choose]
-    return [pairs[own] for own in best if gains[own] > 0]
+
+    def division(pair: tuple[int, int]) -> tuple[float, Array]:
+        return _best_division(groups[pair[0]] * _GROUPS + groups[pair[1]], gradients, hessians)
+
+    # Each pair takes its steps before the next is chosen, or near copies would all be.
+    waiting = [(-division(pair)[0], pair) for pair in combinations(columns, 2)]
+    heapq.heapify(waiting)
+    chosen: list[tuple[int, int]] = []
+    while waiting and len(chosen) < interactions.pairs_to_choose:
+        gain, steps = division(pair := heapq.heappop(waiting)[1])
+        if waiting and gain < -waiting[0][0]:
+            heapq.heappush(waiting, (-gain, pair))
+        elif gain > 0:
+            chosen.append(pair)
+            gradients -= hessians * steps[:, groups[pair[0]], groups[pair[1]]]
+    return chosen
 
 
 def _groups(rows: TrainingSet, column: int, scores: Array) -> Array:
@@ -91,13 +102,18 @@ def _groups(rows: TrainingSet, column: int, scores: Array) -> Array:
     return distinct.searchsorted(values)
 
 
-def _gain(cells: Array, gradients: Array, hessians: Array) -> float:
+def _best_division(cells: Array, gradients: Array, hessians: Array) -> tuple[float, Array]:
+    """Its gain, and Newton's step for each output and cell."""
+
     def quadrants(amounts: Array) -> Array:
         sums = np.array([np.bincount(cells, own, _GROUPS**2) for own in amounts])
         sums = sums.reshape(-1, _GROUPS, _GROUPS).cumsum(axis=1).cumsum(axis=2)
         above, before, total = sums[:, :, -1:], sums[:, -1:], sums[:, -1:, -1:]
         return np.array([sums, above - sums, before - sums, total - above - before + sums])
 
-    penalty = _PENALTY * hessians.mean() + 1e-300
-    merits = np.square(quadrants(gradients)) / (quadrants(hessians) + penalty)
-    return float(merits.sum(axis=(0, 1)).max())
+    totals = quadrants(gradients)
+    steps = totals / (quadrants(hessians) + _PENALTY * hessians.mean() + 1e-300)
+    merits = (totals * steps).sum(axis=(0, 1))
+    row, column = divmod(int(merits.argmax()), _GROUPS)
+    quadrant = 2 * (np.arange(_GROUPS) > row)[:, np.newaxis] + (np.arange(_GROUPS) > column)
+    return float(merits[row, column]), steps[:, :, row, column].T[:, quadrant]
