@@ -24,7 +24,7 @@ _HEIGHT = 170
 _SHADES = LinearSegmentedColormap.from_list(
     "points", [BELOW_TO_ABOVE[0], "#fff", BELOW_TO_ABOVE[-1]]
 )
-_MARK = {"marker": "o", "ms": 13, "mfc": "none", "mec": INK, "mew": 2, "clip_on": False}
+_MARK: Any = {"marker": "o", "ms": 13, "mfc": "none", "mec": INK, "mew": 2, "clip_on": False}
 
 
 @dataclass(frozen=True, eq=False)

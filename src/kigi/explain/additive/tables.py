@@ -60,7 +60,7 @@ class WordedTables:
 
     def introduction(self) -> list[str]:
         model = self.model
-        kind = "several" if model.output_names and model.link != "exp" else model.link
+        kind: str = "several" if model.output_names and model.link != "exp" else model.link
         kind = "ranker" if model.ndcg_at else kind
         lines = [self.say("start", value=self.start()), self.say(kind, subject=self.subject)]
         offsets = [plain(self.schema.names[own]) for own in offsets_in(model.schema)]

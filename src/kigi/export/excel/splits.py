@@ -126,8 +126,8 @@ class ExcelTests:
                 return found
             return f'{cell}<>""' if 1 in codes else f'AND({cell}<>"",NOT({found}))'
         if item.column.kind == "boolean":
-            spellings = [own for code in codes for own in (("FALSE", "0"), ("TRUE", "1"))[code]]
-            return _any(f'UPPER({cell}&"")={{}}', list(map(text, spellings)))
+            words = [own for code in codes for own in (("FALSE", "0"), ("TRUE", "1"))[code]]
+            return _any(f'UPPER({cell}&"")={{}}', list(map(text, words)))
         if item.column.kind == "code":
             first = 1 if item.feature else 0  # A sheet counts months and weekdays from 1.
             numbers = [number(item.labels[code] + first) for code in codes]

@@ -73,7 +73,8 @@ class Paths:
     def tables(self, axes: dict[int, Axis]) -> Tables:
         """`axes` must have an edge at every threshold."""
         values, roots = self._values(), self.model.trees.roots
-        tables = {(): self.model.base + values[roots[self.model.trees.nodes == 1]].sum(axis=0)}
+        lone_leaves = values[roots[self.model.trees.nodes == 1]]
+        tables: Tables = {(): self.model.base + lone_leaves.sum(axis=0)}
         for term, leaves in self.leaves_by_term.items():
             # A leaf covers a run of steps, so only where that begins and ends is added up.
             first, *rest = (self._changes(leaves, axes[column]) for column in term)

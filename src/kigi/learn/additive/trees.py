@@ -38,7 +38,7 @@ def tree_of(term: Term, rows: Array, weights: Array, schema: Schema) -> Tree:
     feature, left = np.full((2, len(boxes)), LEAF)
     left[inner] = 1 + 2 * np.arange(len(inner))
     threshold, (missing, unseen) = np.zeros(len(boxes)), np.full((2, len(boxes)), RIGHT)
-    labels = [np.empty(0, np.int32)] * len(boxes)
+    labels = [np.empty(0, np.intp)] * len(boxes)
     for side, axis in enumerate(term.axes):
         nodes = np.flatnonzero(sides == side)
         starts, stops = boxes[left[nodes], 2 * side : 2 * side + 2].T
