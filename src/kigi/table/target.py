@@ -48,7 +48,8 @@ def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
     """
     if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
         y = np.array(y, object if any(map(_has_text, y)) else None)
-    if len(shape := getattr(y, "shape", ())) != 2 or shape[1] < 2:
+    shape: tuple[int, ...] = getattr(y, "shape", (0,))
+    if len(shape) != 2 or shape[1] < 2:
         return {}
     if shape[1] > MAX_TARGETS:
         raise InputError("targets.too_many", found=shape[1], limit=MAX_TARGETS)
