@@ -53,7 +53,7 @@ def first_tree() -> None:
 def readme(root: Path | None) -> None:
     if root:
         text = (root / "README.md").read_text("utf-8")
-        commands = re.findall(r"^kigi ([^#\n]+)", text, re.MULTILINE)
+        commands = re.findall(r"^kigi ([a-z]+ [^#\n]+)", text, re.MULTILINE)
         times = seconds_of(root, commands)
         for command, seconds in zip(commands, times, strict=True):
             print(f"  {seconds:5.1f} s  {command}")
