@@ -1,4 +1,4 @@
-"""Reading files beside Polars, and the command's memory and start-up."""
+"""Reading files beside Polars, and the command's memory."""
 
 import os
 import pickle
@@ -14,8 +14,6 @@ import numpy as np
 import kigi
 from benchmarks.command import LOAD, PREDICT, READ
 from benchmarks.support.harness import case, fastest, race
-
-EXAMPLE = Path(__file__).parents[1] / "examples" / "penguins.csv"
 
 
 def clean_table(kind: str, n_rows: int = 200_000):
@@ -119,12 +117,3 @@ def _peer_tree(table, folder: str) -> str:
     model = DecisionTreeClassifier(max_depth=8).fit(codes.drop("label").to_numpy(), codes["label"])
     Path(folder, "tree.pickle").write_bytes(pickle.dumps((model, labels)))
     return "tree"
-
-
-@case("files/start-up")
-def start_up() -> None:
-    print(f"  --help: {fastest(lambda: command('--help'))[0]:.2f} s")
-    with tempfile.TemporaryDirectory() as folder:
-        for turn in ("first", "second", "third"):
-            arguments = "fit", EXAMPLE, "--target", "species", "--out", Path(folder, "model.kigi")
-            print(f"  fit, {turn} time: {command(*arguments, NUMBA_CACHE_DIR=folder)[0]:.2f} s")

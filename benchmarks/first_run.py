@@ -56,7 +56,7 @@ def readme(root: Path | None) -> None:
         commands = re.findall(r"^kigi ([a-z]+ [^#\n]+)", text, re.MULTILINE)
         times = seconds_of(root, commands)
         for command, seconds in zip(commands, times, strict=True):
-            print(f"  {seconds:5.1f} s  {command}")
+            print(f"  {seconds:5.1f} s  {command.strip()}")
         print(f"  {sum(times):5.1f} s in all")
 
 
