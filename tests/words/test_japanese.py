@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
+from command_line import run
+from rich.cells import cell_len
 
 from kigi import words
 
@@ -49,3 +51,12 @@ def test_messages_keep_to_the_terms(name):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manual_keeps_to_the_terms(page):
     assert rejected_in(page.read_text("utf-8")) == {}
+
+
+def test_help_fits_the_terminal_and_breaks_no_word(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = run("fit", "--help", "--lang", "ja").out
+    assert max(map(cell_len, shown.splitlines())) <= 80
+    assert not re.search("^ *[、。）]", shown, re.MULTILINE)
+    assert {"huber", "absolute_error", "calendar"} <= set(re.findall("[a-z_]+", shown))
+    assert "".join(words.say("fit.derive_help", "ja").split()) in "".join(shown.split())

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from kigi.cli.output import note, tell
+from kigi.cli.output import remark, tell
 
 
 @cache
-def _mention_compiling() -> None:
-    note("command.compiling")
+def _mention_once(text: str) -> None:
+    remark(text)
 
 
 @contextmanager
@@ -19,8 +19,9 @@ def working(key: str, /, **values: object) -> Iterator[None]:
     from kigi.kernels.runtime.jit import on_compiling
     from kigi.learn.progress import progress_bar
 
+    notice = tell("command.compiling")  # A thread that compiles does not know the language.
     with ExitStack() as stack:
-        stack.enter_context(on_compiling(lambda _: _mention_compiling()))
+        stack.enter_context(on_compiling(lambda _: _mention_once(notice)))
         if sys.stderr.isatty():
             stack.enter_context(progress_bar(tell(key, **values)))
         yield

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from kigi.cli.output import tell
+from kigi.cli.output import language, tell
 
 _CHOICES = re.compile(r"(?:not one of|Choose from:)\s(.*?)\.?$", re.DOTALL)
 # By catalogue key, what Typer says.
@@ -18,6 +18,8 @@ _USAGE_ERRORS = {
     "not_whole": r"Invalid value for '(?P<name>[^']*)'.* valid integer",
     "too_small": r"Invalid value for '(?P<name>[^']*)'.* greater than or equal to (?P<least>\d+)",
 }
+# A line may break between Japanese characters, but not inside a word or before closing punctuation.
+_UNBREAKABLE = re.compile(r"[（「\[]*(?:[!-~]+|[ァ-ー]+|.)[、。）」\]]* *")
 _HELP_WORDS = {
     "usage_heading": r"\AUsage(?=:)",
     "arguments_heading": r"^Arguments(?=:$)",
@@ -31,12 +33,28 @@ _HELP_WORDS = {
 
 def translating_help(get_help: Callable[[Any], str]) -> Callable[[Any], str]:
     def translated(context: Any) -> str:
+        is_wide = language() == "ja"
+        if is_wide:  # Typer wraps by counting characters, and at spaces.
+            width, context.terminal_width = context.make_formatter().width, 10_000
         text = get_help(context)
         for key, pattern in _HELP_WORDS.items():
             text = re.sub(pattern, tell(f"command.{key}"), text, flags=re.MULTILINE)
-        return text
+        return "\n".join(_wrapped(line, width) for line in text.split("\n")) if is_wide else text
 
     return translated
+
+
+def _wrapped(line: str, width: int) -> str:
+    """A line of help in `width` cells, which goes on under the start of its description."""
+    from rich.cells import cell_len
+
+    head = found[0] if (found := re.match(r"  \S.*?  +(?=[^ \[])| +", line)) else ""
+    lines, indent = [head], " " * cell_len(head)
+    for piece in _UNBREAKABLE.findall(line[len(head) :]):
+        if cell_len(lines[-1] + piece.rstrip()) > width and cell_len(lines[-1]) > len(indent):
+            lines.append(indent)
+        lines[-1] += piece
+    return "\n".join(map(str.rstrip, lines))
 
 
 def usage_error(error: Any) -> str:
