@@ -31,9 +31,14 @@ def warmup() -> None:
         warnings.simplefilter("ignore")  # They would be about the made-up tables.
         for rehearse in (_numbers, _many_rows, _several_outputs, _text, _series):
             rehearse(np.random.default_rng(0))
-    for state, *_ in boost.signatures:  # Only a cluster that has lost a worker calls this one.
-        route_rows.compile((state, route_rows.typeof_pyval(np.empty(0, np.intp))))
+    _replaying(boost, route_rows)
     compile_deferred()
+
+
+def _replaying(boost: Any, route_rows: Any) -> None:
+    """Only a cluster that has lost a worker replays trees, so no small fit can reach this."""
+    for state, *_ in boost.signatures:
+        route_rows.compile((state, route_rows.typeof_pyval(np.empty(0, np.intp))))
 
 
 def _numbers(rng: np.random.Generator) -> None:
@@ -57,7 +62,8 @@ def _numbers(rng: np.random.Generator) -> None:
 
 
 def _models(y: Array) -> Iterator[tuple[Any, Array | None]]:
-    classes, labels = np.digitize(y, [0, 1]), {"categorical_features": [3]}
+    classes = np.digitize(y, [0, 1])
+    labels: dict[str, Any] = {"categorical_features": [3]}
     boosting: dict[str, Any] = {"n_estimators": 20, **labels}
     yield DecisionTreeClassifier(**labels), classes
     yield C45Classifier(**labels), classes
