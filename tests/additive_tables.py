@@ -40,7 +40,7 @@ def new_rows(n_rows=60):
         .then(pl.lit("new"))
         .otherwise(pl.col("city", "store", "size"))
         .name.keep(),
-        price=pl.col("price") * 1.5 - 2,
+        price=(pl.col("price") * 1.5 - 2).round(3),  # A sheet keeps only 15 digits.
     )
     return X.with_columns(
         pl.when(row % 11 != k).then(pl.col(name)) for k, name in enumerate(X.columns)
