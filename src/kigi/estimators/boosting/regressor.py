@@ -96,9 +96,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
 
     def _loss_of_one(self, data: TrainingSet, given: TrainingSet | None) -> Loss:
         if isinstance(self.loss, str) and self.loss != "custom":
-            loss = regression_loss(
-                self.loss, None if is_several(self.quantile) else self.quantile, self.power
-            )
+            level: Any = None if is_several(self.quantile) else self.quantile
+            loss = regression_loss(self.loss, level, self.power)
         elif self.power is None:
             loss = CustomLoss(self.loss)
         else:

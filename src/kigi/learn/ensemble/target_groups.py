@@ -5,6 +5,7 @@ Unrelated ones would crowd each other out of the trees, the pairs and the choice
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -37,7 +38,8 @@ def fit_in_groups(
     # Scores and callbacks follow one booster, which must then predict every target.
     if len(groups) == 1 or monitoring.scoring or monitoring.watched or monitoring.callbacks:
         return fit_boosted(data, loss, settings, validation, threads, recorder, automatic)
-    parts, pairs = [], {}
+    parts: list[Model] = []
+    pairs: dict[Any, int] = {}
     for group in groups:
         rows, given = _with_targets(group, data), validation.given
         judged, notes = replace(validation, given=given and _with_targets(group, given)), None
@@ -51,8 +53,9 @@ def fit_in_groups(
         parts.append(_as_part(model, len(data.table.schema), pairs, widened, share))
         if recorder is not None and notes is not None:
             _append(recorder, notes, widened)
+    base = np.sum([own.base for own in parts], axis=0)
     return replace(
-        parts[0], schema=schema_with(list(pairs), data), base=sum(own.base for own in parts),
+        parts[0], schema=schema_with(list(pairs), data), base=base,
         trees=Forest.joined([own.trees for own in parts]), error_quantiles=None, target=None,
         linear=blended([(1.0, own.linear) for own in parts if own.linear]),
         targets=data.target_names,
@@ -89,8 +92,8 @@ def _widened(group: Array, width: int, values: Array, others: float = 0.0) -> Ar
 def _as_part(model: Model, n_columns: int, pairs: dict, widened: partial, share: float) -> Model:
     """With all outputs, `share` of its gains, and the numbers that its pairs have in `pairs`."""
     added = (model.schema.feature_at(own) for own in range(n_columns, len(model.schema)))
-    numbers = [pairs.setdefault(pair, n_columns + len(pairs)) for pair in added]
-    numbers, trees, term = np.array([*range(n_columns), *numbers, LEAF]), model.trees, model.linear
+    shared = [pairs.setdefault(pair, n_columns + len(pairs)) for pair in added]
+    numbers, trees, term = np.array([*range(n_columns), *shared, LEAF]), model.trees, model.linear
     base, arrays = widened(model.base), dict(trees.arrays)
     arrays["value"] = widened(arrays["value"].reshape(-1, model.n_outputs)).ravel()
     arrays |= {"feature": numbers[arrays["feature"]], "impurity": arrays["impurity"] * share}
