@@ -183,3 +183,14 @@ def test_the_command(tmp_path):
     assert run("show", model, "--segments").out.count("Conditions") == 3
     assert run("show", model, "--segments", "--out", tmp_path / "s.xlsx").status == 0
     assert "'ward' is taken as classes" in run("fit", data, "-t", "rent", "-t", "ward").err
+
+
+def test_targets_may_be_a_dict_of_columns_as_the_table_may():
+    columns, first = Y.to_dict(as_series=False), Y.columns[0]
+    tree, expected = (kigi.DecisionTreeRegressor(max_depth=3).fit(X, y) for y in (columns, Y))
+    assert tree.rules() == expected.rules()
+    assert tree.score(X, dict(reversed(columns.items()))) == expected.score(X, Y)
+    assert tree.evaluate(X, columns).metrics == expected.evaluate(X, Y).metrics
+    assert tree.fit(X, {first: columns[first]}).predict(X).shape == (len(X),)
+    with pytest.raises(InputError, match="MultiOutputClassifier"):
+        kigi.DecisionTreeClassifier().fit(X, columns)

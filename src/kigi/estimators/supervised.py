@@ -51,6 +51,7 @@ from kigi.table.target import (
     encode_weights,
     name_of,
     one_column,
+    rows_in,
     several_columns,
 )
 from kigi.words import say
@@ -187,7 +188,7 @@ class SupervisedEstimator(LearningEstimator):
         def refit(X: Any, y: Any, recorder: Recorder, **params: Any) -> tuple[Model, TrainingSet]:
             columns = schema_columns(X, known.model.schema.inputs)
             if names := known.model.targets:  # A frame may have them in another order.
-                y = encode_targets(y, len(y), names)
+                y = encode_targets(y, rows_in(y), names)
             learned, data = clone(self)._learn(columns, y, recorder, **params)
             return learned.model, as_read_by(learned.model, data)
 
@@ -257,7 +258,7 @@ class Regressor(RegressorMixin, SupervisedEstimator):
             d2 = partial(d2_pinball_score, y, sample_weight=sample_weight)
             by_level = zip(self.predict(X).T, model.quantiles, strict=True)
             return float(np.mean([d2(own, alpha=level) for own, level in by_level]))
-        actual = encode_targets(y, len(y), model.targets) if model.targets else y
+        actual = encode_targets(y, rows_in(y), model.targets) if model.targets else y
         return super().score(X, actual, sample_weight)
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:

@@ -1,7 +1,7 @@
 """Targets, weights and groups: the columns that stand beside X."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -22,6 +22,10 @@ def one_column(values: Any, role: str, n_rows: int) -> Any:
     """`values` as a series or a flat array with one entry a row."""
     if values is None:
         raise InputError("table.no_target")
+    if isinstance(values, Mapping):
+        if len(values) != 1:
+            raise InputError("table.not_one_column", role=role, shape=(n_rows, len(values)))
+        [values] = values.values()
     is_array = isinstance(values, np.ndarray)  # Narwhals is slow to say no.
     if not is_array and nw.dependencies.is_into_dataframe(values) and values.shape[1] == 1:
         frame = nw.from_native(values, eager_only=True)
@@ -48,12 +52,15 @@ def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
     """
     if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
         y = np.array(y, object if any(map(_has_text, y)) else None)
-    shape: tuple[int, ...] = getattr(y, "shape", (0,))
+    if isinstance(y, Mapping):
+        y = {str(name): column for name, column in y.items()}
+    shape: tuple[int, ...] = (0, len(y)) if isinstance(y, dict) else getattr(y, "shape", (0,))
     if len(shape) != 2 or shape[1] < 2:
         return {}
     if shape[1] > MAX_TARGETS:
         raise InputError("targets.too_many", found=shape[1], limit=MAX_TARGETS)
-    own = list(getattr(y, "column_names", getattr(y, "columns", [None])))
+    own = getattr(y, "column_names", getattr(y, "columns", [None]))
+    own = list(y if isinstance(y, dict) else own)
     if not all(isinstance(name, str) for name in own):
         if names and len(names) != shape[1]:
             raise InputError("targets.width", found=shape[1], expected=len(names))
@@ -65,6 +72,10 @@ def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
     for name in set(names).difference(own):
         raise missing_column(name, own)
     return {name: y[name] for name in names or own} if len(own) > 1 else {}
+
+
+def rows_in(y: Any) -> int:
+    return len(next(iter(y.values()), ()) if isinstance(y, Mapping) else y)
 
 
 def unnamed_targets(count: int) -> list[str]:
