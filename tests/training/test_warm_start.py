@@ -217,4 +217,20 @@ def test_the_command_continues_a_saved_model_on_next_months_file(tmp_path):
     assert "1,000,000,000" in done.err or "1000000000" in done.err
     test = month(2, "abce", 300)
     assert kigi.load(new).score(*test) > kigi.load(old).score(*test) + 0.1
-    assert "--leaves cannot be used" in run(*again, "--leaves", 3).err
+    assert "--ignore shop cannot be used" in run(*again, "--ignore", "shop").err
+    assert "--task classify cannot be used" in run(*again, "--task", "classify").err
+    assert "compressed the whole model" in run(*again, "--leaves", 30).out
+    assert kigi.load(new).model_.trees.n_leaves <= 30
+
+
+def test_the_command_takes_last_months_options_again(tmp_path):
+    table, old, new = tmp_path / "may.csv", tmp_path / "old.kigi", tmp_path / "new.kigi"
+    X.assign(y=AMOUNTS, years=1 + X.d.abs()).to_csv(table, index=False)
+    given = "-t y --ignore d --keep code --task regress --exposure Years --order shop=f,b,d"
+    options = f"{given} --derive calendar --interactions none --shuffle".split()
+    first = "--loss", "gamma", "--set", "n_estimators=3", "--out", old
+    assert run("fit", table, *options, *first).status == 0
+    again = "fit", table, *options, "--warm-start", old, "--set", "n_estimators=5", "--out", new
+    assert "Added 2 rounds" in run(*again).out
+    assert kigi.load(new).loss == "gamma"
+    assert "cannot be used" in run(*again, "--order", "shop=b,d,f").err

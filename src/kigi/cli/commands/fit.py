@@ -23,7 +23,7 @@ from kigi.cli.fitting.losses import (
 )
 from kigi.cli.fitting.orders import declare_orders
 from kigi.cli.fitting.validation import Folding
-from kigi.cli.fitting.warm_start import WarmStart, refuse_other_options, with_more_rounds
+from kigi.cli.fitting.warm_start import WarmStart, with_more_rounds
 from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Targets, out_option
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
@@ -83,13 +83,12 @@ def command(
     warm_start: WarmStart = None,
     scheduler: Scheduler = None,
 ) -> None:
-    if warm_start is not None:
-        refuse_other_options(locals())
+    options = dict(locals())
     warnings.simplefilter("ignore", OutlierWarning)  # It counts rows without the blank targets.
     losses = LossChoice(loss, power, offset, exposure, task, quantile)
-    model = model or ("boost" if interactions else None)
+    model = model or ("boost" if interactions or warm_start else None)
     kind, keep = losses.model(model, group), [*(keep or []), *losses.columns]
-    settings = [*losses.settings(), *(settings or []), *derive_setting(derive)]
+    settings = [*losses.settings(warm_start is None), *(settings or []), *derive_setting(derive)]
     settings += leaves_setting(leaves, kind) + interactions_setting(interactions, kind)
     if keep_outliers:
         settings.append("screen_outliers=False")
@@ -103,7 +102,7 @@ def command(
         raise InputError("fit.target_ignored", column=name)
     folding, aim = Folding(time, group, shuffle), Aim(threshold, recall, costs)
     if warm_start is not None:
-        estimator, n_rows, text = with_more_rounds(warm_start, data, targets, settings, folding)
+        estimator, n_rows, text = with_more_rounds(warm_start, data, targets, settings, options)
         saved = _save(estimator, out, data.path)
         result(text)
         _note_saved(saved, n_rows, len(estimator.outlier_rows_))

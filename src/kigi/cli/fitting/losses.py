@@ -51,9 +51,10 @@ class LossChoice:
             raise InputError("losses.needs_quantity", option=f"--{given[0]}", task=self.task)
         return "regress" if given else self.task
 
-    def settings(self) -> list[str]:
+    def settings(self, is_new_model: bool) -> list[str]:
         """They go before those of `--set`, which may choose the loss."""
-        implied = "tweedie" if self.power is not None else self.exposure and "poisson"
+        implied = "poisson" if self.exposure and is_new_model else None
+        implied = "tweedie" if self.power is not None else implied
         implied = "quantile" if self.quantile is not None else implied
         given = {"loss": self.loss or implied, "power": self.power, "quantile": self._levels()}
         return [f"{name}={value}" for name, value in given.items() if value is not None]

@@ -16,14 +16,14 @@ def declare_orders(estimator: Any, flags: list[str] | None, X: Any) -> None:
 
     orders = dict(estimator.category_order or {})
     for flag in flags:
-        name, categories = _parsed(flag)
+        name, categories = parsed_order(flag)
         column = X[:, positions_of([name], X.columns)[0]]
         orders[column.name] = _as_spelled_in(column.alias(""), categories)
         note("fit.order", column=column.name, order=" < ".join(orders[column.name]))
     estimator.category_order = orders
 
 
-def _parsed(flag: str) -> tuple[str, list[str]]:
+def parsed_order(flag: str) -> tuple[str, list[str]]:
     name, *rest = re.split("[=＝]", flag, maxsplit=1)
     listed = " ".join("".join(rest).splitlines())
     mark = next((mark for mark in ",、，" if mark in listed), ",")

@@ -9,46 +9,84 @@ from typer import Option
 
 import kigi
 from kigi.cli.data import DataFile
-from kigi.cli.fitting.validation import Folding, as_fitted
+from kigi.cli.fitting.derived import derive_setting
+from kigi.cli.fitting.interactions import interactions_setting
+from kigi.cli.fitting.orders import parsed_order
+from kigi.cli.fitting.validation import as_fitted
 from kigi.cli.output import note, remark, tell
 from kigi.cli.progress import working
 from kigi.cli.settings import configured, setting_value
 from kigi.errors import InputError
 
 WarmStart = Annotated[Path | None, Option(metavar="MODEL", help="training.warm_start_help")]
-_TAKEN = "data target out settings keep_outliers loss power time group scoring warm_start"
+_TAKEN = (
+    "data target out settings keep_outliers loss power quantile leaves scoring target_transform "
+    "warm_start"
+)
 
 
-def refuse_other_options(options: Mapping[str, Any]) -> None:
-    """The saved model has settled the rest."""
+def refuse_other_options(options: Mapping[str, Any], estimator: Any) -> None:
+    """The saved model has settled the rest, so they may only repeat what it was fitted with."""
     for name, value in options.items():
-        is_default = value is None or value is False
-        if name not in _TAKEN.split() and not is_default and (name, value) != ("model", "boost"):
-            raise InputError("training.settled", option=f"--{name.replace('_', '-')}")
+        if name in _TAKEN.split() or value is None or value is False:
+            continue
+        if not _is_as_fitted(name, value, estimator):
+            shown = "" if value is True else value if isinstance(value, list) else [value]
+            option = " ".join([f"--{name.replace('_', '-')}", *map(str, shown)])
+            raise InputError("training.settled", option=option)
+
+
+def _is_as_fitted(option: str, value: Any, estimator: Any) -> bool:
+    from kigi.io.names import folded
+
+    model, habits = estimator.model_, getattr(estimator, "file_habits_", {})
+    columns = {folded(column.name): column for column in model.schema.inputs.columns}
+    if option in ("ignore", "keep"):
+        return all((folded(name) in columns) == (option == "keep") for name in value)
+    if option in ("time", "group", "offset", "exposure"):
+        known = habits.get(option, getattr(estimator, f"{option}_column", None))
+        return known is not None and folded(str(known)) == folded(value)
+    if option == "order":
+        known = {name: list(map(folded, c.labels)) for name, c in columns.items() if c.ordered}
+        orders = ((folded(name), list(map(folded, own))) for name, own in map(parsed_order, value))
+        return all(
+            name in known and [label for label in own if label in known[name]] == known[name]
+            for name, own in orders
+        )
+    if option == "derive":
+        return bool(setting_value(derive_setting(value), "derive", None) == estimator.derive)
+    if option == "interactions":
+        asked = setting_value(interactions_setting(value, "boost"), "interaction_cst", None)
+        return bool(asked == estimator.interaction_cst)
+    task = "rank" if hasattr(estimator, "ndcg_at") else "regress"
+    settled = {
+        "model": "boost",
+        "task": task if model.classes is None else "classify",
+        "shuffle": not {"time", "group"} & habits.keys(),
+        "threshold": model.threshold,
+    }
+    return bool(value == settled.get(option))
 
 
 def with_more_rounds(
-    path: Path, data: DataFile, targets: list[str], settings: list[str], folding: Folding
+    path: Path, data: DataFile, targets: list[str], settings: list[str], options: Mapping[str, Any]
 ) -> tuple[Any, int, str]:
     """The estimator, the rows that were read, and what to tell of the fit."""
     from kigi.cli.fitting.outliers import note_outliers
     from kigi.cli.fitting.summary import columns_text
     from kigi.features.feature import text_columns
 
-    estimator = configured(_reopened(path, targets, settings), settings)
-    habits = getattr(estimator, "file_habits_", {})
-    for name in ("time", "group"):
-        if (given := getattr(folding, name)) is not None and given != habits.get(name):
-            raise InputError("training.settled", option=f"--{name} {given}")
+    refuse_other_options(options, estimator := _reopened(path, targets, settings))
+    configured(estimator, settings)
     with working("fit.reading"):
         X, y, groups = as_fitted(data, estimator)
     note("fit.read", rows=len(X), count=X.width, path=data.path)
     remark(columns_text(X, bool(text_columns(estimator.model_.schema))))
-    before = estimator.n_estimators_
+    before, trees = estimator.n_estimators_, estimator.model_.trees
     with working("fit.fitting"):
         estimator.fit(X, y, groups=groups)
     note_outliers(estimator.outlier_rows_, y, data)
-    return estimator, len(X), _outcome(estimator, before)
+    return estimator, len(X), _outcome(estimator, before, trees)
 
 
 def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
@@ -65,11 +103,13 @@ def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
     return estimator
 
 
-def _outcome(estimator: Any, before: int) -> str:
+def _outcome(estimator: Any, before: int, earlier_trees: Any) -> str:
     from kigi.explain.text.formatting import rounded
 
-    total, curve = estimator.n_estimators_, estimator.model_.curve
+    total, model, curve = estimator.n_estimators_, estimator.model_, estimator.model_.curve
     lines = [tell("training.added", count=total - before, total=total)]
+    if model.grown_leaves and model.trees is not earlier_trees:
+        lines = [tell("training.added_and_compressed", leaves=model.trees.n_leaves)]
     if curve is not None and before in curve.size:
         scores, name = estimator.eval_scores_[-1], curve.scoring or curve.metric
         first, last = (rounded(scores[own]) for own in (before - curve.size[0], curve.chosen))
