@@ -24,7 +24,7 @@ def test_every_large_group_is_covered(fitted):
     inside, x, weekday = (lower <= y) & (y <= upper), X["x"], X["day"].dt.weekday()
     groups = [*(X["shop"] == shop for shop in "abcde"), weekday == 7, weekday < 7, x > 1, x < -1]
     assert [inside[own].mean() for own in groups] == pytest.approx([0.9] * len(groups), abs=0.05)
-    assert len(model.model_.spread.arrays["left"]) < 0.1 * len(model.model_.trees.arrays["left"])
+    assert model.model_.spread.n_leaves < 0.1 * model.model_.grown_leaves
 
 
 def test_even_noise_gets_even_intervals():
