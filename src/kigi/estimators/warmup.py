@@ -69,7 +69,7 @@ def _models(y: Array) -> Iterator[tuple[Any, Array | None]]:
     yield C45Classifier(**labels), classes
     yield RandomForestRegressor(12), y
     yield IsolationForest(20), None
-    yield GradientBoostingClassifier(**boosting), classes
+    yield GradientBoostingClassifier(max_total_leaves=50, **boosting), classes
     yield GradientBoostingClassifier(**boosting), y > 0
     yield GradientBoostingRegressor(loss="absolute_error", subsample=0.5, **boosting), y
 
