@@ -29,6 +29,7 @@ class Search:
     ) -> None:
         self.fit, self.n_rows, self.columns, self.random = fit, n_rows, columns, random
         self.shift = np.zeros(len(fit.weights))  # For the starting score.
+        self._of_tree, self._of_column = _PRICE_OF_TREE, _PRICE_OF_COLUMN
         self._order, self._tried = random.permutation(len(fit.trees)), 0
         # No tree of one output touches another's residuals, so threads can share the outputs.
         count = min(threads, len(np.unique(fit.trees["output"])))
@@ -58,7 +59,7 @@ class Search:
 
     def fill(self, most_leaves: int) -> None:
         """End with nearly so many leaves, and never more."""
-        times_near = 0
+        self._of_tree, self._of_column, times_near = 1.0, 0.0, 0  # Only leaves count.
         for _ in self.prices():
             self.aim_at(growth := max(0.5, most_leaves) / max(0.5, self.leaves))
             if (times_near := times_near + (growth < 1.3)) > _REFITS:
@@ -83,7 +84,7 @@ class Search:
 
     def _visit(self, trees: Array) -> None:
         uses = np.bincount(self.columns, self.fit.is_kept)
-        self.fit.prices[:] = (self.price * (1 + _PRICE_OF_COLUMN / (1 + uses)))[self.columns]
+        self.fit.prices[:] = (self.price * (1 + self._of_column / (1 + uses)))[self.columns]
         self._backfit(trees)
 
     def _backfit(self, trees: Array) -> None:
@@ -91,7 +92,7 @@ class Search:
 
         def refit(some: Array, thread: int) -> None:
             own = some[self.fit.trees["output"][some] % count == thread]
-            backfit(self._own[thread], own, self.n_rows, _L2, _PRICE_OF_TREE * self.price)
+            backfit(self._own[thread], own, self.n_rows, _L2, self._of_tree * self.price)
 
         steps = self.fit.slots.shape[1] * len(self.fit.sums)
         for start, stop in blocks(len(trees), 1 + _STEPS_PER_CALL // steps):

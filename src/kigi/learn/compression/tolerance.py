@@ -13,7 +13,7 @@ from kigi.model.model import Model
 from kigi.model.serving.predict import linked
 
 # Where the last of the gap takes very many leaves to close, more of it may stay.
-_LEAST_SHARE, _SHARE_PER_LEAF, _MOST_SHARE = 0.0025, 8e-7, 0.03
+_LEAST_SHARE, _SHARE_PER_LEAF, _MOST_SHARE = 0.002, 6e-7, 0.03
 _MOST_PER_SIGNAL = 3.0  # A loss that is nearly all noise would hide the loss of the whole signal.
 _MOST_PER_MEDIAN = 10.0  # Nor may a few huge errors excuse a worse fit of all other rows.
 _ALLOWANCE_FOR_TRAINING_ROWS = 3.0  # The grown model has learned some of their noise.
