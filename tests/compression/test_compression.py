@@ -175,7 +175,9 @@ def test_the_unit_of_the_target_does_not_matter(unit):
 def test_trees_of_very_many_leaves():
     X, y = table(3000, 4)
     model = Regressor(8, learning_rate=0.5, max_leaf_nodes=600, min_samples_leaf=1)
-    assert model.set_params(max_total_leaves=300).fit(X, y).score(*table(3000, 4, seed=1)) > 0.6
+    new = table(3000, 4, seed=1)
+    grown = model.fit(X, y).score(*new)
+    assert model.set_params(max_total_leaves=300).fit(X, y).score(*new) > grown - 0.02
     assert leaves(model) <= 300
 
 
