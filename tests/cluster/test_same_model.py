@@ -176,6 +176,12 @@ def test_interaction_constraints(constraint):
     assert spread.rules() == local.rules()
 
 
+def test_a_budget_of_leaves():
+    estimator = kigi.GradientBoostingRegressor(4, max_total_leaves=40)
+    spread, _ = check(estimator, *table(4000), [0, 2500, 2500, 4000])
+    assert spread.model_.trees.n_leaves <= 40 < spread.model_.grown_leaves
+
+
 def test_the_default_under_poisson_loss():
     X, y = table(4000)
     check(hasty(kigi.GradientBoostingRegressor).set_params(loss="poisson"), X, np.exp(y))

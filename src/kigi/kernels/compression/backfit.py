@@ -10,7 +10,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.predict.vectorized import MAX_SPLITS, VectorizedLayout
-from kigi.kernels.runtime.jit import kernel, subkernel
+from kigi.kernels.runtime.jit import int64, kernel, subkernel
 
 _SLOTS = MAX_SPLITS + 1
 COPIES = 4  # Of each sum. With one, rows in the same leaf would each wait for the last.
@@ -114,7 +114,7 @@ def _prune(fit: Backfit, tree: Any, l2: float, price_of_tree: float) -> int:
         split = fit.splits[s]
         best[split.source] = best[split.target] = is_kept[s] = is_kept[s] and best[split.source] > 0
         leaves += is_kept[s]
-    return leaves
+    return int64(leaves)
 
 
 @subkernel
