@@ -97,6 +97,15 @@ def test_a_rare_class_is_shown_by_default(plain):
     assert all(f">{own}<" in str(plain.plot()) for own in ("41%", "lift 4.1", "41 of 100 rows"))
 
 
+@pytest.mark.parametrize(("rare", "common", "found"), [(0, 1, 1), (1, 0, 1), ("a", "b", "a")])
+def test_segments_rules_and_evaluation_are_about_one_class(rare, common, found):
+    X, y = np.arange(100.0)[:, np.newaxis], [rare] * 10 + [common] * 90
+    tree = kigi.DecisionTreeClassifier(ccp_alpha=0).fit(X, y)
+    assert set(tree.segments()["class"]) == {str(found)}
+    assert tree.classes_[tree.evaluate(X, y).scored.sought] == found
+    assert ("lift" in tree.rules()) == (found == rare)
+
+
 def test_another_class_can_be_named(plain):
     assert plain.segments("no")["conditions"][0] == "age > 40"
     assert "→ no 59%、リフト 0.66" in plain.rules(lang="ja", positive="no")

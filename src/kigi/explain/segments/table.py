@@ -13,7 +13,6 @@ from kigi.explain.measures.bootstrap import wilson_interval
 from kigi.explain.positive import sought_class
 from kigi.explain.segments.regions import leaf_regions, worded_region
 from kigi.explain.text.conditions import Conditions, Predictions
-from kigi.explain.text.rates import rates_of
 from kigi.model.model import Model
 from kigi.model.outputs import by_target
 from kigi.words import say
@@ -35,8 +34,7 @@ class Segments:
         self.predictions = Predictions(model, self.tree, lang)
         if len(model.trees) > 1 or self.predictions.kind not in ("shares", "quantity"):
             raise InputError("segments.not_one_tree")
-        rates = rates_of(self.predictions, positive)
-        self.position = rates.position if rates else sought_class(model)
+        self.position = sought_class(model, positive)
         wording, regions = Conditions(model.schema, lang, max_labels), {}
         for leaf, region in leaf_regions(self.tree, model.schema):
             regions[leaf] = {f: worded_region(wording, f, own) for f, own in region.items()}

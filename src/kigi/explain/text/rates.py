@@ -6,6 +6,7 @@ import numpy as np
 
 from kigi.errors import InputError
 from kigi.explain.measures.scored import RARE
+from kigi.explain.positive import sought_class
 from kigi.explain.text.conditions import Predictions, share_text
 from kigi.explain.text.formatting import percent, rounded
 from kigi.model.classes import class_position
@@ -52,7 +53,7 @@ def lift_text(lift: float) -> str:
 
 
 def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
-    """Those of `positive`. By default, a single tree of two classes shows those of a rare one.
+    """Those of `positive`. By default, a lone tree of two classes shows the class to find, if rare.
 
     A tree that was given a threshold shows its decisions instead.
     """
@@ -64,6 +65,6 @@ def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
             raise InputError("segments.no_rates")
         return Rates(predictions, position)
     is_plain = len(model.trees) == 1 and model.n_outputs == 2 and model.threshold is None
-    if has_rates and is_plain and tree.value[0].min() < RARE:
-        return Rates(predictions, int(tree.value[0].argmin()))
-    return None
+    if not (has_rates and is_plain) or (sought := sought_class(model)) is None:
+        return None
+    return Rates(predictions, sought) if tree.value[0, sought] < RARE else None
