@@ -29,12 +29,12 @@ from kigi.explain.text.formatting import cell_text, digits_for, excerpt, plain, 
 from kigi.explain.text.path import whole_prediction
 from kigi.features.encode import encode
 from kigi.features.tokens import Texts
+from kigi.model.classes import class_position
 from kigi.model.model import Model
 from kigi.model.outputs import by_target, leading_output, output_position
 from kigi.model.serving.predict import linked, raw_scores
 from kigi.table.encode import unseen_labels
 from kigi.table.rows import as_table
-from kigi.table.schema import label_of
 from kigi.table.table import Table
 from kigi.words import check_language, say
 from kigi.words.shown import shown_as_text
@@ -315,10 +315,7 @@ class Explanation:
             return int(raw.argmax()) if model.n_outputs > 2 else _usual_class(model)
         if model.task != "classification":
             raise InputError("explain.no_classes")
-        names = class_names(model)
-        if (name := plain(label_of(output))) not in names:
-            raise InputError("explain.no_such_class", label=output, classes=", ".join(names[:20]))
-        return names.index(name)
+        return class_position(model, output)
 
 
 def measure_name(model: Model, lang: str) -> str:
