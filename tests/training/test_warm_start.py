@@ -223,6 +223,14 @@ def test_the_command_continues_a_saved_model_on_next_months_file(tmp_path):
     assert kigi.load(new).model_.trees.n_leaves <= 30
 
 
+def test_the_command_refuses_other_targets_than_the_models(tmp_path):
+    table, old = X.assign(p=SIGNAL, q=AMOUNTS, r=-SIGNAL), tmp_path / "old.kigi"
+    table.to_csv(file := tmp_path / "may.csv", index=False)
+    Regressor(2).fit(X[["a", "b"]], table[["p", "q"]]).save(old)
+    done = run("fit", file, "-t", "p", "-t", "r", "--warm-start", old, "--out", tmp_path / "new")
+    assert "needs the same targets" in done.err
+
+
 def test_the_command_takes_last_months_options_again(tmp_path):
     table, old, new = tmp_path / "may.csv", tmp_path / "old.kigi", tmp_path / "new.kigi"
     X.assign(y=AMOUNTS, years=1 + X.d.abs()).to_csv(table, index=False)

@@ -90,13 +90,16 @@ def with_more_rounds(
 
 
 def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
+    from kigi.io.names import folded
+
     estimator = kigi.load(path)
     if not hasattr(estimator, "warm_start") and not hasattr(estimator, "source"):
         raise InputError("training.not_boosted")
     loss = setting_value(settings, "loss", None)
     estimator.set_params(warm_start=True, n_estimators="auto", **({"loss": loss} if loss else {}))
     model = estimator.model_
-    if len(targets) != max(1, len(model.targets)):
+    are_others = model.targets and {*map(folded, targets)} != {*map(folded, model.targets)}
+    if are_others or len(targets) != max(1, len(model.targets)):
         raise InputError("training.other_targets", known=list(model.target_columns), found=targets)
     if not model.targets:
         estimator.model_ = replace(model, target=targets[0])
