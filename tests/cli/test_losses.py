@@ -55,6 +55,11 @@ def test_a_ranker_is_fitted_judged_and_lists_each_group():
     assert list(listed["query"]) == list(table["query"].unique())
     np.testing.assert_allclose(listed["prediction"], pd.Series(scores).groupby(groups).max())
 
+    table.rename(columns={"query": "Query", "y": "grade"}).to_csv("new.csv", index=False)
+    assert len(pd.read_csv(io.StringIO(printed("predict", "m.kigi", "new.csv", "--top", 1)))) == 40
+    judged = printed("evaluate", "m.kigi", "new.csv", "-t", "grade")
+    assert f"NDCG@10  {mean_ndcg(y, scores, groups):.3f}" in judged
+
 
 @pytest.mark.parametrize(
     ("options", "message"),

@@ -38,7 +38,9 @@ def answered_rows(
     return table, y_of(answers)
 
 
-def queries_of(data: DataFile, estimator: Any, y: Any, group: str | None) -> dict[str, Any]:
+def queries_of(
+    data: DataFile, estimator: Any, y: Any, targets: list[str] | None, group: str | None
+) -> dict[str, Any]:
     """What else a ranker needs to judge the rows of `answered_rows`."""
     if not estimator.model_.ndcg_at or y is None:
         if group is not None and y is not None:
@@ -47,8 +49,7 @@ def queries_of(data: DataFile, estimator: Any, y: Any, group: str | None) -> dic
     habits = getattr(estimator, "file_habits_", {})
     if (group := group or habits.get("group")) is None:
         raise InputError("losses.needs_group")
-    table = data.read([y.name, group], only_wanted=True, dialect=habits)
-    target, column = (
-        table.columns[positions_of([own], table.columns)[0]] for own in (y.name, group)
-    )
+    wanted = [targets[0] if targets else y.name, group]
+    table = data.read(wanted, only_wanted=True, dialect=habits)
+    target, column = (table.columns[positions_of([own], table.columns)[0]] for own in wanted)
     return {"groups": labelled_rows(table, target).get_column(column)}

@@ -16,7 +16,7 @@ from kigi.errors import InputError
 from kigi.explain.positive import sought_class
 from kigi.explain.shap.phrases import Attributions, reasons_for
 from kigi.explain.text.conditions import class_names
-from kigi.io.names import folded
+from kigi.io.names import folded, positions_of
 from kigi.io.source import unused_name
 from kigi.io.write import Style, check_room
 from kigi.kernels.runtime.threads import blocks
@@ -111,8 +111,9 @@ class RankedList:
         """The rows that are listed, and their ranks. A ranker lists each group on its own."""
         rows, place = pl.DataFrame({"row": order, "group": 0}), pl.int_range(1, pl.len() + 1)
         group = self.estimator.model_.ndcg_at and self.estimator.file_habits_.get("group")
-        if group in table.columns:
-            rows = rows.with_columns(group=table.get_column(group)[order])
+        if group and folded(group) in map(folded, table.columns):
+            (index,) = positions_of([group], table.columns)
+            rows = rows.with_columns(group=table.to_series(index)[order])
             rows = rows.sort(pl.col("row").min().over("group"), maintain_order=True)
         rows = rows.with_columns(rank=place.over("group"))
         rows = rows.filter(pl.col("rank") <= min(self.top or len(rows), len(rows)))

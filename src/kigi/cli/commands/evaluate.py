@@ -41,7 +41,7 @@ def command(
     aim.check(len(getattr(estimator, "classes_", ())))
     with working("evaluate.working"):
         X, y = answered_rows(data, estimator, target)
-        given = queries_of(data, estimator, y, group)
+        given = queries_of(data, estimator, y, target, group)
         evaluation = estimator.evaluate(X, y, positive, language(), **given)
         if aim:
             if aim.threshold is None and evaluation.scored.origin == "training":
