@@ -1,9 +1,9 @@
-"""Unpruned forests beside scikit-learn, YDF and scikit-learn-intelex, with the first's defaults."""
+"""Unpruned forests beside scikit-learn and scikit-learn-intelex, with the first's defaults."""
 
-import math
 import pickle
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +12,6 @@ import sklearn.ensemble
 import kigi
 from benchmarks.support.data import generated
 from benchmarks.support.harness import THREADS, case, race
-
-
-def fit_ydf(X, y, n_trees, is_regression):
-    import ydf
-
-    ydf.verbose(0)
-    return ydf.RandomForestLearner(
-        label="y",
-        task=ydf.Task.REGRESSION if is_regression else ydf.Task.CLASSIFICATION,
-        num_trees=n_trees,
-        max_depth=-1,
-        min_examples=1,
-        num_candidate_attributes=-1 if is_regression else math.isqrt(X.shape[1]),
-        compute_oob_performances=False,
-        num_threads=THREADS,
-    ).train({"y": y, **{f"x{i}": column for i, column in enumerate(X.T)}})
 
 
 def loss(model, X, y):
@@ -55,13 +39,29 @@ def beside_peers(n_rows, classes, n_trees, n_columns=28):
         partial(getattr(library, name)(n_trees, n_jobs=THREADS, random_state=0).fit, X, y)
         for library in (kigi, sklearn.ensemble, sklearnex.ensemble)
     )
-    peers = {"scikit-learn": reference, "intelex": intelex}
-    models = race(
-        f"{n_trees} trees", ours, {**peers, "YDF": partial(fit_ydf, X, y, n_trees, not classes)}
-    )
+    models = race(f"{n_trees} trees", ours, {"scikit-learn": reference, "intelex": intelex})
     held_out = generated(50_000, n_columns, classes, seed=1)
     ratio = loss(models["kigi"], *held_out) / loss(models["scikit-learn"], *held_out)
     with tempfile.TemporaryDirectory() as folder:
         models["kigi"].save(path := Path(folder) / "forest.kigi")
         size = path.stat().st_size / len(pickle.dumps(models["scikit-learn"]))
     print(f"  beside scikit-learn: held-out loss {ratio:.3f}, model file {size:.2f} of its pickle")
+
+
+@case("forest/80000x20")
+def beside_intelex():
+    """scikit-learn is left out: it would take most of the time, and is never the fastest."""
+    import sklearnex.ensemble
+
+    for (classes, n_trees), dtype in product([(2, 30), (10, 20), (0, 10)], ("float64", "float32")):
+        X, y = generated(80_000, 20, classes, dtype)
+        name = "RandomForestClassifier" if classes else "RandomForestRegressor"
+        ours, intelex = (
+            partial(getattr(library, name)(n_trees, n_jobs=THREADS, random_state=0).fit, X, y)
+            for library in (kigi, sklearnex.ensemble)
+        )
+        target = f"{classes} classes" if classes else "regression"
+        models = race(f"{target}, {dtype}, {n_trees} trees", ours, {"intelex": intelex})
+        held_out = generated(20_000, 20, classes, dtype, seed=1)
+        ratio = loss(models["kigi"], *held_out) / loss(models["intelex"], *held_out)
+        print(f"  beside intelex: held-out loss {ratio:.3f}")
