@@ -53,7 +53,7 @@ def beside_intelex():
     """scikit-learn is left out: it would take most of the time, and is never the fastest."""
     import sklearnex.ensemble
 
-    for (classes, n_trees), dtype in product([(2, 30), (10, 20), (0, 10)], ("float64", "float32")):
+    for (classes, n_trees), dtype in product([(2, 50), (10, 50), (0, 20)], ("float64", "float32")):
         X, y = generated(80_000, 20, classes, dtype)
         name = "RandomForestClassifier" if classes else "RandomForestRegressor"
         ours, intelex = (

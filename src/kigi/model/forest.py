@@ -11,6 +11,7 @@ import numpy as np
 from kigi.arrays import Array, frozen, starts_of
 from kigi.kernels.predict.plain import PlainLayout, label_splits
 from kigi.kernels.predict.route import Splits
+from kigi.kernels.runtime.threads import run
 from kigi.model.tree import ARRAY_TYPES, Tree
 
 # A forest's arrays that have one entry a tree.
@@ -79,8 +80,8 @@ class Forest(Sequence[Tree]):
         return cls(flat, sizes, np.diff(starts), *alike)
 
     @classmethod
-    def joined(cls, forests: Sequence["Forest"]) -> "Forest":
-        arrays = _concatenated([forest.arrays for forest in forests], ARRAY_TYPES)
+    def joined(cls, forests: Sequence["Forest"], threads: int = 1) -> "Forest":
+        arrays = _concatenated([forest.arrays for forest in forests], ARRAY_TYPES, threads)
         return cls(arrays, **_concatenated([vars(forest) for forest in forests], INDEX_TYPES))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -144,8 +145,11 @@ class Forest(Sequence[Tree]):
         )
 
 
-def _concatenated(parts: Sequence[Mapping[str, Array]], types: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: np.concatenate([np.empty(0, dtype), *(part[name] for part in parts)], axis=None)
-        for name, dtype in types.items()
-    }
+def _concatenated(
+    parts: Sequence[Mapping[str, Array]], types: Mapping[str, Any], threads: int = 1
+) -> dict[str, Any]:
+    def join(name: str) -> Array:
+        own = (part[name] for part in parts)
+        return np.concatenate([np.empty(0, types[name]), *own], axis=None)
+
+    return dict(zip(types, run(join, list(types), threads), strict=True))

@@ -36,14 +36,14 @@ class SparseForest(Forest):
         )
 
     @classmethod
-    def joined(cls, forests: Sequence[Any]) -> "SparseForest":
+    def joined(cls, forests: Sequence[Any], threads: int = 1) -> "SparseForest":
         parts = {name: [getattr(own, name) for own in forests] for name in ENTRIES}
         entries: dict[str, Any] = {
             name: LeafEntries(*map(np.concatenate, zip(*own, strict=True)))
             for name, own in parts.items()
             if own[0] is not None
         }
-        return cls(**_own(Forest.joined(forests)), **entries)
+        return cls(**_own(Forest.joined(forests, threads)), **entries)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -130,8 +130,10 @@ def _own(forest: Forest, **arrays: Array) -> dict[str, Any]:
 
 
 def _entries(dense: Array, is_leaf: Array) -> LeafEntries:
-    nodes, classes = np.nonzero((dense != 0) & is_leaf[:, np.newaxis])
-    return LeafEntries(np.bincount(nodes, minlength=len(dense)), classes, dense[nodes, classes])
+    places = np.flatnonzero((dense != 0) & is_leaf[:, np.newaxis])  # Quicker than in two axes.
+    nodes = places // dense.shape[1]
+    classes = places - nodes * dense.shape[1]
+    return LeafEntries(np.bincount(nodes, minlength=len(dense)), classes, dense.take(places))
 
 
 def _rebuilt(parts: dict[str, Any]) -> SparseForest:

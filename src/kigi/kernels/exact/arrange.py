@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from kigi.arrays import Array
-from kigi.kernels.exact.buckets import gather_ranks, gather_targets, pool_ranks
+from kigi.kernels.exact.buckets import SMALLEST_POOL, gather_ranks, gather_targets, pool_ranks
 from kigi.kernels.exact.cross_fit import group_rare_labels
 from kigi.kernels.exact.gains import (
     ABSOLUTE_ERROR,
@@ -32,6 +32,7 @@ from kigi.kernels.exact.pooling import (
 )
 from kigi.kernels.exact.sort import (
     BLANK_RANK,
+    FEW_RANKS,
     FEW_ROWS,
     RANK_SHIFT,
     ROW_MASK,
@@ -43,7 +44,6 @@ from kigi.kernels.exact.sort import (
 )
 from kigi.kernels.exact.state import TIE, CartGrowth, CartScratch
 from kigi.kernels.runtime.jit import apart, deferred, inlined, int64
-from kigi.kernels.runtime.vectors import FAN
 
 
 class NodeColumn(NamedTuple):
@@ -62,7 +62,7 @@ def open_node(growth: CartGrowth, node: int, scratch: CartScratch) -> int:
     here = growth.nodes[node]
     rows = growth.cells[-1, here.start : here.stop]
     width = start_pooling(growth.targets, rows, growth.values[node], scratch.pool)
-    if len(scratch.buckets.ranks) and len(rows) > FAN:
+    if len(scratch.buckets.ranks) and len(rows) >= SMALLEST_POOL:
         gather_targets(growth.targets, rows, width, scratch.pool, scratch.buckets)
     return width
 
@@ -96,18 +96,16 @@ def _pool_or_sort(
     """Pool the node's rows by buckets and count the cells, or else sort them and return -1."""
     here, buckets, count = growth.nodes[node], scratch.buckets, int64(-1)
     rows, cells = growth.cells[-1, here.start : here.stop], growth.cells[0, here.start : here.stop]
-    ranks, needs_sizes = buckets.node_ranks, growth.rules.min_samples_leaf > 1
-    if len(rows) > FAN:  # Fewer are quickest sorted, whatever they hold.
-        ranks = gather_ranks(buckets, feature, rows)
-        if can_pool(growth.targets) and not growth.cross_fitting.columns[feature]:
-            sizes, is_category = growth.sizes, growth.n_labels[feature] > 0
-            count = pool_ranks(
-                ranks, rows, sizes, needs_sizes, is_category, width, buckets, scratch.pool
-            )
-    if count < 0 and len(rows) <= FEW_ROWS:
-        sort_few(buckets.row_ranks[:, feature], rows, cells, scratch.arranged)
+    ranks, n_ranks = gather_ranks(buckets, feature, rows), len(buckets.row_ranks)
+    may_pool = can_pool(growth.targets) and not growth.cross_fitting.columns[feature]
+    if len(rows) >= SMALLEST_POOL and may_pool:
+        needs_sizes, is_category = growth.rules.min_samples_leaf > 1, growth.n_labels[feature] > 0
+        count = pool_ranks(
+            rows, growth.sizes, needs_sizes, is_category, width, buckets, scratch.pool
+        )
+    if count < 0 and len(rows) <= FEW_ROWS and n_ranks <= FEW_RANKS:
+        sort_few(ranks, rows, cells, buckets.digit_counts)
     elif count < 0:
-        n_ranks = len(buckets.row_ranks)
         sort_rows(ranks, rows, n_ranks, cells, scratch.arranged, buckets.digit_counts)
     return count
 
@@ -141,7 +139,7 @@ def read_column(
         return NodeColumn(cells, targets, growth.values[node], sizes, is_pooled)
     if count and not (pool.cells[0] ^ pool.cells[count - 1]) >> RANK_SHIFT:
         count = 0
-    sizes = pool.sizes[: count if needs_sizes else 0]
+    sizes = pool.sizes[: len(pool.sizes) * needs_sizes]
     return NodeColumn(
         pool.cells[:count], pool.targets, pool.value[: max(width, 1)], sizes, is_pooled
     )
@@ -175,8 +173,8 @@ def arrange_labels(
         gain = 0.0
     while first < len(cells):
         if targets.criterion == SQUARED_ERROR:  # Each label is one pooled cell.
-            stop, weight, impurity = first + 1, targets.weight[first], 0.0
-            shares[count, 0] = targets.quantity[first]
+            stop, weight, impurity = first + 1, targets.weight[cells[first] & ROW_MASK], 0.0
+            shares[count, 0] = targets.quantity[cells[first] & ROW_MASK]
         else:
             stop = label_end(cells, first)
             weight, impurity = summarise(targets, cells[first:stop], shares[count, :width])

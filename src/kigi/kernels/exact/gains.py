@@ -97,12 +97,17 @@ def summarise(targets: Targets, cells: Array, value: Array) -> tuple[float, floa
     if criterion >= GINI:
         for c in range(len(value)):
             value[c] = 0.0
-        if len(value) == 2:  # Sums in registers need not wait for each other's stores.
+        if len(value) == 2 and len(weight):  # Sums in registers need not wait for stores.
             zeros = ones = 0.0
             for cell in cells:
-                w, y = weight_of(weight, cell & ROW_MASK), quantity[cell & ROW_MASK]
+                w, y = weight[cell & ROW_MASK], class_of[cell & ROW_MASK]
                 zeros, ones = zeros + (w - w * y), ones + w * y
             value[0], value[1] = zeros, ones
+        elif len(value) == 2:
+            count = int64(0)
+            for cell in cells:
+                count += class_of[cell & ROW_MASK]
+            value[0], value[1] = len(cells) - count, count
         else:
             for cell in cells:
                 value[np.uint32(class_of[cell & ROW_MASK])] += weight_of(weight, cell & ROW_MASK)
@@ -143,11 +148,23 @@ def _if_cut(cells: Array, k: int, gain: float) -> float:
 
 @deferred
 def sweep_squared_error(
-    targets: Targets, cells: Array, total: float, mean: float, scale: float, gains: Array
-) -> float:
-    """With errors measured from the node's mean, the gain is sum² × total ÷ (left × right)."""
+    targets: Targets, cells: Array, total: float, mean: float, scale: float, floor: float,
+    gains: Array,
+) -> float:  # fmt: skip
+    """With errors measured from the node's mean, the gain is sum² × total ÷ (left × right).
+
+    Most columns never reach `floor`. Until one does, its gains are NO_CUT and take no division.
+    """
     quantity, weight = targets.quantity, targets.weight
-    left, errors, best = 0.0, 0.0, NO_CUT
+    left, errors, best, bar, first = 0.0, 0.0, NO_CUT, floor / (total * scale), int64(0)
+    for k in range(len(cells) - 1):
+        row = cells[k] & ROW_MASK
+        w = weight_of(weight, row)
+        next_left, next_errors = left + w, errors + w * (quantity[row] - mean)
+        if not next_errors * next_errors < bar * next_left * (total - next_left):
+            break
+        left, errors, gains[k], first = next_left, next_errors, NO_CUT, k + 1
+    cells, gains = cells[first:], gains[first:]
     for k in range(len(cells) - 1):
         row = cells[k] & ROW_MASK
         w = weight_of(weight, row)

@@ -7,11 +7,18 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.kernels.exact.arrange import is_heavier, part_labels
-from kigi.kernels.exact.buckets import gather_cells
+from kigi.kernels.exact.buckets import gather_cells, partition_rows
 from kigi.kernels.exact.gains import summarise
 from kigi.kernels.exact.pooling import rows_in
 from kigi.kernels.exact.scan import BLANKS_LAST_ONLY, FOR_THE_WINNER, scan_node
-from kigi.kernels.exact.sort import BLANK_RANK, RANK_SHIFT, ROW_MASK, copy_cells, separate
+from kigi.kernels.exact.sort import (
+    BLANK_RANK,
+    RANK_SHIFT,
+    ROW_MASK,
+    copy_cells,
+    is_left_of,
+    partition,
+)
 from kigi.kernels.exact.state import BLANKS_FIRST, TIE, CartGrowth, CartScratch
 from kigi.kernels.predict.route import LEAF, LEFT, RIGHT
 from kigi.kernels.runtime.intrinsics import atomic_add
@@ -105,21 +112,9 @@ def _scan(growth: CartGrowth, node: int, scratch: CartScratch, choices: Array) -
 
 
 @inlined
-def _partition(cells: Array, goes_left: Array, spare: Array) -> int:
-    n_left = separate(cells, goes_left, cells, spare)
-    copy_cells(spare[: len(cells) - n_left], cells[n_left:])
-    return n_left
-
-
-@inlined
-def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
-    """Mark the rows ranked below the cut, note the nearest two, and say if any is blank."""
-    limit, blanks_left = int64(here.cut) << RANK_SHIFT, here.form == BLANKS_FIRST
-    low, high, top = np.uint64(0), ~np.uint64(0), int64(0)
-    for k in range(len(cells)):
-        cell = cells[k]
-        is_blank = cell >> RANK_SHIFT == BLANK_RANK
-        goes_left[cell & ROW_MASK] = (cell < limit) | (is_blank & blanks_left)
+def _note_nearest(here: Any, cells: Array) -> bool:
+    """Note the rows either side of the cut, and say if any is blank."""
+    limit, low, high, top = int64(here.cut) << RANK_SHIFT, np.uint64(0), ~np.uint64(0), int64(0)
     for k in range(len(cells)):
         # Unsigned, the nearest cell below the cut is the largest, and the nearest above the least.
         distance = np.uint64(cells[k] - limit)
@@ -130,7 +125,7 @@ def _mark_numbers(here: Any, cells: Array, goes_left: Array) -> bool:
 
 @inlined
 def _divide(growth: CartGrowth, node: int, scratch: CartScratch, choices: Array) -> bool:
-    """Make the node's two children, and mark their rows. Returns whether either may split.
+    """Make the node's two children, and partition their rows. Returns whether either may split.
 
     A column of labels must just have been scanned alone, into `scratch` and `choices`.
     """
@@ -144,18 +139,24 @@ def _divide(growth: CartGrowth, node: int, scratch: CartScratch, choices: Array)
         arranged = scratch.arranged[: n_pooled or len(rows)]
         weight = scratch.pool.targets.weight if n_pooled else growth.targets.weight
         here.n_labels = part_labels(arranged, weight, here.weight, choices[0], sides)
-    if len(scratch.buckets.ranks) and not growth.cross_fitting.columns[feature]:
+    is_gathered = len(scratch.buckets.ranks) > 0 and not growth.cross_fitting.columns[feature]
+    if is_gathered:
         gather_cells(scratch.buckets, feature, rows, cells)  # Otherwise the scan left them.
     for cell in cells[: len(cells) * is_category]:
         goes_left[cell & ROW_MASK] = sides[np.uint64(min(cell >> RANK_SHIFT, len(sides) - 1))]
-    is_settled = is_category or _mark_numbers(here, cells, goes_left)
-    middle = start + _partition(rows, goes_left, scratch.arranged)
+    is_settled = is_category or _note_nearest(here, cells)
+    cut, blanks_left = int64(here.cut), here.form == BLANKS_FIRST
+    if is_gathered and not is_category:
+        middle = start + partition_rows(cells, cut, blanks_left, rows, scratch.arranged)
+    else:
+        for cell in cells[: 0 if is_category else len(cells)]:
+            goes_left[cell & ROW_MASK] = is_left_of(cell, cut, blanks_left)
+        middle = start + partition(rows, goes_left, scratch.arranged)
     left = here.left = atomic_add(growth.n_nodes, 0, 2)
     _make_node(growth, left, start, middle, depth + 1)
     _make_node(growth, left + 1, middle, stop, depth + 1)
     left_is_heavier = is_heavier(growth.nodes[left].weight, here.weight)
-    blanks_left = here.form == BLANKS_FIRST if is_settled else left_is_heavier
-    here.missing = LEFT if blanks_left else RIGHT
+    here.missing = LEFT if (blanks_left if is_settled else left_is_heavier) else RIGHT
     right = growth.nodes[left + 1]
     if here.branches > 2:
         right.chained, right.feature, right.depth, right.stopped = 1, feature, depth, OPEN
@@ -174,7 +175,7 @@ def partition_columns(
     for feature in range(first, stop):
         cells = growth.cells[feature, here.start : here.stop]
         if (cells[0] ^ cells[-1]) >> RANK_SHIFT:
-            _partition(cells, goes_left, spare)
+            partition(cells, goes_left, spare)
 
 
 @inlined

@@ -72,10 +72,11 @@ def _sweep(
     node: int,
     column: NodeColumn,
     cells: Array,
+    floor: float,
     scratch: CartScratch,
     gains: Array,
 ) -> float:
-    """Fill in the gains, and return the largest."""
+    """Fill in the gains, and return the largest. Those below `floor` may be left out."""
     here, targets, value = growth.nodes[node], column.targets, column.value
     if targets.criterion == ABSOLUTE_ERROR:
         rows = growth.cells[-1, here.start : here.stop]
@@ -88,7 +89,7 @@ def _sweep(
         return sweep_gini(targets, cells, here.weight, value, scratch.counts, gains)
     else:  # With two classes, Gini is twice the variance of a 0/1 target.
         scale = 2.0 if growth.targets.criterion == GINI else 1.0
-        return sweep_squared_error(targets, cells, here.weight, value[-1], scale, gains)
+        return sweep_squared_error(targets, cells, here.weight, value[-1], scale, floor, gains)
     return _largest(gains)
 
 
@@ -133,11 +134,9 @@ def _score_column(
             return
     elif form == BLANKS_FIRST:
         blanks, cells = put_blanks_first(cells, scratch.arranged), scratch.arranged[: len(cells)]
-    gains = scratch.gains[: len(cells) - 1]
-    gain, tie = (
-        _sweep(growth, node, column, cells, scratch, gains),
-        TIE * here.weight * here.impurity,
-    )
+    gains, tie = scratch.gains[: len(cells) - 1], TIE * here.weight * here.impurity
+    floor = 0.0 if rules.at_median else max(to_beat - 2 * tie, 0.0)
+    gain = _sweep(growth, node, column, cells, floor, scratch, gains)
     if rules.at_median or rules.min_samples_leaf > 1 or blanks:
         if rules.at_median and not n_labels:
             _keep_median_cut(column.targets.weight, cells, gains)

@@ -4,17 +4,21 @@ A cell is one int64: the rank of its value in the column above the row that it c
 Equal values are in row order, and blanks come last.
 """
 
+from typing import Any
+
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.runtime.jit import inlined, int64, kernel
-from kigi.kernels.runtime.vectors import FAN, count_below
+from kigi.kernels.runtime.jit import inlined, int64, kernel, subkernel
+from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, where
 
 RANK_SHIFT = 32
 ROW_MASK = (1 << RANK_SHIFT) - 1
 BLANK_RANK = (1 << 31) - 1
 DIGIT_BITS = 11
-FEW_ROWS = 4 * FAN
+_PLACE_BITS = 7
+FEW_ROWS, FEW_RANKS = 1 << _PLACE_BITS, BLANK_RANK >> _PLACE_BITS  # The limits of `sort_few`.
+LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
 
 _MAGNITUDE = (1 << 63) - 1
 _INFINITY = 0x7FF << 52
@@ -153,17 +157,25 @@ def _rank_column(column: Array, keys: Array, row_mask: int) -> bool:
 
 @inlined
 def sort_few(ranks: Array, rows: Array, cells: Array, spare: Array) -> None:
-    """Place each cell by counting the lesser ones. `spare` needs room for FAN more than `rows`."""
-    for k in range(len(rows)):
-        spare[k] = int64(ranks[rows[k] & ROW_MASK]) << RANK_SHIFT | rows[k]
-    padding = spare[len(rows) :]
-    for k in range(FAN):
-        padding[k] = _MAGNITUDE
-    for k in range(len(rows)):
-        place = count_below(spare, np.uint64(0), spare[k])
-        for first in range(FAN, len(rows), FAN):
-            place += count_below(spare, np.uint64(first), spare[k])
-        cells[place] = spare[k]
+    """Place each cell by counting the lesser ones, for sixteen cells at a time.
+
+    Its key is 32 bits: the rank above the position. `ranks` is read a little past the rows.
+    """
+    n = len(rows)
+    for first in range(0, n, WIDTH):
+        rank = load(ranks, first)
+        rank = where(rank > FEW_RANKS, FEW_RANKS, rank)
+        store(spare, first, (rank << _PLACE_BITS) + load(LANE_NUMBERS, 0) + first)
+    for first in range(0, n, 2 * WIDTH):
+        low, high = load(spare, first), load(spare, first + WIDTH)
+        below_low = below_high = broadcast(np.int32(0))
+        for k in range(n):
+            below_low = where(low > spare[k], below_low + 1, below_low)
+            below_high = where(high > spare[k], below_high + 1, below_high)
+        store(spare, FEW_ROWS + first, below_low)
+        store(spare, FEW_ROWS + first + WIDTH, below_high)
+    for k in range(n):
+        cells[np.uint32(spare[FEW_ROWS + k])] = int64(ranks[k]) << RANK_SHIFT | rows[k]
 
 
 @inlined
@@ -194,28 +206,50 @@ def sort_rows(
             counts[digit], place = place, place + counts[digit]
         for cell in source:
             bucket = np.uint64(cell >> shift) & mask
-            target[counts[bucket]] = cell
-            counts[bucket] += 1
+            at = counts[bucket]
+            counts[bucket], target[np.uint32(at)] = at + 1, cell
         source, target = target, source
     for k in range(0 if n_passes & 1 else len(cells)):
         cells[k] = source[k]
 
 
 @inlined
-def separate(cells: Array, goes_left: Array, left: Array, right: Array) -> int:
-    """Copy each cell to `left` or `right`, keeping their order, and count those on the left.
+def is_left_of(cell: int, cut: int, blanks_left: bool) -> bool:
+    """One rank past a blank wraps round to the least of integers."""
+    step = np.uint64(blanks_left) << np.uint64(RANK_SHIFT)
+    return int64(np.uint64(cell) + step) < (int64(cut) << RANK_SHIFT) + int64(step)
 
-    To avoid a branch, it writes to both sides and advances one. So each side needs room for one
-    cell more than it gets, unless it is as long as `cells`. `left` may be `cells` itself.
+
+@subkernel
+def partition(cells: Array, goes_left: Array, spare: Array) -> int:
+    """Put first the cells whose rows go left, keeping their order, and count them.
+
+    Four are read before any is written, since a load may have to wait for each store before it.
     """
-    n_left = n_right = np.uint64(0)
-    for k in range(len(cells)):
-        cell = cells[k]
-        side = np.uint64(goes_left[cell & ROW_MASK])
-        left[n_left] = right[n_right] = cell
-        n_left += side
-        n_right += np.uint64(1) - side
-    return int64(n_left)
+    n, one = np.uint64(len(cells)), np.uint64(1)
+    k = np.uint64(0)
+    counts = k, k
+    while k + np.uint64(4) <= n:
+        a, b = cells[k], cells[k + one]
+        c, d = cells[k + np.uint64(2)], cells[k + np.uint64(3)]
+        side_a, side_b = goes_left[a & ROW_MASK], goes_left[b & ROW_MASK]
+        side_c, side_d = goes_left[c & ROW_MASK], goes_left[d & ROW_MASK]
+        counts = write_to_side(cells, spare, counts, a, side_a)
+        counts = write_to_side(cells, spare, counts, b, side_b)
+        counts = write_to_side(cells, spare, counts, c, side_c)
+        counts = write_to_side(cells, spare, counts, d, side_d)
+        k += np.uint64(4)
+    for cell in cells[k:]:
+        counts = write_to_side(cells, spare, counts, cell, goes_left[cell & ROW_MASK])
+    copy_cells(spare[: counts[1]], cells[counts[0] :])
+    return int64(counts[0])
+
+
+@inlined
+def write_to_side(left: Array, right: Array, counts: Any, cell: int, side: int) -> tuple[Any, Any]:
+    """To avoid a branch, it writes to both sides and advances one of their `counts`."""
+    left[counts[0]] = right[counts[1]] = cell
+    return counts[0] + np.uint64(side), counts[1] + (np.uint64(side) ^ np.uint64(1))
 
 
 @kernel

@@ -31,6 +31,7 @@ from kigi.model.sparse_forest import SparseForest
 _COLUMNS_TO_KEEP_SORTED = 2
 _MOST_DENSE_CLASSES = 8  # Up to here, a share for each at most doubles the size of a node.
 _CELLS_PER_BATCH, _ROWS_PER_BATCH = 1 << 19, 1 << 14
+_CELLS_TO_TELL_APART = 256
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def fit_forest(
 
     own = _grow_trees(data, settings, numbers, threads, on_trees, recorder)
     batches = comm.allreduce(or_, own)
-    trees = type(batches[0]).joined([batches[first] for first in sorted(batches)])
+    trees = type(batches[0]).joined([batches[first] for first in sorted(batches)], threads)
     del own, batches
     model = model_of(data, trees, settings.tree.criterion, threads=threads)
     if not settings.oob_score:
@@ -108,7 +109,7 @@ def _grow_trees(
     rows = replace(rows, cross_fitting=rows.cross_fitting.for_a_forest())
     cells, n_rows = rows.sorted_cells(threads), rows.table.n_rows
     # Ties go to the column drawn first, so a copy is drawn as the one that it copies.
-    columns, ranks = first_identical_rows(cells[:-1].view(np.int32)), None
+    columns, ranks = _first_copies(cells[:-1]), None
     # Leaves are counted by growth, so a limit on them leaves each tree to itself.
     most = min(_CELLS_PER_BATCH // cells.size, _ROWS_PER_BATCH // data.n_rows)
     if cells.size * len(numbers) < MIN_CELLS_PER_THREAD // 2:
@@ -145,6 +146,13 @@ def _grow_trees(
         return trees
 
     return dict(zip((own.start for own in batches), run(grow, batches, threads), strict=True))
+
+
+def _first_copies(columns: Array) -> Array:
+    """For each sorted column, the first that equals it. Its first few cells mostly tell."""
+    firsts = first_identical_rows(columns[:, :_CELLS_TO_TELL_APART].copy().view(np.int32))
+    are_distinct = np.array_equal(firsts, np.arange(len(columns)))
+    return firsts if are_distinct else first_identical_rows(columns.view(np.int32))
 
 
 def _even_batches(numbers: range, most: int, threads: int) -> list[range]:
