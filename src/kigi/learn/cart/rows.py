@@ -76,6 +76,7 @@ def rows_of(data: TrainingSet, criterion: Criterion, scale_targets: bool = False
         return rows
     table = Table(data.table.schema, np.asfortranarray(data.table.take(first).dense(), np.float64))
     targets = targets_of(replace(data, target=data.target[first]), criterion, scales)
+    targets = targets._replace(x_log_x=rows.targets.x_log_x)  # Counts still go up to all the rows.
     rows = replace(rows, table=table, targets=targets, merged_into=merged_into)
     return rows.among(np.arange(data.n_rows), data.weights)[0]
 
