@@ -9,7 +9,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import InputError
-from kigi.explain.shap.details import RowDetails
+from kigi.explain.shap.details import Details, ExplainedRow
 from kigi.explain.shap.interactions import check_room, interaction_values
 from kigi.explain.shap.pairs import pair_blocks
 from kigi.explain.shap.probability import mean_sizes, output_weights, probability_parts
@@ -24,7 +24,7 @@ from kigi.explain.shap.values import shap_values, with_each_feature
 from kigi.explain.shap.waterfall import MAX_BARS, waterfall
 from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_html, as_text
-from kigi.explain.text.features import local_time_text, texts_by_column, worded
+from kigi.explain.text.features import local_time_text, texts_by_column
 from kigi.explain.text.formatting import cell_text, digits_for, excerpt, plain, rounded, value_text
 from kigi.explain.text.path import whole_prediction
 from kigi.features.encode import encode
@@ -199,24 +199,26 @@ class Explanation:
         return None if texts is None else texts.distinct[texts.codes[row]]
 
     def _label(
-        self, row: int, column: int, amount: float, details: RowDetails | None, is_brief: bool
+        self, row: int, column: int, amount: float, details: Callable | None, is_brief: bool
     ) -> str:
         text, lang = self._text(row, column), self._lang
         width = _TEXT_IN_A_BAR if is_brief else _TEXT_IN_A_SENTENCE
         cell = excerpt(text, lang, width=width) if text else self.cell(row, column)
-        if details and (told := details.of(column, amount, text, is_brief)):
+        if details and (told := details(column, amount, is_brief)):
             detail = say("explain.between_details", lang).join(told)
             cell = say("features.with_detail", lang, cell=cell, detail=detail)
         return f"{plain(self.feature_names[column])} = {cell}"
 
-    def _details(self, row: int, chosen: int, weights: Array) -> RowDetails | None:
+    def _details(self, row: int, chosen: int, weights: Array) -> Callable | None:
         model, lang = self._model, self._lang
         if not model.schema.features:
             return None
         values, names = self._table.values[row : row + 1], class_names(model)
         shap = with_each_feature(model, values)[0] @ weights
         label, rises = names[chosen] if names else None, len(names) != 2 or chosen == 1
-        return RowDetails(worded(model.schema, lang), values[0], shap, label, rises, lang)
+        texts = {column: own.take(slice(row, row + 1)) for column, own in self._texts.items()}
+        explained = ExplainedRow(0, values[0].tolist(), shap.tolist(), label, rises)
+        return partial(Details(model.schema, texts, lang).of, explained)
 
     def _by_target(self) -> list["Explanation"]:
         parts = [copy(self) for _ in self._model.targets]

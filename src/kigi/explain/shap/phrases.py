@@ -1,17 +1,17 @@
 """The main reasons for each of many rows' predictions, each as a short phrase."""
 
 import sys
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.shap.details import RowDetails
+from kigi.explain.shap.details import Details, ExplainedRow
 from kigi.explain.shap.paths import PathCredits
 from kigi.explain.shap.values import with_each_feature, work_per_row
 from kigi.explain.text.conditions import class_names
-from kigi.explain.text.features import local_time_text, texts_by_column, worded
+from kigi.explain.text.features import local_time_text, texts_by_column
 from kigi.explain.text.formatting import cell_text, excerpt, plain, rounded, value_text
 from kigi.features import LabelStatistic, Pair
 from kigi.features.encode import encode
@@ -84,29 +84,26 @@ def reasons_for(
         pushes = np.where(rises[:, np.newaxis], amounts, -amounts)
         leading = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
         sizes = np.take_along_axis(pushes, leading, axis=1)
-        rows, places = np.nonzero(sizes > np.maximum(0, _WORTH_TELLING * sizes[:, :1]))
-        for row, place, column in zip(
-            rows.tolist(), places.tolist(), leading[rows, places].tolist(), strict=True
-        ):
-            details = None
-            if column in phrases.with_features:
-                label, is_second = (
-                    (names[classes[row]] if names else None),
-                    len(names) != 2 or sought == 1,
+        is_told = sizes > np.maximum(0, _WORTH_TELLING * sizes[:, :1])
+        totals = np.take_along_axis(amounts, leading, axis=1).tolist()
+        columns, is_second = leading.tolist(), len(names) != 2 or sought == 1
+        for row, n_told in enumerate(is_told.sum(axis=1).tolist()):
+            label = names[classes[row]] if names else None
+            encoded, own = memoryview(part.values[row]), memoryview(shap[row])  # They give floats.
+            explained = ExplainedRow(start + row, encoded, own, label, is_second)
+            for place in range(n_told):
+                reasons[place][start + row] = phrases.of(
+                    explained, columns[row][place], totals[row][place]
                 )
-                details = RowDetails(
-                    phrases.schema, part.values[row], shap[row], label, is_second, lang
-                )
-            reasons[place][start + row] = phrases.of(
-                start + row, column, bool(rises[row]), amounts[row, column], details
-            )
     return reasons
 
 
 class _Phrases:
     def __init__(self, model: Model, X: Any, table: Table, lang: str) -> None:
         inputs, rows = model.schema.inputs, np.arange(table.n_rows)
-        self.schema, self.table, self.lang = worded(model.schema, lang), table, lang
+        self.texts = texts_by_column(X, model.schema, rows)
+        self.details = Details(model.schema, self.texts, lang)
+        self.schema, self.table, self.lang = self.details.schema, table, lang
         self.with_features = {  # A pair of numbers would mean nothing to whoever gets the list.
             source
             for feature in model.schema.features
@@ -114,19 +111,17 @@ class _Phrases:
             for source in feature.sources
         }
         self.unseen = unseen_labels(X, Table(inputs, table.values[:, : len(inputs)]), rows)
-        self.texts = texts_by_column(X, model.schema, rows)
         self.medians = _medians(model, lang)
         self.of_value = cache(self._of_value)  # Most cells recur.
+        self.excerpt = cache(partial(excerpt, lang=lang, width=_TEXT_WIDTH))
 
-    def of(
-        self, row: int, column: int, rises: bool, amount: float, details: RowDetails | None
-    ) -> str:
-        texts = self.texts.get(column)
-        text = None if texts is None else texts.distinct[texts.codes[row]] or None
-        told = details.of(column, amount, text, is_brief=True) if details else ()
+    def of(self, explained: ExplainedRow, column: int, amount: float) -> str:
+        row, rises, texts = explained.position, amount > 0, self.texts.get(column)
+        has_details = column in self.with_features
+        told = self.details.of(explained, column, amount, is_brief=True) if has_details else ()
         note = told[0] if told else self.medians.get(column)
-        if text:
-            cell = excerpt(text, self.lang, width=_TEXT_WIDTH)
+        if texts and (text := texts.distinct[texts.codes[row]]):
+            cell = self.excerpt(text)
         elif (row, column) in self.unseen:
             cell = cell_text(self.schema.columns[column], self.unseen[row, column], self.lang)
         else:
