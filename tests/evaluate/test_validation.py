@@ -10,6 +10,7 @@ from command_line import run
 from customers import customers
 
 import kigi
+from kigi.inspection.copies import scored_by_copies
 
 X, Y = customers(1500)
 TABLE = X.with_columns(Y)
@@ -89,6 +90,22 @@ def test_near_copies_are_named_and_groups_undo_them():
     assert "Warning" not in out
     assert kigi.load("m").get_n_leaves() < 10
     assert run("trace", "m", "data.csv").status == 0
+
+
+def test_a_report_takes_the_copies_that_gave_the_score(monkeypatch):
+    table, found = dated(300).drop("day"), []
+    table[7, "y"] = 1e12  # Screened out, so that the copies number the later rows differently.
+
+    def noting(copies, given):
+        found.append(scored_by_copies(copies, given))
+        return found[-1]
+
+    monkeypatch.setattr("kigi.inspection.report.scored_by_copies", noting)
+    monkeypatch.setattr("kigi.inspection.copies._folds", None)  # It may fit none of its own.
+    out = fit(table, "--report", "page.html").out
+    assert sorted(found[0].actual) == pytest.approx(sorted(table["y"])[:-1])
+    error = np.sqrt(np.square(found[0].actual - found[0].predicted).mean())
+    assert error == pytest.approx(lead(out), rel=0.001)
 
 
 LEFT = pl.col("churn") == "leaves"

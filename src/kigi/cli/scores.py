@@ -20,6 +20,7 @@ from kigi.explain.measures.thresholds import threshold_of
 from kigi.explain.measures.wording import WordedMeasure, sought_name, worded_measures
 from kigi.explain.positive import sought_class
 from kigi.explain.text.document import as_text
+from kigi.inspection.copies import CrossValidation
 from kigi.inspection.held_out import HeldOut, decided, held_out
 from kigi.inspection.leaks import leaks_in
 from kigi.inspection.near_copies import NearCopies, near_copies
@@ -46,6 +47,13 @@ class Score:
     @property
     def scored(self) -> ScoredRows | None:
         return None if self.held is None else self._as_judged(self.held.scored)
+
+    @property
+    def validation(self) -> CrossValidation | None:
+        if (held := self.held) is None:
+            return None
+        folds = [(fold.fitted.model_, held.validator.rows[fold.test]) for fold in held.folds]
+        return CrossValidation(self._as_judged(held.scored), folds)
 
     def _as_judged(self, scored: ScoredRows) -> ScoredRows:
         """For the class to find, and under the threshold that the model now has."""

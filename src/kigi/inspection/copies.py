@@ -33,15 +33,38 @@ class Copy(NamedTuple):
     scored: ScoredRows  # and with its predictions.
 
 
+class CrossValidation(NamedTuple):
+    """One that has been run already, so that a report need fit no copies of its own."""
+
+    scored: ScoredRows
+    folds: list[tuple[Model, Array]]  # Each copy, and the positions in `X` that it never saw.
+
+
 def copies_with_unseen_rows(
     fitted: Inspected, X: Any, y: Any, fit_params: Mapping[str, Any], table: Table,
-    positions: Array, given: ScoredRows,
+    positions: Array, given: ScoredRows, validation: Any,
 ) -> Iterator[Copy]:  # fmt: skip
     """None unless the rows `given` are the training rows. `positions` are theirs in `X`."""
-    if given.origin != "training" or fitted.refit is None or table.n_rows < _FEWEST_ROWS:
+    if given.origin != "training" or table.n_rows < _FEWEST_ROWS:
         return
-    count, held = len(y), 0
-    weights = fit_params.get("sample_weight")
+    folds, held = _refitted(fitted, X, y, fit_params, table, positions, given), 0
+    if isinstance(validation, CrossValidation):  # The last first, as it may be the latest.
+        folds = ((copy, positions.searchsorted(rows)) for copy, rows in validation.folds[::-1])
+    for copy, held_out in folds:
+        if np.array_equal(copy.classes, fitted.model.classes):  # type: ignore[arg-type]
+            copy = replace(copy, threshold=fitted.model.threshold)
+            yield _judged(copy, X, positions, held_out, given, fitted.threads)
+            if (held := held + len(held_out)) >= _ENOUGH_HELD_OUT:
+                return
+
+
+def _refitted(
+    fitted: Inspected, X: Any, y: Any, fit_params: Mapping[str, Any], table: Table,
+    positions: Array, given: ScoredRows,
+) -> Iterator[tuple[Model, Array]]:  # fmt: skip
+    if fitted.refit is None:
+        return
+    count, weights = len(y), fit_params.get("sample_weight")
     weights = None if weights is None else encode_weights(weights, count)
     for training, held_out in _folds(fitted, fit_params, table, positions, given, count):
         if len(training) > _MOST_TRAINING_ROWS:
@@ -53,17 +76,7 @@ def copies_with_unseen_rows(
                 copy = fitted.refit(X, y, None, **{**fit_params, "sample_weight": own})[0]
         except ValueError:  # These rows alone cannot be fitted.
             continue
-        if np.array_equal(copy.classes, fitted.model.classes):  # type: ignore[arg-type]
-            yield _judged(
-                replace(copy, threshold=fitted.model.threshold),
-                X,
-                positions,
-                held_out,
-                given,
-                fitted.threads,
-            )
-            if (held := held + len(held_out)) >= _ENOUGH_HELD_OUT:
-                return
+        yield copy, held_out
 
 
 def _judged(

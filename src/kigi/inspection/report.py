@@ -23,7 +23,7 @@ from kigi.explain.text.formatting import plain
 from kigi.explain.trace.nodes import TracedNode
 from kigi.features import LabelStatistic, Pair, TextScore
 from kigi.features.encode import encode
-from kigi.inspection.copies import copies_with_unseen_rows, scored_by_copies
+from kigi.inspection.copies import CrossValidation, copies_with_unseen_rows, scored_by_copies
 from kigi.inspection.drift import shifts_in
 from kigi.inspection.evaluate import with_intervals
 from kigi.inspection.held_out import decided
@@ -68,7 +68,7 @@ def report(
         given = with_intervals(given, model, X, rows, threads)
 
     # The rows that say most about new ones, among those whose columns are known.
-    copies = list(copies_with_unseen_rows(fitted, X, y, fit_params, table, rows, given))
+    copies = list(copies_with_unseen_rows(fitted, X, y, fit_params, table, rows, given, validation))
     unseen, unseen_table = given, table
     if copies:
         unseen = scored_by_copies(copies, given)
@@ -128,8 +128,8 @@ def _check_options(estimator: BaseEstimator, held_out: Any, fit_params: Iterable
 
 
 def _validated(model: Model, validation: Any) -> ScoredRows:
-    if isinstance(validation, ScoredRows):
-        return validation
+    if isinstance(validation, CrossValidation):
+        return validation.scored
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if not is_pair or model.task == "anomaly" or model.ndcg_at or not all(map(np.ndim, validation)):
         raise InputError("report.bad_validation")

@@ -153,7 +153,7 @@ def command(
         if report is not None:
             given = {} if group is None else {"groups": folding.groups}
             page = estimator.report(
-                X, y, language(), validation=score.scored, positive=positive, **given
+                X, y, language(), validation=score.validation, positive=positive, **given
             )
             page.save(report)
         text = model_text(estimator, kind in _SINGLE_TREES, positive)
