@@ -25,6 +25,7 @@ from kigi.model.tree import Tree
 _REFIT_BUDGET = 2e8  # Cells × trees: about two seconds of boosting.
 _RIVAL_BUDGET = 100_000  # Columns × nodes. The smallest nodes past it go without.
 _LEAST_ROWS = 5
+_USUAL_LEAVES = 20  # Of a tree before compression.
 
 
 def traced_rivals(
@@ -33,8 +34,10 @@ def traced_rivals(
     """The grower's own records, if the training rows give the model again without a long wait."""
     model, recorder = fitted.model, Recorder(most_rivals=MAX_RIVALS)
     n_trees = len(model.trees)
-    if model.grown_leaves:  # A refit would take far longer than its few trees suggest.
-        return {}
+    if model.grown_leaves:
+        if fitted.estimator.get_params().get("max_total_leaves"):  # The first tree was pruned too.
+            return {}
+        n_trees = model.grown_leaves // _USUAL_LEAVES
     if n_trees > 1 and len(y) * len(model.schema) * n_trees > _REFIT_BUDGET:
         return {}
     try:

@@ -45,7 +45,7 @@ def compressed(
         return model
     trees, shift, tolerance = found
     light = replace(
-        model, trees=with_gains_of(model, trees), base=model.base + shift,
+        model, trees=trees, base=model.base + shift,
         grown_leaves=model.trees.n_leaves, uncorrected=None,
     )  # fmt: skip
     # What matters may lie in a few rows that the sample missed.
@@ -67,7 +67,7 @@ def _search(
 ) -> tuple[Forest, Array, Tolerance | None] | None:  # fmt: skip
     """The trees, what to add to the starting score, and any tolerance that they meet."""
     # The first tree is the one that the trace and the report show, so it stays if there is room.
-    n_whole = int(budget is None)
+    grown, n_whole = model, int(budget is None)
     whole = first_trees(model.trees, n_whole)
     columns, monotone = np.arange(len(model.schema)), settings.monotone
     if len(model.schema) == len(rows.table.schema):  # A table may be far wider than what is read.
@@ -90,7 +90,7 @@ def _search(
     feature = trees.arrays["feature"]
     feature = np.where(feature == LEAF, LEAF, columns[feature])
     trees = replace(trees, arrays={**trees.arrays, "feature": feature})
-    return Forest.joined([whole, trees]), shift, tolerance
+    return Forest.joined([whole, with_gains_of(grown, whole, trees)]), shift, tolerance
 
 
 def _meets(tolerance: Tolerance, imitation: Imitation, most_leaves: float) -> bool:

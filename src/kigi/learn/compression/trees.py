@@ -70,10 +70,14 @@ def with_leaf_values(forest: Forest, values: Array, unit: float) -> Forest:
     return replace(forest, arrays=arrays, scale=np.full(len(forest), unit))
 
 
-def with_gains_of(grown: Model, forest: Forest) -> Forest:
-    """A column's remaining splits share the gain of all that it had, so importances stay."""
+def with_gains_of(grown: Model, whole: Forest, forest: Forest) -> Forest:
+    """A column's remaining splits share the gain of all that it had, so importances stay.
+
+    The trees that stay `whole` keep their own.
+    """
     schema, (columns, gains) = grown.schema, _gains(forest)
     totals = np.bincount(*_gains(grown.trees), len(schema))
+    totals = (totals - np.bincount(*_gains(whole), len(schema))).clip(0)
     is_dropped = np.bincount(columns, minlength=len(schema)) == 0
     totals[: len(schema.inputs)] += by_input(schema, totals * is_dropped)
     gains = np.where(np.bincount(columns, gains)[columns] > 0, gains, 1.0)
