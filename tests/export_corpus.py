@@ -245,11 +245,11 @@ MODELS["fitted isolation"] = partial(fitted, lambda: kigi.IsolationForest(contam
 MODELS["converted"] = lambda: kigi.convert(foreign_models.fitted("xgboost classes")[0]).model_
 
 
-def spelled(rng, microseconds):
-    """An instant as ISO text, in one of its many spellings."""
-    minutes = int(rng.choice([0, 0, 540, -210, -480]))
+def spelled(rng, microseconds, zoned=None):
+    """An instant as ISO text, in one of its many spellings: with a zone, with none, or either."""
+    minutes = int(rng.choice([0, 0, 540, -210, -480])) * (zoned is not False)
     moment = EPOCH + dt.timedelta(minutes=minutes, microseconds=microseconds)
-    if not minutes and microseconds % DAY == 0 and rng.random() < 0.7:
+    if not minutes and microseconds % DAY == 0 and rng.random() < 0.7 and not zoned:
         return moment.date().isoformat()
     precision = "auto" if microseconds % 60_000_000 or rng.random() < 0.5 else "minutes"
     text = moment.isoformat(rng.choice(["T", " "]), precision)
@@ -257,7 +257,8 @@ def spelled(rng, microseconds):
         text = text + "999" if rng.random() < 0.5 else text.rstrip("0")
     hours = f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}"
     zones = [f"{hours}{mark}{abs(minutes) % 60:02}" for mark in (":", "")]
-    return text + str(rng.choice(zones + [hours] * (minutes % 60 == 0) + ["Z", ""] * (not minutes)))
+    zone = str(rng.choice(zones + [hours] * (minutes % 60 == 0) + ["Z", ""] * (not minutes)))
+    return text + {None: zone, True: zone or "Z", False: ""}[zoned]
 
 
 def values_near(rng, column, threshold):
@@ -272,7 +273,7 @@ def values_near(rng, column, threshold):
     ticks = [int(threshold) + step for step in (-1, 0, 1)] + [int(threshold // DAY) * DAY]
     if column.kind == "duration":
         return [dt.timedelta(microseconds=tick) for tick in ticks]
-    return [spelled(rng, tick) for tick in ticks]
+    return [spelled(rng, tick, column.zoned if column.checks_zone else None) for tick in ticks]
 
 
 def odd_values(column):

@@ -82,7 +82,9 @@ def test_times_with_offsets_keep_their_local_clock(tmp_path, zone):
     assert run("trace", model, data, "--node", 0).status == 0
     assert "time zone" not in run("predict", model, data).err
     TABLE.write_csv(data)
-    assert "had a time zone in training" in run("predict", model, data).err
+    refused = run("predict", model, data)
+    assert refused.status != 0
+    assert "had a time zone in training" in refused.err
     as_text = kigi.DecisionTreeRegressor().fit(table.drop("score"), table["score"])
     assert as_text.rules() == kigi.load(model).rules()
 

@@ -75,8 +75,8 @@ def dates():
     features += [CalendarPart(0, "minute", *zone) for zone in zones[1::2]]
     features += [DaysBetween(0, 1), CalendarPart(1, "weekday")]
     # One column has the name of a feature.
-    columns = Column("at", "datetime"), Column("weekday of at", "date")
-    stamps = [None, "", *(spelled(rng, tick) for tick in ticks)]
+    columns = Column("at", "datetime", zoned=True), Column("weekday of at", "date")
+    stamps = [None, "", *(spelled(rng, tick, zoned=True) for tick in ticks)]
     return columns, features, rows_of(**{"at": stamps, "weekday of at": [*days, None]})
 
 

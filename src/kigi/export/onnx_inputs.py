@@ -6,12 +6,14 @@ import numpy as np
 
 from kigi.export.onnx_graph import DOUBLE, INTEGER, ML, Graph
 from kigi.export.program import InputColumn
+from kigi.table.schema import Column
 
 _LEAP_YEAR = r"(\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)"
 _DAY = r"((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
 _HOUR = r"([01]\d|2[0-3])"
 _CLOCK = rf"{_HOUR}:[0-5]\d(:[0-5]\d(\.\d{{1,9}})?)?(Z|[+-]{_HOUR}(:?[0-5]\d)?)?"
 _DATE_OR_BLANK = rf"((\d{{4}}-{_DAY}|{_LEAP_YEAR}-02-29)([T ]{_CLOCK})?)?"
+_ZONED_OR_BLANK, _UNZONED = r"(.{10}.*[-+Z].*)?", r"(.{10}[^-+Z]*)?"
 # Days from 1 March to the first of each month, by the month's number.
 _SINCE_MARCH = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275]
 _DAYS_TO_1970 = 719469
@@ -54,7 +56,7 @@ def _read(graph: Graph, item: InputColumn) -> str:
         case "duration":
             return graph.apply("Round", graph.apply("Mul", name, 1e6))
         case "date" | "datetime":
-            return _Dates(graph).instant(name)
+            return _Dates(graph).instant(name, item.column)
         case "blank":
             return graph.apply("Mul", name, np.nan)
         case "number" if item.stand_ins:
@@ -77,10 +79,14 @@ class _Dates:
 
     graph: Graph
 
-    def instant(self, name: str) -> str:
+    def instant(self, name: str, column: Column) -> str:
         apply = self.graph.apply
         valid = apply("RegexFullMatch", name, pattern=_DATE_OR_BLANK)
         text = checked(self.graph, name, valid, f"{name!r} should be an ISO 8601 date")
+        if column.checks_zone:
+            pattern, article = (_ZONED_OR_BLANK, "a") if column.zoned else (_UNZONED, "no")
+            valid = apply("RegexFullMatch", text, pattern=pattern)
+            text = checked(self.graph, text, valid, f"{name!r} should have {article} time zone")
         day = self._piece(self._piece(text, "T", 0), " ", 0)
         rest = apply("StringConcat", self._piece(text, "T", 1), self._piece(text, " ", 1))
         clock = self._piece(self._piece(self._piece(rest, "Z", 0), "+", 0), "-", 0)

@@ -172,7 +172,7 @@ def lower(model: Model) -> Program:
             _READERS.get(column.kind, column.kind), column.labels if index in read else (),
             column.ordered or index in looked_up, schema.feature_at(index),
         )
-        for index, column in enumerate(schema.columns)
+        for index, column in enumerate(schema.inputs.columns + schema.columns[len(schema.inputs) :])
     )  # fmt: skip
     return Program(model, columns, tuple(_slopes(model, columns)))
 

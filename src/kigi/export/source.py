@@ -119,6 +119,7 @@ def _render(
         model=model,
         bounds=bounds,
         readers={item.reader for item in program.inputs},
+        checks_zone=any(item.column.checks_zone for item in program.inputs),
         stand_ins=[*map(syntax.number, model.schema.blanks.stand_ins or ())],
         blank_words=sorted(BLANKS),
         tables=tables,

@@ -32,6 +32,7 @@ class CalendarPart(Feature):
     offsets: tuple[int, ...] = (0,)
 
     source_kinds = ("date", "datetime")
+    reads_clock = True
 
     @property
     def sources(self) -> tuple[int, ...]:

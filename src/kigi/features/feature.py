@@ -15,6 +15,7 @@ class Feature:
 
     source_kinds: ClassVar[tuple[Kind, ...]]
     reads_text: ClassVar[bool] = False  # If so it is given `Texts`, and otherwise float64 arrays.
+    reads_clock: ClassVar[bool] = False  # Whether its value depends on its column's time zone.
 
     @property
     def sources(self) -> tuple[int, ...]:

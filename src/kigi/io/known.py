@@ -13,7 +13,7 @@ from kigi.io.cells.units import Unit
 from kigi.io.formats.grid import ROW, Source
 from kigi.io.names import positions_of
 from kigi.io.request import Request
-from kigi.table.dates.parse import zone_of
+from kigi.table.dates.parse import ZONED_TIME, zone_of
 from kigi.table.dates.readings import serial_dates
 from kigi.table.schema import Column
 
@@ -104,7 +104,10 @@ class KnownReader:
         return column.cells.per_row(values)
 
     def _check_zone(self, column: Column, read: Parsed) -> None:
-        """Times with a zone and without one are hours apart, which changes hour and weekday."""
+        """Times with a zone and without one are hours apart, which may cross a threshold."""
+        if column.checks_zone and column.name not in self._unused:
+            for zoned in read.text.drop_nulls().str.contains(ZONED_TIME.pattern).unique():
+                column.check_zone(zoned)
         first = read.text.drop_nulls().head(1).to_list()
         if not first or column.name in self._warned or column.name in self._unused:
             return

@@ -54,6 +54,8 @@ def encode_cells(column: Column, cells: Cells) -> Array:
         return np.full(len(cells), np.nan, np.float32)
     if isinstance(cells, Quantities):
         if column.kind in _READS_AS[cells.kind]:
+            if column.checks_zone and not np.isnan(cells.values).all():
+                column.check_zone(cells.zone is not None)
             return cells.values
         distinct, codes = np.unique(cells.values, return_inverse=True)
         source = Column(column.name, cells.kind)

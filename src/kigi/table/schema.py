@@ -15,7 +15,15 @@ import numpy as np
 from kigi.arrays import Array, frozen
 from kigi.errors import InputError, InputTypeError
 from kigi.table.blanks import BLANKS, Blanks
-from kigi.table.dates.instants import DAY, EPOCH, MICROSECOND, instant_of, instants_of, span_of
+from kigi.table.dates.instants import (
+    DAY,
+    EPOCH,
+    MICROSECOND,
+    has_zone,
+    instant_of,
+    instants_of,
+    span_of,
+)
 
 if TYPE_CHECKING:
     from kigi.features import Feature
@@ -82,6 +90,8 @@ class Column:
     zone: dt.tzinfo | None = field(default=None, compare=False)  # If `zoned`. It is not saved.
     # Its order is a Polars Enum's, which a fit may find to mean nothing. This is not saved.
     is_enum: bool = field(default=False, compare=False)
+    # A feature reads its clock, so times must be `zoned` as in training. `Schema.inputs` sets this.
+    checks_zone: bool = field(default=False, compare=False)
 
     @property
     def has_labels(self) -> bool:
@@ -122,15 +132,24 @@ class Column:
         if self.kind in ("date", "datetime"):
             filled = [value for value in values if type(value) is str and value]
             instants = dict(zip(filled, instants_of(filled) or (), strict=False))
+            for zoned in set(map(has_zone, instants)) if self.checks_zone else ():
+                self.check_zone(zoned)
             return [instants.get(value) or self.encode(value) for value in values]
         if self.kind != "text" or "" in self._codes:
             return list(map(self.encode, values))
         known = self._codes.get
         return [self.encode(v) if (code := known(v)) is None else code for v in values]
 
+    def check_zone(self, zoned: bool) -> None:
+        """A time with no zone may be local or UTC, and a guess would shift hours and weekdays."""
+        if self.checks_zone and zoned != self.zoned:
+            raise InputError(f"table.zone_{'lost' if self.zoned else 'added'}", column=self.name)
+
     def _encode_present(self, value: Any) -> float | None:
         if self.kind in ("date", "datetime"):
-            return instant_of(value)
+            if (instant := instant_of(value)) is not None:
+                self.check_zone(has_zone(value))
+            return instant
         if self.kind == "duration":
             return span_of(value)
         unseen = math.nan if self.ordered else float(len(self.labels))
@@ -197,7 +216,10 @@ class Schema:
     def _inputs(self) -> "Schema":
         count = len(self) - len(self.features)
         often_blank = tuple(index for index in self.often_blank if index < count)
-        return replace(self, columns=self.columns[:count], often_blank=often_blank, features=())
+        columns = list(self.columns[:count])
+        for index in {own.sources[0] for own in self.features if own.reads_clock}:
+            columns[index] = replace(columns[index], checks_zone=True)
+        return replace(self, columns=tuple(columns), often_blank=often_blank, features=())
 
     def feature_at(self, index: int) -> "Feature | None":
         """The feature that gives a column, or None for one of the user's own."""

@@ -31,6 +31,7 @@ class SqlReader(ABC):
     x: str
     syntax: Syntax
     complaint: str
+    hint: str = ""  # How a message about a bad value ends.
 
     def read(self) -> str:
         match self.item.reader:
@@ -63,7 +64,8 @@ class SqlReader(ABC):
     def refusal(self, value: str = "") -> str:
         """A float that fails with a message, unless the value is blank."""
         message = self.syntax.text(f"{self.complaint}{self.item.name}: ")
-        return self.failure(f"{message} || {value or self.text}")
+        hint = f" || {self.syntax.text(self.hint)}" if self.hint else ""
+        return self.failure(f"{message} || {value or self.text}{hint}")
 
     def label(self) -> str:
         """A number counts as the label that spells it, as 7 does for "007"."""
@@ -125,6 +127,8 @@ class SqliteReader(SqlReader):
         AND time(substr({x}, 1, length({x}) - length({ending}))) IS NOT NULL
         AND ({ending} IN ('', 'Z') OR {zone} GLOB '[-+][0-2][0-9]'
           OR {zone} GLOB '[-+][0-2][0-9][0-5][0-9]'))"""
+        if self.item.column.checks_zone:
+            is_iso += f" AND {ending} {'<>' if self.item.column.zoned else '='} ''"
         ticks = f"""CAST((
         strftime('%s', substr({x}, 1, CASE substr({x}, 17, 1) WHEN ':' THEN 19 ELSE 16 END))
         - CAST(substr({zone}, 1, 1) || '60' AS INTEGER)
@@ -156,6 +160,8 @@ class TypedReader(SqlReader):
 
     def _iso_instant(self, text: str, zoned: str, unzoned: str) -> str:
         branches = {f"{text} ~ {_ZONED}": zoned, f"{text} ~ {_UNZONED}": unzoned}
+        if self.item.column.checks_zone:
+            del branches[f"{text} ~ {_UNZONED if self.item.column.zoned else _ZONED}"]
         branches[f"{text} = 'infinity'"] = self.syntax.number(math.inf)
         branches[f"{text} = '-infinity'"] = self.syntax.number(-math.inf)
         return _case(branches, self.refusal())

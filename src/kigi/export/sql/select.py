@@ -49,7 +49,10 @@ def sql_source(
     complaint = say("export.bad_value", lang)
 
     def reader(item: InputColumn) -> SqlReader:
-        return engine.reader(item, f"source.{identifier(item.name)}", engine.syntax, complaint)
+        cell, hint = f"source.{identifier(item.name)}", ""
+        if item.column.checks_zone:
+            hint = say("export.with_zone" if item.column.zoned else "export.without_zone", lang)
+        return engine.reader(item, cell, engine.syntax, complaint, hint)
 
     features = FeatureSteps(program, query, complaint)
     texts = {features.text(item.index): reader(item).words() for item in program.texts}

@@ -58,7 +58,7 @@ PERIODS = (
     rf"{_NAME}{_GAP}(?P<year>\d{{4}}|\d\d)",
     rf"(?P<year>\d{{4}}){_GAP}w(?P<week>\d\d?)",
 )
-_ZONED_TIME = re.compile(rf"\d:\d\d(?::[\d.]+)? ?(?:[ap]m)?{ZONE}$", re.IGNORECASE)
+ZONED_TIME = re.compile(rf"(?i)\d:\d\d(?::[\d.]+)? ?(?:[ap]m)?{ZONE}$")
 
 
 def read_days(texts: Sequence[str]) -> dict[str, list[dt.date | None]]:
@@ -74,7 +74,7 @@ def read_days(texts: Sequence[str]) -> dict[str, list[dt.date | None]]:
 
 def zone_of(text: str) -> str | None:
     """The offset that ends a time, as "+09:00"."""
-    if not (found := _ZONED_TIME.search(text)):
+    if not (found := ZONED_TIME.search(text)):
         return None
     sign, hours, minutes = found.groups()
     return f"{sign or '+'}{hours or '00'}:{minutes or '00'}"
