@@ -151,3 +151,9 @@ def test_damaged_files_and_a_binary_one_without_catboost(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "catboost", None)
     with pytest.raises(InputError, match="format='json'"):
         kigi.convert(path)
+
+
+def test_a_model_of_several_classes_keeps_its_loss_for_more_rounds():
+    booster = kigi.convert(fitted("words")).set_params(warm_start=True)
+    assert isinstance(booster, kigi.GradientBoostingClassifier)
+    assert booster.loss == "log_loss"

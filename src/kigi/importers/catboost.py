@@ -135,7 +135,7 @@ def _task(about: dict[str, Any], bias: Array, kinds: Sequence[str]) -> dict[str,
     outputs = seen if declared else fields["outputs"]
     base = np.full(len(classes), LOG_OF_ZERO)
     base[outputs] = bias
-    return {"base": base, "outputs": outputs, "link": "softmax", "classes": classes}
+    return fields | {"base": base, "outputs": outputs, "link": "softmax", "classes": classes}
 
 
 def _symmetric(trees: list[dict[str, Any]]) -> dict[str, Any]:
