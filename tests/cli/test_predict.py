@@ -134,7 +134,7 @@ def test_a_late_error_leaves_the_old_output(outings, save, monkeypatch):
 
 def test_refusals(outings, save, monkeypatch):
     Path("link.csv").hardlink_to("data.csv")
-    monkeypatch.setattr(write, "_SHEET_ROWS", 40)
+    monkeypatch.setattr(write, "SHEET_ROWS", 40)
     for args, message in [
         ([outings, "data.csv", "-o", "link.csv"], "would replace"),
         ([outings, "data.csv", "-o", outings], "would replace"),

@@ -16,9 +16,8 @@ from kigi.cluster.placement import Placement
 from kigi.learn.progress import progress_listener
 
 _FRUITLESS_ATTEMPTS = 4
-_ATTEMPTS_ON_ONE_WORKER = (
-    2  # A worker that dies twice with the whole table may have no room for it.
-)
+# A worker that dies twice with the whole table may have no room for it.
+_ATTEMPTS_ON_ONE_WORKER = 2
 _CELLS_PER_ALLREDUCE = 40_000_000  # A thread grows a tree on these during one tree's allreduces.
 _BYTES_PER_CELL = 100  # Several times what a fit takes, since the worker holds other things too.
 

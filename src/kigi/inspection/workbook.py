@@ -20,9 +20,9 @@ from kigi.export.excel.splits import ExcelTests, class_literal
 from kigi.export.program import Program
 from kigi.io.write import write_text
 from kigi.model.model import Model
+from kigi.table.limits import SHEET_COLUMNS
 
 _READY_ROWS = 200  # The formulas may be filled further down.
-_SHEET_COLUMNS = 16_384
 _ROW = "\0"  # Stands for a row's number.
 _HEADING = {"bold": True, "bottom": 1, "text_wrap": True, "valign": "top"}
 _INPUT, _ANSWER = "#fff8e1", "#dcecfb"
@@ -75,7 +75,7 @@ class _Workbook:
         cells = [_cell(first + output) for output in range(n_outputs)]
         answers = self._answers(cells, f"{cells[0]}:{cells[-1]}")
         columns = [*((name, checked(own)) for name, own in answers), *totals, *terms]
-        if len(inputs) + len(columns) > _SHEET_COLUMNS:
+        if len(inputs) + len(columns) > SHEET_COLUMNS:
             raise InputError("excel.too_wide", count=len(inputs) + len(columns))
         self._write_rows(inputs, columns, n_answers, header_row)
         self.book.close()

@@ -21,9 +21,10 @@ from kigi.errors import InputError
 from kigi.io.formats.grid import keys
 from kigi.kernels.runtime.threads import in_background
 from kigi.table.atomic import PathLike, replacing
+from kigi.table.limits import SHEET_COLUMNS, SHEET_ROWS
 from kigi.table.text.cleaning import FORMULA_SIGN
 
-_SHEET_ROWS, _SHEET_COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767
+CELL_LENGTH = 32_767
 _ROWS_MEASURED, _WIDEST_COLUMN = 500, 64
 _FORMULA_START = rf"^\s*{FORMULA_SIGN}"
 _HARMLESS = r"^\s*(?:[-－−]+|[-+－−＋][¥￥\\$€£]?[\d.,．，\s]+(?:[eE][-+]?\d+)?\s?[%％€円]?)\s*$"
@@ -56,7 +57,7 @@ def format_of(path: PathLike | None) -> str:
 
 def check_room(path: PathLike | None, heights: Iterable[int]) -> None:
     """Refuse more rows than a sheet holds before any work is spent on them."""
-    if format_of(path) == "xlsx" and any(rows >= _SHEET_ROWS for rows in accumulate(heights)):
+    if format_of(path) == "xlsx" and any(rows >= SHEET_ROWS for rows in accumulate(heights)):
         raise InputError("files.past_a_sheet", path=os.fspath(path or ""))
 
 
@@ -167,7 +168,7 @@ def _fill_sheet(book: Any, frames: Iterable[pl.DataFrame], path: PathLike, style
     sheet, row = book.add_worksheet(), 0
     write, width = _cell_writer(book, sheet, path), 0
     for frame in frames:
-        if max(row, 1) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        if max(row, 1) + frame.height > SHEET_ROWS or frame.width > SHEET_COLUMNS:
             raise InputError("files.past_a_sheet", path=os.fspath(path))
         if row == 0:
             sheet.freeze_panes(1, 0)

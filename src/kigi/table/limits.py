@@ -10,6 +10,7 @@ MAX_SHAP_VALUES = 500_000_000  # Rows × columns × outputs in one explanation: 
 MAX_FILE_COLUMNS = 100_000
 MAX_LINE_BYTES = 64 << 20
 MAX_SHEET_CELLS = 50_000_000  # From A1 to the last row and column in use.
+SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384  # Excel's own.
 MAX_WORKBOOK_BYTES = 2 << 30  # Unpacked.
 MAX_UNPACKED_BYTES = 16 << 30  # Of a compressed file, which is unpacked on disk.
 MAX_HORIZON = 10_000

@@ -7,11 +7,10 @@ from typing import Any, Literal
 from kigi.explain.text.features import worded_column
 from kigi.explain.text.formatting import plain, value_text
 from kigi.model.anomaly.detector import Detector
-from kigi.table.dates.instants import MINUTE
+from kigi.table.dates.instants import MINUTE, SECOND
 from kigi.table.schema import Column
 from kigi.words import say
 
-_SECOND = MINUTE // 60
 _YEARS = 1800, 2200
 
 
@@ -45,7 +44,7 @@ class Spelling:
             width = min(width, 2 * value) or width
         unit = self.step
         if self.kind == "duration":
-            unit = MINUTE if width > 4 * MINUTE or unit > _SECOND else _SECOND
+            unit = MINUTE if width > 4 * MINUTE or unit > SECOND else SECOND
         elif 0 < width < math.inf:
             unit = max(unit, 10.0 ** math.floor(math.log10(width / 4)))
         return math.floor(value / unit + 0.5) * unit if abs(value) < 1e15 * unit else value
@@ -96,6 +95,6 @@ def number_text(value: float, step: float, is_grouped: bool) -> str:
 def duration_text(microseconds: float) -> str:
     if not math.isfinite(microseconds):
         return str(microseconds)
-    minutes, seconds = divmod(math.floor(abs(microseconds) / _SECOND + 0.5), 60)
+    minutes, seconds = divmod(math.floor(abs(microseconds) / SECOND + 0.5), 60)
     text = f"{minutes // 60}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
     return "-" * (microseconds < 0) + text

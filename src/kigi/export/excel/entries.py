@@ -7,8 +7,7 @@ from typing import Any
 from kigi.export.excel.splits import ExcelTests, is_listable, number, spellings, text
 from kigi.export.program import InputColumn
 from kigi.model.terms import Axis
-
-_SECOND = 1_000_000
+from kigi.table.dates.instants import SECOND
 
 
 def array_constant(values: Sequence[Any]) -> str:
@@ -38,7 +37,7 @@ class ExcelEntries:
             value, edges = tests.value(item), axis.edges
             if item.reader in ("instant", "duration"):  # As seconds, to the millisecond.
                 origin = "-DATE(1970,1,1)" * (item.reader == "instant")
-                value, edges = f"ROUND((N({value}){origin})*86400,3)", edges / _SECOND
+                value, edges = f"ROUND((N({value}){origin})*86400,3)", edges / SECOND
             found = f"1+SUMPRODUCT(--({value}>{self.listed(edges.tolist())}))"
         else:
             found = "1"

@@ -14,10 +14,10 @@ from kigi.export.program import InputColumn, Program
 from kigi.export.sql.trees import merged
 from kigi.model.classes import class_position
 from kigi.model.serving.predict import answers, linked
+from kigi.table.limits import SHEET_COLUMNS, SHEET_ROWS
 from kigi.words import say
 
 MAX_LENGTH, MAX_NESTING = 8192, 64
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _LITERAL = re.compile(r'"[^"]*"')
 
 
@@ -55,7 +55,7 @@ def row_of_cells(
     program: Program, columns: Sequence[str] | None, header_row: int, lang: str, row: str = ""
 ) -> tuple[ExcelTests, Callable[[str], str]]:
     """Tests of `row`, or of that under the headings, and what guards a formula from wrong cells."""
-    if type(header_row) is not int or not 0 <= header_row < _SHEET_ROWS:
+    if type(header_row) is not int or not 0 <= header_row < SHEET_ROWS:
         raise InputError("excel.header_row", value=header_row)
     program.refuse_unwritable("Excel")
     read = [item for item in program.inputs if item.used or item in program.texts]
@@ -82,7 +82,7 @@ def row_of_cells(
 
 def _letters(read: list[InputColumn], headings: list[str]) -> dict[int, str]:
     for item in read:
-        if item.name not in headings[:_SHEET_COLUMNS]:
+        if item.name not in headings[:SHEET_COLUMNS]:
             raise InputError("excel.no_column", column=item.name)
     return {item.index: xl_col_to_name(headings.index(item.name)) for item in read}
 

@@ -13,12 +13,11 @@ from kigi.export.program import InputColumn, Program
 from kigi.features import CalendarPart, Contains, DaysBetween
 from kigi.kernels.predict.route import LEFT, RIGHT
 from kigi.model.tree import Tree
-from kigi.table.dates.instants import DAY, EPOCH
+from kigi.table.dates.instants import DAY, EPOCH, SECOND
 from kigi.table.schema import label_of
 
 _CHARACTERS_PER_LITERAL = 127  # Excel allows 255, and counts some characters twice.
 _PIECES = re.compile(rf"[\x01-\x1f]|[^\x01-\x1f]{{1,{_CHARACTERS_PER_LITERAL}}}")
-_SECOND = 1_000_000
 _DAYS_OF_SHEETS = range(-25_508, 2_932_897)  # From March 1900 to the year 9999, counted from 1970.
 _PARTS = {
     "month": "MONTH({0})",
@@ -102,14 +101,14 @@ class ExcelTests:
         """Times are fractions of a day, so they are compared as seconds, to the millisecond."""
         value = self.value(item)
         if item.reader == "duration":
-            return f"ROUND(N({value})*86400,3)", number(threshold / _SECOND)
+            return f"ROUND(N({value})*86400,3)", number(threshold / SECOND)
         if item.reader != "instant":
             return value, number(threshold)
         days = int(threshold // DAY) if int(threshold // DAY) in _DAYS_OF_SHEETS else 0
         day, rest = EPOCH + dt.timedelta(days), threshold - days * DAY
         date = f"DATE({day.year},{day.month},{day.day})"
         return (
-            (f"ROUND((N({value})-{date})*86400,3)", number(rest / _SECOND))
+            (f"ROUND((N({value})-{date})*86400,3)", number(rest / SECOND))
             if rest
             else (value, date)
         )

@@ -7,8 +7,8 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.features.calendar import Part, part_of
-from kigi.forecast.effects.holidays import WEEKDAYS, Holidays
-from kigi.forecast.series.calendar import Months
+from kigi.forecast.effects.holidays import Holidays
+from kigi.forecast.series.calendar import WEEKDAYS, Months
 from kigi.forecast.series.keys import renumbered
 from kigi.forecast.series.timeline import Timeline
 from kigi.table.dates.instants import DAY, HOUR

@@ -14,7 +14,6 @@ from kigi.table.dates.column import BLANK, read_times
 from kigi.table.dates.instants import DAY
 
 AROUND = 3  # So many days before and after a holiday may differ too.
-WEEKDAYS = "1111100"
 # Days off by custom: each name's month and days. They replace any holiday that falls in them.
 _BREAKS = {
     "JP": {"New Year": ((12, (29, 30, 31)), (1, (1, 2, 3))), "Obon": ((8, (13, 14, 15, 16)),)}

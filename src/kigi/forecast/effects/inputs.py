@@ -119,5 +119,5 @@ def fit_inputs(histories: Histories, steps_per_day: int) -> Inputs:
     bent, places = np.reshape(bends, (-1, 2)).T
     return Inputs(
         centres, is_flag, is_relative, spreads, lows - beyond, highs + beyond, lagged,
-        1 / max(1, steps_per_day / 2),        bent.astype(np.int64), places.copy(),
+        1 / max(1, steps_per_day / 2), bent.astype(np.int64), places.copy(),
     )  # fmt: skip

@@ -22,7 +22,7 @@ _ROUND_STEPS = np.array(
     [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 20, 30)]
     + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24, 168, 336, 672)]
 )
-_WEEKDAYS = "1111100"
+WEEKDAYS = "1111100"
 _RARE, _BY_CHANCE = 0.1, 1e-3
 
 
@@ -197,7 +197,7 @@ def _months(times: Array) -> Months | None:
     step, typical = int(np.gcd.reduce(gaps)), int(np.sort(days)[len(days) // 2])
     if not _is_usual(gaps == step):
         return None
-    rules = [(day, mask) for mask in ("1111111", _WEEKDAYS) for day in (31, typical, 1)]
+    rules = [(day, mask) for mask in ("1111111", WEEKDAYS) for day in (31, typical, 1)]
     weekday = "".join("01"[i == (int(times[-1]) - _MONDAY) // DAY % 7] for i in range(7))
     rules += [(day, weekday) for day in (1, 8, 15, 22, 31)]  # Such as each second Tuesday.
     positions = (months - months[0]) // step
