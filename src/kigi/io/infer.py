@@ -15,7 +15,7 @@ from kigi.io.names import positions_of
 from kigi.io.request import Request
 from kigi.io.source import opened
 from kigi.kernels.runtime.threads import run, thread_count
-from kigi.table.dates.parse import zone_of
+from kigi.table.dates.parse import written_offset
 from kigi.table.dates.readings import serial_dates, simplest
 from kigi.table.dates.zones import CLOCKS_COMPARED, offset_of, zone_named_for
 from kigi.table.roles import is_identifier
@@ -149,7 +149,7 @@ def _as_plain_text(column: Parsed, conventions: Conventions) -> pl.Series:
 
 
 def _narrowed(values: pl.Series, text: pl.Series) -> pl.Series:
-    if values.dtype == pl.Datetime and zone_of(str(text.max())):
+    if values.dtype == pl.Datetime and written_offset(str(text.max())):
         return values.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone(values, text))
     return simplest(values) if values.dtype.is_temporal() else whole_if_possible(values)
 
@@ -158,7 +158,7 @@ def _zone(instants: pl.Series, text: pl.Series) -> str:
     """One whose clock shows the times as they are written, so that hours and weekdays are local."""
     order = instants.arg_sort(nulls_last=True)[: instants.count()]
     some = order.gather_every(1 + len(order) // CLOCKS_COMPARED)
-    written = zip(instants.to_physical()[some], map(zone_of, text[some]), strict=True)
+    written = zip(instants.to_physical()[some], map(written_offset, text[some]), strict=True)
     return zone_named_for([(instant, offset_of(zone)) for instant, zone in written if zone])
 
 

@@ -13,7 +13,7 @@ from kigi.io.cells.units import Unit
 from kigi.io.formats.grid import ROW, Source
 from kigi.io.names import positions_of
 from kigi.io.request import Request
-from kigi.table.dates.parse import ZONED_TIME, zone_of
+from kigi.table.dates.parse import ZONED_TIME, written_offset
 from kigi.table.dates.readings import serial_dates
 from kigi.table.schema import Column
 
@@ -111,7 +111,7 @@ class KnownReader:
         first = read.text.drop_nulls().head(1).to_list()
         if not first or column.name in self._warned or column.name in self._unused:
             return
-        if (zone_of(first[0]) is not None) != column.zoned:
+        if (written_offset(first[0]) is not None) != column.zoned:
             self._warned.add(column.name)
             key = "files.zone_lost" if column.zoned else "files.zone_added"
             self._request.note(key, column=column.name, value=first[0])

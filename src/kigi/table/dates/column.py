@@ -12,7 +12,7 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.table.cells import Factors, cells_of
 from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND, instant_of
-from kigi.table.dates.parse import zone_of
+from kigi.table.dates.parse import written_offset
 from kigi.table.dates.periods import read_periods, write_periods
 from kigi.table.dates.readings import date_readings
 from kigi.table.forks import check_polars
@@ -205,7 +205,7 @@ def _from_text(texts: list[str], name: str) -> tuple[Array, TimeStyle]:
         raise InputError("forecast.not_a_time", column=name, value=value[:60])
     complete = [r.to_physical().to_numpy() for r in readings.values() if not r.has_nulls()]
     times = _most_even(complete, texts, name)
-    if zone := zone_of(texts[times.argmax()].strip()):
+    if zone := written_offset(texts[times.argmax()].strip()):
         return times, TimeStyle("datetime", zone)
     return times, TimeStyle("datetime" if (times % DAY).any() else "date")
 

@@ -72,7 +72,7 @@ def read_days(texts: Sequence[str]) -> dict[str, list[dt.date | None]]:
     }
 
 
-def zone_of(text: str) -> str | None:
+def written_offset(text: str) -> str | None:
     """The offset that ends a time, as "+09:00"."""
     if not (found := ZONED_TIME.search(text)):
         return None
