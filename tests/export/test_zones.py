@@ -68,7 +68,7 @@ def test_exports_refuse_it_too(zoned, target, run_export):
 def test_each_languages_own_type_of_time(tmp_path):
     predict = python_module(fitted(False).model_)["predict"]
     assert predict({"at": NINE}) == 1
-    with pytest.raises(ValueError, match="no zone"):
+    with pytest.raises(TypeError, match="no zone"):
         predict({"at": NINE.replace(tzinfo=dt.UTC)})
     script = """
         try { console.log(model.predict({ at: new Date(2024, 2, 1, 9) })); }
