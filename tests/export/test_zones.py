@@ -75,4 +75,5 @@ def test_each_languages_own_type_of_time(tmp_path):
         catch (error) { console.log(JSON.stringify(error.message)); }
     """
     assert node(fitted(True).model_, script, tmp_path) == 1
+    assert node(fitted(True).model_, "console.log(model.columns[0].zoned);", tmp_path) is True
     assert "no zone" in node(fitted(False).model_, script, tmp_path)
