@@ -55,7 +55,9 @@ def rows():
 def model(detector, monkeypatch):
     """What the runners take for a model."""
     monkeypatch.setattr(runners, "export", lambda _, *a, **options: detector.export(*a, **options))
-    return SimpleNamespace(schema=detector.model_.schema, link="isolation", classes=None)
+    return SimpleNamespace(
+        output_names=(), schema=detector.model_.schema, link="isolation", classes=None
+    )
 
 
 @pytest.mark.parametrize("target", ["python", "javascript", "c", "sqlite", "duckdb", "postgresql"])
