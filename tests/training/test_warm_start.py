@@ -242,3 +242,20 @@ def test_the_command_takes_last_months_options_again(tmp_path):
     assert "Added 2 rounds" in run(*again).out
     assert kigi.load(new).loss == "gamma"
     assert "cannot be used" in run(*again, "--order", "shop=b,d,f").err
+
+
+@pytest.mark.parametrize(
+    ("constraint", "message"),
+    [
+        ({"monotonic_cst": {"c": -1}}, "against monotonic_cst in 'c'"),
+        ({"interaction_cst": "no_interactions"}, "act together"),
+        ({"interaction_cst": 1}, "act together"),
+        ({"interaction_cst": [["a", "b", "day"]]}, "act together"),
+    ],
+)
+def test_a_constraint_is_refused_if_the_earlier_trees_break_it(constraint, message):
+    more = {"warm_start": True, "n_estimators": 6, **constraint}
+    with pytest.raises(ValueError, match=message):
+        Regressor(4).fit(X, SIGNAL).set_params(**more).fit(X, SIGNAL)
+    obedient = Regressor(4, **constraint).fit(X, SIGNAL)
+    assert obedient.set_params(**more).fit(*month(1, "abce")).n_estimators_ == 6

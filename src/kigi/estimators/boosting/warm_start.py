@@ -11,6 +11,7 @@ from kigi.errors import InputError
 from kigi.estimators.boosting.offsets import WithOffsets
 from kigi.features.encode import encode
 from kigi.features.offset import offsets_in
+from kigi.learn.boosting.earlier_constraints import check_earlier_constraints
 from kigi.learn.boosting.losses import Loss
 from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.compression.fit import compressed
@@ -86,6 +87,7 @@ class WarmStart(WithOffsets):
             raise InputError("training.other_targets", known=list(known) or "y", found=found)
         earlier = relabelled(self._model, data.table.schema)
         earlier, loss, transform = resumed(earlier, loss, transform, is_same, data)
+        check_earlier_constraints(earlier, data.table, settings)
         settings, model = after(earlier, settings, is_total), self._model
         if not settings.rounds:
             warnings.warn(say("training.no_rounds", done=self.n_estimators), stacklevel=8)
