@@ -179,3 +179,17 @@ def test_so_it_is_for_a_compressed_model_of_several_classes(settings):
     model = Classifier(**settings).fit(X[:300], TARGETS["three"][:300])
     *_, last = model.staged_predict_proba(X[:50])
     assert (last == model.predict_proba(X[:50])).all()
+
+
+def test_a_scoring_function_may_ask_several_quantiles_for_their_score():
+    model = Regressor(3, loss="quantile", quantile=[0.2, 0.8], scoring=lambda m, *a: m.score(*a))
+    model.fit(X[TRAIN], SIGNAL[TRAIN], eval_set=(X[TEST], SIGNAL[TEST]))
+    assert model.validation_score_.max() == pytest.approx(model.score(X[TEST], SIGNAL[TEST]))
+
+
+def test_evaluation_sets_may_be_lists_or_tuples():
+    train, test = (X[TRAIN], SIGNAL[TRAIN]), (X[TEST], SIGNAL[TEST])
+    expected = Regressor(3).fit(*train, eval_set=[train, test]).eval_scores_
+    for given in (train, test), [list(train), list(test)], list(test):
+        found = Regressor(3).fit(*train, eval_set=given).eval_scores_
+        np.testing.assert_array_equal(found, expected[-len(found) :])

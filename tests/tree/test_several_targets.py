@@ -191,6 +191,7 @@ def test_targets_may_be_a_dict_of_columns_as_the_table_may():
     assert tree.rules() == expected.rules()
     assert tree.score(X, dict(reversed(columns.items()))) == expected.score(X, Y)
     assert tree.evaluate(X, columns).metrics == expected.evaluate(X, Y).metrics
+    assert str(tree.report(X, columns)) == str(expected.report(X, Y))
     assert tree.fit(X, {first: columns[first]}).predict(X).shape == (len(X),)
     with pytest.raises(InputError, match="MultiOutputClassifier"):
         kigi.DecisionTreeClassifier().fit(X, columns)

@@ -240,6 +240,12 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
         return codes, by_row if weights is None else by_row * weights, classes
 
 
+def quantiles_score(y: Any, predicted: Array, levels: Sequence[float], weights: Any) -> float:
+    d2 = partial(d2_pinball_score, y, sample_weight=weights)
+    by_level = zip(predicted.T, levels, strict=True)
+    return float(np.mean([d2(own, alpha=level) for own, level in by_level]))
+
+
 class Regressor(RegressorMixin, SupervisedEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -255,9 +261,7 @@ class Regressor(RegressorMixin, SupervisedEstimator):
         if is_dask(X):
             return self._score_on_cluster(X, y, sample_weight)
         if model.quantiles:
-            d2 = partial(d2_pinball_score, y, sample_weight=sample_weight)
-            by_level = zip(self.predict(X).T, model.quantiles, strict=True)
-            return float(np.mean([d2(own, alpha=level) for own, level in by_level]))
+            return quantiles_score(y, self.predict(X), model.quantiles, sample_weight)
         actual = encode_targets(y, rows_in(y), model.targets) if model.targets else y
         return super().score(X, actual, sample_weight)
 

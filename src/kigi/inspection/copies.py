@@ -19,7 +19,7 @@ from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 from kigi.model.serving.predict import raw_scores
 from kigi.table.table import Table
-from kigi.table.target import encode_weights
+from kigi.table.target import encode_weights, rows_in
 
 _FOLDS = 5
 _FEWEST_ROWS, _ENOUGH_HELD_OUT = 20, 1000
@@ -64,7 +64,7 @@ def _refitted(
 ) -> Iterator[tuple[Model, Array]]:  # fmt: skip
     if fitted.refit is None:
         return
-    count, weights = len(y), fit_params.get("sample_weight")
+    count, weights = rows_in(y), fit_params.get("sample_weight")
     weights = None if weights is None else encode_weights(weights, count)
     for training, held_out in _folds(fitted, fit_params, table, positions, given, count):
         if len(training) > _MOST_TRAINING_ROWS:

@@ -21,6 +21,7 @@ from kigi.model.model import Criterion, Model
 from kigi.model.records import Recorder
 from kigi.model.serving.predict import leaves_of
 from kigi.model.tree import Tree
+from kigi.table.target import rows_in
 
 _REFIT_BUDGET = 2e8  # Cells × trees: about two seconds of boosting.
 _RIVAL_BUDGET = 100_000  # Columns × nodes. The smallest nodes past it go without.
@@ -38,7 +39,7 @@ def traced_rivals(
         if fitted.estimator.get_params().get("max_total_leaves"):  # The first tree was pruned too.
             return {}
         n_trees = model.grown_leaves // _USUAL_LEAVES
-    if n_trees > 1 and len(y) * len(model.schema) * n_trees > _REFIT_BUDGET:
+    if n_trees > 1 and rows_in(y) * len(model.schema) * n_trees > _REFIT_BUDGET:
         return {}
     try:
         refit_recording(fitted, X, y, recorder, fit_params)

@@ -36,7 +36,19 @@ def encode_eval_set(
 
 
 def listed_eval_sets(eval_set: Any) -> list[tuple]:
-    sets = [] if eval_set is None else eval_set if isinstance(eval_set, list) else [eval_set]
-    if not all(isinstance(own, tuple) and len(own) in (2, 3, 4) for own in sets):
+    if eval_set is None:
+        return []
+    is_listed = isinstance(eval_set, list) or (_is_sequence(eval_set) and _is_set(eval_set[0]))
+    sets = eval_set if is_listed and not _is_set(eval_set) else [eval_set]
+    if not all((isinstance(own, tuple) or _is_set(own)) and len(own) in (2, 3, 4) for own in sets):
         raise InputError("boost.eval_set")
-    return sets
+    return list(map(tuple, sets))
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0
+
+
+def _is_set(value: Any) -> bool:
+    """Whether it starts with what can only be a table, unlike rows that are given as lists."""
+    return _is_sequence(value) and len(getattr(value[0], "shape", ())) == 2

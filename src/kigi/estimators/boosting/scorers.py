@@ -15,6 +15,7 @@ from kigi.errors import InputError
 from kigi.estimators.boosting.metrics import OF_CLASSES, OF_QUANTITIES
 from kigi.estimators.boosting.outputs import levels_of
 from kigi.estimators.other_libraries.refusals import refuse_other_callback
+from kigi.estimators.supervised import quantiles_score
 from kigi.learn.boosting.scoring import Callback, Scorer, Scoring
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
@@ -97,6 +98,8 @@ class _Predictions(BaseEstimator):
         return self._raw(X)[:, 0] if self.raw.shape[1] == 1 else self._raw(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        if levels := self.call.model.quantiles:
+            return quantiles_score(y, self.predict(X), levels, sample_weight)
         scorer = get_scorer("r2" if self.call.model.classes is None else "accuracy")
         return float(scorer(self, X, y, sample_weight=sample_weight))
 
