@@ -15,7 +15,7 @@ from kigi.cli.shifts import ShiftWatch
 from kigi.errors import InputError
 from kigi.explain.positive import sought_class
 from kigi.explain.shap.phrases import Attributions, reasons_for
-from kigi.explain.text.conditions import class_names
+from kigi.explain.text.predictions import class_names
 from kigi.io.names import folded, positions_of
 from kigi.io.source import unused_name
 from kigi.io.write import Style, check_room

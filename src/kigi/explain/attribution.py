@@ -22,11 +22,11 @@ from kigi.explain.shap.sentences import (
 )
 from kigi.explain.shap.values import shap_values, with_each_feature
 from kigi.explain.shap.waterfall import MAX_BARS, waterfall
-from kigi.explain.text.conditions import class_names, class_phrase, score_name, was_given_weights
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_html, as_text
 from kigi.explain.text.features import local_time_text, texts_by_column
 from kigi.explain.text.formatting import cell_text, digits_for, excerpt, plain, rounded, value_text
 from kigi.explain.text.path import whole_prediction
+from kigi.explain.text.predictions import class_names, class_phrase, score_name, was_given_weights
 from kigi.features.encode import encode
 from kigi.features.tokens import Texts
 from kigi.model.classes import class_position

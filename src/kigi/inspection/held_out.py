@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from kigi.arrays import Array
 from kigi.explain.measures.scored import ScoredRows
-from kigi.explain.text.conditions import class_names
+from kigi.explain.text.predictions import class_names
 from kigi.inspection.interface import Inspected
 from kigi.inspection.later_rows import later_folds, periods_of, time_columns
 from kigi.learn.folds import validation_folds

@@ -17,9 +17,9 @@ from kigi.explain.measures.thresholds import threshold_of
 from kigi.explain.positive import sought_class
 from kigi.explain.report.effects import ColumnEffects, importances_over, used_features
 from kigi.explain.report.page import Report, ReportContents, write_report
-from kigi.explain.text.conditions import class_names
 from kigi.explain.text.features import texts_by_column
 from kigi.explain.text.formatting import plain
+from kigi.explain.text.predictions import class_names
 from kigi.explain.trace.nodes import TracedNode
 from kigi.features import LabelStatistic, Pair, TextScore
 from kigi.features.encode import encode

@@ -8,8 +8,8 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.explain.measures.scored import Origin, ScoredRows
-from kigi.explain.text.conditions import class_names
 from kigi.explain.text.formatting import plain
+from kigi.explain.text.predictions import class_names
 from kigi.inspection.interface import Inspected
 from kigi.learn.fingerprint import fingerprint
 from kigi.learn.relevance import check_order, encode_queries, encode_relevance

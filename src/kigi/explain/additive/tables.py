@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import class_names, class_phrase, was_given_weights
 from kigi.explain.text.document import Row, TextTable
 from kigi.explain.text.features import is_count, worded
 from kigi.explain.text.formatting import percent, plain, value_text
+from kigi.explain.text.predictions import class_names, class_phrase, was_given_weights
 from kigi.features.offset import offsets_in
 from kigi.model.classes import class_position
 from kigi.model.model import Model

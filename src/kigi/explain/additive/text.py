@@ -7,10 +7,10 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.additive.tables import WordedTables
-from kigi.explain.text.conditions import class_names, share_text
 from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable, as_text
 from kigi.explain.text.features import asked_cell
 from kigi.explain.text.formatting import plain, rounded
+from kigi.explain.text.predictions import class_names, share_text
 from kigi.features.encode import encode_row
 from kigi.model.model import Model
 from kigi.model.serving.predict import linked

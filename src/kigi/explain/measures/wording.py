@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from kigi.explain.measures.measures import Measure, measures_of
 from kigi.explain.measures.scored import ScoredRows
-from kigi.explain.text.conditions import class_phrase
 from kigi.explain.text.formatting import percent, rounded
+from kigi.explain.text.predictions import class_phrase
 from kigi.words import say
 
 _SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "coverage"}

@@ -10,8 +10,9 @@ from kigi.explain.attribution import output_name, probability_name
 from kigi.explain.svg import colours
 from kigi.explain.svg.folding import shown_nodes
 from kigi.explain.svg.value_bars import ClassBars
-from kigi.explain.text.conditions import Conditions, Predictions, class_names, class_phrase
+from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.formatting import percent, rounded
+from kigi.explain.text.predictions import Predictions, class_names, class_phrase
 from kigi.model.model import Model
 from kigi.model.outputs import leading_output
 from kigi.words import say

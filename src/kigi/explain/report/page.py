@@ -27,8 +27,8 @@ from kigi.explain.svg import charts, colours, shapes
 from kigi.explain.svg.drawing import draw
 from kigi.explain.svg.folding import MAX_LEAVES
 from kigi.explain.svg.layout import GAP
-from kigi.explain.text.conditions import Predictions, class_names, listed, was_given_weights
 from kigi.explain.text.formatting import percent, plain
+from kigi.explain.text.predictions import Predictions, class_names, listed, was_given_weights
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedNode
 from kigi.model.model import Model

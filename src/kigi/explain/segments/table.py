@@ -12,7 +12,8 @@ from kigi.errors import InputError
 from kigi.explain.measures.bootstrap import wilson_interval
 from kigi.explain.positive import sought_class
 from kigi.explain.segments.regions import leaf_regions, worded_region
-from kigi.explain.text.conditions import Conditions, Predictions
+from kigi.explain.text.conditions import Conditions
+from kigi.explain.text.predictions import Predictions
 from kigi.model.model import Model
 from kigi.model.outputs import by_target
 from kigi.words import say

@@ -10,9 +10,9 @@ from kigi.arrays import Array
 from kigi.explain.shap.details import Details, ExplainedRow
 from kigi.explain.shap.paths import PathCredits
 from kigi.explain.shap.values import with_each_feature, work_per_row
-from kigi.explain.text.conditions import class_names
 from kigi.explain.text.features import local_time_text, texts_by_column
 from kigi.explain.text.formatting import cell_text, excerpt, plain, rounded, value_text
+from kigi.explain.text.predictions import class_names
 from kigi.features import LabelStatistic, Pair
 from kigi.features.encode import encode
 from kigi.features.feature import by_input

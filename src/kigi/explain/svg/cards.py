@@ -10,8 +10,9 @@ from kigi.explain.svg import colours
 from kigi.explain.svg.folding import ShownNode, sizes_of
 from kigi.explain.svg.text_width import shortened, width_of, wrapped
 from kigi.explain.svg.value_bars import ClassBars, NumberBars, RateBars, Span, ValueBar, spreads_of
-from kigi.explain.text.conditions import Conditions, Predictions
+from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.formatting import percent, rounded, rows_text
+from kigi.explain.text.predictions import Predictions
 from kigi.explain.text.rules import NodeLines, counts_texts
 from kigi.kernels.predict.route import LEAF
 from kigi.words import say

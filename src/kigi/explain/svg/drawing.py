@@ -9,7 +9,8 @@ from kigi.explain.svg.cards import Card, Cards, impurity_name
 from kigi.explain.svg.folding import MAX_LEAVES, ShownNode, shown_nodes, sizes_of
 from kigi.explain.svg.layout import Extent, Layout, lay_out, ribbon
 from kigi.explain.svg.value_bars import LegendEntry, Span
-from kigi.explain.text.conditions import Conditions, listed
+from kigi.explain.text.conditions import Conditions
+from kigi.explain.text.predictions import listed
 from kigi.explain.text.rules import NodeLines
 from kigi.kernels.predict.route import BOTH
 from kigi.model.model import Model

@@ -8,8 +8,8 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.svg import colours
-from kigi.explain.text.conditions import Predictions
 from kigi.explain.text.formatting import rounded
+from kigi.explain.text.predictions import Predictions
 from kigi.explain.text.rates import Rates
 from kigi.words import say
 

@@ -7,17 +7,11 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import (
-    Condition,
-    Conditions,
-    PathLimits,
-    class_names,
-    share_text,
-    was_given_weights,
-)
+from kigi.explain.text.conditions import Condition, Conditions, PathLimits
 from kigi.explain.text.document import Block, Lines, Row, TextTable, as_text
 from kigi.explain.text.features import asked_cell, worded
 from kigi.explain.text.formatting import percent, plain, rounded
+from kigi.explain.text.predictions import class_names, share_text, was_given_weights
 from kigi.explain.text.rules import NodeLines
 from kigi.features.encode import encode_row
 from kigi.kernels.predict.route import BOTH, LEAF, LEFT, side_at

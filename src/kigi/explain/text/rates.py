@@ -7,8 +7,8 @@ import numpy as np
 from kigi.errors import InputError
 from kigi.explain.measures.scored import RARE
 from kigi.explain.positive import sought_class
-from kigi.explain.text.conditions import Predictions, share_text
 from kigi.explain.text.formatting import percent, rounded
+from kigi.explain.text.predictions import Predictions, share_text
 from kigi.model.classes import class_position
 from kigi.words import say
 

@@ -7,16 +7,9 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import (
-    MAX_LABELS,
-    Conditions,
-    PathLimits,
-    Predictions,
-    class_phrase,
-    differ,
-    is_weighted,
-)
+from kigi.explain.text.conditions import MAX_LABELS, Conditions, PathLimits
 from kigi.explain.text.formatting import once_each, rounded, rows_text
+from kigi.explain.text.predictions import Predictions, class_phrase, differ, is_weighted
 from kigi.explain.text.rates import rates_of
 from kigi.kernels.predict.route import LEAF
 from kigi.model.model import Model

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import Predictions
 from kigi.explain.text.document import Block, Heading, Lines
 from kigi.explain.text.formatting import rounded, rows_text
+from kigi.explain.text.predictions import Predictions
 from kigi.explain.text.rules import counts_texts, size_texts
 from kigi.explain.trace import arithmetic
 from kigi.explain.trace.arithmetic import NumberFormat

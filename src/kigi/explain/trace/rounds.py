@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.text.conditions import Conditions, class_names, class_phrase
+from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable
 from kigi.explain.text.formatting import percent, plain, rounded
+from kigi.explain.text.predictions import class_names, class_phrase
 from kigi.explain.text.rules import NodeLines, outline
 from kigi.explain.trace.arithmetic import NumberFormat
 from kigi.explain.trace.nodes import TracedNode, TrainingRows, traced_nodes

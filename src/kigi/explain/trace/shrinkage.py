@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kigi.explain.text.conditions import Predictions
 from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable
 from kigi.explain.text.formatting import percent, rounded
+from kigi.explain.text.predictions import Predictions
 from kigi.explain.trace.nodes import TracedNode
 from kigi.model.model import Model
 from kigi.model.records import TreeRecord

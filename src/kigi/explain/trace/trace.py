@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from kigi.errors import InputError
-from kigi.explain.text.conditions import Conditions, Predictions, is_weighted
+from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.document import Block, Heading, Lines, as_html, as_text
 from kigi.explain.text.formatting import plain, rounded
+from kigi.explain.text.predictions import Predictions, is_weighted
 from kigi.explain.text.rules import rules
 from kigi.explain.trace.node_text import NodeText
 from kigi.explain.trace.nodes import (
