@@ -13,6 +13,7 @@ from kigi.explain.shap.details import Details, ExplainedRow
 from kigi.explain.shap.interactions import check_room, interaction_values
 from kigi.explain.shap.pairs import pair_blocks
 from kigi.explain.shap.probability import mean_sizes, output_weights, probability_parts
+from kigi.explain.shap.score_names import measure_name, output_name, probability_name, usual_class
 from kigi.explain.shap.sentences import (
     CLAUSES_PER_SENTENCE,
     RowExplanation,
@@ -26,7 +27,7 @@ from kigi.explain.text.document import Block, Lines, Row, TextTable, as_html, as
 from kigi.explain.text.features import local_time_text, texts_by_column
 from kigi.explain.text.formatting import cell_text, digits_for, excerpt, plain, rounded, value_text
 from kigi.explain.text.path import whole_prediction
-from kigi.explain.text.predictions import class_names, class_phrase, score_name, was_given_weights
+from kigi.explain.text.predictions import class_names
 from kigi.features.encode import encode
 from kigi.features.tokens import Texts
 from kigi.model.classes import class_position
@@ -146,7 +147,7 @@ class Explanation:
 
         model = self._model
         names = list(model.output_names or class_names(model))
-        if output is None and model.n_outputs > 1 and not _usual_class(model):
+        if output is None and model.n_outputs > 1 and not usual_class(model):
             return shap_explanation(self, self.values.copy(), self.base_values.copy(), names)
         index, sign = self._signed_output(self._class_position(self._base, output))
         bases = sign * self._bases[:, index]
@@ -255,7 +256,7 @@ class Explanation:
         if model.classes is not None:
             spell = "{:.2f}".format
             sizes, heading = 100 * mean_sizes(model, self._bases, self._shap).mean(axis=1), "points"
-            position = _usual_class(model) if model.n_outputs <= 2 else None
+            position = usual_class(model) if model.n_outputs <= 2 else None
             told = probability_name(model, position, lang)
         if len(self) and not sizes.any():
             return [Lines([say("explain.none_ranked", lang, score=told)])]
@@ -314,38 +315,7 @@ class Explanation:
         if model.output_names:
             return leading_output(model) if output is None else output_position(model, output)
         if output is None:
-            return int(raw.argmax()) if model.n_outputs > 2 else _usual_class(model)
+            return int(raw.argmax()) if model.n_outputs > 2 else usual_class(model)
         if model.task != "classification":
             raise InputError("explain.no_classes")
         return class_position(model, output)
-
-
-def measure_name(model: Model, lang: str) -> str:
-    """What the values move, such as "the log-odds of yes"."""
-    if model.output_names:
-        return score_name(model, [], lang)
-    if model.n_outputs <= 2:
-        return output_name(model, _usual_class(model), lang)
-    return say(f"explain.class_{'probabilities' if model.link == 'identity' else 'scores'}", lang)
-
-
-def _usual_class(model: Model) -> int:
-    """The second of two classes, whose log-odds a booster's one output is. Otherwise 0."""
-    return int(len(class_names(model)) == 2)
-
-
-def probability_name(model: Model, position: int | None, lang: str) -> str:
-    """Of one class, or of any."""
-    if position is None:
-        return say("explain.class_probabilities", lang)
-    key = "weighted_probability" if was_given_weights(model) else "probability"
-    return say(f"explain.{key}", lang, label=class_phrase(class_names(model)[position], lang))
-
-
-def output_name(model: Model, position: int, lang: str) -> str:
-    if model.task == "anomaly":
-        return say("explain.path_length", lang)
-    labels = class_names(model)[position : position + 1]
-    if labels and model.link == "identity":
-        return probability_name(model, position, lang)
-    return score_name(model, labels or model.output_names[position : position + 1], lang)

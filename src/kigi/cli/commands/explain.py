@@ -80,7 +80,7 @@ def _rank_columns(estimator: Any, data: DataFile, interactions: bool) -> None:
 
 
 def _write_values(estimator: Any, data: DataFile, out: Path, interactions: bool) -> None:
-    from kigi.explain.attribution import measure_name
+    from kigi.explain.shap.score_names import measure_name
 
     with working("explain.working"):
         data.write_with(estimator, lambda X: _shap_columns(estimator, X, interactions), out)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.explain.attribution import output_name, probability_name
+from kigi.explain.shap.score_names import output_name, probability_name
 from kigi.explain.svg import colours
 from kigi.explain.svg.folding import shown_nodes
 from kigi.explain.svg.value_bars import ClassBars
