@@ -21,11 +21,11 @@ from kigi.explain.text.features import texts_by_column
 from kigi.explain.text.formatting import plain
 from kigi.explain.text.predictions import class_names
 from kigi.explain.trace.nodes import TracedNode
-from kigi.features import LabelStatistic, Pair, TextScore
 from kigi.features.encode import encode
 from kigi.inspection.copies import CrossValidation, copies_with_unseen_rows, scored_by_copies
 from kigi.inspection.drift import shifts_in
 from kigi.inspection.evaluate import with_intervals
+from kigi.inspection.growing import unseen_as_missing, without_learned_features
 from kigi.inspection.held_out import decided
 from kigi.inspection.interface import Inspected
 from kigi.inspection.overview import mimic_of, shap_summary
@@ -72,7 +72,7 @@ def report(
     unseen, unseen_table = given, table
     if copies:
         unseen = scored_by_copies(copies, given)
-        unseen_table = _plain(table.take(np.concatenate([own.rows for own in copies])))
+        unseen_table = table.take(np.concatenate([own.rows for own in copies]))
     scored = [replace(own, positive=sought) for own in validated] or [unseen] * bool(copies)
     scored.append(given)
     shifts = None if is_training else shifts_in(model, X, whole, lang, threads=threads)
@@ -97,6 +97,9 @@ def report(
         by_column = filter(None, (effects.dependences(column, lang) for column in leading))
         weak = weak_segments(unseen_table, own_unseen, lang, threads)
         is_many = len(model.trees) > 1 and model.task != "anomaly" and not has_tables
+        mimic = None
+        if is_many:
+            mimic = mimic_of(own, *_to_grow_on(without_learned_features(table)), own_given)
         return ReportContents(
             model=own,
             estimator=type(estimator).__name__,
@@ -112,7 +115,7 @@ def report(
             n_outliers=len(fitted.outlier_rows),
             positive=positive,
             shap=shap_summary(own, effects.values, threads) if is_many else None,
-            mimic=mimic_of(own, *_to_grow_on(_plain(table)), own_given) if is_many else None,
+            mimic=mimic,
         )
 
     count = min(len(model.targets), _TARGETS_TOLD) or 1
@@ -167,25 +170,10 @@ def _effects(
     return ColumnEffects(model, values, actual, weights, threads, texts, offsets)
 
 
-def _plain(table: Table) -> Table:
-    """Without features that were fitted to the target: they are hard to read, and on the training
-    rows they hold each row's own answer."""
-    schema = table.schema
-    features = enumerate(schema.features, len(schema.inputs))
-    learned = [i for i, own in features if isinstance(own, LabelStatistic | TextScore | Pair)]
-    if not learned:
-        return table
-    values = np.array(table.dense())
-    values[:, learned] = np.nan
-    return Table(schema, values)
-
-
 def _to_grow_on(table: Table) -> tuple[Array, Array]:
     """A dense sample, and its rows."""
     rows = _sample(table, _RIVAL_ROWS)
-    values, unseen = np.array(table.take(rows).dense()), table.schema.unseen_codes
-    values[(values == unseen) & (unseen >= 0)] = np.nan  # A grower knows no unseen labels.
-    return values, rows
+    return unseen_as_missing(table.take(rows)), rows
 
 
 def _measured_rivals(

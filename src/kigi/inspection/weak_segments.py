@@ -8,7 +8,7 @@ from kigi.arrays import Array
 from kigi.explain.measures.findings import WeakSegment
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.text.conditions import Conditions, PathLimits
-from kigi.features import LabelStatistic, Pair, TextScore
+from kigi.inspection.growing import unseen_as_missing, without_learned_features
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings
 from kigi.learn.training import TrainingSet
@@ -63,11 +63,7 @@ def _errors(scored: ScoredRows, actual: Array) -> tuple[Array, Array | None]:
 
 
 def _tree_of(table: Table, errors: Array, weights: Array, threads: int) -> Tree:
-    values, unseen = np.array(table.dense()), table.schema.unseen_codes
-    values[(values == unseen) & (unseen >= 0)] = np.nan  # A grower knows no unseen labels.
-    for index, feature in enumerate(table.schema.features, len(table.schema.inputs)):
-        if isinstance(feature, Pair | TextScore | LabelStatistic):  # No one can look those rows up.
-            values[:, index] = 0
+    values = unseen_as_missing(without_learned_features(table))
     settings = CartSettings(
         "squared_error",
         max_depth=3,

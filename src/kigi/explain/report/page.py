@@ -29,6 +29,7 @@ from kigi.explain.svg.folding import MAX_LEAVES
 from kigi.explain.svg.layout import GAP
 from kigi.explain.text.formatting import percent, plain
 from kigi.explain.text.predictions import Predictions, class_names, listed, was_given_weights
+from kigi.explain.text.rates import has_rates
 from kigi.explain.text.rules import NodeLines
 from kigi.explain.trace.nodes import TracedNode
 from kigi.model.model import Model
@@ -191,10 +192,7 @@ def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | 
     if not model.trees or model.additive is not None:
         return None
     first = model.trees[0]
-    has_rates = (
-        Predictions(model, first).kind == "shares" and first.value.shape[1] == model.n_outputs
-    )
-    positive = contents.positive if has_rates else None
+    positive = contents.positive if has_rates(Predictions(model, first)) else None
     lines = NodeLines(model, first, lang, positive)
     drawing = draw(model, lines.tree, lang, {}, max_leaves=leaves, positive=positive)
     source = "traced" if contents.is_traced else "measured" if contents.rivals else "none"

@@ -52,19 +52,24 @@ def lift_text(lift: float) -> str:
     return f"{lift:,.1f}" if lift >= 0.95 else f"{lift:.2f}"
 
 
+def has_rates(predictions: Predictions) -> bool:
+    """Whether the tree's nodes hold the share of every class."""
+    n_values = predictions.tree.value.shape[1]
+    return predictions.kind == "shares" and n_values == predictions.model.n_outputs
+
+
 def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
     """Those of `positive`. By default, a lone tree of two classes shows the class to find, if rare.
 
     A tree that was given a threshold shows its decisions instead.
     """
     model, tree = predictions.model, predictions.tree
-    has_rates = predictions.kind == "shares" and tree.value.shape[1] == model.n_outputs
     if positive is not None:
         position = class_position(model, positive)
-        if not has_rates:
+        if not has_rates(predictions):
             raise InputError("segments.no_rates")
         return Rates(predictions, position)
     is_plain = len(model.trees) == 1 and model.n_outputs == 2 and model.threshold is None
-    if not (has_rates and is_plain) or (sought := sought_class(model)) is None:
+    if not (is_plain and has_rates(predictions)) or (sought := sought_class(model)) is None:
         return None
     return Rates(predictions, sought) if tree.value[0, sought] < RARE else None
