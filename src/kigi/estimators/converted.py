@@ -17,7 +17,12 @@ _TEXT = Allowed(named("text"), lambda value: isinstance(value, str))
 
 
 class Converted(TreeEstimator):
-    """`source` names the library that grew the trees."""
+    """What `convert` returns: another library's trees, which cannot be fitted again.
+
+    Args:
+        source: The library that grew the trees.
+        n_jobs: Threads. None uses every available core.
+    """
 
     source: Annotated[str, _TEXT] = field(default="", kw_only=False)
     n_jobs: Annotated[int | None, N_JOBS] = field(default=None, kw_only=False)
@@ -37,7 +42,10 @@ class Converted(TreeEstimator):
 
 
 class ConvertedClassifier(ClassifierMixin, Probabilities, Converted):
-    """Predicts a class, and the probability of each."""
+    """Predicts a class, and the probability of each.
+
+    With two classes, `threshold` is the probability of the second from which it is predicted.
+    """
 
     _saved = ("_decision_scale",)
     _decision_scale = 1.0

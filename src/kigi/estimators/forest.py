@@ -66,7 +66,8 @@ class RandomForestClassifier(Classifier, _Forest):
         verbose: Whether to show a progress bar.
         random_state: Seeds the draws. The forest is the same for any `n_jobs`.
 
-    The other parameters are those of `DecisionTreeClassifier`.
+    The other parameters are those of `DecisionTreeClassifier`, but for `splitter`,
+    `categorical_split`, `ccp_alpha`, `cv` and `shrinkage`.
 
     Attributes:
         oob_score_: Out-of-bag accuracy.

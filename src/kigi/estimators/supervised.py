@@ -247,6 +247,8 @@ def quantiles_score(y: Any, predicted: Array, levels: Sequence[float], weights: 
 
 
 class Regressor(RegressorMixin, SupervisedEstimator):
+    """Learns quantities."""
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self._takes_several_targets

@@ -77,6 +77,7 @@ class SingleTree(TreeEstimator):
     """What an estimator of one tree can tell about it."""
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self._model.trees[0].n_leaves
 
     def get_depth(self) -> int:
@@ -162,7 +163,8 @@ class DecisionTreeRegressor(CartRegressor, _DecisionTree):
     """A CART tree for regression, which picks its own size by cross-validation.
 
     `criterion` is "squared_error", whose leaves are means, or "absolute_error", whose leaves are
-    medians. The other parameters are those of `DecisionTreeClassifier`, and this one.
+    medians. The other parameters are those of `DecisionTreeClassifier`, but for `class_weight` and
+    `threshold`, and this one.
 
     Args:
         scale_targets: Whether each of several targets is divided by its standard deviation when

@@ -40,6 +40,8 @@ _UNMONITORED = Monitoring()
 
 
 class Boosting(WarmStart):
+    """How every booster is fitted."""
+
     _saved = (*SupervisedEstimator._saved, "eval_outlier_rows_", "eval_heavy_rows_")
     _on_cluster: ClassVar[Literal["rows", "trees"] | None] = "rows"
     _fit_depth = 4

@@ -64,7 +64,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
         linear_start: Start from a linear fit of the numeric columns. True follows its lines beyond
             the training range, "clipped" does not, and "auto" is "clipped" for those boosters of
             `n_estimators="auto"` that it helps.
-        cv: The number of folds, a splitter, or a list of (train, test) rows.
+        cv: The number of folds, a splitter, or a list of (train, test) rows. "auto" chooses the
+            number.
         class_weight: A dict of weights by class, or "balanced".
         threshold: With two classes, the probability of the second from which it is predicted.
         categorical_features: Columns whose numbers are codes: names, positions or a mask.

@@ -34,6 +34,8 @@ ROUTED = {"offset": True}
 
 
 class WithOffsets(BoostingParameters, Stages):
+    """How every booster predicts. An `offset` is added to each row's raw score."""
+
     __metadata_request__fit: ClassVar = {"groups": True, **ROUTED}
     __metadata_request__predict: ClassVar = ROUTED
 
@@ -71,7 +73,7 @@ class WithOffsets(BoostingParameters, Stages):
         return explanation
 
     def path(self, row: Any, tree: int | None = None, lang: str = "en") -> str:
-        """One row's walk down a tree: each comparison, with the row's value."""
+        """One row's walk down a tree, or its points in each table of an additive model."""
         self._has(None)  # It ends with the whole model's answer.
         return super().path(row, tree, lang)
 

@@ -35,7 +35,9 @@ class GradientBoostingRanker(Boosting):
     Args:
         ndcg_at: How many of a group's first places count in NDCG, which decides when to stop.
 
-    The other parameters are those of `GradientBoostingClassifier`. `validation_loss_` is 1 - NDCG.
+    The other parameters are those of `GradientBoostingClassifier`, but for `loss`, `class_weight`
+    and `threshold`. `scoring` can only be "loss", and there is no linear start.
+    `validation_loss_` is 1 - NDCG.
     """
 
     _fit_depth = 6
@@ -60,6 +62,7 @@ class GradientBoostingRanker(Boosting):
 
         `groups` has one id a row, in any order. `eval_set` is `(X, y, groups)`: rows that decide
         when to stop. Without it, each booster of `n_estimators="auto"` holds out some groups.
+        `callbacks` and `offset` are as for the other boosters.
         """
         return super().fit(X, y, sample_weight, groups, eval_set, callbacks, offset)
 

@@ -53,7 +53,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
             "auto" lets held-out rows choose, under `n_estimators="auto"` and squared error.
             Predictions are in the target's own units either way.
 
-    The other parameters are those of `GradientBoostingClassifier`.
+    The other parameters are those of `GradientBoostingClassifier`, but for `class_weight` and
+    `threshold`.
     """
 
     _takes_several_targets = True
@@ -71,7 +72,7 @@ class GradientBoostingRegressor(Regressor, Boosting):
         return "log" if self._model.link == "exp" else None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """R², or with several outputs as for `Regressor`."""
+        """R², averaged over several targets. Several quantiles average `d2_pinball_score`."""
         if (predicted := self._scored(X, offset)) is None:
             return super().score(X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=sample_weight))

@@ -14,6 +14,8 @@ from kigi.table.inputs import is_dask
 
 
 class Stages(Fitted):
+    """What every fitted booster knows of its rounds."""
+
     @property
     def n_estimators_(self) -> int:
         """The rounds that the model holds, those of all its boosters together."""
