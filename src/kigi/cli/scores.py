@@ -121,7 +121,7 @@ class Score:
         how = tell(key, folds=len(held.folds), count=count)
         return tell("validation.groups", how=how, column=held.column) if held.column else how
 
-    def doubts(self, data: DataFile) -> list[str]:
+    def caveats(self, data: DataFile) -> list[str]:
         if (held := self.held) is None:
             return []
         lines = [

@@ -13,14 +13,7 @@ from kigi.model.file import read_file
 from kigi.model.model import Model
 from kigi.model.offsets import with_own_offset
 from kigi.model.serving.intervals import intervals
-from kigi.model.serving.predict import (
-    answer,
-    answers,
-    linked,
-    predict_input,
-    score_row,
-    unchanged,
-)
+from kigi.model.serving.predict import answer, answers, linked, predict_input, score_row, unchanged
 from kigi.model.serving.predictor import Finish, predictor_of
 from kigi.model.tree import Tree
 from kigi.table.atomic import PathLike

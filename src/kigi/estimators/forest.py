@@ -6,15 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from kigi.errors import InputError
-from kigi.estimators.parameters import (
-    BOOLEAN,
-    NONE,
-    SHARE,
-    one_of,
-    part_of,
-    seed_of,
-    whole,
-)
+from kigi.estimators.parameters import BOOLEAN, NONE, SHARE, one_of, part_of, seed_of, whole
 from kigi.estimators.supervised import Classifier
 from kigi.estimators.tree import CartEstimator, CartRegressor
 from kigi.learn.forest.fit import ForestSettings, fit_forest

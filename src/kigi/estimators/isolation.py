@@ -10,15 +10,7 @@ from sklearn.base import OutlierMixin
 
 from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, LearningEstimator, without_weightless_rows
-from kigi.estimators.parameters import (
-    SHARE,
-    check,
-    number,
-    one_of,
-    part_of,
-    seed_of,
-    whole,
-)
+from kigi.estimators.parameters import SHARE, check, number, one_of, part_of, seed_of, whole
 from kigi.learn.anomaly.isolation import IsolationSettings, fit_isolation
 from kigi.learn.learner import Learner
 from kigi.learn.training import TrainingSet

@@ -18,12 +18,7 @@ from kigi.arrays import Array
 from kigi.errors import InputError, OutlierWarning
 from kigi.estimators.base import LearningEstimator, Probabilities, without_weightless_rows
 from kigi.estimators.dask_support import fit_on_cluster
-from kigi.estimators.parameters import (
-    CLASS_WEIGHT,
-    DERIVE,
-    ORDERS,
-    one_of,
-)
+from kigi.estimators.parameters import CLASS_WEIGHT, DERIVE, ORDERS, one_of
 from kigi.inspection.interface import Inspected
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.distributed.partitions import Partitions, shared_classes

@@ -10,16 +10,7 @@ from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.base import TreeEstimator
 from kigi.estimators.dask_support import by_partition
-from kigi.estimators.parameters import (
-    FOLDS,
-    NONE,
-    SHARE,
-    number,
-    one_of,
-    row_count,
-    seed_of,
-    whole,
-)
+from kigi.estimators.parameters import FOLDS, NONE, SHARE, number, one_of, row_count, seed_of, whole
 from kigi.estimators.supervised import Classifier, Regressor, SupervisedEstimator
 from kigi.learn.cart.fit import Pruning, fit_tree
 from kigi.learn.cart.grow import CartSettings

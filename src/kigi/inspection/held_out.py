@@ -121,10 +121,6 @@ class HeldOut:
     def predicted(self) -> Array:
         return self._as_given(self.scored.predicted)
 
-    @property
-    def shares(self) -> Array | None:
-        return self.scored.outputs
-
     def _as_given(self, values: Any) -> Array:
         classes = self.validator.data.classes
         return values if classes is None else classes[values]
@@ -145,12 +141,12 @@ def held_out(
     if times is not None:
         return _on_later_rows(validator, times[validator.rows])
     suspects = [] if shuffle or groups is not None else time_columns(fitted.model, validator.X)
-    muddled: dict[str, list[Array]] = {name: [] for name in suspects}
+    permuted: dict[str, list[Array]] = {name: [] for name in suspects}
     for fold in _shuffled_folds(validator):
         folds.append(fold)
         rows = np.concatenate([own.test for own in folds])
         losses = validator.losses(rows, np.concatenate([own.outputs for own in folds]))
-        for name, outputs in muddled.items():
+        for name, outputs in permuted.items():
             some = validator.X[fold.test]
             some = some.with_columns(some.get_column(name).shuffle(0))
             outputs.append(validator.outputs(fold.fitted, some))

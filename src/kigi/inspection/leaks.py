@@ -57,9 +57,8 @@ def share_told(cells: Array, target: Array, origins: Array) -> float:
     else:
         shares = np.bincount(target) / len(target)
         changes = np.count_nonzero(np.diff(target)[are_apart])
-        found = (
-            max(0, changes - np.count_nonzero(shares) + 1) / are_apart.sum()
-        )  # One at each edge.
+        edges = np.count_nonzero(shares) - 1  # Even sorted classes change this often.
+        found = max(0, changes - edges) / are_apart.sum()
         by_chance = 1 - shares @ shares
         if by_chance * are_apart.sum() < _FEWEST_PAIRS / 3:
             return 0.0

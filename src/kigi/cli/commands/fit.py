@@ -149,7 +149,7 @@ def command(
     note_outliers(estimator.outlier_rows_, y, data)
     _note_derived(estimator)
     with working("fit.scoring"):
-        held, doubts = score.held, score.doubts(data)
+        held, caveats = score.held, score.caveats(data)
         if report is not None:
             given = {} if group is None else {"groups": folding.groups}
             page = estimator.report(
@@ -158,7 +158,7 @@ def command(
             page.save(report)
         text = model_text(estimator, kind in _SINGLE_TREES, positive)
     remark("")
-    result("\n\n".join([text, score.text(aim), *doubts]))
+    result("\n\n".join([text, score.text(aim), *caveats]))
     remark("")
     _note_saved(saved, len(y), len(estimator.outlier_rows_))
     if report is not None:

@@ -13,10 +13,7 @@ from kigi.estimators.boosting.eval_sets import encode_eval_set, listed_eval_sets
 from kigi.estimators.boosting.scorers import checked_callbacks, scoring_of
 from kigi.estimators.boosting.warm_start import WarmStart
 from kigi.estimators.other_libraries.refusals import refusing_other_names
-from kigi.estimators.supervised import (
-    SupervisedEstimator,
-    outlier_messages,
-)
+from kigi.estimators.supervised import SupervisedEstimator, outlier_messages
 from kigi.learn.additive.fit import as_additive, for_additive, is_merged
 from kigi.learn.boosting.scoring import Monitoring, Scoring
 from kigi.learn.compression.fit import compressed

@@ -12,17 +12,10 @@ from kigi.estimators.boosting.base import Boosting
 from kigi.estimators.boosting.offsets import ROUTED
 from kigi.estimators.boosting.settings import CUSTOM_LOSS
 from kigi.estimators.dask_support import by_partition
-from kigi.estimators.parameters import (
-    one_of,
-)
-from kigi.estimators.supervised import (
-    Classifier,
-)
+from kigi.estimators.parameters import one_of
+from kigi.estimators.supervised import Classifier
 from kigi.learn.boosting.custom import CustomClassLoss, LossFunction
-from kigi.learn.boosting.losses import (
-    Loss,
-    class_loss,
-)
+from kigi.learn.boosting.losses import Loss, class_loss
 from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.training import TrainingSet
 from kigi.model.serving.predict import linked

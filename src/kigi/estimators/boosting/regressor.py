@@ -12,24 +12,10 @@ from kigi.estimators.boosting.offsets import ROUTED
 from kigi.estimators.boosting.outputs import LEVELS, is_several, quantiles_loss, targets_loss
 from kigi.estimators.boosting.settings import CUSTOM_LOSS
 from kigi.estimators.dask_support import by_partition
-from kigi.estimators.parameters import (
-    COLUMN,
-    NONE,
-    check,
-    number,
-    one_of,
-    whole,
-)
-from kigi.estimators.supervised import (
-    Regressor,
-)
+from kigi.estimators.parameters import COLUMN, NONE, check, number, one_of, whole
+from kigi.estimators.supervised import Regressor
 from kigi.learn.boosting.custom import CustomLoss, LossFunction
-from kigi.learn.boosting.losses import (
-    REGRESSION_LOSSES,
-    Loss,
-    Tweedie,
-    regression_loss,
-)
+from kigi.learn.boosting.losses import REGRESSION_LOSSES, Loss, Tweedie, regression_loss
 from kigi.learn.offsets import screened_target
 from kigi.learn.screening import Screened, screen
 from kigi.learn.training import TrainingSet

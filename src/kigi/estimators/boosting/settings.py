@@ -21,9 +21,7 @@ from kigi.estimators.parameters import (
     seed_of,
     whole,
 )
-from kigi.estimators.supervised import (
-    SupervisedEstimator,
-)
+from kigi.estimators.supervised import SupervisedEstimator
 from kigi.learn.boosting.settings import MAX_LEAVES, BoostSettings
 from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
 from kigi.learn.training import TrainingSet

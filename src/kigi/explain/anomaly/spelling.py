@@ -72,10 +72,8 @@ def spelling_of(detector: Detector, index: int, lang: str) -> Spelling:
     texts = list(dict.fromkeys(map(spelling.text, usual.values)))
     if (kind == "labels" and not column.ordered) or len(texts) < 2:
         return replace(spelling, usual=say("anomalies.or", lang).join(texts))
-    if kind in (
-        "number",
-        "duration",
-    ):  # Finer than an expected range, so that it excludes what it should.
+    if kind in ("number", "duration"):
+        # Finer than an expected range, so that it excludes what it should.
         texts = [spelling.text(spelling.rounded(end, (high - low) / 10)) for end in (low, high)]
     return replace(spelling, usual=say("anomalies.range", lang, low=texts[0], high=texts[1]))
 

@@ -226,12 +226,9 @@ class RoundsText:
     def _so_far(self, table: Table, n_trees: int) -> dict[str, list[str]]:
         model = replace(self._as_boosted, trees=self.model.trees[:n_trees])
         raw = raw_scores(model, table)
-        if (
-            offsets := self.training.offsets
-        ) is not None:  # The model adds those of columns itself.
-            raw += (
-                offsets[: len(raw)] - table.dense()[:, [*offsets_in(model.schema)]].sum(1)[:, None]
-            )
+        if (offsets := self.training.offsets) is not None:
+            already_added = table.dense()[:, [*offsets_in(model.schema)]].sum(axis=1, keepdims=True)
+            raw += offsets[: len(raw)] - already_added
         predicted = linked(model, raw)[:, -1]
         if model.link == "identity":
             return {self._say("predicted"): _aligned(predicted)}
