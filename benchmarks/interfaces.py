@@ -146,7 +146,8 @@ FEATURES = {
         fit, "fit --interactions none", classifier(interaction_cst="no_interactions"), rows=300),
     "compression": Feature(
         fit, "fit --model boost --leaves 500", classifier(max_total_leaves=500), rows=300),
-    "targets": Feature(fit, "fit --model boost", regressor(), ("cost", "claims"), rows=300),
+    "targets": Feature(
+        fit, "fit --model boost --task regress", regressor(), ("cost", "grade"), rows=300),
 }  # fmt: skip
 
 

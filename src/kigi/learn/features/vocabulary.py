@@ -18,6 +18,7 @@ _AS_A_WORD = 0.25  # "art" is no word, where it is nearly always found in "party
 _PIECE = f"(?s) ?{LETTER}+| ?\\d+| ?[^\\s{UNSPACED}]|[{UNSPACED}]+|."
 _DASH, _NUMERAL = "\\-‐‑–—−－ー", "\\d一二三四五六七八九十"
 _CONTACT = (
+    rf"(?:(?=[a-z_.+\-{_NUMERAL}])|(?<=[市区町村郡]))(?:"  # Passes quickly over other characters.
     r"(?<![a-z\d_.+-])[a-z\d_.+-]{1,64}[@＠][a-z\d-]+\.[a-z\d.-]+|(?:https?://|www\.)[!-~]+"
     # Phone numbers, postcodes, card numbers: five digits or more, however they are grouped.
     rf"|\d(?:[{_DASH}\s.()（）/]{{0,2}}\d){{4,}}"
@@ -25,7 +26,7 @@ _CONTACT = (
     rf"|(?:(?<=[市区町村郡])[^\s\d市区郡、。]{{0,10}})?[{_NUMERAL}]{{1,4}}(?:丁目|番地|[{_DASH}]\d)"
     rf"[{_NUMERAL}{_DASH}番地号]*"
     r"|\b\d+[a-z]?,? (?:[\w.]+ ){1,3}"
-    r"(?:street|st|avenue|ave|road|rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|pl)\b"
+    r"(?:street|st|avenue|ave|road|rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|pl)\b)"
 )
 
 
