@@ -12,7 +12,7 @@ from kigi.kernels.runtime.threads import blocks, run
 from kigi.model.forest import Forest
 from kigi.model.model import Model
 from kigi.model.serving.predictor import Engine, Predictor
-from kigi.table.table import Table, matrix_of
+from kigi.table.table import Matrix, Table, matrix_of
 
 _ROWS_AT_ONCE = 1 << 15
 _STEPS_WORTH_A_LAYOUT = 10_000  # Rows × trees. The plain engine is done with fewer by then.
@@ -31,12 +31,16 @@ def staged_scores(model: Model, table: Table, threads: int = 1) -> Iterator[Arra
 def add_rounds(model: Model, table: Table, raw: Array, threads: int = 1) -> Iterator[Array]:
     """Add one round's trees at a time, and yield `raw` after each."""
     forest, codes = model.trees, model.schema.unseen_codes
-    is_small = not table.is_sparse and table.n_rows < _STEPS_WORTH_A_LAYOUT
-    matrix, no_nodes = matrix_of(table.values) if is_small else None, np.empty(0, np.intp)
+    is_small = table.n_rows * len(forest) < _STEPS_WORTH_A_LAYOUT
+    matrix, no_nodes = None if table.is_sparse else matrix_of(table.values), np.empty(0, np.intp)
+    whole = None if is_small else Predictor(model)
+    walker = whole.walker if whole and whole.is_fast and not whole.blends else None
     for start, stop in pairwise([0, *round_ends(model).tolist()]):
         if matrix is None:
             own = replace(model, trees=Forest.of(forest[start:stop]), linear=None)
             add_trees(own, table, raw, threads)
+        elif walker:
+            _add_blocks(walker._replace(trees=walker.trees[start:stop]), matrix, raw, threads)
         else:
             for k, tree in enumerate(forest[start:stop], start):
                 index = (forest.nodes, forest.width, forest.output, forest.scale)
@@ -74,10 +78,10 @@ def _add(
         columns, model = predictor.narrowed
         table, predictor = Table(model.schema, table.values[:, columns]), Predictor(model)
     engine = engine_of(predictor)
-
-    def add_part(values: Array, scores: Array) -> None:
-        matrix, spans = matrix_of(values), blocks(len(values), _ROWS_AT_ONCE)
-        run(lambda at: engine.add(*matrix.from_row(at[0]), scores[slice(*at)]), spans, threads)
-
     for first, values in table.dense_parts():
-        add_part(values, raw[first : first + len(values)])
+        _add_blocks(engine, matrix_of(values), raw[first : first + len(values)], threads)
+
+
+def _add_blocks(engine: Engine, matrix: Matrix, scores: Array, threads: int) -> None:
+    spans = blocks(len(scores), _ROWS_AT_ONCE)
+    run(lambda at: engine.add(*matrix.from_row(at[0]), scores[slice(*at)]), spans, threads)
