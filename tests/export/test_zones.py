@@ -65,11 +65,20 @@ def test_exports_refuse_it_too(zoned, target, run_export):
         run_export(model, [{"at": written(not zoned)[0]}])
 
 
+def test_utc_shifts_nothing_where_training_had_no_zone(run_export):
+    rows = [{"at": at + zone} for at in written(False) for zone in ("Z", "+00", "-00:00")]
+    wanted, tree = np.repeat([1.0, 0.0], 3), fitted(False)
+    assert tree.predict(rows).tolist() == wanted.tolist()
+    assert tree.predict(pd.DataFrame({"at": pd.to_datetime([NINE], utc=True)})).tolist() == [1]
+    assert_same(tree.model_, run_export(tree.model_, rows), (wanted, wanted))
+
+
 def test_each_languages_own_type_of_time(tmp_path):
     predict = python_module(fitted(False).model_)["predict"]
     assert predict({"at": NINE}) == 1
+    assert predict({"at": NINE.replace(tzinfo=dt.UTC)}) == 1
     with pytest.raises(TypeError, match="no zone"):
-        predict({"at": NINE.replace(tzinfo=dt.UTC)})
+        predict({"at": NINE.replace(tzinfo=dt.timezone(dt.timedelta(hours=9)))})
     script = """
         try { console.log(model.predict({ at: new Date(2024, 2, 1, 9) })); }
         catch (error) { console.log(JSON.stringify(error.message)); }

@@ -13,7 +13,7 @@ _DAY = r"((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]
 _HOUR = r"([01]\d|2[0-3])"
 _CLOCK = rf"{_HOUR}:[0-5]\d(:[0-5]\d(\.\d{{1,9}})?)?(Z|[+-]{_HOUR}(:?[0-5]\d)?)?"
 _DATE_OR_BLANK = rf"((\d{{4}}-{_DAY}|{_LEAP_YEAR}-02-29)([T ]{_CLOCK})?)?"
-_ZONED_OR_BLANK, _UNZONED = r"(.{10}.*[-+Z].*)?", r"(.{10}[^-+Z]*)?"
+_ZONED_OR_BLANK, _UNZONED = r"(.{10}.*[-+Z].*)?", r"(.{10}[^-+]*([-+][0:]*)?)?"
 # Days from 1 March to the first of each month, by the month's number.
 _SINCE_MARCH = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275]
 _DAYS_TO_1970 = 719469

@@ -106,7 +106,11 @@ class KnownReader:
     def _check_zone(self, column: Column, read: Parsed) -> None:
         """Times with a zone and without one are hours apart, which may cross a threshold."""
         if column.checks_zone and column.name not in self._unused:
-            for zoned in read.text.drop_nulls().str.contains(ZONED_TIME.pattern).unique():
+            texts = read.text.drop_nulls()
+            is_zoned = texts.str.contains(ZONED_TIME.pattern)
+            if not column.zoned:
+                is_zoned &= texts.str.contains(r"[-+][0:]*[1-9][\d:]*$")
+            for zoned in is_zoned.unique():
                 column.check_zone(zoned)
         first = read.text.drop_nulls().head(1).to_list()
         if not first or column.name in self._warned or column.name in self._unused:

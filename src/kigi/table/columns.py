@@ -10,7 +10,7 @@ import numpy as np
 from kigi.arrays import Array
 from kigi.errors import InputError, InputTypeError, RowError
 from kigi.table.cells import Cells, Factors, Quantities
-from kigi.table.dates.instants import DAY, instant_of, instants_of, span_of
+from kigi.table.dates.instants import DAY, instant_of, instants_of, is_zone, span_of
 from kigi.table.dates.zones import zone_of_values
 from kigi.table.schema import (
     NUMBER_TYPES,
@@ -55,7 +55,7 @@ def encode_cells(column: Column, cells: Cells) -> Array:
     if isinstance(cells, Quantities):
         if column.kind in _READS_AS[cells.kind]:
             if column.checks_zone and not np.isnan(cells.values).all():
-                column.check_zone(cells.zone is not None)
+                column.check_zone(is_zone(cells.zone, column.zoned))
             return cells.values
         distinct, codes = np.unique(cells.values, return_inverse=True)
         source = Column(column.name, cells.kind)

@@ -132,7 +132,7 @@ class Column:
         if self.kind in ("date", "datetime"):
             filled = [value for value in values if type(value) is str and value]
             instants = dict(zip(filled, instants_of(filled) or (), strict=False))
-            for zoned in set(map(has_zone, instants)) if self.checks_zone else ():
+            for zoned in {has_zone(v, self.zoned) for v in instants} if self.checks_zone else ():
                 self.check_zone(zoned)
             return [instants.get(value) or self.encode(value) for value in values]
         if self.kind != "text" or "" in self._codes:
@@ -141,14 +141,14 @@ class Column:
         return [self.encode(v) if (code := known(v)) is None else code for v in values]
 
     def check_zone(self, zoned: bool) -> None:
-        """A time with no zone may be local or UTC, and a guess would shift hours and weekdays."""
+        """A guess would shift hours and weekdays. Where training had no zone, UTC shifts none."""
         if self.checks_zone and zoned != self.zoned:
             raise InputError(f"table.zone_{'lost' if self.zoned else 'added'}", column=self.name)
 
     def _encode_present(self, value: Any) -> float | None:
         if self.kind in ("date", "datetime"):
             if (instant := instant_of(value)) is not None:
-                self.check_zone(has_zone(value))
+                self.check_zone(has_zone(value, self.zoned))
             return instant
         if self.kind == "duration":
             return span_of(value)

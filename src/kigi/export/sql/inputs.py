@@ -15,6 +15,7 @@ _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = "[0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
 _ZONE = "(Z|[+-][0-9]{2}(:?[0-9]{2}){0,2})"  # The zones of the 19th century have seconds.
 _ZONED = f"'^{_DAY}[T ]{_CLOCK}{_ZONE}$'"
+_IN_UTC = f"'^{_DAY}[T ]{_CLOCK}(Z|[+-]00(:?00)?)$'"
 _UNZONED = f"'^{_DAY}([T ]{_CLOCK})?$'"  # Taken as UTC, whatever the zone of the session.
 
 
@@ -128,7 +129,8 @@ class SqliteReader(SqlReader):
         AND ({ending} IN ('', 'Z') OR {zone} GLOB '[-+][0-2][0-9]'
           OR {zone} GLOB '[-+][0-2][0-9][0-5][0-9]'))"""
         if self.item.column.checks_zone:
-            is_iso += f" AND {ending} {'<>' if self.item.column.zoned else '='} ''"
+            has_offset = f"{ending} GLOB '*[1-9]*'"
+            is_iso += f" AND {ending} <> ''" if self.item.column.zoned else f" AND NOT {has_offset}"
         ticks = f"""CAST((
         strftime('%s', substr({x}, 1, CASE substr({x}, 17, 1) WHEN ':' THEN 19 ELSE 16 END))
         - CAST(substr({zone}, 1, 1) || '60' AS INTEGER)
@@ -160,8 +162,10 @@ class TypedReader(SqlReader):
 
     def _iso_instant(self, text: str, zoned: str, unzoned: str) -> str:
         branches = {f"{text} ~ {_ZONED}": zoned, f"{text} ~ {_UNZONED}": unzoned}
-        if self.item.column.checks_zone:
-            del branches[f"{text} ~ {_UNZONED if self.item.column.zoned else _ZONED}"]
+        if self.item.column.checks_zone and self.item.column.zoned:
+            branches = {f"{text} ~ {_ZONED}": zoned}
+        elif self.item.column.checks_zone:
+            branches = {f"{text} ~ {_IN_UTC}": zoned, f"{text} ~ {_UNZONED}": unzoned}
         branches[f"{text} = 'infinity'"] = self.syntax.number(math.inf)
         branches[f"{text} = '-infinity'"] = self.syntax.number(-math.inf)
         return _case(branches, self.refusal())

@@ -13,7 +13,7 @@ SECOND, MINUTE, HOUR, DAY = 1_000_000, 60_000_000, 3_600_000_000, 86_400_000_000
 ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
 )
-_ZONE_MARK = re.compile("[-+Z]")
+_ZONE_MARK, _OFFSET = re.compile("[-+Z]"), re.compile("[-+][0:]*[1-9]")
 _PLAIN_ISO_LINES = re.compile(
     r"(?:(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?\n)*+", re.ASCII
 )
@@ -41,11 +41,15 @@ def zone_of(value: Any) -> dt.tzinfo | None:
     return getattr(value, "tzinfo", None)
 
 
-def has_zone(value: Any) -> bool:
-    """`zone_of(value) is not None`, without parsing text again."""
+def has_zone(value: Any, counts_utc: bool) -> bool:
+    """Of a value that `instant_of` reads, without parsing text again."""
     if isinstance(value, str):
-        return _ZONE_MARK.search(value, len("2024-01-05")) is not None
-    return zone_of(value) is not None
+        return (_ZONE_MARK if counts_utc else _OFFSET).search(value, len("2024-01-05")) is not None
+    return is_zone(zone_of(value), counts_utc)
+
+
+def is_zone(zone: dt.tzinfo | None, counts_utc: bool) -> bool:
+    return zone is not None and (counts_utc or zone.utcoffset(None) != dt.timedelta())
 
 
 def instants_of(values: list[Any]) -> list[float] | None:
