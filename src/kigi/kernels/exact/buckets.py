@@ -63,11 +63,16 @@ def gather_targets(targets: Targets, rows: Array, width: int, pool: Pool, bucket
 
 
 @inlined
+def _column(buckets: Buckets, feature: int, n_rows: int) -> Array:
+    """A column's ranks, from the layout that is quicker for a node of this size."""
+    is_small = n_rows <= _SMALL_NODE or n_rows * len(buckets.ranks) <= _RANKS_IN_CACHE
+    return buckets.row_ranks[:, feature] if is_small else buckets.ranks[feature]
+
+
+@inlined
 def gather_ranks(buckets: Buckets, feature: int, rows: Array) -> Array:
     """A column's ranks for these rows, and then some room."""
-    is_small = len(rows) <= _SMALL_NODE or len(rows) * len(buckets.ranks) <= _RANKS_IN_CACHE
-    ranks = buckets.row_ranks[:, feature] if is_small else buckets.ranks[feature]
-    own = buckets.node_ranks
+    ranks, own = _column(buckets, feature, len(rows)), buckets.node_ranks
     for k in range(len(rows)):
         own[k] = ranks[rows[k] & ROW_MASK]
     return own
@@ -76,9 +81,9 @@ def gather_ranks(buckets: Buckets, feature: int, rows: Array) -> Array:
 @deferred
 def gather_cells(buckets: Buckets, feature: int, rows: Array, cells: Array) -> None:
     """A column's cells for these rows, unsorted."""
-    ranks = gather_ranks(buckets, feature, rows)
+    ranks = _column(buckets, feature, len(rows))
     for k in range(len(rows)):
-        cells[k] = int64(ranks[k]) << RANK_SHIFT | rows[k]
+        cells[k] = int64(ranks[rows[k] & ROW_MASK]) << RANK_SHIFT | rows[k]
 
 
 @deferred

@@ -18,6 +18,7 @@ SQUARED_ERROR, ABSOLUTE_ERROR, SEVERAL_TARGETS, GINI, ENTROPY = range(5)
 NO_CUT = -1.0
 # A side's weight comes from a subtraction, so below this share of the node it is only noise.
 _LEAST_SHARE = 1e-10
+_LONG_SWEEP = 300  # In a shorter one, looking out for the floor costs more than it saves.
 _CEILINGS = np.array([NO_CUT, math.inf])
 
 
@@ -157,7 +158,7 @@ def sweep_squared_error(
     """
     quantity, weight = targets.quantity, targets.weight
     left, errors, best, bar, first = 0.0, 0.0, NO_CUT, floor / (total * scale), int64(0)
-    for k in range(len(cells) - 1):
+    for k in range(len(cells) - 1 if len(cells) >= _LONG_SWEEP else 0):
         row = cells[k] & ROW_MASK
         w = weight_of(weight, row)
         next_left, next_errors = left + w, errors + w * (quantity[row] - mean)
