@@ -10,6 +10,7 @@ from command_line import run
 from export_runners import package
 from foreign_models import table, targets
 from numpy.testing import assert_allclose
+from sklearn.metrics import d2_pinball_score
 
 import kigi
 from kigi.errors import InputError
@@ -157,3 +158,23 @@ def test_a_model_of_several_classes_keeps_its_loss_for_more_rounds():
     booster = kigi.convert(fitted("words")).set_params(warm_start=True)
     assert isinstance(booster, kigi.GradientBoostingClassifier)
     assert booster.loss == "log_loss"
+
+
+def test_a_quantile_and_a_power_are_kept_for_more_rounds():
+    assert kigi.convert(fitted("quantile")).set_params(warm_start=True).quantile == 0.8
+    assert kigi.convert(fitted("tweedie")).set_params(warm_start=True).power == 1.5
+
+
+def test_several_quantiles_are_judged_and_continued_on_one_target(tmp_path):
+    source = cat("Regressor", loss_function="MultiQuantile:alpha=0.1,0.9").fit(X, Y)
+    model, predicted = kigi.convert(source), source.predict(X)
+    both = [d2_pinball_score(Y, predicted[:, k], alpha=own) for k, own in enumerate([0.1, 0.9])]
+    assert model.score(X, Y) == pytest.approx(np.mean(both))
+    assert "pinball" in str(model.evaluate(X, Y)).lower()
+    assert "pinball" in str(model.report(X[:200], Y[:200])).lower()
+    model.save(path := tmp_path / "model.kigi")
+    X.assign(y=Y).to_csv(tmp_path / "new.csv", index=False)
+    assert "pinball" in run("evaluate", path, tmp_path / "new.csv", "-t", "y").out.lower()
+    model.set_params(warm_start=True, n_estimators=9).fit(X, Y)
+    assert model.quantile == [0.1, 0.9]
+    assert model.score(X, Y) > np.mean(both)

@@ -259,3 +259,15 @@ def test_a_constraint_is_refused_if_the_earlier_trees_break_it(constraint, messa
         Regressor(4).fit(X, SIGNAL).set_params(**more).fit(X, SIGNAL)
     obedient = Regressor(4, **constraint).fit(X, SIGNAL)
     assert obedient.set_params(**more).fit(*month(1, "abce")).n_estimators_ == 6
+
+
+def test_targets_without_names_are_matched_by_position(tmp_path):
+    Y, more = pd.DataFrame({"p": SIGNAL, "q": AMOUNTS}), {"warm_start": True, "n_estimators": 4}
+    whole = Regressor(4).fit(X, Y)
+    for first, second in (Y, Y.to_numpy()), (Y.to_numpy(), Y):
+        assert same_bits(Regressor(2).fit(X, first).set_params(**more).fit(X, second), whole)
+    Regressor(2).fit(X, Y.to_numpy()).save(path := tmp_path / "model.kigi")
+    X.join(Y).to_csv(table := tmp_path / "june.csv", index=False)
+    more = "--warm-start", path, "--set", "n_estimators=3", "--out", tmp_path / "new"
+    assert run("fit", table, "-t", "p", "-t", "q", *more).status == 0
+    assert kigi.load(tmp_path / "new").model_.targets == ("p", "q")

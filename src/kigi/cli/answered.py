@@ -8,13 +8,14 @@ from kigi.cli.data import DataFile, labelled_rows, numbered_targets, y_of
 from kigi.cli.output import note
 from kigi.errors import InputError
 from kigi.io.names import folded, positions_of
+from kigi.model.outputs import with_sorted_quantiles
 
 
 def answered_rows(
     data: DataFile, estimator: Any, targets: list[str] | None
 ) -> tuple[pl.DataFrame, Any]:
     """Rows with a blank answer are left out, unless all are blank."""
-    own = estimator.model_.target_columns
+    own = with_sorted_quantiles(estimator.model_).target_columns
     if not (names := targets or own):
         note("evaluate.no_target_name")
         return data.read_for(estimator), None

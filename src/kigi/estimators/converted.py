@@ -11,6 +11,9 @@ from kigi.errors import InputError
 from kigi.estimators.base import AnomalyScores, Probabilities, TreeEstimator
 from kigi.estimators.other_libraries.boosters import booster_like
 from kigi.estimators.parameters import N_JOBS, THRESHOLD, Allowed, named
+from kigi.estimators.supervised import quantiles_score
+from kigi.inspection.interface import Inspected
+from kigi.model.outputs import crossing_levels, with_sorted_quantiles
 
 _CONVERTED_ONLY = ("source", "_decision_scale")
 _TEXT = Allowed(named("text"), lambda value: isinstance(value, str))
@@ -34,9 +37,9 @@ class Converted(TreeEstimator):
         """With `warm_start=True`, a booster becomes a kigi booster of the same loss, in place."""
         if not params.get("warm_start"):
             return super().set_params(**params)
-        booster = booster_like(self._model, params)
+        booster = booster_like(model := with_sorted_quantiles(self._model), params)
         kept = {name: own for name, own in vars(self).items() if name not in _CONVERTED_ONLY}
-        state = {**vars(booster), **kept, **params}
+        state = {**vars(booster), **kept, **params, "model_": model}
         self.__class__, self.__dict__ = type(booster), state  # type: ignore[assignment]
         return self
 
@@ -61,6 +64,15 @@ class ConvertedClassifier(ClassifierMixin, Probabilities, Converted):
 
 class ConvertedRegressor(RegressorMixin, Converted):
     """Predicts a numeric target, or a ranker's score."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for several quantiles the mean of their `d2_pinball_score`."""
+        if levels := self._model.quantiles or crossing_levels(self._model):
+            return quantiles_score(y, self.predict(X), levels, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
+    def _inspected(self) -> Inspected:
+        return super()._inspected()._replace(model=with_sorted_quantiles(self._model))
 
 
 class ConvertedIsolationForest(OutlierMixin, AnomalyScores, Converted):

@@ -115,7 +115,8 @@ def _task(about: dict[str, Any], bias: Array, kinds: Sequence[str]) -> dict[str,
     if name in _REFUSED:
         raise unsupported(LIBRARY, f"loss_function={name!r}")
     fields: dict[str, Any] = {"base": bias, "outputs": np.arange(len(bias))}
-    fields["objective"] = str(name), None
+    parameter = options.get({"Quantile": "alpha", "Tweedie": "variance_power"}.get(name))
+    fields["objective"] = str(name), None if parameter is None else float(parameter)
     known = _parsed(about.get("class_params") or about.get("multiclass_params") or {})
     if not (known or name in _OF_CLASSES or "CatBoostClassifier" in kinds):
         exponentiates = not kinds or "CatBoostRegressor" in kinds  # Other objects give the score.

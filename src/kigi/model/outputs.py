@@ -1,5 +1,6 @@
 """One output of a regression that has several: finding it, and the model of it alone."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +24,20 @@ def output_position(model: Model, output: Any) -> int:
 def leading_output(model: Model) -> int:
     """What is shown where there is room for one: the first target, or the middle quantile."""
     return int(np.abs(np.subtract(model.quantiles or 0, 0.5)).argmin())
+
+
+def crossing_levels(model: Model) -> list[float]:
+    """Of a converted model whose targets are really quantiles, which its library never sorts."""
+    found = [re.fullmatch(r"y_q(0\.\d+)", name) for name in model.targets]
+    levels = [float(own[1]) for own in found if own]
+    return levels if model.objective and len(levels) == len(found) else []
+
+
+def with_sorted_quantiles(model: Model) -> Model:
+    """Such a model as one of quantiles, so that it is judged against one target, or continued."""
+    levels = crossing_levels(model)
+    is_ascending = levels and levels == sorted(levels)
+    return replace(model, targets=(), quantiles=tuple(levels)) if is_ascending else model
 
 
 def by_target(model: Model) -> list[Model]:

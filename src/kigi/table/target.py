@@ -82,6 +82,10 @@ def unnamed_targets(count: int) -> list[str]:
     return [f"y{index}" for index in range(count)]
 
 
+def are_unnamed(targets: Sequence[str]) -> bool:
+    return list(targets) == unnamed_targets(len(targets))
+
+
 def encode_targets(y: Any, n_rows: int, names: Sequence[str] = ()) -> Array:
     """Quantities as `encode_quantities` gives them, or rows × targets if a fit had `names`."""
     if not names:

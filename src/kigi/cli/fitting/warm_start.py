@@ -91,6 +91,7 @@ def with_more_rounds(
 
 def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
     from kigi.io.names import folded
+    from kigi.table.target import are_unnamed
 
     estimator = kigi.load(path)
     if not hasattr(estimator, "warm_start") and not hasattr(estimator, "source"):
@@ -98,6 +99,8 @@ def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
     loss = setting_value(settings, "loss", None)
     estimator.set_params(warm_start=True, n_estimators="auto", **({"loss": loss} if loss else {}))
     model = estimator.model_
+    if len(targets) == len(model.targets) and are_unnamed(model.targets):
+        model = estimator.model_ = replace(model, targets=tuple(targets))
     are_others = model.targets and {*map(folded, targets)} != {*map(folded, model.targets)}
     if are_others or len(targets) != max(1, len(model.targets)):
         raise InputError("training.other_targets", known=list(model.target_columns), found=targets)
@@ -113,6 +116,8 @@ def _outcome(estimator: Any, before: int, earlier_trees: Any) -> str:
     lines = [tell("training.added", count=total - before, total=total)]
     if model.grown_leaves and model.trees is not earlier_trees:
         lines = [tell("training.added_and_compressed", leaves=model.trees.n_leaves)]
+    elif model.additive and model.additive.is_merged:
+        lines = [tell("training.tables_updated")]
     if curve is not None and before in curve.size:
         scores, name = estimator.eval_scores_[-1], curve.scoring or curve.metric
         first, last = (rounded(scores[own]) for own in (before - curve.size[0], curve.chosen))

@@ -30,6 +30,7 @@ from kigi.model.relabelled import relabelled, with_more_labels
 from kigi.table.encode import checked, unseen_values
 from kigi.table.schema import Schema, label_of
 from kigi.table.table import Table
+from kigi.table.target import are_unnamed
 from kigi.words import say
 
 
@@ -41,6 +42,13 @@ class WarmStart(WithOffsets):
 
     def _is_on_same_rows(self, data: TrainingSet) -> bool:
         return self._model.fingerprint == fingerprint(data.table, data.target)
+
+    def _target_names(self, y: Any, comm: Communicator) -> tuple[str, ...]:
+        """Where the model's targets or the new ones have no names, they are matched by position."""
+        names, known = super()._target_names(y, comm), self._earlier and self._earlier.targets
+        if known and len(known) == len(names) and (are_unnamed(known) or are_unnamed(names)):
+            return known
+        return names
 
     def _training_table(self, X: Any) -> tuple[Table, Communicator]:
         if self._earlier is None:

@@ -22,7 +22,7 @@ def booster_like(model: Model, given: Mapping[str, Any]) -> Any:
         if loss is None:
             raise InputError("training.unknown_objective", objective=name)
         own["loss"] = loss
-        if parameter is not None:
+        if model.quantiles or parameter is not None:
             own["power" if loss == "tweedie" else "quantile"] = list(model.quantiles) or parameter
     booster = getattr(import_module("kigi"), f"GradientBoosting{kind}")(**own)
     return booster.set_params(**given)

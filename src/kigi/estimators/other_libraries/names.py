@@ -77,10 +77,10 @@ LOSSES = {
     "root_mean_squared_error reg:squarederror reg:linear RMSE MultiRMSE",
     "absolute_error": "regression_l1 l1 mean_absolute_error mae reg:absoluteerror MAE",
     "huber": "reg:pseudohubererror",
-    "quantile": "reg:quantileerror",
+    "quantile": "reg:quantileerror Quantile MultiQuantile",
     "poisson": "count:poisson Poisson",
     "gamma": "reg:gamma",
-    "tweedie": "reg:tweedie",
+    "tweedie": "reg:tweedie Tweedie",
     "log_loss": "binary multiclass softmax cross_entropy xentropy binary:logistic reg:logistic "
     "multi:softprob multi:softmax Logloss MultiClass",
 }
