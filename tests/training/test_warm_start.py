@@ -271,3 +271,13 @@ def test_targets_without_names_are_matched_by_position(tmp_path):
     more = "--warm-start", path, "--set", "n_estimators=3", "--out", tmp_path / "new"
     assert run("fit", table, "-t", "p", "-t", "q", *more).status == 0
     assert kigi.load(tmp_path / "new").model_.targets == ("p", "q")
+
+
+def test_rounds_that_kigi_adds_do_not_lose_part_of_the_total():
+    later, signal = month(2, "abce")
+    amounts = np.exp(signal / 3) * np.random.default_rng(0).gamma(1, 1, len(signal))
+    model = Regressor(20, loss="gamma").fit(X, AMOUNTS)
+    amounts *= model.predict(later).sum() / amounts.sum()
+    model.set_params(warm_start=True, n_estimators="auto").fit(later, amounts)
+    assert model.n_estimators_ > 20
+    assert model.predict(later).sum() == pytest.approx(amounts.sum())

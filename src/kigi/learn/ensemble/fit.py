@@ -27,7 +27,7 @@ from kigi.learn.ensemble.intervals import held_out_errors
 from kigi.learn.ensemble.irrelevant import irrelevant_columns
 from kigi.learn.ensemble.members import Fold, Members
 from kigi.learn.ensemble.plan import PLAIN, AutomaticParameters, Plan, plan_for, unjudged_plan
-from kigi.learn.ensemble.warm_start import continued
+from kigi.learn.ensemble.warm_start import continued, shift_toward_total
 from kigi.learn.folds import validation_folds
 from kigi.learn.offsets import without_offsets
 from kigi.learn.screening import heavy_mask
@@ -105,6 +105,8 @@ def fit_and_validate(
         model = continued(settings.earlier, model)
     if data.classes is None:
         shift = shift_to_keep_total(model, fitted, data, loss, threads)
+        if settings.earlier is not None and validation.refits and loss.link == "exp":
+            shift = shift_toward_total(settings.earlier, model, data, threads)
         model = replace(model, base=model.base + shift)
         if not model.output_names and _has_errors(fitted[0].boosted.loss):
             scores = held_out_scores(judged, members)

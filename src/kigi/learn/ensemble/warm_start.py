@@ -13,6 +13,7 @@ from kigi.learn.ensemble.plan import AutomaticParameters, patience_at
 from kigi.learn.training import TrainingSet
 from kigi.model.forest import Forest
 from kigi.model.model import Curve, Model
+from kigi.model.serving.predict import raw_scores
 from kigi.model.serving.staged import add_trees, round_ends, starting_scores
 
 _RATE, _ROWS_PER_LEAF = 0.05, 400
@@ -95,6 +96,24 @@ def continued(earlier: Model, new: Model) -> Model:
         curve=new.curve and _joined_curve(earlier.curve, new.curve),
         weighted=new.weighted or earlier.weighted,
     )
+
+
+def shift_toward_total(earlier: Model, model: Model, data: TrainingSet, threads: int) -> Array:
+    """What to add to the scores of a log link, for the new rows' predictions to add up to
+    something between what they did and the target's total.
+
+    Under gamma or Tweedie loss, trees that fit noise lower the total. Yet a few new rows are too
+    little to set it by.
+    """
+
+    def means(values: Array) -> Array:
+        return np.array(data.comm.means(values.reshape(data.n_rows, -1).T, data.weights))
+
+    offsets = 0.0 if data.offsets is None else data.offsets
+    before, now = (
+        means(np.exp(raw_scores(own, data.table, threads) + offsets)) for own in (earlier, model)
+    )
+    return np.log(np.median([before, now, means(data.target)], axis=0) / now)
 
 
 def _joined_curve(old: Curve | None, new: Curve) -> Curve:
