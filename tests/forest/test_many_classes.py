@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import sparse
 
 import kigi
 from kigi.learn.forest import fit
+from kigi.model.checks import check_model
 from kigi.model.sparse_forest import SparseForest
 
 pytestmark = pytest.mark.kernels
@@ -56,3 +58,9 @@ def test_memory_hardly_grows_with_the_classes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < forest.model_.trees.nodes.sum() * len(forest.classes_) * 8 / 2
+
+
+def test_a_booster_from_outside_may_not_have_such_leaves():
+    model = kigi.RandomForestClassifier(2).fit(*table(100, 12)).model_
+    with pytest.raises(ValueError, match="sparse leaves"):
+        check_model(replace(model, link="softmax"))

@@ -91,7 +91,7 @@ def _check_outputs(model: Model) -> None:
     if classes is None:
         n_outputs = len(model.output_names) or 1
         require(model.link not in ("logistic", "softmax"), "no classes")
-        require(model.n_outputs == n_outputs, "no classes")
+        require(model.n_outputs == n_outputs, "wrong number of outputs")
         return
     require(classes.ndim == 1 and 0 < len(classes) <= MAX_CLASSES, "wrong number of classes")
     require(len(set(classes.tolist())) == len(classes), "a class is repeated")
@@ -169,7 +169,9 @@ def _check_trees(forest: Forest, model: Model) -> None:
 
 
 def _check_entries(forest: SparseForest, model: Model) -> None:
-    is_vote = model.task == "classification" and len(forest) and not forest.output.any()
+    """Only a forest has them. A booster's rounds would be added to it as if they were dense."""
+    is_vote = (model.task, model.link) == ("classification", "identity")
+    is_vote = is_vote and bool(forest) and not forest.output.any()
     require(is_vote and (forest.width == model.n_outputs).all(), "sparse leaves without classes")
     require(max(forest.arrays[side].max() for side in ("missing", "unseen")) < BOTH, "shared rows")
     is_leaf = forest.arrays["feature"] == LEAF
