@@ -10,7 +10,7 @@ import numpy as np
 
 from kigi.arrays import Array, frozen, starts_of
 from kigi.kernels.predict.plain import PlainLayout, label_splits
-from kigi.kernels.predict.route import Splits
+from kigi.kernels.predict.route import LEAF, Splits
 from kigi.kernels.runtime.threads import run
 from kigi.model.tree import ARRAY_TYPES, Tree
 
@@ -103,6 +103,13 @@ class Forest(Sequence[Tree]):
     @cached_property
     def roots(self) -> Array:
         return starts_of(self.nodes)
+
+    def split_gains(self) -> tuple[Array, Array]:
+        """Each split's column, and the fall in weight × impurity there."""
+        feature, costs = self.arrays["feature"], self.arrays["weight"] * self.arrays["impurity"]
+        inner = np.flatnonzero(feature != LEAF)
+        left = (self.arrays["left"] + self.roots.repeat(self.nodes))[inner]
+        return feature[inner], costs[inner] - costs[left] - costs[left + 1]
 
     def lengths(self) -> dict[str, Array]:
         """How much of each array each tree owns."""

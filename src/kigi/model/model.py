@@ -169,7 +169,5 @@ class Model:
         total = np.zeros(len(self.schema))
         if self.linear is not None and self.linear.gain is not None:
             total += np.bincount(self.linear.features, self.linear.gain, len(total))
-        for tree in self.trees:
-            inner = tree.inner
-            total += np.bincount(tree.feature[inner], tree.gain[inner].clip(0), len(total))
-        return total
+        columns, gains = self.trees.split_gains()
+        return total + np.bincount(columns, gains.clip(0), len(total))

@@ -104,8 +104,6 @@ def trees_of_one_shape(arrays: dict[str, Any], shape: tuple[int, int], labels: A
 
 def gain_shares(trees: Forest, n_columns: int) -> Array:
     """Each column's share of the gain of all splits."""
-    nodes = trees.arrays
-    inner, cost = np.flatnonzero(nodes["feature"] != LEAF), nodes["weight"] * nodes["impurity"]
-    left = (nodes["left"] + trees.roots.repeat(trees.nodes))[inner]
-    gains = (cost[inner] - cost[left] - cost[left + 1]).clip(0)
-    return np.bincount(nodes["feature"][inner], gains, n_columns) / (gains.sum() or 1)
+    columns, gains = trees.split_gains()
+    gains = gains.clip(0)
+    return np.bincount(columns, gains, n_columns) / (gains.sum() or 1)

@@ -5,7 +5,6 @@ from copy import copy
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.predict.route import LEAF
 from kigi.learn.boosting.binning import BinnedData, bin_tables, choose_bins
 from kigi.learn.boosting.losses import LogLoss, Loss, SquaredError
 from kigi.learn.boosting.settings import BoostSettings
@@ -33,9 +32,4 @@ def column_gains(
     binned = BinnedData(mapper, bins, rows.target, weights, offsets=rows.offsets)
     booster = booster_type(loss)(binned, slice(None), slice(0), copy(loss), settings)
     trees = booster.run(lambda _: None, EarlyStopping()).trees(1.0)
-    nodes = trees.arrays
-    inner = np.flatnonzero(nodes["left"] != LEAF)
-    left = (nodes["left"] + trees.roots.repeat(trees.nodes))[inner]
-    losses = nodes["impurity"] * nodes["weight"]
-    gains = losses[inner] - losses[left] - losses[left + 1]
-    return np.bincount(nodes["feature"][inner], gains, len(rows.table.schema))
+    return np.bincount(*trees.split_gains(), len(rows.table.schema))

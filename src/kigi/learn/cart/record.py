@@ -16,6 +16,7 @@ from kigi.learn.cart.rows import DistinctRows
 from kigi.learn.cart.tree import threshold_between_rows
 from kigi.learn.recording import curve_points, group_of, is_small_table
 from kigi.learn.training import TrainingSet
+from kigi.model.levels import splits_by_level
 from kigi.model.records import Candidate, Cut, Group, NodeRecord, TreeRecord
 from kigi.model.tree import Tree
 from kigi.table.table import Table
@@ -63,17 +64,9 @@ def _link(record: TreeRecord, position: dict[int, int], whole: Tree, kept: Array
                 below = record.nodes[position[child]]
                 below.parent, below.branch = index, branch
         if children and node in final and children[0] not in final:
-            removed = _splits_below(whole, node)
+            removed = np.concatenate(splits_by_level(whole.left, np.array([node])))
             each = float(gain[removed].mean())
             record.cuts.append(Cut(index, len(removed) + 1, each, record.alpha, "cost_complexity"))
-
-
-def _splits_below(tree: Tree, node: int) -> Array:
-    found, level = [], np.array([node])
-    while len(level := level[tree.left[level] != LEAF]):
-        found.append(level)
-        level = np.concatenate([tree.left[level], tree.left[level] + 1])
-    return np.concatenate(found)
 
 
 class _Rivals(NamedTuple):
