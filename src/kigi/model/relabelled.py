@@ -27,12 +27,11 @@ def with_more_labels(schema: Schema, labels: Mapping[int, Sequence[Any]]) -> Sch
 
 
 def relabelled(model: Model, schema: Schema) -> Model:
-    """`schema` is the model's own, `with_more_labels`. Its intervals and summary are dropped."""
+    """`schema` is the model's own, `with_more_labels`. Its summary is dropped."""
     codes = _old_codes(model.schema, schema)
-    trees = _recoded_trees(model.trees, model.schema, codes) if codes else model.trees
-    return replace(
-        model, schema=schema, trees=trees, spread=None, error_quantiles=None, summary=None
-    )
+    trees = _recoded_trees(model.trees, model.schema, codes)
+    spread = _recoded_trees(model.spread, model.schema, codes) if model.spread else None
+    return replace(model, schema=schema, trees=trees, spread=spread, summary=None)
 
 
 def _old_codes(old: Schema, new: Schema) -> dict[int, Array]:
@@ -52,6 +51,8 @@ def _recoded(feature: Feature, codes: dict[int, Array]) -> Feature:
 
 
 def _recoded_trees(trees: Forest, schema: Schema, codes: dict[int, Array]) -> Forest:
+    if not codes:
+        return trees
     layout, arrays = trees.layout(schema.unseen_codes), trees.arrays
     nodes, left = layout.label_splits[layout.label_owners()], arrays["label_codes"].astype(np.int64)
     columns, added = arrays["feature"][nodes], []

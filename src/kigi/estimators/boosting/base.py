@@ -18,6 +18,7 @@ from kigi.learn.additive.fit import as_additive, for_additive, is_merged
 from kigi.learn.boosting.scoring import Monitoring, Scoring
 from kigi.learn.compression.fit import compressed
 from kigi.learn.ensemble.fit import Validation
+from kigi.learn.ensemble.later_intervals import with_compression_error
 from kigi.learn.features.labels import without_summarised_labels
 from kigi.learn.features.recency import with_recent_rows_ahead
 from kigi.learn.features.settings import FeatureSettings
@@ -167,7 +168,10 @@ class Boosting(WarmStart):
                 transform, data, loss, settings, validation, threads, recorder, automatic
             )
             if self.max_total_leaves is not None or (automatic.is_ensemble and not merges):
-                model = compressed(model, data, settings, self.max_total_leaves, threads, recorder)
+                light = compressed(model, data, settings, self.max_total_leaves, threads, recorder)
+                # Without a budget, compression costs too little to widen the intervals.
+                is_budgeted = self.max_total_leaves is not None
+                model = with_compression_error(light, model, data) if is_budgeted else light
             model = replace(with_offset_term(model), takes_offset=offset is not None)
             model = as_additive(model, whole, data.table, settings, merges, recorder)
             return Learned(model, attributes)

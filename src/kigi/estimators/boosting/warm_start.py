@@ -17,6 +17,7 @@ from kigi.learn.boosting.settings import BoostSettings
 from kigi.learn.compression.fit import compressed
 from kigi.learn.distributed.communicator import LOCAL, Communicator
 from kigi.learn.ensemble.fit import Validation
+from kigi.learn.ensemble.later_intervals import with_compression_error, with_wider_intervals
 from kigi.learn.ensemble.plan import PLAIN
 from kigi.learn.ensemble.warm_start import after, gentle, resumed
 from kigi.learn.features.labels import without_summarised_labels
@@ -107,9 +108,14 @@ class WarmStart(WithOffsets):
         model = fit_transformed(
             transform, rows, loss, settings, validation, self._threads, None, PLAIN
         )
+        if validation.given is None:
+            model = with_wider_intervals(model, earlier, rows)
+            if is_same and not is_total and earlier.error_quantiles is None:  # It saw every fold.
+                model = replace(model, error_quantiles=None, spread=None)
         if self.max_total_leaves is None:
             return model
-        return compressed(model, rows, settings, self.max_total_leaves, self._threads, None)
+        light = compressed(model, rows, settings, self.max_total_leaves, self._threads, None)
+        return with_compression_error(light, model, rows)
 
     def _read(self, X: Any, schema: Schema) -> Table:
         table = encode(X, schema, type(self).__name__, threads=self._threads)
