@@ -3,16 +3,16 @@
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.kernels.exact import gains as exact_sweep
+from kigi.kernels.exact import gains
 from kigi.kernels.exact.gains import Targets
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Criterion
 
 _CRITERIA = {
-    "squared_error": exact_sweep.SQUARED_ERROR,
-    "absolute_error": exact_sweep.ABSOLUTE_ERROR,
-    "gini": exact_sweep.GINI,
-    "entropy": exact_sweep.ENTROPY,
+    "squared_error": gains.SQUARED_ERROR,
+    "absolute_error": gains.ABSOLUTE_ERROR,
+    "gini": gains.GINI,
+    "entropy": gains.ENTROPY,
 }
 
 
@@ -24,7 +24,7 @@ def in_order_of_target(data: TrainingSet) -> tuple[TrainingSet, Array]:
 
 def targets_of(data: TrainingSet, criterion: Criterion, scales: Array | None = None) -> Targets:
     """Several targets are divided by their `scales`, and then their squared errors are averaged."""
-    unused, table = np.empty(0), np.empty(0)
+    unused = table = np.empty(0)
     if criterion == "entropy" and data.weights is None:
         counts = np.arange(data.n_rows + 1.0)
         table = counts * np.log2(counts.clip(1))
@@ -41,6 +41,4 @@ def targets_of(data: TrainingSet, criterion: Criterion, scales: Array | None = N
         return targets
     factors = np.full(count, count**-0.5) / (1 if scales is None else scales)
     quantities = np.ascontiguousarray(data.target)
-    return targets._replace(
-        criterion=exact_sweep.SEVERAL_TARGETS, quantities=quantities, factors=factors
-    )
+    return targets._replace(criterion=gains.SEVERAL_TARGETS, quantities=quantities, factors=factors)

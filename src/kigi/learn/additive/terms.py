@@ -80,10 +80,8 @@ class _Tabulator:
             axes, points = without_small_steps(axes, points / noise, weights)
             axes, points = self._centred(axes, points * noise, base)
             terms.append((axes, self._neutral_if_unseen(axes, points).round(decimals) + 0.0))
-        additive, trees = (
-            self._additive(base.round(decimals + _BASE_DECIMALS) + 0.0, terms, is_merged=True),
-            [],
-        )
+        base = base.round(decimals + _BASE_DECIMALS) + 0.0
+        additive, trees = self._additive(base, terms, is_merged=True), []
         for term in additive.terms:
             counts = np.rint(totals_in(self.rows.table, term.axes) * scale)
             weights = totals_in(self.rows.table, term.axes, self.rows.weights) * scale

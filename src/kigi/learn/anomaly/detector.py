@@ -16,10 +16,7 @@ from kigi.learn.anomaly.columns import (
     usual_values,
     without_identifiers,
 )
-from kigi.learn.anomaly.context import (
-    Draft,
-    linear_term,
-)
+from kigi.learn.anomaly.context import Draft, linear_term
 from kigi.learn.anomaly.cutoff import automatic_cutoff
 from kigi.learn.anomaly.drafts import Drafts
 from kigi.learn.anomaly.isolation import IsolationSettings, isolation_model

@@ -7,9 +7,8 @@ from kigi.kernels.ranking.groups import RankedGroups
 from kigi.learn.boosting.losses import LEAST_HESSIAN, Loss
 from kigi.learn.boosting.targets import LossTargets
 
-_TOP = (
-    30  # Only pairs with a row this high count, so time grows with a group's size, not its square.
-)
+# Only pairs with a row this high count, so time grows with a group's size, not its square.
+_TOP = 30
 
 
 class LambdaRank(Loss):

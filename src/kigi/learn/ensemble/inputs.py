@@ -107,8 +107,8 @@ def _binned(
 ) -> BinnedData:  # fmt: skip
     """The training rows and then any `given` ones."""
     mapper = choose_bins(data.table, max_bins, min_rows, threads, data.comm, ignored)
-    bins = bin_tables(mapper, [part.table for part in (data, given) if part], threads)
     parts = [part for part in (data, given) if part]
+    bins = bin_tables(mapper, [part.table for part in parts], threads)
 
     def joined(name: str) -> Any:
         arrays = [getattr(part, name) for part in parts]
