@@ -26,6 +26,13 @@ from kigi.kernels.runtime.jit import subkernel
 def value():
     return {}
 """
+# Permissions would not stop root. Numba tries a folder by making a temporary file in it.
+REFUSE_WRITING = """
+import tempfile
+def refuse(**_):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+"""
 ASK = """
 from kigi.kernels.outer.caller import answer
 print(answer(), answer.stats.cache_hits.total())
@@ -79,6 +86,15 @@ def test_a_kernel_is_cached_until_what_it_calls_changes(package, form, statement
     assert output_of(ASK, path) == ["1", "1"]
     (outer / "inner" / "callee.py").write_text(CALLEE.format(22))
     assert output_of(ASK, packed(package, form)) == ["22", "0"]
+
+
+def test_a_cache_that_cannot_be_written_to_is_read(package):
+    outer = package / "kernels" / "outer"
+    statement = "from kigi.kernels.outer.inner.callee import value"
+    (outer / "caller.py").write_text(CALLER.format(statement=statement, callee="value"))
+    (outer / "inner" / "callee.py").write_text(CALLEE.format(1))
+    assert output_of(ASK, package.parent) == ["1", "0"]
+    assert output_of(REFUSE_WRITING + ASK, package.parent) == ["1", "1"]
 
 
 def test_a_model_is_used_from_a_zip(package, tmp_path):

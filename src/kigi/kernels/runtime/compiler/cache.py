@@ -2,7 +2,8 @@
 
 import hashlib
 import marshal
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -62,12 +63,25 @@ class _ArchiveLocator(caching.UserWideCacheLocator):
         """`_source_digest` stands in for it."""
 
 
+class _ReadOnlyLocator(caching.InTreeCacheLocator):
+    """Where nothing can be written, what was compiled beforehand can still be read."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
 class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes = (_ArchiveLocator, *caching.CompileResultCacheImpl._locator_classes)
+    _locator_classes = (
+        _ArchiveLocator,
+        *caching.CompileResultCacheImpl._locator_classes,
+        _ReadOnlyLocator,
+    )
 
 
 class _CacheFiles(caching.IndexDataCacheFile):
     """One file a signature. Numba's shared index lets racing processes swap their entries."""
+
+    folders: Iterable[str]  # To read from.
 
     def _name(self, key: object) -> str:
         variant = repr((key, self._version, numba.config.BOUNDSCHECK)).encode()
@@ -77,9 +91,11 @@ class _CacheFiles(caching.IndexDataCacheFile):
         self._save_data(self._name(key), (self._source_stamp, data))
 
     def load(self, key: object) -> object:
-        with suppress(Exception):  # An absent or damaged entry only means compiling again.
-            stamp, data = self._load_data(self._name(key))
-            return data if stamp == self._source_stamp else None
+        for folder in self.folders:
+            with suppress(Exception):  # An absent or damaged entry only means compiling again.
+                stamp, data = pickle.loads(Path(folder, self._name(key)).read_bytes())
+                if stamp == self._source_stamp:
+                    return data
         return None
 
 
@@ -92,12 +108,16 @@ class _KernelCache(caching.FunctionCache):
         super().__init__(function)
         stamp = _source_digest(function.__module__)
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
+        # Numba passes over a folder that it cannot write to, such as one that root warmed up.
+        chosen = caching.UserProvidedCacheLocator if numba.config.CACHE_DIR else _ReadOnlyLocator
+        first_choice = chosen(function, function.__code__.co_filename).get_cache_path()
+        self._cache_file.folders = dict.fromkeys([self.cache_path, first_choice])
 
     def load_overload(self, signature: object, context: Any) -> object:
         """Numba would first import all that it needs to compile, in a fifth of a second."""
         rtsys.initialize(context)
         found = self._load_overload(signature, context)
-        if found is None:
+        if found is None and not isinstance(self._impl.locator, _ReadOnlyLocator):
             backlog().start_helper()
         return found
 
