@@ -43,7 +43,8 @@ class Pair(Feature):
         key, second = str(self.operator), names[self.second]
         if key == "sum":
             key = "difference" if self.weight < 0 else key
-            second = second if abs(self.weight) == 1 else f"{abs(self.weight):.3g} × {second}"
+            size = float(f"{abs(self.weight):.3g}")  # Printed again, 1320 has no exponent.
+            second = second if abs(self.weight) == 1 else f"{size:g} × {second}"
         return say(f"features.{key}", lang, first=names[self.first], second=second)
 
     def is_sound(self, inputs: Schema) -> bool:

@@ -33,7 +33,7 @@ from kigi.kernels.histogram.tree import (
     weigh_children,
 )
 from kigi.kernels.runtime.intrinsics import call_python
-from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.jit import inlined, int64, kernel
 from kigi.kernels.runtime.reference import by_reference
 
 GROW, UPDATE = 1, 2  # The steps of `boost`.
@@ -60,7 +60,7 @@ def _hear_ctrl_c(state: State, rows: int) -> None:
         call_python(state.caller.callback, HEAR_SIGNALS)
 
 
-@pasted
+@inlined
 def _take_gradients(state: State, number: int) -> None:
     gradients, packing, objective = state.gradients, state.packing, state.gradients.objective
     n_blocks, is_shared = len(state.partition.row_shifts), state.bins.n_rows >= _SHARED_ROWS
@@ -75,7 +75,7 @@ def _take_gradients(state: State, number: int) -> None:
     _allreduce(state, int64(REDUCE_TOTALS))
 
 
-@pasted
+@inlined
 def _scan_histograms(state: State, node: int, sibling: int) -> None:
     """Sum a node's rows, take that from its parent's for a sibling, and score every cut."""
     histograms, search, partition = state.histograms, state.search, state.partition
@@ -98,7 +98,7 @@ def _scan_histograms(state: State, node: int, sibling: int) -> None:
         run_tasks(state, tasks.SCAN, tasks.scan_tiles, -(-count // job.bundles_per_task), count > 1)
 
 
-@pasted
+@inlined
 def _choose_split(state: State, side: int, node: int) -> None:
     """Let a scanned leaf wait with its best split, if that gains anything."""
     search, histograms, tree, bins = state.search, state.histograms, state.tree, state.bins
@@ -117,7 +117,7 @@ def _choose_split(state: State, side: int, node: int) -> None:
         release_slot(histograms, tree.nodes[node])
 
 
-@pasted
+@inlined
 def _find_splits(state: State, node: int, sibling: int) -> None:
     """A sibling that has inherited its parent's histogram is searched in the same pass."""
     tree = state.tree
@@ -134,7 +134,7 @@ def _find_splits(state: State, node: int, sibling: int) -> None:
         node, sibling = sibling if heir == NONE else NONE, NONE
 
 
-@pasted
+@inlined
 def _split_leaf(state: State, leaf: int) -> None:
     tree, partition, totals = state.tree, state.partition, state.packing.totals
     rows, n_blocks = tree.nodes[leaf].rows, len(partition.row_shifts)
@@ -151,7 +151,7 @@ def _split_leaf(state: State, leaf: int) -> None:
     tree.nodes[sibling_of(tree.status.counted)].slot = tree.nodes[leaf].slot
 
 
-@pasted
+@inlined
 def _grow_tree(state: State) -> None:
     tree, totals = state.tree, state.packing.totals
     tree.status.dispersion, state.partition.leaf_of_tag[0] = dispersion(state.packing), 0
@@ -169,7 +169,7 @@ def _grow_tree(state: State) -> None:
     finish_nodes(tree)
 
 
-@pasted
+@inlined
 def _update_scores(state: State) -> None:
     n_blocks, is_shared = len(state.partition.row_shifts), state.bins.n_rows >= _SHARED_ROWS
     run_tasks(state, tasks.UPDATE, tasks.update_block, n_blocks, is_shared)

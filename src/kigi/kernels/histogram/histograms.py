@@ -27,7 +27,7 @@ from kigi.kernels.histogram.packing import Packing
 from kigi.kernels.histogram.ranks import Ranks, new_ranks, rank_tile
 from kigi.kernels.histogram.simd.tiles import add_row
 from kigi.kernels.runtime.intrinsics import prefetch
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, subkernel
 from kigi.kernels.runtime.lanes import WIDTH, broadcast, load, store, unzipped, where
 
 _MOST_BYTES = 1 << 29  # Past this, leaves give up their histograms and are summed again.
@@ -167,7 +167,7 @@ def _add_pairs(
         add_row(cells, panel, rows[k] * stride, width, (gradients[rows[k]], masses[rows[k]]))
 
 
-@pasted
+@inlined
 def _add_dense(
     histograms: Histograms, bins: Bins, thread: int, bundles: tuple[int, int], rows: Array,
     count: int, words: Array,
@@ -271,7 +271,7 @@ def _empty_cells(
             at += WIDTH
 
 
-@pasted
+@inlined
 def fill(
     histograms: Histograms, bins: Bins, packing: Packing, rows: Array, spans: Array, words: Array,
     thread: int, task: int,
@@ -307,7 +307,7 @@ def fill(
                 break
 
 
-@pasted
+@inlined
 def complete(histograms: Histograms, nodes: Array, first_tile: int, last_tile: int) -> None:
     """Add up some tiles' parts. The sibling is what they leave of the parent, in its slot."""
     job, sums = histograms.job, histograms.sums[histograms.job.slot]

@@ -24,7 +24,7 @@ from kigi.kernels.histogram.layout import new_record, record_type
 from kigi.kernels.histogram.sampling import draw_batch, largest_when_drawn
 from kigi.kernels.histogram.tree import GrowingTree
 from kigi.kernels.runtime.intrinsics import atomic_add
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64
 from kigi.kernels.runtime.lanes import EXACT_BITS, where
 
 # "counted" has no hessians but the count, "coarse" fits them in too, and "fine" takes two planes.
@@ -102,7 +102,7 @@ def is_bounded(packing: Packing, rows: Gradients) -> bool:
     return len(packing.planes) == 1 and rows.objective.loss in (LOGISTIC, SOFTMAX)
 
 
-@pasted
+@inlined
 def measure_rows(packing: Packing, rows: Gradients, thread: int, first: int, stop: int) -> None:
     """Find what packing needs to know: softmax's denominators and the largest derivatives."""
     gradients, hessians, trains = rows.batches[thread, 0], rows.batches[thread, 1], rows.trains
@@ -142,7 +142,7 @@ def choose_units(packing: Packing, rows: Gradients, rules: Any) -> None:
         packing.totals[i] = 0
 
 
-@pasted
+@inlined
 def pack_batch(
     packing: Packing, rows: Gradients, tree: GrowingTree, thread: int, start: int, size: int,
     position: int,
@@ -176,7 +176,7 @@ def pack_batch(
         words[i], masses[i] = (whole_gradient << shift) + (small_mass & shared_bits), mass
         gradient_sum += whole_gradient
         mass_sum += mass
-        short = np.int64(np.int32(whole_gradient >> coarser))
+        short = int64(np.int32(whole_gradient >> coarser))
         squares += short * short
     atomic_add(packing.totals, GRADIENT, gradient_sum)
     atomic_add(packing.totals, MASS, mass_sum)

@@ -18,7 +18,7 @@ from kigi.kernels.histogram.bins import Bins
 from kigi.kernels.histogram.layout import NONE, READ_AHEAD
 from kigi.kernels.histogram.simd.eight_rows import move_eight
 from kigi.kernels.histogram.tree import GrowingTree, sibling_of
-from kigi.kernels.runtime.jit import inlined, pasted
+from kigi.kernels.runtime.jit import inlined
 from kigi.kernels.runtime.lanes import WIDTH
 from kigi.kernels.runtime.vectors import choose
 
@@ -76,7 +76,7 @@ def put_at_root(partition: Partition, block: int, n_training: int, words: Array)
     spans[0, OUT_OF_SAMPLE, block, 0], spans[0, OUT_OF_SAMPLE, block, 1] = middle, stop
 
 
-@pasted
+@inlined
 def move_dense(
     partition: Partition, bins: Bins, tree: GrowingTree, thread: int, block: int, kind: int
 ) -> None:
@@ -120,7 +120,7 @@ def _first_from(rows: Array, start: int, stop: int, row: int) -> int:
     return start
 
 
-@pasted
+@inlined
 def move_sparse(
     partition: Partition, bins: Bins, tree: GrowingTree, words: Array, block: int, kind: int
 ) -> None:
@@ -153,7 +153,7 @@ def move_sparse(
         spans[staying, TRAINING, block, 1] = end
 
 
-@pasted
+@inlined
 def add_leaf_values(partition: Partition, tree: GrowingTree, raw: Array, block: int) -> None:
     rows, tags, nodes, rate = partition.rows, partition.tags, tree.nodes, tree.rules.rate
     if len(tags):

@@ -12,7 +12,7 @@ from kigi.kernels.histogram.layout import NONE
 from kigi.kernels.histogram.partition import TRAINING, Partition
 from kigi.kernels.histogram.tree import GrowingTree, divide_range
 from kigi.kernels.runtime.hashing import mix, uniform
-from kigi.kernels.runtime.jit import inlined, int64, kernel, pasted
+from kigi.kernels.runtime.jit import inlined, int64, kernel
 from kigi.kernels.runtime.reference import by_reference
 
 # A large leaf's quantile is that of a sample, with `_TAIL_SAMPLE` rows on its nearer side. Later
@@ -63,7 +63,7 @@ def joined(samples: list[list[Array]]) -> Sample:
     return Sample(residuals, weights, starts, starts[1:])
 
 
-@pasted
+@inlined
 def _offer(
     sample: Sample, draws: Array, rows: Gradients, row: int, draw: float, end: int, share: float,
     last: int,

@@ -9,7 +9,7 @@ from typing import Any
 from kigi.arrays import Array
 from kigi.kernels.histogram.layout import NONE
 from kigi.kernels.runtime.intrinsics import atomic_add, atomic_load, atomic_store, yield_processor
-from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.jit import aligned_zeros, inlined, int64, subkernel
 
 # Positions in the queue, each on a cache line of its own. No helper watches `_UNSHARED`.
 _UNCLAIMED, _UNSHARED, _UNFINISHED, CLOSED, _SIZE = range(0, 80, 16)
@@ -54,7 +54,7 @@ def _next_task(queue: Array, counter: int, thread: int) -> int:
             yield_processor()
 
 
-@pasted
+@inlined
 def run_tasks(state: Any, kind: int, perform: Any, count: int, is_shared: bool) -> None:
     """As the leader, see `count` tasks done. Helpers know `perform` by its `kind`."""
     queue, leader = state.queue, int64(0)
@@ -67,7 +67,7 @@ def run_tasks(state: Any, kind: int, perform: Any, count: int, is_shared: bool) 
         atomic_add(queue, _UNFINISHED, -1)
 
 
-@pasted
+@inlined
 def help_leader(state: Any, perform_kind: Any, thread: int) -> None:
     queue = state.queue
     while True:

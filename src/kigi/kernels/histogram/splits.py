@@ -18,7 +18,7 @@ from kigi.kernels.histogram.ranks import bin_of_rank
 from kigi.kernels.histogram.simd.bound import largest, next_cut_above
 from kigi.kernels.histogram.tree import SPLIT, ColumnSets, GrowingTree, open_columns, soft_threshold
 from kigi.kernels.runtime.hashing import mix, uniform
-from kigi.kernels.runtime.jit import aligned_zeros, apart, inlined, int64, pasted, subkernel
+from kigi.kernels.runtime.jit import aligned_zeros, apart, inlined, int64, subkernel
 from kigi.kernels.runtime.lanes import WIDTH, any_lane, broadcast, load, store, to_float, where
 
 CATEGORY_ROWS = 10  # A category with fewer rows in a node is mostly noise, and stays with the rest.
@@ -141,7 +141,7 @@ def _cut_near(
     return chosen, gradient, mass
 
 
-@pasted
+@inlined
 def scan_numbers(
     search: Search, histograms: Histograms, tree: GrowingTree, thread: int, side: int, node: int,
     tile: int, top: float,
@@ -192,7 +192,7 @@ def scan_numbers(
     return top
 
 
-@pasted
+@inlined
 def _sums_of(histograms: Histograms, slot: int, feature: int) -> Array:
     """A feature's histogram: a gradient at the start of each `LINE`, and `WIDTH` on a mass."""
     return histograms.sums[slot][histograms.tile_lines[feature // WIDTH] * LINE + feature % WIDTH :]
@@ -235,7 +235,7 @@ def _freedom(chosen: int, count: int) -> float:
     return chosen * math.log(count / chosen) + (rest * math.log(count / rest) if rest else 0.0)
 
 
-@pasted
+@inlined
 def scan_categories(
     search: Search, histograms: Histograms, tree: GrowingTree, thread: int, side: int, node: int,
     feature: int,

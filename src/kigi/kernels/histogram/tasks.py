@@ -19,7 +19,7 @@ from kigi.kernels.histogram.partition import (
 )
 from kigi.kernels.histogram.splits import Search, scan_categories, scan_numbers
 from kigi.kernels.histogram.tree import GrowingTree, can_split
-from kigi.kernels.runtime.jit import apart, int64, pasted
+from kigi.kernels.runtime.jit import apart, inlined, int64
 from kigi.kernels.runtime.lanes import WIDTH
 
 MEASURE, PACK, FILL, SCAN, MOVE, MOVE_OUT_OF_SAMPLE, UPDATE = range(7)
@@ -81,7 +81,7 @@ def scan_tiles(state: State, thread: int, task: int) -> None:
                     scan_categories(search, histograms, tree, thread, side, node, feature)
 
 
-@pasted
+@inlined
 def fill_and_scan_tiles(state: State, thread: int, task: int) -> None:
     """A task that sums all of the node's rows scans them too, while they are in its cache."""
     fill_tiles(state, thread, task)
@@ -101,12 +101,12 @@ def _move_block(state: State, thread: int, block: int, kind: int) -> None:
         add_weight(state.packing, state.gradients.weights, partition.rows, span[0], span[1])
 
 
-@pasted
+@inlined
 def move_training(state: State, thread: int, block: int) -> None:
     _move_block(state, thread, block, int64(TRAINING))
 
 
-@pasted
+@inlined
 def move_out_of_sample(state: State, thread: int, block: int) -> None:
     _move_block(state, thread, block, int64(OUT_OF_SAMPLE))
 
@@ -117,7 +117,7 @@ def update_block(state: State, thread: int, block: int) -> None:
     add_leaf_values(state.partition, state.tree, raw, block)
 
 
-@pasted
+@inlined
 def perform_kind(state: State, kind: int, thread: int, task: int) -> None:
     if kind == FILL:
         fill_and_scan_tiles(state, thread, task)

@@ -46,9 +46,6 @@ def deferred(function: Callable[..., Any]) -> Compiled:
     return Callee(function, "deferred")
 
 
-pasted = inlined
-
-
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.int64) -> Array:
     """Zeros that begin a cache line, and are followed by one that nothing else uses."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

@@ -110,20 +110,6 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def add_pair(_: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
-    """Add to two neighbouring whole numbers at the cost of one."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pair = ir.Constant(ir.VectorType(args[2].type, 2), None)
-        for position in range(2):
-            pair = builder.insert_element(pair, args[2 + position], _I32(position))
-        at = _vector_at(context, builder, signature, args, 2)
-        builder.store(builder.add(builder.load(at, align=8), pair), at, align=8)
-
-    return types.void(array, types.int64, types.int64, types.int64), emit
-
-
-@intrinsic
 def unzipped(_: Any, low: Any, high: Any) -> Any:
     """The firsts and the seconds of eight pairs."""
     result = types.UniTuple(low, 2)

@@ -28,7 +28,7 @@ def load_tile(_: Any, panel: Any, at: Any) -> Any:
     """`panel[at : at + 8]`, with the first in the lowest byte."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(pointer_to(context, builder, panel, *args, _WORD), align=1)
+        return builder.load(pointer_to(context, builder, panel, args[0], args[1], _WORD), align=1)
 
     return types.uint64(panel, types.int64), emit
 
@@ -36,7 +36,7 @@ def load_tile(_: Any, panel: Any, at: Any) -> Any:
 @intrinsic
 def store_tile(_: Any, panel: Any, at: Any, tile: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        to = pointer_to(context, builder, panel, *args[:2], _WORD)
+        to = pointer_to(context, builder, panel, args[0], args[1], _WORD)
         builder.store(args[2], to, align=1)
 
     return types.void(panel, types.int64, types.uint64), emit
