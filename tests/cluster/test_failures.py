@@ -158,6 +158,14 @@ def test_nine_workers_reduce_through_two_levels():
     assert_same(estimator, clone(estimator).fit(X, y))
 
 
+def test_workers_in_one_process_fit_several_targets():
+    X, y = table(600)
+    estimator, Y = kigi.GradientBoostingRegressor(2), np.column_stack([y, np.roll(y, 1)])
+    with cluster_of(2, processes=False):
+        estimator.fit(cut(X, [0, 300, 600]), cut(Y, [0, 300, 600]))
+    assert_same(estimator, clone(estimator).fit(X, Y))
+
+
 def test_a_lost_cluster_is_an_error():
     X, y = table(3000)
     estimator = kigi.GradientBoostingRegressor(10**6)

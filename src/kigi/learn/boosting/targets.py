@@ -30,6 +30,7 @@ class LossTargets:
         self._whole_offsets, self._whole_groups = offsets, groups
         self._samples: dict[int, Array | slice] = {}
         self.count = comm.count(len(self.values))
+        self._by_target: list[LossTargets] | None = None
 
     @cached_property
     def mask(self) -> Array:
@@ -48,11 +49,17 @@ class LossTargets:
         assert self._whole_offsets is not None
         return LossTargets(*absorb(*self._whole, self._whole_offsets[:, 0]), self._comm, self.rows)
 
-    @cached_property
+    @property
     def by_target(self) -> "list[LossTargets]":
         """Of rows × targets, each column's."""
-        targets, weights = self._whole
-        return [LossTargets(own, weights, self._comm, self.rows) for own in targets.T]
+        # Until Python 3.12, a cached_property holds one lock for all instances. Workers in one
+        # process would wait for it, while its holder waits for their counts.
+        if self._by_target is None:
+            targets, weights = self._whole
+            self._by_target = [
+                LossTargets(own, weights, self._comm, self.rows) for own in targets.T
+            ]
+        return self._by_target
 
     def mean_weight(self) -> float:
         return 1.0 if self.weights is None else self._comm.mean(self.weights)
