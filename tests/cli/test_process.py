@@ -63,8 +63,8 @@ def test_typer_speaks_japanese(line):
 
 def test_using_a_model_imports_neither_the_estimators_nor_the_compiler(outings):
     check = "import atexit; atexit.register(lambda: print(*sys.modules))"
-    predict = "predict", outings, "data.csv"
-    for args in (("show", outings), predict, predict):  # The first may have to compile.
+    predict, evaluate = ((name, outings, "data.csv") for name in ("predict", "evaluate"))
+    for args in (("show", outings), evaluate, predict, predict):  # The first may have to compile.
         imported = start(*args, before=check, check=True).stdout.decode().split()
         assert "sklearn" not in imported
     assert "numba.np.linalg" not in imported

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from kigi.explain.attribution import Explanation
+    from kigi.explain.measures.evaluation import Evaluation
     from kigi.explain.picture import Picture
 
 
@@ -165,12 +166,22 @@ class Opened(Fitted):
         self.file_habits_ = habits_from(document)
         self.classes_, self.n_jobs = self.model_.classes, document["parameters"].get("n_jobs")
         require(isinstance(self.n_jobs, int | None), "unknown number of threads")
+        self.outlier_rows_ = dict(document["fitted"]).get("outlier_rows_", ())
 
     def predict_proba(self, X: Any) -> Array:
         return self._raw(X, linked)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
         return intervals(self._model, X, coverage, self._threads, type(self).__name__)
+
+    def evaluate(
+        self, X: Any, y: Any, positive: Any, lang: str, groups: Any = None
+    ) -> "Evaluation":
+        from kigi.inspection.evaluate import evaluate
+        from kigi.inspection.interface import Inspected
+
+        known = Inspected(self, self._model, self._threads, self.outlier_rows_)
+        return evaluate(known, X, y, positive, lang, groups=groups)
 
 
 def open_fitted(path: PathLike) -> Any:

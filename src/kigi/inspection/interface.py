@@ -1,16 +1,14 @@
 """All that this package knows of an estimator. `kigi.estimators.base.inspected` fills it in."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-from sklearn.base import BaseEstimator
+from typing import Any, NamedTuple
 
 from kigi.learn.training import TrainingSet
 from kigi.model.model import Model
 
 
 class Inspected(NamedTuple):
-    estimator: BaseEstimator  # Only for what scikit-learn defines: its parameters, and clones.
+    estimator: Any  # Only for what scikit-learn defines: its parameters, and clones.
     model: Model
     threads: int
     # The rest is for estimators that learned a target themselves.

@@ -7,7 +7,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 
 from kigi.arrays import Array
 from kigi.errors import InputError, RowError
@@ -34,6 +33,8 @@ def one_column(values: Any, role: str, n_rows: int) -> Any:
         is_list = isinstance(values, list | tuple)
         array = np.asarray(values, dtype=object if is_list and _has_text(values) else None)
         if array.ndim == 2 and array.shape[1] == 1 and role == "y":
+            from sklearn.exceptions import DataConversionWarning  # Slow to import.
+
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
             array = array[:, 0]

@@ -36,9 +36,9 @@ def command(
     aim = Aim(threshold, recall, costs)
     if out is not None and not aim:
         raise InputError("evaluate.nothing_to_save")
-    estimator = load_trees(model, to_refit=True)
+    estimator = load_trees(model, to_refit=bool(aim or report))
     check_task(estimator.model_)
-    aim.check(len(getattr(estimator, "classes_", ())))
+    aim.check(0 if (classes := estimator.model_.classes) is None else len(classes))
     with working("evaluate.working"):
         X, y = answered_rows(data, estimator, target)
         given = queries_of(data, estimator, y, target, group)
