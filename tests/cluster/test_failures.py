@@ -7,6 +7,7 @@ from threading import enumerate as threads
 
 import dask
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from boosted import table
@@ -158,9 +159,11 @@ def test_nine_workers_reduce_through_two_levels():
     assert_same(estimator, clone(estimator).fit(X, y))
 
 
-def test_workers_in_one_process_fit_several_targets():
+def test_workers_in_one_process_fit_several_targets_and_label_statistics():
     X, y = table(600)
-    estimator, Y = kigi.GradientBoostingRegressor(2), np.column_stack([y, np.roll(y, 1)])
+    X = pd.DataFrame({"x": X[:, 0], "shop": [f"shop {row % 100}" for row in range(600)]})
+    estimator = kigi.GradientBoostingRegressor(2, derive=["labels"])
+    Y = np.column_stack([y, np.roll(y, 1)])
     with cluster_of(2, processes=False):
         estimator.fit(cut(X, [0, 300, 600]), cut(Y, [0, 300, 600]))
     assert_same(estimator, clone(estimator).fit(X, Y))

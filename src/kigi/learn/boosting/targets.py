@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.learn.distributed.caching import unlocked_cached_property
 from kigi.learn.distributed.communicator import LOCAL, SAMPLE_ROWS, Communicator
 
 Result = TypeVar("Result")
@@ -30,7 +31,6 @@ class LossTargets:
         self._whole_offsets, self._whole_groups = offsets, groups
         self._samples: dict[int, Array | slice] = {}
         self.count = comm.count(len(self.values))
-        self._by_target: list[LossTargets] | None = None
 
     @cached_property
     def mask(self) -> Array:
@@ -49,17 +49,11 @@ class LossTargets:
         assert self._whole_offsets is not None
         return LossTargets(*absorb(*self._whole, self._whole_offsets[:, 0]), self._comm, self.rows)
 
-    @property
+    @unlocked_cached_property
     def by_target(self) -> "list[LossTargets]":
         """Of rows × targets, each column's."""
-        # Until Python 3.12, a cached_property holds one lock for all instances. Workers in one
-        # process would wait for it, while its holder waits for their counts.
-        if self._by_target is None:
-            targets, weights = self._whole
-            self._by_target = [
-                LossTargets(own, weights, self._comm, self.rows) for own in targets.T
-            ]
-        return self._by_target
+        targets, weights = self._whole
+        return [LossTargets(own, weights, self._comm, self.rows) for own in targets.T]
 
     def mean_weight(self) -> float:
         return 1.0 if self.weights is None else self._comm.mean(self.weights)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 
 import numpy as np
 
 from kigi.arrays import Array
+from kigi.learn.distributed.caching import unlocked_cached_property
 from kigi.learn.features.settings import FeatureSettings
 from kigi.learn.folds import deal_folds, validation_folds
 from kigi.learn.training import TrainingSet
@@ -32,7 +32,7 @@ class CrossFitting:
         """Rows × models: whether each learns from each."""
         return self._folds[1]
 
-    @cached_property
+    @unlocked_cached_property
     def _folds(self) -> tuple[Array, Array]:
         data, cv, seed = self.data, self.settings.cv, self.settings.seed
         model_of_row = deal_folds(data, N_FOLDS, seed)
