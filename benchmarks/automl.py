@@ -47,6 +47,7 @@ UNSEEN = [
     OneSplit("modeldata/deliveries", "time_to_delivery", "plain"),
     OneSplit("mosaicData/SaratogaHouses", "price", "plain"),
 ]
+NOT_SPLICE = [task for task in UNSEEN if task.name != "splice"]  # CatBoost takes many minutes.
 
 
 class AutoGluon:
@@ -90,14 +91,15 @@ def measure(library: str, task: Task) -> tuple[float, float]:
 
 @case("automl/tuned", TUNED)
 @case("automl/unseen", UNSEEN)
-def losses(tasks: list[Task]) -> None:
+@case("automl/unseen-catboost", NOT_SPLICE, ("kigi", "CatBoost"))
+def losses(tasks: list[Task], libraries: tuple[str, ...] = LIBRARIES) -> None:
     measure("kigi", tasks[0])  # Compiles the kernels, or loads them.
     ratios = []
     for task in tasks:
-        found = np.array([measure(library, task) for library in LIBRARIES])
+        found = np.array([measure(library, task) for library in libraries])
         ratios.append(found[0] / found[1:])
-        results = zip(LIBRARIES, found, strict=True)
+        results = zip(libraries, found, strict=True)
         told = ", ".join(f"{name} {loss:.5g} in {took:.2f} s" for name, (loss, took) in results)
         print(f"  {task.name}: {told}", flush=True)
-    for name, (loss, took) in zip(LIBRARIES[1:], geometric_mean(ratios), strict=True):
+    for name, (loss, took) in zip(libraries[1:], geometric_mean(ratios), strict=True):
         print(f"  {loss:.3f} of {name}'s loss in {took:.3f} of its time, as geometric means")
