@@ -143,9 +143,8 @@ def _add_children(
         child.sibling = first_child + branch + 1 if branch + 1 < choice.branches else LEAF
         first, known = stop, known + child.known_weight
     for branch in range(choice.branches):
-        child = growth.nodes[
-            first_child + branch
-        ]  # With room for rounding, as it is yet to be weighed.
+        child = growth.nodes[first_child + branch]
+        # With room for rounding, as it is yet to be weighed.
         is_light = child.known_weight / known * here.weight < 1.999 * least - CLOSE
         child.stopped = TOO_SMALL if is_light else SPLIT
     return True

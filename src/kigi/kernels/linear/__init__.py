@@ -1,1 +1,1 @@
-"""Linear models: the algebra of a ridge fit, and exponential smoothing."""
+"""The algebra of a ridge fit."""

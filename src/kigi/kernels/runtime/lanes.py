@@ -83,13 +83,13 @@ _define(operator.ge, ">=")
 _define(operator.eq, "==")
 
 
-def _vector_at(context: Any, builder: Any, signature: Any, args: Any, size: int = WIDTH) -> Any:
-    """A pointer to `args[0][args[1] : args[1] + size]`."""
+def _vector_at(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """A pointer to `args[0][args[1] : args[1] + WIDTH]`."""
     array = context.make_array(signature.args[0])(context, builder, args[0])
     if numba.config.BOUNDSCHECK:
-        for index in (args[1], builder.add(args[1], args[1].type(size - 1))):
+        for index in (args[1], builder.add(args[1], args[1].type(WIDTH - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), size)
+    vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), WIDTH)
     return builder.bitcast(builder.gep(array.data, [args[1]]), vector.as_pointer())
 
 
