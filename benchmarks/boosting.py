@@ -1,14 +1,11 @@
 """Fitting boosted trees beside LightGBM, XGBoost and scikit-learn, at equal settings."""
 
 import gzip
-import multiprocessing
-import re
 import subprocess
 import sys
 import time
 import tracemalloc
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +15,7 @@ from scipy import sparse
 
 import kigi
 from benchmarks.support.data import flights, generated
-from benchmarks.support.harness import THREADS, case, fastest, race
+from benchmarks.support.harness import THREADS, case, fastest, in_new_process, race
 from benchmarks.support.tasks import Task
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -257,26 +254,21 @@ def beside_a_busy_process() -> None:
             other.kill()
 
 
-def _measured_fit(library: str, n_rows: int) -> tuple[float, float]:
-    """Seconds, and the process's peak memory in MB, with the table included."""
+def _seconds_to_fit(library: str, n_rows: int) -> float:
     X, y = np.empty((n_rows, 28), np.float32), np.empty(n_rows, np.int64)
     for start in range(0, n_rows, 50_000):
         X[start : start + 50_000], y[start : start + 50_000] = generated(50_000, seed=start)
     fitted(library, X[:5000], y[:5000], 2)
     start = time.perf_counter()
     fitted(library, X, y)
-    seconds = time.perf_counter() - start
-    # getrusage would report the parent's peak.
-    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return seconds, int(peak) / 1024
+    return time.perf_counter() - start
 
 
 @case("boost/memory/1m", 1_000_000)
 @case("boost/memory/10m", 10_000_000)
 def peak_memory(n_rows: int) -> None:
     for library in ("kigi", "LightGBM"):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            seconds, megabytes = process.submit(_measured_fit, library, n_rows).result()
+        seconds, megabytes = in_new_process(partial(_seconds_to_fit, library, n_rows))
         print(f"  {library}: {megabytes:,.0f} MB at the peak, {seconds:.2f} s", flush=True)
 
 

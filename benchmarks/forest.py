@@ -11,7 +11,7 @@ import sklearn.ensemble
 
 import kigi
 from benchmarks.support.data import generated
-from benchmarks.support.harness import THREADS, case, race
+from benchmarks.support.harness import THREADS, case, in_new_process, race
 
 
 def loss(model, X, y):
@@ -19,6 +19,12 @@ def loss(model, X, y):
     if not hasattr(model, "predict_proba"):
         return np.sqrt(np.square(model.predict(X) - y).mean())
     return np.square(model.predict_proba(X) - np.eye(y.max() + 1)[y]).sum(axis=1).mean()
+
+
+def file_size(model):
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder) / "forest.kigi")
+        return path.stat().st_size
 
 
 # Larger tables get fewer trees, for every library alike, to keep a case within minutes.
@@ -42,9 +48,7 @@ def beside_peers(n_rows, classes, n_trees, n_columns=28):
     models = race(f"{n_trees} trees", ours, {"scikit-learn": reference, "intelex": intelex})
     held_out = generated(50_000, n_columns, classes, seed=1)
     ratio = loss(models["kigi"], *held_out) / loss(models["scikit-learn"], *held_out)
-    with tempfile.TemporaryDirectory() as folder:
-        models["kigi"].save(path := Path(folder) / "forest.kigi")
-        size = path.stat().st_size / len(pickle.dumps(models["scikit-learn"]))
+    size = file_size(models["kigi"]) / len(pickle.dumps(models["scikit-learn"]))
     print(f"  beside scikit-learn: held-out loss {ratio:.3f}, model file {size:.2f} of its pickle")
 
 
@@ -65,3 +69,20 @@ def beside_intelex():
         held_out = generated(20_000, 20, classes, dtype, seed=1)
         ratio = loss(models["kigi"], *held_out) / loss(models["intelex"], *held_out)
         print(f"  beside intelex: held-out loss {ratio:.3f}")
+
+
+def _size_after_use(classes):
+    X, y = generated(20_000, 20, classes)
+    kind = kigi.RandomForestClassifier if classes else kigi.RandomForestRegressor
+    model = kind(n_jobs=THREADS, random_state=0).fit(X, y)
+    (model.predict_proba if classes else model.predict)(X)
+    return file_size(model)
+
+
+@case("forest/memory")
+def memory_and_file():
+    """A default forest of 20,000 × 20 is fitted, predicts those rows and is saved."""
+    for classes in (0, 2, 100):
+        size, megabytes = in_new_process(partial(_size_after_use, classes))
+        target = f"{classes} classes" if classes else "regression"
+        print(f"  {target}: {megabytes:,.0f} MB at the peak, file {size / 1e6:.1f} MB", flush=True)

@@ -1,8 +1,12 @@
 """Named cases and the stopwatch. A case imports its peers itself, so that others run without."""
 
+import multiprocessing
+import re
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 THREADS = 2
@@ -27,6 +31,19 @@ def fastest(call: Callable[[], Any], budget: float = 0.5) -> tuple[float, Any]:
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def _with_peak(call: Callable[[], Any]) -> tuple[Any, float]:
+    result = call()
+    # getrusage would report the parent's peak.
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return result, int(peak) / 1024
+
+
+def in_new_process(call: Callable[[], Any]) -> tuple[Any, float]:
+    """The call's result, and the peak resident memory in MB of the process that made it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_with_peak, call).result()
 
 
 def race(
