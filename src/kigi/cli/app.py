@@ -21,6 +21,7 @@ import typer
 import kigi
 from kigi.cli import commands
 from kigi.cli.data import DataFile
+from kigi.cli.flags import remember_flags
 from kigi.cli.options import READING, DataPath, Language
 from kigi.cli.output import chosen_language, discard_output, language, note, remark, result, tell
 from kigi.cli.usage import translating_help, usage_error
@@ -139,8 +140,10 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add `--lang`, and give a `DataFile` parameter its path and its reading options."""
     own = inspect.signature(command).parameters.values()
     data = next((item.name for item in own if item.annotation is DataFile), None)
+    shared = {"context": typer.Context, "lang": Language, **(READING if data else {})}
 
-    def run(lang: str | None, **values: Any) -> None:
+    def run(context: typer.Context, lang: str | None, **values: Any) -> None:
+        remember_flags(context, shared)
         _check_outputs(values)
         if not data:
             return command(**values)
@@ -153,7 +156,7 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
                 return command(**values | {data: table})
 
     parameters = [item.replace(annotation=DataPath) if item.name == data else item for item in own]
-    for name, annotation in {"lang": Language, **(READING if data else {})}.items():
+    for name, annotation in shared.items():
         kind = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

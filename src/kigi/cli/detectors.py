@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kigi.cli.data import DataFile, NewColumns, write_frames
+from kigi.cli.flags import refuse_flags_except
 from kigi.cli.output import language, note, result, tell
 from kigi.cli.progress import working
 from kigi.errors import InputError
@@ -75,11 +76,9 @@ def _write_oddest(
 
 def predict_verdicts(
     detector: Any, data: DataFile, out: Path | None, scheduler: str | None, sort: bool,
-    top: int | None, unused: dict[str, Any],
+    top: int | None,
 ) -> None:  # fmt: skip
-    for option, value in unused.items():
-        if value is not None:
-            raise InputError("anomalies.not_for_detector", option=option)
+    refuse_flags_except("anomalies.not_for_detector", "--out", "--scheduler", "--sort", "--top")
     if top is not None and top < 1:
         raise InputError("ranked.too_few", option="--top", value=top)
     with working("command.predicting"):
@@ -103,6 +102,7 @@ def explain_verdicts(detector: Any, data: DataFile, row: int | None, out: Path |
     from kigi.explain.anomaly.summary import row_text
     from kigi.explain.text.document import Row, TextTable, as_text
 
+    refuse_flags_except("anomalies.not_for_detector", "--out", "--row")
     if row is not None:
         if out is not None:
             raise InputError("anomalies.no_picture")
@@ -125,6 +125,7 @@ def explain_verdicts(detector: Any, data: DataFile, row: int | None, out: Path |
 
 
 def show_detector(detector: Any, out: Path | None) -> None:
+    refuse_flags_except("anomalies.not_for_detector", "--out")
     if out is not None:
         raise InputError("anomalies.no_picture")
     result(detector.summary(language()))

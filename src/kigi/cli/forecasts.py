@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import kigi
 from kigi.cli.data import DataFile, write_table
+from kigi.cli.flags import refuse_flags_except
 from kigi.cli.output import language, remark, save_and_note
 from kigi.errors import InputError
 
@@ -47,6 +48,7 @@ def read_later_rows(forecaster: Any, data: DataFile, with_target: bool) -> Any:
 
 
 def show_forecaster(forecaster: Any, out: Path | None) -> None:
+    refuse_flags_except("forecast.no_such_option", "--out")
     if out is None:
         write_forecast(forecaster, None, None)
     elif _is_page(out):
@@ -55,14 +57,9 @@ def show_forecaster(forecaster: Any, out: Path | None) -> None:
         save_and_note(forecaster.plot(lang=language()), out)
 
 
-def answer_rows(
-    forecaster: Any, data: DataFile, out: Path | None, others: dict[str, Any], with_parts: bool
-) -> None:
-    """For `predict` and `explain`. Rows with a target are newer history, and the rest the future.
-
-    `others` are the command's options that mean nothing to a forecaster.
-    """
-    _refuse_options(others)
+def answer_rows(forecaster: Any, data: DataFile, out: Path | None, with_parts: bool) -> None:
+    """For `predict` and `explain`. Rows with a target are newer history, the rest the future."""
+    refuse_flags_except("forecast.no_such_option", "--out")
     future, target = None, forecaster._model.roles.target
     try:
         forecaster.update(read_later_rows(forecaster, data, with_target=True))
@@ -108,15 +105,9 @@ def write_forecast(
     remark(summary_of(forecaster.forecast_, forecast, language()))
 
 
-def export_forecaster(forecaster: Any, target: str, others: dict[str, Any]) -> str:
-    _refuse_options(others)
+def export_forecaster(forecaster: Any, target: str) -> str:
+    refuse_flags_except("forecast.no_such_option", "--out", "--to")
     return forecaster.export(target, language())
-
-
-def _refuse_options(options: dict[str, Any]) -> None:
-    for name, value in options.items():
-        if value is not None and value is not False:
-            raise InputError("forecast.no_such_option", option=name)
 
 
 def _is_page(out: Path | None) -> bool:

@@ -32,18 +32,14 @@ def command(
 ) -> None:
     from kigi.estimators.fitted import open_fitted
 
-    if row is None and label is not None:
-        raise InputError("explain.class_needs_row")
     if is_forecaster(estimator := open_fitted(model)):
-        answer_rows(
-            estimator, data, out, {"row": row, "interactions": interactions}, with_parts=True
-        )
+        answer_rows(estimator, data, out, with_parts=True)
     elif is_detector(estimator):
-        if interactions:
-            raise InputError("anomalies.not_for_detector", option="--interactions")
         explain_verdicts(estimator, data, row, out)
     elif row is not None:
         _explain_row(estimator, data, row, label, out, interactions)
+    elif label is not None:
+        raise InputError("explain.class_needs_row")
     elif out is None:
         _rank_columns(estimator, data, interactions)
     else:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from kigi.cli.flags import refuse_flags
 from kigi.cli.forecasts import export_forecaster, is_forecaster
 from kigi.cli.options import ModelFile, Out
 from kigi.cli.output import language, note, write_output
@@ -40,8 +41,10 @@ def command(
              "interval": interval, "header_row": header_row, "positive": positive}  # fmt: skip
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if is_forecaster(estimator := open_fitted(model)):
-        write_output(export_forecaster(estimator, to, options), out)
+        write_output(export_forecaster(estimator, to), out)
         return
+    if to != "excel":
+        refuse_flags("excel.only_excel", "--like", "--header-row", "--positive")
     if like is not None:
         from kigi.cli.data import DataFile
 

@@ -24,6 +24,7 @@ from kigi.cli.fitting.losses import (
 from kigi.cli.fitting.orders import declare_orders
 from kigi.cli.fitting.validation import Folding
 from kigi.cli.fitting.warm_start import WarmStart, with_more_rounds
+from kigi.cli.flags import refuse_flags
 from kigi.cli.options import Ignored, Kept, Orders, Scheduler, Settings, Targets, out_option
 from kigi.cli.output import language, note, remark, result
 from kigi.cli.progress import working
@@ -40,6 +41,7 @@ _ESTIMATORS = {
     "forest": ("RandomForestRegressor", "RandomForestClassifier"),
 }
 _SINGLE_TREES = ("tree", "c45")
+_LOCAL_FLAGS = "--time", "--group", "--shuffle", "--positive", "--threshold", "--recall", "--costs"
 _ROWS_WORTH_BOOSTING = 100
 
 
@@ -108,17 +110,9 @@ def command(
         _note_saved(saved, n_rows, len(estimator.outlier_rows_))
         return
     if scheduler is not None:
-        local = {
-            "time": time,
-            "group": group,
-            "threshold": threshold,
-            "recall": recall,
-            "costs": costs,
-            "target … --target": targets[1:] or None,
-        }
-        for name, value in local.items():
-            if value is not None:
-                raise InputError("validation.not_on_cluster", option=f"--{name}")
+        refuse_flags("validation.not_on_cluster", *_LOCAL_FLAGS)
+        if len(targets) > 1:
+            raise InputError("validation.not_on_cluster", option="--target … --target")
         if kind in _SINGLE_TREES:
             raise InputError("cluster.model_choice", model=kind)
         if report is not None:

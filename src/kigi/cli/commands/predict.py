@@ -30,9 +30,7 @@ def command(
     from kigi.estimators.fitted import open_fitted
 
     if is_forecaster(estimator := open_fitted(model)):
-        unused: dict[str, Any] = {"proba": proba, "interval": interval, "sort": sort, "top": top}
-        unused |= {"reasons": reasons, "positive": positive, "scheduler": scheduler}
-        answer_rows(estimator, data, out, unused, with_parts=False)
+        answer_rows(estimator, data, out, with_parts=False)
         return
     if proba and estimator.model_.task != "classification":
         raise InputError("command.no_proba", path=model)
@@ -40,8 +38,7 @@ def command(
         key = "targets" if estimator.model_.output_names else "command"
         raise InputError(f"{key}.no_interval", path=model)
     if is_detector(estimator):
-        unused = {"--reasons": reasons, "--positive": positive}
-        predict_verdicts(estimator, data, out, scheduler, sort, top, unused)
+        predict_verdicts(estimator, data, out, scheduler, sort, top)
         return
 
     def answers(X: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from kigi.cli.detectors import is_detector, show_detector
+from kigi.cli.flags import refuse_flags_except
 from kigi.cli.forecasts import is_forecaster, show_forecaster
 from kigi.cli.options import ModelFile, TreeNumber, out_option
 from kigi.cli.output import language, note, result, save_and_note
@@ -51,6 +52,7 @@ def _show_segments(estimator: Any, positive: str | None, out: Path | None) -> No
 
     if not hasattr(estimator, "segments"):
         raise InputError("segments.not_one_tree")
+    refuse_flags_except("segments.not_with_segments", "--segments", "--positive", "--out")
     if out is None:
         parts = segments_by_target(estimator.model_, positive, language(), MAX_LABELS)
         result("\n\n".join(map(segments_text, parts)))
