@@ -49,7 +49,7 @@ def column(cells, separator=","):
         (["9:30", "午後1時5分", "11:00:01 PM"],
          [dt.time(9, 30), dt.time(13, 5), dt.time(23, 0, 1)]),
         (["36:00:00", "0:00:01"], [dt.timedelta(hours=36), dt.timedelta(seconds=1)]),
-        (["2024-01-05T09:00:00+09:00", "2024-01-05 1:30"],
+        (["2024-01-05T09:00:00+09:00", "2024-01-05 1:30 UTC"],
          [dt.datetime(2024, 1, 5, tzinfo=dt.UTC), dt.datetime(2024, 1, 5, 1, 30, tzinfo=dt.UTC)]),
         (["2024-01-05T01:30:00Z"], [dt.datetime(2024, 1, 5, 1, 30, tzinfo=dt.UTC)]),
         (["31 Dec 29", "1 Jan 30"], [dt.date(2029, 12, 31), dt.date(1930, 1, 1)]),

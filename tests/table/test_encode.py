@@ -150,7 +150,8 @@ def test_shared_objects_keep_their_kind():
     ],
 )
 def test_a_column_of_iso_text_is_dates_only_if_every_cell_is_one(text, moment):
-    table = encode_new({"c": ["2024-01-05", None, text, ""]})
+    first = "2024-01-05T00:00Z" if "+" in text else "2024-01-05"  # All have a zone, or none.
+    table = encode_new({"c": [first, None, text, ""]})
     column = table.schema.columns[0]
     if moment is None:
         assert column.kind == "text"

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import kigi
+from kigi.errors import InputError
 
 TIMES = pd.date_range("2024-01-01", periods=96, freq="h", tz="Asia/Tokyo")
 IS_LATE = TIMES >= "2024-01-03 00:00+09:00"
@@ -31,3 +32,34 @@ def test_zoned_times_say_that_they_are_in_utc(X, tmp_path):
 def test_times_without_a_zone_are_shown_as_they_are():
     model = kigi.DecisionTreeClassifier().fit({"t": TIMES.tz_localize(None)}, IS_LATE)
     assert "UTC" not in model.rules()
+
+
+def half_zoned(zone, first, as_text):
+    clock = TIMES.tz_localize(None)
+    times = [t.tz_localize(zone) if row % 2 == first else t for row, t in enumerate(clock)]
+    return [time.isoformat() if as_text else time.to_pydatetime() for time in times]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_times_with_and_without_a_zone_are_refused(first, as_text, tmp_path):
+    times = pd.Series(half_zoned("Asia/Tokyo", first, as_text), dtype=object)
+    table = pd.DataFrame({"t": times, "y": IS_LATE * 1.0})
+    table.to_csv(tmp_path / "times.csv", index=False)
+    for use in (
+        lambda: kigi.DecisionTreeClassifier().fit(table[["t"]], IS_LATE),
+        lambda: kigi.Forecaster(horizon=2).fit(table, time="t", target="y"),
+        lambda: kigi.read_table(tmp_path / "times.csv"),
+    ):
+        with pytest.raises(InputError, match=r"'t' mixes times with a zone, such as '.*\+09:00'"):
+            use()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_utc_beside_no_zone_is_read_as_written(first, tmp_path):
+    X, clock = {"t": half_zoned("UTC", first, as_text=True)}, TIMES.tz_localize(None)
+    model = kigi.DecisionTreeClassifier().fit(X, y := clock.hour > 11)
+    assert model.rules() == kigi.DecisionTreeClassifier().fit({"t": clock}, y).rules()
+    assert model.score(X, y) == 1
+    pl.DataFrame(X).write_csv(tmp_path / "times.csv")
+    assert kigi.read_table(tmp_path / "times.csv")["t"].to_list() == clock.tolist()

@@ -16,7 +16,7 @@ from kigi.io.request import Request
 from kigi.io.source import opened
 from kigi.kernels.runtime.threads import run, thread_count
 from kigi.table.dates.parse import written_offset
-from kigi.table.dates.readings import serial_dates, simplest
+from kigi.table.dates.readings import are_zoned_texts, serial_dates, simplest
 from kigi.table.dates.zones import CLOCKS_COMPARED, offset_of, zone_named_for
 from kigi.table.roles import is_identifier
 from kigi.table.text.cleaning import value_text
@@ -117,7 +117,7 @@ def _typed(
         else:
             distinct = conventions.values_of(column)
             units[column.cells.name] = conventions.unit_of(column, distinct)
-            values = column.cells.per_row(_narrowed(distinct, column.text))
+            values = column.cells.per_row(_narrowed(distinct, column))
         typed.append(values.alias(own.name))
     return typed, units
 
@@ -140,7 +140,7 @@ def _as_plain_text(column: Parsed, conventions: Conventions) -> pl.Series:
     """Plain numbers or ISO dates beside the words, which `fit` knows and refuses if given them."""
     cells, text, is_word = column.cells, column.text, column.invalid
     column.blank_invalid()
-    values = _narrowed(conventions.values_of(column), column.text)
+    values = _narrowed(conventions.values_of(column), column)
     is_plain = text.cast(pl.Float64, strict=False).eq_missing(values.to_physical())
     conventions.request.warn(
         "files.left_as_text", rows=cells.count(is_word), **cells.first(is_word)
@@ -148,8 +148,9 @@ def _as_plain_text(column: Parsed, conventions: Conventions) -> pl.Series:
     return cells.per_row(text.zip_with(is_plain | is_word, values.cast(pl.String)))
 
 
-def _narrowed(values: pl.Series, text: pl.Series) -> pl.Series:
-    if values.dtype == pl.Datetime and written_offset(str(text.max())):
+def _narrowed(values: pl.Series, column: Parsed) -> pl.Series:
+    text = column.text
+    if values.dtype == pl.Datetime and are_zoned_texts(column.cells.name, text):
         return values.dt.replace_time_zone("UTC").dt.convert_time_zone(_zone(values, text))
     return simplest(values) if values.dtype.is_temporal() else whole_if_possible(values)
 

@@ -13,8 +13,8 @@ from kigi.io.cells.units import Unit
 from kigi.io.formats.grid import ROW, Source
 from kigi.io.names import positions_of
 from kigi.io.request import Request
-from kigi.table.dates.parse import ZONED_TIME, written_offset
-from kigi.table.dates.readings import serial_dates
+from kigi.table.dates.parse import written_offset
+from kigi.table.dates.readings import serial_dates, zoned_cells
 from kigi.table.schema import Column
 
 _FAMILIES = {"code": "number", "datetime": "date"}
@@ -106,11 +106,7 @@ class KnownReader:
     def _check_zone(self, column: Column, read: Parsed) -> None:
         """Times with a zone and without one are hours apart, which may cross a threshold."""
         if column.checks_zone and column.name not in self._unused:
-            texts = read.text.drop_nulls()
-            is_zoned = texts.str.contains(ZONED_TIME.pattern)
-            if not column.zoned:
-                is_zoned &= texts.str.contains(r"[-+][0:]*[1-9][\d:]*$")
-            for zoned in is_zoned.unique():
+            for zoned in zoned_cells(read.text.drop_nulls(), column.zoned).unique():
                 column.check_zone(zoned)
         first = read.text.drop_nulls().head(1).to_list()
         if not first or column.name in self._warned or column.name in self._unused:

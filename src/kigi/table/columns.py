@@ -98,7 +98,7 @@ def _infer_from_values(name: str, values: list[Any], categorical: bool) -> Colum
     if all(isinstance(value, NUMBER_TYPES) for value in values):
         return _code_column(name, values) if categorical else Column(name)
     if not categorical and (instants := instants_of(values)):
-        return _date_column(name, instants, zone_of_values(values, instants))
+        return _date_column(name, instants, zone_of_values(name, values, instants))
     if set(map(type, values)) == {str}:
         return Column(name, "text", tuple(sorted(set(values))))
     for value in values:
@@ -152,7 +152,7 @@ def _among_words(name: str, cells: Factors, distinct: list[Any]) -> Column | Non
         raise RowError(key, column=name, row=row, value=cells.distinct[rows[row]])
     if read is number_of:
         return Column(name)
-    return _date_column(name, values, zone_of_values(filled, values))
+    return _date_column(name, values, zone_of_values(name, filled, values))
 
 
 def _code_column(name: str, values: list[Any]) -> Column:

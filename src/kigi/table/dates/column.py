@@ -14,7 +14,8 @@ from kigi.table.cells import Factors, cells_of
 from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND, instant_of
 from kigi.table.dates.parse import written_offset
 from kigi.table.dates.periods import read_periods, write_periods
-from kigi.table.dates.readings import date_readings
+from kigi.table.dates.readings import are_zoned_texts, date_readings
+from kigi.table.dates.zones import are_zoned_values
 from kigi.table.forks import check_polars
 from kigi.table.schema import NUMBER_TYPES, is_blank, label_of, number_of
 from kigi.table.text.cleaning import value_text
@@ -154,8 +155,9 @@ def _from_objects(values: list[Any], name: str) -> tuple[Array, TimeStyle]:
         return _from_text([label_of(value) for value in values], name)
     times = np.array([instant_of(value) for value in values]).astype(np.int64)
     latest = values[times.argmax()]
+    is_zoned = are_zoned_values(name, values)
     if isinstance(latest, dt.datetime):
-        return times, TimeStyle("datetime", _zone_of(latest))
+        return times, TimeStyle("datetime", _zone_of(latest) if is_zoned else None)
     return times, TimeStyle("datetime" if (times % DAY).any() else "date")
 
 
@@ -197,7 +199,7 @@ def _from_text(texts: list[str], name: str) -> tuple[Array, TimeStyle]:
     if None not in (numbers := [number_of(text) for text in texts]):
         return _from_numbers(np.array(numbers), name)
     check_polars()
-    readings = date_readings(value_text(pl.Series(texts)))
+    readings = date_readings(cleaned := value_text(pl.Series(texts)))
     best = max(readings.values(), key=pl.Series.count)
     if best.has_nulls():
         unread = [texts[index] for index in best.is_null().arg_true()]
@@ -205,8 +207,8 @@ def _from_text(texts: list[str], name: str) -> tuple[Array, TimeStyle]:
         raise InputError("forecast.not_a_time", column=name, value=value[:60])
     complete = [r.to_physical().to_numpy() for r in readings.values() if not r.has_nulls()]
     times = _most_even(complete, texts, name)
-    if zone := written_offset(texts[times.argmax()].strip()):
-        return times, TimeStyle("datetime", zone)
+    if are_zoned_texts(name, cleaned):
+        return times, TimeStyle("datetime", written_offset(cleaned[int(times.argmax())]))
     return times, TimeStyle("datetime" if (times % DAY).any() else "date")
 
 

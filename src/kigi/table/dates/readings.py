@@ -5,7 +5,8 @@ from typing import Any
 import polars as pl
 
 from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND
-from kigi.table.dates.parse import ORDERS, ZONE, read_days
+from kigi.table.dates.parse import ORDERS, ZONE, ZONED_TIME, read_days
+from kigi.table.dates.zones import are_zoned
 
 CLOCKS = ("h:mm", "m:ss")
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? | ?\([月火水木金土日a-z曜]+\)| ?.曜日"
@@ -41,6 +42,17 @@ def date_readings(text: pl.Series) -> dict[str, pl.Series]:
         order: pl.Series(own, dtype=pl.Date).cast(_INSTANT).gather(codes) + offsets
         for order, own in days.items()
     }
+
+
+def zoned_cells(text: pl.Series, counts_utc: bool) -> pl.Series:
+    is_zoned = text.str.contains(ZONED_TIME.pattern)
+    return is_zoned if counts_utc else is_zoned & text.str.contains(r"[-+][0:]*[1-9][\d:]*$")
+
+
+def are_zoned_texts(name: str, text: pl.Series) -> bool:
+    if not (is_zoned := zoned_cells(text, counts_utc=True)).any():
+        return False
+    return are_zoned(name, text.filter(~is_zoned), text.filter(zoned_cells(text, counts_utc=False)))
 
 
 def serial_dates(text: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import datetime as dt
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, pairwise
@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
 
-from kigi.table.dates.instants import DAY, HOUR, MICROSECOND, SECOND, zone_of
+from kigi.errors import InputError
+from kigi.table.dates.instants import DAY, HOUR, MICROSECOND, SECOND, has_zone, zone_of
 
 CLOCKS_COMPARED = 1000  # Spread over a column, they tell one zone from another.
 _YEAR, _WEEK = 366 * DAY, 7 * DAY
@@ -50,10 +51,28 @@ def offsets_of(
     return tuple(changes), tuple(offsets)
 
 
-def zone_of_values(values: Sequence[Any], instants: Any) -> dt.tzinfo | None:
+def are_zoned(name: str, bare: Iterable[Any], shifted: Iterable[Any]) -> bool:
+    """Whether a column has a zone, from its times with none and those with one other than UTC.
+
+    Nothing says by which clock the first were written. Beside UTC alone, no time is shifted.
+    """
+    if (value := next(iter(bare), None)) is None:
+        return True
+    for other in shifted:
+        raise InputError("table.mixed_zones", column=name, value=str(value), other=str(other))
+    return False
+
+
+def are_zoned_values(name: str, values: Sequence[Any]) -> bool:
+    bare = (value for value in values if not has_zone(value, counts_utc=True))
+    return are_zoned(name, bare, (value for value in values if has_zone(value, counts_utc=False)))
+
+
+def zone_of_values(name: str, values: Sequence[Any], instants: Any) -> dt.tzinfo | None:
     """The earliest one's zone, unless others differ, as ISO text does across daylight saving."""
-    if (first := zone_of(values[int(np.argmin(instants))])) is None:
+    if not are_zoned_values(name, values):
         return None
+    first = zone_of(values[int(np.argmin(instants))])
     some = np.argsort(instants)[:: 1 + len(values) // CLOCKS_COMPARED].tolist()
     zones = {int(instants[own]): zone for own in some if (zone := zone_of(values[own]))}
     if all(zone == first for zone in zones.values()):
