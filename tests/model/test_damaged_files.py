@@ -16,6 +16,7 @@ import pytest
 
 import kigi
 from kigi.errors import KigiError
+from kigi.features import Offset
 
 pytestmark = [pytest.mark.kernels, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 SAVED = sorted((Path(__file__).parent / "saved").glob("*/*.kigi"))
@@ -82,8 +83,14 @@ def use(model):
         return
     columns = model.model_.schema.columns
     X = {c.name: [None, c.decode(0.0), c.decode(1.0)] for c in columns}
+    schema = model.model_.schema
+    for own in schema.features:  # No row may lack its offset or exposure.
+        if isinstance(own, Offset):
+            X |= {schema.names[source]: [1.0] * 3 for source in own.sources}
     assert len(model.predict(X)) == len(model.explain(X).values) == 3
-    np.testing.assert_equal(model.predict_one(dict.fromkeys(X)), model.predict(X)[0])
+    np.testing.assert_equal(
+        model.predict_one({name: X[name][0] for name in X}), model.predict(X)[0]
+    )
     assert "def predict" in model.export("python")
     assert all(model.rules(tree) for tree in range(min(2, len(model.model_.trees))))
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from sklearn.base import clone
 
 import kigi
+from kigi.model.sparse_forest import SparseForest
 
 FOLDER = Path(__file__).parent / "saved"
 SAVED = sorted([*FOLDER.glob("*/*.kigi"), *FOLDER.glob("*/*.pickle")])
@@ -25,7 +27,9 @@ def test_saved_model(path):
     if isinstance(model, kigi.Forecaster):
         np.testing.assert_allclose(model.predict().drop("day").rows(), expected, rtol=1e-12)
         return
-    assert model.predict(rows).tolist() == pytest.approx(expected["predict"])
+    predicted, wanted = model.predict(rows), np.array(expected["predict"])
+    assert predicted.shape == wanted.shape
+    assert predicted.ravel().tolist() == pytest.approx(wanted.ravel().tolist())
     np.testing.assert_allclose(model.predict_raw(rows), expected["raw"], rtol=1e-12)
 
 
@@ -42,3 +46,10 @@ def test_a_pickle_is_as_whole_as_its_file(path, tmp_path):
         assert other.rules() == from_file.rules()
         if path.stem != "converted":
             assert clone(other).get_params() == from_file.get_params()
+
+
+def test_the_compact_ways_of_saving_a_forest_are_among_them():
+    many = kigi.load(FOLDER / "format-2/forest-many-classes.kigi")
+    assert isinstance(many.model_.trees, SparseForest)
+    with zipfile.ZipFile(FOLDER / "format-2/forest-packed.kigi") as archive:
+        assert b'"is_split"' in archive.read("model.json")
