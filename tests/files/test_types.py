@@ -187,7 +187,7 @@ def test_many_words_leave_text_that_fit_refuses(read, written, plain, word):
     with pytest.warns(UserWarning, match=f"'x' is left as text: 10 .* '{word}'"):
         table = read(column([*written, *[word] * 10]))
     assert table["x"].to_list() == [*plain, *[word] * 10]
-    with pytest.raises(ValueError, match=f"but this cell is '{word}'"):
+    with pytest.raises(ValueError, match=f"but row {len(written)} .* has '{word}'"):
         kigi.DecisionTreeRegressor().fit(table, range(len(table)))
 
 
