@@ -113,7 +113,7 @@ def _render(
     def listed(values: Iterable[Any]) -> str:
         return _wrapped(map(syntax.literal, values), statements.indent)
 
-    return _template(language).render(
+    return source_template("kigi.export", language).render(
         version=import_module("kigi").__version__,
         program=program,
         model=model,
@@ -148,10 +148,10 @@ def _wrapped(items: Iterable[str], indent: str) -> str:
 
 
 @cache
-def _template(language: str) -> Template:
+def source_template(package: str, language: str) -> Template:
     # Nothing is escaped here, because user text enters only as a literal of the language.
     environment = Environment(
-        loader=PackageLoader("kigi.export"),
+        loader=PackageLoader(package),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

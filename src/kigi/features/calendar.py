@@ -8,7 +8,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.features.feature import Feature
-from kigi.table.dates.instants import DAY, HOUR, MINUTE
+from kigi.table.dates.instants import DAY, HOUR, MINUTE, months_and_days
 from kigi.table.schema import Column, Schema
 from kigi.words import say
 
@@ -80,10 +80,10 @@ def part_of(ticks: Array, part: Part) -> Array:
         return (days + _THURSDAY) % 7
     if len(days) > 1 and np.ptp(days) < len(days) // 2:  # Rows share their days.
         return part_of(np.arange(days.min(), days.max() + 1) * DAY, part)[days - days.min()]
-    months = days.view("M8[D]").astype("M8[M]")
+    months, day = months_and_days(ticks)
     if part == "days_to_month_end":
-        return (months + 1).astype("M8[D]").view(np.int64) - 1 - days
-    month, day = months.view(np.int64) % 12, days - months.astype("M8[D]").view(np.int64) + 1
+        return (months + 1).view("M8[M]").astype("M8[D]").view(np.int64) - 1 - days
+    month = months % 12
     return {"month": month, "day": day, "month_day": 100 * (month + 1) + day}[part]
 
 

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from kigi.errors import InputError
 from kigi.export.languages import JAVASCRIPT, PYTHON, Syntax
+from kigi.export.source import source_template
 from kigi.forecast.export.javascript import translated
 from kigi.forecast.export.tables import tables_of
 from kigi.forecast.model import ForecastModel
@@ -36,12 +35,7 @@ def forecaster_source(model: ForecastModel, target: str, lang: str) -> str:
         code = translated(_definitions(*_MODULES))
     syntax, nothing = (PYTHON, ("None", "math.nan")) if is_python else (JAVASCRIPT, ("null", "NaN"))
     years = [group["holiday_year"] for group in tables["groups"] if group["holiday_year"]]
-    # Nothing is escaped here, because user text enters only as a literal of the language.
-    environment = Environment(
-        loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True,
-        keep_trailing_newline=True,
-    )  # fmt: skip
-    return environment.get_template(f"{target}.jinja").render(
+    return source_template("kigi.forecast.export", target).render(
         version=import_module("kigi").__version__,
         model=model,
         width=max(group["width"] for group in tables["groups"]),

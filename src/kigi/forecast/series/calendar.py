@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from kigi.arrays import Array
-from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND
+from kigi.table.dates.instants import DAY, HOUR, MINUTE, SECOND, months_and_days
 
 MAX_SEASON = 2016  # A week of five-minute steps.
 _WEEK = 7 * DAY
@@ -133,7 +133,7 @@ class Months:
         return self.step, self.start % self.step, self.days, self.clock, self.weekmask
 
     def positions(self, times: Array) -> Array:
-        months, days = _months_and_days(times)
+        months, days = months_and_days(times)
         part = np.searchsorted(self.days, days) if len(self.days) > 1 else 0
         return (months - self.start) // self.step * len(self.days) + part
 
@@ -186,10 +186,10 @@ def share_filled(calendar: Calendar, times: Array) -> float:
 
 
 def _months(times: Array) -> Months | None:
-    months, days = _months_and_days(times)
+    months, days = months_and_days(times)
     gaps, clock = np.diff(months), int(times[-1] % DAY)
     if not gaps.all():  # Such as the 1st and 15th, or every ten days.
-        is_last = _months_and_days(times + DAY)[1] == 1
+        is_last = months_and_days(times + DAY)[1] == 1
         usual = tuple(np.unique(np.where(is_last, 31, days)).tolist())
         is_even = 1 < len(usual) <= 3 and np.diff(usual).min() >= 9
         is_even = is_even and np.diff(times).min() > DAY and len(times) > 2 * len(usual)
@@ -270,12 +270,6 @@ def _usual(keys: Array, is_recent: Array) -> Array:
     is_outlier = is_rare & (bdtr(counts, most, counts[~is_rare].mean() / most) < _BY_CHANCE)
     is_new = np.bincount(keys[is_recent], minlength=len(counts)) > 1
     return np.flatnonzero((counts > 0) & (is_new | ~is_outlier))
-
-
-def _months_and_days(times: Array) -> tuple[Array, Array]:
-    days = (times // DAY).astype("M8[D]")
-    months = days.astype("M8[M]")
-    return months.astype(np.int64), (days - months).astype(np.int64) + 1
 
 
 def _days_without_leaps(times: Array) -> Array:

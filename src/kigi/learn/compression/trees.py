@@ -9,6 +9,7 @@ from kigi.features.feature import by_input
 from kigi.kernels.predict.route import LEAF, LEFT
 from kigi.kernels.predict.vectorized import MAX_SPLITS
 from kigi.model.forest import Forest
+from kigi.model.levels import splits_by_level
 from kigi.model.model import Model
 from kigi.model.tree import ARRAY_TYPES
 
@@ -109,24 +110,13 @@ def _rounded(values: Array) -> Array:
     return np.ldexp(np.rint(np.ldexp(fractions, _BITS)), exponents - _BITS)
 
 
-def _lefts(forest: Forest) -> Array:
-    """Each node's left child, counted across trees."""
-    left = forest.arrays["left"]
-    return np.where(left == LEAF, LEAF, left + forest.roots.repeat(forest.nodes))
-
-
 def _levels(forest: Forest) -> list[tuple[Array, Array]]:
     """From the roots down, the nodes that split and their left children."""
-    lefts, nodes, levels = _lefts(forest), forest.roots, []
-    while len(parents := nodes[lefts[nodes] != LEAF]):
-        levels.append((parents, lefts[parents]))
-        nodes = np.append(lefts[parents], lefts[parents] + 1)
-    return levels
+    left = forest.arrays["left"]
+    left = np.where(left == LEAF, LEAF, left + forest.roots.repeat(forest.nodes))
+    return [(parents, left[parents]) for parents in splits_by_level(left, forest.roots)]
 
 
 def _gains(forest: Forest) -> tuple[Array, Array]:
-    """Each split's column and gain."""
-    lefts, cost = _lefts(forest), forest.arrays["weight"] * forest.arrays["impurity"]
-    inner = np.flatnonzero(lefts != LEAF)
-    gains = cost[inner] - cost[lefts[inner]] - cost[lefts[inner] + 1]
-    return forest.arrays["feature"][inner], gains.clip(0)
+    columns, gains = forest.split_gains()
+    return columns, gains.clip(0)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kigi.arrays import Array
+
 EPOCH = dt.datetime(1970, 1, 1)
 MICROSECOND = dt.timedelta(microseconds=1)
 SECOND, MINUTE, HOUR, DAY = 1_000_000, 60_000_000, 3_600_000_000, 86_400_000_000
@@ -63,6 +65,13 @@ def instants_of(values: list[Any]) -> list[float] | None:
             return list(ticks.astype(np.float64).tolist())
     instants = [instant for value in values if (instant := instant_of(value)) is not None]
     return instants if len(instants) == len(values) else None
+
+
+def months_and_days(times: Array) -> tuple[Array, Array]:
+    """Of whole microseconds: months since 1970, and the day of the month from 1."""
+    days = (times // DAY).astype("M8[D]")
+    months = days.astype("M8[M]")
+    return months.astype(np.int64), (days - months).astype(np.int64) + 1
 
 
 def span_of(value: Any) -> float | None:
