@@ -68,13 +68,13 @@ def test_copies_keep_groups_together_and_follow_a_splitter():
 
 def test_many_trees_lead_with_the_whole_model(forest):
     page = str(forest[1])
-    places = [page.index(f'id="{name}"') for name in ("shap", "mimic", "dependence", "tree")]
+    places = [page.index(f'id="{name}"') for name in ("shap", "surrogate", "dependence", "tree")]
     assert places == sorted(places)
     assert texts(section(page, "shap")).count("strong") == 1
 
 
 @pytest.mark.parametrize("kind", ["steps", "line"])
-def test_the_mimic_says_how_well_it_mimics(kind):
+def test_the_surrogate_says_how_well_it_mimics(kind):
     X = np.random.default_rng(0).random((2000, 8))
     y = 1.0 * (X[:, 0] > 0.5) + (X[:, 1] > 0.5) if kind == "steps" else X.sum(axis=1)
     model = kigi.GradientBoostingRegressor(40, max_leaf_nodes=8).fit(X[:500], y[:500])

@@ -102,7 +102,7 @@ def test_segments_rules_and_evaluation_are_about_one_class(rare, common, found):
     X, y = np.arange(100.0)[:, np.newaxis], [rare] * 10 + [common] * 90
     tree = kigi.DecisionTreeClassifier(ccp_alpha=0).fit(X, y)
     assert set(tree.segments()["class"]) == {str(found)}
-    assert tree.classes_[tree.evaluate(X, y).scored.sought] == found
+    assert tree.classes_[tree.evaluate(X, y).scored.positive_index] == found
     assert ("lift" in tree.rules()) == (found == rare)
 
 

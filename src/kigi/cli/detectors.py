@@ -23,7 +23,7 @@ def verdicts(estimator: Any, X: Any, lang: str, as_prediction: bool) -> dict[str
 
     if is_detector(estimator):  # Scored once, for both.
         findings = estimator._findings(X)
-        scores, anomalies = 0.0 - findings.oddness, findings.anomalies(None, lang)
+        scores, anomalies = 0.0 - findings.outlier_score, findings.anomalies(None, lang)
     else:
         scores, anomalies = estimator.score_samples(X), estimator.anomalies(X, lang=lang)
     flagged, reasons = np.zeros(len(X), bool), np.full(len(X), "", object)

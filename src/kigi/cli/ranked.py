@@ -13,7 +13,7 @@ from kigi.cli.data import DataFile, NewColumns, write_frames
 from kigi.cli.output import language, note
 from kigi.cli.shifts import ShiftWatch
 from kigi.errors import InputError
-from kigi.explain.positive import sought_class
+from kigi.explain.positive import positive_index_of
 from kigi.explain.shap.phrases import Attributions, reasons_for
 from kigi.explain.text.predictions import class_names
 from kigi.io.names import folded, positions_of
@@ -39,8 +39,8 @@ class RankedList:
         if model.task not in ("classification", "regression") or model.output_names:
             raise InputError("ranked.other_task")
         self.estimator, self.answers = estimator, answers
-        self.sought = sought_class(model, positive)
-        if sort and model.classes is not None and self.sought is None:
+        self.positive_index = positive_index_of(model, positive)
+        if sort and model.classes is not None and self.positive_index is None:
             raise InputError("ranked.needs_positive", classes=", ".join(class_names(model)[:20]))
         self.n_reasons, self.is_sorted = min(reasons or 0, len(model.schema.inputs)), sort
         self.lang = language() if sort or reasons else "en"
@@ -56,9 +56,9 @@ class RankedList:
         """The prediction, any probability that the rows are ranked by, and the rest."""
         estimator, plain = self.estimator, dict(self.answers(X))
         columns = {"prediction": plain["prediction"]}
-        if self.sought is not None:
-            label = estimator.classes_.tolist()[self.sought]
-            columns[f"probability_{label}"] = estimator.predict_proba(X)[:, self.sought]
+        if self.positive_index is not None:
+            label = estimator.classes_.tolist()[self.positive_index]
+            columns[f"probability_{label}"] = estimator.predict_proba(X)[:, self.positive_index]
         elif estimator.model_.classes is not None:
             columns["probability"] = estimator.predict_proba(X).max(axis=1)
         return columns | plain
@@ -66,7 +66,7 @@ class RankedList:
     def _reasons(self, X: pl.DataFrame) -> dict[str, Any]:
         if not self.n_reasons:
             return {}
-        phrases = reasons_for(self._attributions, X, self.n_reasons, self.sought, self.lang)
+        phrases = reasons_for(self._attributions, X, self.n_reasons, self.positive_index, self.lang)
         return {f"reason_{k}": pl.Series(own, dtype=pl.String) for k, own in enumerate(phrases, 1)}
 
     def _headed(self, columns: dict[str, Any]) -> dict[str, Any]:
@@ -123,7 +123,7 @@ class RankedList:
         self, table: pl.DataFrame, X: pl.DataFrame, added: list[str], out: Path | None
     ) -> Iterator[pl.DataFrame]:
         """The rank, the columns that say whose row it is, the answers, and the model's columns."""
-        by = added[self.sought is not None]
+        by = added[self.positive_index is not None]
         table = table.filter(table.get_column(by).is_not_null())  # Totals have no place in it.
         scores = table.get_column(by).alias("")
         order, places = self._in_order(table, (-scores.to_numpy()).argsort(kind="stable"))

@@ -17,8 +17,8 @@ from kigi.estimators.base import inspected
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.measures.sections import measures_table, targets_table
 from kigi.explain.measures.thresholds import threshold_of
-from kigi.explain.measures.wording import WordedMeasure, sought_name, worded_measures
-from kigi.explain.positive import sought_class
+from kigi.explain.measures.wording import WordedMeasure, positive_name, worded_measures
+from kigi.explain.positive import positive_index_of
 from kigi.explain.text.document import as_text
 from kigi.inspection.copies import CrossValidation
 from kigi.inspection.held_out import HeldOut, decided, held_out
@@ -36,8 +36,8 @@ class Score:
         self, estimator: Any, X: pl.DataFrame, y: Any, folding: Folding, positive: str | None
     ) -> None:
         self.estimator, self.X, self.y, self.folding = estimator, X, y, folding
-        self.sought = sought_class(estimator.model_, positive)
-        self.is_sought_given = positive is not None
+        self.positive_index = positive_index_of(estimator.model_, positive)
+        self.is_positive_given = positive is not None
 
     @cached_property
     def held(self) -> HeldOut | None:
@@ -60,10 +60,12 @@ class Score:
         if scored.outputs is None:
             return scored
         predicted = decided(scored.outputs, self.estimator.threshold)
-        return replace(scored, positive=self.sought, predicted=predicted)
+        return replace(scored, positive=self.positive_index, predicted=predicted)
 
     def choose_threshold(self, aim: Aim) -> None:
-        aim.apply(self.estimator, self.scored if aim.threshold is None else None, self.sought)
+        aim.apply(
+            self.estimator, self.scored if aim.threshold is None else None, self.positive_index
+        )
 
     def text(self, aim: Aim) -> str:
         if (held := self.held) is None or (scored := self.scored) is None:
@@ -88,11 +90,13 @@ class Score:
         if held.shuffled is not None:
             score = self._value(lead, held.shuffled)
             lines.append(tell("validation.leans", column=held.column, name=lead.name, score=score))
-        if not self.is_sought_given and (label := sought_name(scored, language())):
-            lines.append(tell("validation.sought", label=label))
+        if not self.is_positive_given and (label := positive_name(scored, language())):
+            lines.append(tell("validation.class_to_find", label=label))
         shown = [measure for measure in measures if measure.key not in _LEFT_TO_EVALUATE]
         lines += ["", as_text([measures_table(shown, language())])]
-        if aim and (threshold := threshold_of(inspected(self.estimator).model, self.sought)):
+        if aim and (
+            threshold := threshold_of(inspected(self.estimator).model, self.positive_index)
+        ):
             lines += ["", aim.text(threshold, scored)]
         return "\n".join(lines)
 

@@ -37,7 +37,9 @@ class Aim:
         if self and n_classes != 2:
             raise InputError("evaluate.threshold_classes")
 
-    def apply(self, estimator: Any, scored: "ScoredRows | None", sought: int | None) -> None:
+    def apply(
+        self, estimator: Any, scored: "ScoredRows | None", positive_index: int | None
+    ) -> None:
         """Give the estimator its threshold, chosen on these rows unless it was given by hand."""
         from kigi.explain.measures.thresholds import chosen_threshold, for_second_class
 
@@ -45,19 +47,24 @@ class Aim:
         if threshold is None:
             if scored is None:
                 raise InputError("evaluate.needs_both_classes")
-            threshold = chosen_threshold(replace(scored, positive=sought), self.recall, self.costs)
-        estimator.set_params(threshold=for_second_class(threshold, sought))
+            threshold = chosen_threshold(
+                replace(scored, positive=positive_index), self.recall, self.costs
+            )
+        estimator.set_params(threshold=for_second_class(threshold, positive_index))
 
     def text(self, threshold: float, scored: "ScoredRows") -> str:
         """The threshold, and what it does on the rows, which are predicted under it."""
-        from kigi.explain.measures.wording import sought_name
+        from kigi.explain.measures.wording import positive_name
         from kigi.explain.text.formatting import exact, percent, rounded
 
-        label = sought_name(scored, language())
+        label = positive_name(scored, language())
         lines = [tell("evaluate.threshold_is", label=label, threshold=exact(threshold))]
-        if scored.actual is None or not scored.class_shares[scored.sought]:
+        if scored.actual is None or not scored.class_shares[scored.positive_index]:
             return lines[0]
-        flagged, actual = scored.predicted == scored.sought, scored.actual == scored.sought
+        flagged, actual = (
+            scored.predicted == scored.positive_index,
+            scored.actual == scored.positive_index,
+        )
         hits, misses, alarms = ((a & b).sum() for a, b in (
             (flagged, actual), (~flagged, actual), (flagged, ~actual)
         ))  # fmt: skip

@@ -117,7 +117,7 @@ class AnomalyDetector(OutlierMixin, Saveable, WithParameters, BaseEstimator):
         """`predict` for one dict or sequence of raw values, which has no neighbours in time."""
         model = self._model
         table = Table(model.schema, encode_row(row, model.schema)[np.newaxis])
-        return -1 if model.oddness(table)[0] > model.cutoff else 1
+        return -1 if model.outlier_score(table)[0] > model.cutoff else 1
 
     def anomalies(self, X: Any, top: int | None = None, lang: str = "en") -> list["Anomaly"]:
         """The rows that `predict` flags, oddest first, each with its reasons.

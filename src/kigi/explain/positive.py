@@ -7,7 +7,7 @@ from kigi.model.classes import class_position
 from kigi.model.model import Model
 
 
-def sought_class(model: Model, positive: Any = None) -> int | None:
+def positive_index_of(model: Model, positive: Any = None) -> int | None:
     """The position of `positive`. By default, of two classes, it is the second.
 
     How words sort means nothing, so a first class that is text is taken if it was rare in training.

@@ -8,7 +8,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.errors import KigiError
-from kigi.forecast.effects.leftovers import has_relative_effects, leftovers_of, units_of
+from kigi.forecast.effects.residuals import has_relative_effects, residuals_of, units_of
 from kigi.forecast.series.known import infer_known
 from kigi.forecast.series.panel import Panel
 from kigi.forecast.series.rows import Roles, Rows
@@ -35,11 +35,11 @@ def useful_columns(table: Any, roles: Roles, rows: Rows, panel: Panel) -> tuple[
         return ()
     seasons = seasons_of(panel.timeline, int(histories.sizes.max()))
     is_relative = has_relative_effects(histories)
-    leftovers = leftovers_of(histories, units_of(histories), panel.timeline, seasons, is_relative)
-    distances, weights = leftovers.after(np.zeros(len(histories.values)))
+    residuals = residuals_of(histories, units_of(histories), panel.timeline, seasons, is_relative)
+    distances, weights = residuals.after(np.zeros(len(histories.values)))
 
     def detrended(values: Array) -> Array:
-        rest = np.nan_to_num(values - leftovers.baselines(values, False))
+        rest = np.nan_to_num(values - residuals.baselines(values, False))
         return np.where(np.abs(rest) > 1e-9 * np.abs(values), rest, 0) * np.sqrt(weights)
 
     def unexplained(columns: list[Array]) -> float:

@@ -8,7 +8,7 @@ from kigi.errors import InputError
 from kigi.explain.measures.evaluation import Evaluation, EvaluationByTarget
 from kigi.explain.measures.scored import Intervals, ScoredRows
 from kigi.explain.measures.thresholds import threshold_of
-from kigi.explain.positive import sought_class
+from kigi.explain.positive import positive_index_of
 from kigi.features.encode import encode
 from kigi.inspection.drift import shifts_in
 from kigi.inspection.interface import Inspected
@@ -36,12 +36,12 @@ def evaluate(
     check_task(model)
     if is_dask(X):
         raise InputError("evaluate.on_dask")
-    sought = sought_class(model, positive)
+    positive_index = positive_index_of(model, positive)
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     table, rows, scored = scored_rows(fitted, whole, y, sample_weight, "unknown", offset, groups)
-    scored = with_intervals(replace(scored, positive=sought), model, X, rows, threads)
+    scored = with_intervals(replace(scored, positive=positive_index), model, X, rows, threads)
     shifts = shifts_in(model, X, whole, lang, threads=threads)
-    threshold = threshold_of(model, sought)
+    threshold = threshold_of(model, positive_index)
     parts = [
         Evaluation(own, lang, weak_segments(table, own, lang, threads), shifts, threshold)
         for own in scored.by_target(model)

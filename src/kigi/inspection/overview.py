@@ -6,7 +6,7 @@ import numpy as np
 
 from kigi.arrays import Array
 from kigi.explain.measures.scored import ScoredRows
-from kigi.explain.report.overview import Mimic, ShapSummary
+from kigi.explain.report.overview import ShapSummary, Surrogate
 from kigi.explain.shap.probability import probability_parts
 from kigi.explain.shap.values import shap_values
 from kigi.learn.cart.fit import Pruning, fit_tree
@@ -18,7 +18,7 @@ from kigi.table.table import Table
 
 _MOST_SHAP_ROWS, _FEWEST_SHAP_ROWS = 1000, 30
 _SHAP_STEPS, _SHAP_CELLS = 40_000_000, 1 << 22  # Rows × nodes, and rows × columns × outputs.
-_MIMIC_LEAVES, _MIMIC_DEPTH, _FEWEST_MIMIC_ROWS = 8, 4, 20
+_SURROGATE_LEAVES, _SURROGATE_DEPTH, _FEWEST_SURROGATE_ROWS = 8, 4, 20
 
 
 def shap_summary(model: Model, values: Array, threads: int) -> ShapSummary | None:
@@ -35,24 +35,26 @@ def shap_summary(model: Model, values: Array, threads: int) -> ShapSummary | Non
     return ShapSummary(values[:, : shap.shape[1]], shap) if shap.any() else None
 
 
-def mimic_of(model: Model, values: Array, rows: Array, scored: ScoredRows) -> Mimic | None:
+def surrogate_of(model: Model, values: Array, rows: Array, scored: ScoredRows) -> Surrogate | None:
     """A tree grown on the model's answers for some rows, and judged on the others.
 
     `values` are those `rows` of `scored`, dense, in random order and without unseen labels.
     """
     assert scored.outputs is not None
-    by_class = model.classes is not None and scored.sought is None
-    target = scored.predicted[rows] if by_class else scored.outputs[rows, scored.sought or 0]
+    by_class = model.classes is not None and scored.positive_index is None
+    target = (
+        scored.predicted[rows] if by_class else scored.outputs[rows, scored.positive_index or 0]
+    )
     target = scored.predicted[rows] if scored.quantiles else target
-    if len(rows) < _FEWEST_MIMIC_ROWS or not np.isfinite(target).all():
+    if len(rows) < _FEWEST_SURROGATE_ROWS or not np.isfinite(target).all():
         return None
     table, cut = Table(model.schema, values), len(rows) * 3 // 4
     target = target.astype(np.int32 if by_class else np.float64)
     data = TrainingSet(table, target, None, model.classes if by_class else None)
     settings = CartSettings(
         "gini" if by_class else "squared_error",
-        max_depth=_MIMIC_DEPTH,
-        max_leaf_nodes=_MIMIC_LEAVES,
+        max_depth=_SURROGATE_DEPTH,
+        max_leaf_nodes=_SURROGATE_LEAVES,
         min_samples_leaf=max(3, cut // 100),
     )
     copy = fit_tree(data.take(np.arange(cut)), settings, Pruning(0), 1).model
@@ -64,4 +66,4 @@ def mimic_of(model: Model, values: Array, rows: Array, scored: ScoredRows) -> Mi
         fidelity = np.mean(found.argmax(axis=1) == wanted)
     else:
         fidelity = 1 - np.mean(np.square(found[:, 0] - wanted)) / wanted.var()
-    return Mimic(replace(copy, target=model.target), max(0.0, float(fidelity)), len(wanted))
+    return Surrogate(replace(copy, target=model.target), max(0.0, float(fidelity)), len(wanted))

@@ -14,7 +14,7 @@ from kigi.errors import InputError, InputTypeError
 from kigi.explain.measures.evaluation import Evaluation
 from kigi.explain.measures.scored import Origin, ScoredRows
 from kigi.explain.measures.thresholds import threshold_of
-from kigi.explain.positive import sought_class
+from kigi.explain.positive import positive_index_of
 from kigi.explain.report.effects import ColumnEffects, importances_over, used_features
 from kigi.explain.report.page import Report, ReportContents, write_report
 from kigi.explain.text.features import texts_by_column
@@ -28,7 +28,7 @@ from kigi.inspection.evaluate import with_intervals
 from kigi.inspection.growing import unseen_as_missing, without_learned_features
 from kigi.inspection.held_out import decided
 from kigi.inspection.interface import Inspected
-from kigi.inspection.overview import mimic_of, shap_summary
+from kigi.inspection.overview import shap_summary, surrogate_of
 from kigi.inspection.rival_splits import measured_rivals, traced_rivals
 from kigi.inspection.scoring import scored_rows, taken, targets_of
 from kigi.inspection.weak_segments import weak_segments
@@ -58,12 +58,12 @@ def report(
     _check_options(estimator, held_out, fit_params.keys() - {"sample_weight"})
     y = None if model.task == "anomaly" else y
     validated = [] if validation is None else [_validated(model, validation)]
-    sought = sought_class(model, positive)
+    positive_index = positive_index_of(model, positive)
     whole = encode(X, model.schema, type(estimator).__name__, threads=threads)
     origin: Origin = "held_out" if held_out else "unknown"
     weights, offset, groups = map(fit_params.get, ("sample_weight", "offset", "groups"))
     table, rows, given = scored_rows(fitted, whole, y, weights, origin, offset, groups)
-    given, is_training = replace(given, positive=sought), given.origin == "training"
+    given, is_training = replace(given, positive=positive_index), given.origin == "training"
     if not is_training:
         given = with_intervals(given, model, X, rows, threads)
 
@@ -73,7 +73,7 @@ def report(
     if copies:
         unseen = scored_by_copies(copies, given)
         unseen_table = table.take(np.concatenate([own.rows for own in copies]))
-    scored = [replace(own, positive=sought) for own in validated] or [unseen] * bool(copies)
+    scored = [replace(own, positive=positive_index) for own in validated] or [unseen] * bool(copies)
     scored.append(given)
     shifts = None if is_training else shifts_in(model, X, whole, lang, threads=threads)
     has_tables = model.additive is not None  # They say all that summaries and one tree would.
@@ -97,15 +97,15 @@ def report(
         by_column = filter(None, (effects.dependences(column, lang) for column in leading))
         weak = weak_segments(unseen_table, own_unseen, lang, threads)
         is_many = len(model.trees) > 1 and model.task != "anomaly" and not has_tables
-        mimic = None
+        surrogate = None
         if is_many:
-            mimic = mimic_of(own, *_to_grow_on(without_learned_features(table)), own_given)
+            surrogate = surrogate_of(own, *_to_grow_on(without_learned_features(table)), own_given)
         return ReportContents(
             model=own,
             estimator=type(estimator).__name__,
             settings=_settings(estimator),
             scored=own_scored,
-            judged=Evaluation(own_scored[0], lang, threshold=threshold_of(model, sought)),
+            judged=Evaluation(own_scored[0], lang, threshold=threshold_of(model, positive_index)),
             segmented=Evaluation(own_unseen, lang, weak),
             given=Evaluation(given if model.targets else own_given, lang, shifts=shifts),
             importances=importances,
@@ -115,7 +115,7 @@ def report(
             n_outliers=len(fitted.outlier_rows),
             positive=positive,
             shap=shap_summary(own, effects.values, threads) if is_many else None,
-            mimic=mimic,
+            surrogate=surrogate,
         )
 
     count = min(len(model.targets), _TARGETS_TOLD) or 1

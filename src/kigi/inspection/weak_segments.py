@@ -57,9 +57,9 @@ def _errors(scored: ScoredRows, actual: Array) -> tuple[Array, Array | None]:
     if scored.classes is None:
         return np.abs(scored.predicted - actual), scored.predicted - actual
     wrong = (scored.predicted != actual).astype(np.float64)
-    if scored.sought is None or scored.outputs is None:
+    if scored.positive_index is None or scored.outputs is None:
         return wrong, None
-    return wrong, scored.outputs[:, scored.sought] - (actual == scored.sought)
+    return wrong, scored.outputs[:, scored.positive_index] - (actual == scored.positive_index)
 
 
 def _tree_of(table: Table, errors: Array, weights: Array, threads: int) -> Tree:

@@ -46,7 +46,7 @@ def command(
         if aim:
             if aim.threshold is None and evaluation.scored.origin == "training":
                 raise InputError("evaluate.chosen_on_training", path=data.path)
-            aim.apply(estimator, evaluation.scored, evaluation.scored.sought)
+            aim.apply(estimator, evaluation.scored, evaluation.scored.positive_index)
             evaluation = estimator.evaluate(X, y, positive, language())
         page = report and estimator.report(X, y, language(), positive=positive, **given)
     result(evaluation)

@@ -28,13 +28,15 @@ class Cause(NamedTuple):
 class Findings:
     def __init__(self, detector: Detector, X: Any, table: Table, threads: int) -> None:
         self.detector, self.X, self.table, self.threads = detector, X, table, threads
-        self.oddness, self.events = scored(detector, table, threads)
-        self.is_flagged = self.oddness > detector.cutoff
+        self.outlier_score, self.events = scored(detector, table, threads)
+        self.is_flagged = self.outlier_score > detector.cutoff
 
     def oddest(self, top: int | None) -> Array:
         """The flagged rows, or the `top` oddest."""
-        rows = np.flatnonzero(self.is_flagged) if top is None else np.arange(len(self.oddness))
-        return rows[np.argsort(-self.oddness[rows], kind="stable")][:top]
+        rows = (
+            np.flatnonzero(self.is_flagged) if top is None else np.arange(len(self.outlier_score))
+        )
+        return rows[np.argsort(-self.outlier_score[rows], kind="stable")][:top]
 
     def worth_showing(self, most: int) -> Array:
         """The oddest flagged rows, with one for each stuck run. If there are none, a few others."""
@@ -43,7 +45,7 @@ class Findings:
             if events.kind == "stuck":
                 repeats = events.rows[events.size == self.detector.event_unit]
                 is_only_that = (
-                    self.oddness[repeats] <= self.detector.event_unit + self.detector.cutoff
+                    self.outlier_score[repeats] <= self.detector.event_unit + self.detector.cutoff
                 )
                 rows = rows[~np.isin(rows, repeats[is_only_that])]
         return (rows if len(rows) else self.oddest(SHOWN_WHEN_NONE))[:most]
@@ -58,7 +60,7 @@ class Findings:
             text = say("anomalies.between_reasons", lang).join(map(str, reasons))
             if not text and self.is_flagged[row]:
                 text = say("anomalies.as_a_whole", lang)
-            found.append(Anomaly(row, 0.0 - float(self.oddness[row]), reasons, text))
+            found.append(Anomaly(row, 0.0 - float(self.outlier_score[row]), reasons, text))
         return found
 
     def causes(self, rows: Array, lang: str) -> list[list[Cause]]:

@@ -39,7 +39,7 @@ def write_report(
         cards.append({
             "row": row,
             "sheet_row": None if sheet_rows is None else sheet_rows[row],
-            "score": f"{0.0 - findings.oddness[row]:.1f}",
+            "score": f"{0.0 - findings.outlier_score[row]:.1f}",
             "is_flagged": findings.is_flagged[row],
             "reasons": [cause.reason for cause in own],
             "figure": figures.of(own[0], row) if own else None,
@@ -47,7 +47,7 @@ def write_report(
         })  # fmt: skip
     word = partial(_word, lang)
     blamed = Counter(plain(own[0].reason.column) for own in causes if own and count)
-    figures_of_all = {"total": len(findings.oddness), "cutoff": f"{-detector.cutoff:.1f}"}
+    figures_of_all = {"total": len(findings.outlier_score), "cutoff": f"{-detector.cutoff:.1f}"}
     page = render(
         "anomalies.html", lang=lang, t=word, cards=cards, version=__version__,
         found=word("found" if count else "none", count=count, **figures_of_all),

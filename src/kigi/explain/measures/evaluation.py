@@ -28,7 +28,7 @@ class Evaluation:
         lang: str = "en",
         segments: Sequence[WeakSegment] = (),
         shifts: Sequence[Shift] | None = None,
-        threshold: float | None = None,  # The model's own, as a probability of the sought class.
+        threshold: float | None = None,  # The model's own, as a probability of the positive class.
     ) -> None:
         self.scored, self.lang, self.threshold = scored, lang, threshold
         self.segments, self.shifts = list(segments), None if shifts is None else list(shifts)
@@ -71,7 +71,9 @@ class Evaluation:
         It finds a share `recall` of the positive class, or it has the least total of `costs`,
         which are those of a miss and of a false alarm.
         """
-        return for_second_class(chosen_threshold(self.scored, recall, costs), self.scored.sought)
+        return for_second_class(
+            chosen_threshold(self.scored, recall, costs), self.scored.positive_index
+        )
 
     def blocks(self) -> list[Block]:
         return self._score_blocks() + sections.drift(self.scored, self.shifts, self.lang)

@@ -109,12 +109,19 @@ def _of_labels(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[M
         return
     truths, right = (sums.totals(actual, len(shares), own) for own in (1.0, is_right))
     f1 = 2 * right / (truths + sums.totals(predicted, len(shares)))
-    if (sought := scored.sought) is not None and shares[sought]:
-        yield _share("precision", is_right, predicted == sought, float(shares[sought]), sums)
-        yield _share("recall", is_right, actual == sought, None, sums)
-        yield _measure("f1", f1[:, sought], 2 * shares[sought] / (1 + shares[sought]), sums)
+    if (positive_index := scored.positive_index) is not None and shares[positive_index]:
+        yield _share(
+            "precision", is_right, predicted == positive_index, float(shares[positive_index]), sums
+        )
+        yield _share("recall", is_right, actual == positive_index, None, sums)
+        yield _measure(
+            "f1",
+            f1[:, positive_index],
+            2 * shares[positive_index] / (1 + shares[positive_index]),
+            sums,
+        )
     yield _measure("balanced_accuracy", np.nanmean(right / truths, axis=1), 1 / n_present, sums)
-    if sought is None:
+    if positive_index is None:
         plain_f1 = 2 * shares.max() / (1 + shares.max()) / n_present
         yield _measure("f1_macro", np.nanmean(f1, axis=1), plain_f1, sums)
 
@@ -122,12 +129,16 @@ def _of_labels(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[M
 def _of_ranks(scored: ScoredRows, actual: Array, sums: Bootstrap) -> Iterator[Measure]:
     shares, outputs = scored.class_shares, scored.outputs
     if (ranking := scored.ranking) is not None:
-        curves = _resampled(ranking, actual == scored.sought, sums)
-        for measure, plain in (roc_auc, 0.5), (average_precision, shares[scored.sought]), (lift, 1):
+        curves = _resampled(ranking, actual == scored.positive_index, sums)
+        for measure, plain in (
+            (roc_auc, 0.5),
+            (average_precision, shares[scored.positive_index]),
+            (lift, 1),
+        ):
             figures = measure(*curves)
             figures[0] = measure(ranking.positives, ranking.negatives)
             yield _measure(measure.__name__, figures, float(plain), sums)
-    elif outputs is not None and scored.sought is None:
+    elif outputs is not None and scored.positive_index is None:
         present = np.flatnonzero(shares[: outputs.shape[1]])
         if 1 < len(present) <= _MOST_CLASSES_RANKED:
             areas = [_area(outputs[:, k], actual == k, sums) for k in present]

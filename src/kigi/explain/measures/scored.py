@@ -64,7 +64,7 @@ class ScoredRows:
         return np.ones(len(self.predicted)) if self.weights is None else self.weights
 
     @property
-    def sought(self) -> int | None:
+    def positive_index(self) -> int | None:
         """The class that precision, recall and the ranking are about."""
         if self.classes is None or self.positive is not None:
             return self.positive
@@ -80,15 +80,21 @@ class ScoredRows:
     @property
     def has_rare_class(self) -> bool:
         shares = self.class_shares
-        if self.sought is not None:
-            return bool(min(shares[self.sought], 1 - shares[self.sought]) < RARE)
+        if self.positive_index is not None:
+            return bool(min(shares[self.positive_index], 1 - shares[self.positive_index]) < RARE)
         return bool(shares.max() > 1 - RARE)
 
     @cached_property
     def ranking(self) -> Ranking | None:
-        """By the sought class's probability. None unless that class and another both occur."""
-        if self.actual is None or self.outputs is None or (sought := self.sought) is None:
+        """By the positive class's probability. None unless that class and another both occur."""
+        if (
+            self.actual is None
+            or self.outputs is None
+            or (positive_index := self.positive_index) is None
+        ):
             return None
-        if not 0 < self.class_shares[sought] < 1:
+        if not 0 < self.class_shares[positive_index] < 1:
             return None
-        return ranking_of(self.outputs[:, sought], self.actual == sought, self.row_weights)
+        return ranking_of(
+            self.outputs[:, positive_index], self.actual == positive_index, self.row_weights
+        )

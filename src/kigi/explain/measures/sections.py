@@ -9,7 +9,7 @@ from kigi.explain.measures.findings import Shift, WeakSegment
 from kigi.explain.measures.measures import Measure
 from kigi.explain.measures.scored import ScoredRows
 from kigi.explain.measures.tables import by_threshold
-from kigi.explain.measures.wording import WordedMeasure, range_text, sought_name, worded_measures
+from kigi.explain.measures.wording import WordedMeasure, positive_name, range_text, worded_measures
 from kigi.explain.text.document import Block, Heading, Lines, Row, TextTable
 from kigi.explain.text.formatting import digits_for, percent, plain, rounded
 from kigi.words import say
@@ -32,9 +32,9 @@ def scores(scored: ScoredRows, measures: list[Measure], lang: str) -> list[Block
     if not measures:
         return [Lines([say("measures.no_target", lang, count=count)])]
     lines = [say("measures.rows_scored", lang, count=count)]
-    if label := sought_name(scored, lang):
-        share = percent(float(scored.class_shares[scored.sought]))
-        lines.append(say("measures.sought", lang, label=label, share=share))
+    if label := positive_name(scored, lang):
+        share = percent(float(scored.class_shares[scored.positive_index]))
+        lines.append(say("measures.class_to_find", lang, label=label, share=share))
     if scored.origin == "training":
         lines.append(say("measures.training_rows", lang))
     table = measures_table(worded_measures(scored, lang, measures), lang)
@@ -61,7 +61,7 @@ def thresholds(scored: ScoredRows, own: float | None, lang: str) -> list[Block]:
     parts: list[Block] = [_table("threshold flagged precision recall", ">>>>", rows, lang)]
     if any(row.marked for row in rows):
         parts.append(Lines([say("measures.own_threshold", lang)]))
-    return _section("thresholds", lang, *parts, label=sought_name(scored, lang))
+    return _section("thresholds", lang, *parts, label=positive_name(scored, lang))
 
 
 def lift(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> list[Block]:
@@ -72,7 +72,7 @@ def lift(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> list[Bloc
         for top, count, precision, recall, times in table.iter_rows()
     ]
     shown = _table("top rows precision recall lift", ">>>>>", rows, lang)
-    return _section("lift", lang, shown, label=sought_name(scored, lang))
+    return _section("lift", lang, shown, label=positive_name(scored, lang))
 
 
 def calibration(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> list[Block]:
@@ -80,7 +80,7 @@ def calibration(scored: ScoredRows, table: pl.DataFrame | None, lang: str) -> li
         return _levels(table, lang)
     if table is None or len(table) < 2:
         return []
-    digits, label = digits_for(table["predicted"].to_numpy()), sought_name(scored, lang)
+    digits, label = digits_for(table["predicted"].to_numpy()), positive_name(scored, lang)
     spell = percent if scored.classes else lambda value: rounded(value, digits)
     rows = [
         Row([f"{count:,}", spell(said), spell(true), range_text(spell(low), spell(high), lang)])

@@ -19,7 +19,7 @@ def by_threshold(scored: ScoredRows, thresholds: Array | None = None) -> pl.Data
     if (ranking := scored.ranking) is None:
         return None
     if thresholds is None:  # Steps of 0.01, and smaller ones for a class that is rarer than that.
-        least = min(0.01, scored.class_shares[scored.sought] / 2)
+        least = min(0.01, scored.class_shares[scored.positive_index] / 2)
         thresholds = _THRESHOLDS[least <= _THRESHOLDS]
     thresholds = thresholds[thresholds <= ranking.scores[0]]
     last = np.searchsorted(-ranking.scores, -thresholds, "right") - 1
@@ -43,7 +43,7 @@ def by_rank(scored: ScoredRows) -> pl.DataFrame | None:
     return pl.DataFrame({
         "top": top,
         "rows": np.rint(top * len(ranking.place)).astype(np.int64),
-        "precision": found / top * scored.class_shares[scored.sought],
+        "precision": found / top * scored.class_shares[scored.positive_index],
         "recall": found,
         "lift": found / top,
     })  # fmt: skip
@@ -60,7 +60,7 @@ def calibration(scored: ScoredRows) -> pl.DataFrame | None:
         return by_level(scored, scored.actual, scored.outputs)
     predicted, actual, weights = scored.predicted, scored.actual, scored.row_weights
     if scored.classes is not None and scored.outputs is not None:
-        chosen = scored.predicted if scored.sought is None else scored.sought
+        chosen = scored.predicted if scored.positive_index is None else scored.positive_index
         predicted, actual = scored.outputs[np.arange(len(actual)), chosen], actual == chosen
     n_bands = min(_MOST_BANDS, max(2, len(actual) // _ROWS_PER_BAND))
     band = np.searchsorted(np.quantile(predicted, np.arange(1, n_bands) / n_bands), predicted)

@@ -8,25 +8,25 @@ from kigi.errors import InputError
 from kigi.explain.measures.scored import ScoredRows
 from kigi.model.model import Model
 
-_NUDGE = 1e-12  # A row right at the threshold is flagged, whichever class is sought.
+_NUDGE = 1e-12  # A row right at the threshold is flagged, whichever class is positive.
 
 
-def threshold_of(model: Model, sought: int | None) -> float | None:
-    """The probability of the sought class from which the model predicts it."""
+def threshold_of(model: Model, positive_index: int | None) -> float | None:
+    """The probability of the positive class from which the model predicts it."""
     if model.classes is None or len(model.classes) != 2:
         return None
     own = 0.5 if model.threshold is None else model.threshold
-    return own if sought else round(1 - own, 10)
+    return own if positive_index else round(1 - own, 10)
 
 
-def for_second_class(threshold: float, sought: int | None) -> float:
-    return threshold if sought else min(1.0, round(1 - threshold, 12) + _NUDGE)
+def for_second_class(threshold: float, positive_index: int | None) -> float:
+    return threshold if positive_index else min(1.0, round(1 - threshold, 12) + _NUDGE)
 
 
 def chosen_threshold(
     scored: ScoredRows, recall: float | None = None, costs: tuple[float, float] | None = None
 ) -> float:
-    """For the sought class. `costs` are those of a miss and of a false alarm."""
+    """For the positive class. `costs` are those of a miss and of a false alarm."""
     if (recall is None) == (costs is None):
         raise InputError("evaluate.one_aim")
     check_aim(recall, costs)

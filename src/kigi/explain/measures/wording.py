@@ -25,15 +25,15 @@ class WordedMeasure(NamedTuple):
 def worded_measures(
     scored: ScoredRows, lang: str, measures: list[Measure] | None = None
 ) -> list[WordedMeasure]:
-    label = sought_name(scored, lang)
+    label = positive_name(scored, lang)
     measures = measures_of(scored) if measures is None else measures
     return [_worded(measure, label, scored.ndcg_at, lang) for measure in measures]
 
 
-def sought_name(scored: ScoredRows, lang: str) -> str:
-    if scored.classes is None or scored.sought is None:
+def positive_name(scored: ScoredRows, lang: str) -> str:
+    if scored.classes is None or scored.positive_index is None:
         return ""
-    return class_phrase(scored.classes[scored.sought], lang)
+    return class_phrase(scored.classes[scored.positive_index], lang)
 
 
 def range_text(low: str, high: str, lang: str) -> str:

@@ -27,7 +27,7 @@ class ShapSummary:
 
 
 @dataclass(frozen=True, eq=False)
-class Mimic:
+class Surrogate:
     model: Model
     fidelity: float  # R² against the large model's answers, or the share of classes that agree.
     n_judged: int
@@ -42,7 +42,7 @@ def class_colours(model: Model) -> dict[int, str]:
 
 
 def shap_section(
-    model: Model, summary: ShapSummary, sought: int | None, lang: str
+    model: Model, summary: ShapSummary, positive_index: int | None, lang: str
 ) -> dict[str, Any]:
     from kigi.explain.svg import shap_charts
 
@@ -51,7 +51,7 @@ def shap_section(
     order = np.argsort(-sizes.sum(axis=1), kind="stable")[: np.count_nonzero(sizes.any(axis=1))]
     shown = order[:_COLUMNS_SHOWN]
     labels, keys = [schema.names[index] for index in shown], []
-    if len(names) > 2 and sought is None:
+    if len(names) > 2 and positive_index is None:
         own = class_colours(model)
         parts = {colour: sizes[shown, k] for k, colour in own.items()}
         keys = [(names[k], colour) for k, colour in own.items()]
@@ -61,7 +61,7 @@ def shap_section(
         chart = shap_charts.stacked_bars(labels, parts, lang)
         score = probability_name(model, None, lang)
     else:
-        position = sought or leading_output(model)
+        position = positive_index or leading_output(model)
         is_ranked = [not schema.columns[index].is_category for index in shown]
         cells = np.where(is_ranked, summary.cells[:, shown], np.nan)
         chart = shap_charts.distributions(labels, values[:, shown, position], cells, lang)
@@ -81,18 +81,30 @@ def middle_note(model: Model, lang: str) -> str:
     return say("explain.between_sentences", lang) + note
 
 
-def mimic_section(model: Model, mimic: Mimic, sought: int | None, lang: str) -> dict[str, Any]:
+def surrogate_section(
+    model: Model, surrogate: Surrogate, positive_index: int | None, lang: str
+) -> dict[str, Any]:
     """The tree as an outline, which a phone and a printer can show whole."""
-    small, tree = mimic.model, mimic.model.trees[0]
+    small, tree = surrogate.model, surrogate.model.trees[0]
     names, own = class_names(model), class_colours(model)
-    kind = "classes" if small.classes is not None else "quantity" if sought is None else "share"
+    kind = (
+        "classes"
+        if small.classes is not None
+        else "quantity"
+        if positive_index is None
+        else "share"
+    )
     low, high = min(0, tree.value.min()), max(0, tree.value.max())
     lines = []
     for box in shown_nodes(tree, Conditions(small.schema, lang, 4, at_most="≤")):
         value, best = tree.value[box.node].max(), int(tree.value[box.node].argmax())
         ends = sorted((np.array([0, value]) - low) / (high - low) * 100)
         answer = rounded(value, 4) if kind == "quantity" else percent(value)
-        colour = own.get(best if sought is None else sought, colours.OTHER) if own else colours.BLUE
+        colour = (
+            own.get(best if positive_index is None else positive_index, colours.OTHER)
+            if own
+            else colours.BLUE
+        )
         lines.append({
             "depth": box.depth,
             "condition": box.condition.text if box.condition else say("rules.all_rows", lang),
@@ -102,12 +114,12 @@ def mimic_section(model: Model, mimic: Mimic, sought: int | None, lang: str) -> 
             "rows": f"{tree.rows[box.node] / tree.rows[0]:.0%}",
             "bar": (float(ends[0]), float(ends[1] - ends[0]), colour),
         })  # fmt: skip
-    label = "" if sought is None else class_phrase(names[sought], lang)
+    label = "" if positive_index is None else class_phrase(names[positive_index], lang)
     return {
         "lines": lines,
-        "note": say(f"report.mimic_{kind}", lang, label=label) + middle_note(model, lang),
+        "note": say(f"report.surrogate_{kind}", lang, label=label) + middle_note(model, lang),
         "fidelity": say(
             f"report.fidelity_{'classes' if kind == 'classes' else 'variance'}", lang,
-            share=f"{mimic.fidelity:.0%}", count=mimic.n_judged,
+            share=f"{surrogate.fidelity:.0%}", count=surrogate.n_judged,
         ),
     }  # fmt: skip

@@ -17,11 +17,11 @@ from kigi.explain.report.confusion import confusion_of
 from kigi.explain.report.effects import Dependence, Importances
 from kigi.explain.report.inspector import inspected
 from kigi.explain.report.overview import (
-    Mimic,
     ShapSummary,
+    Surrogate,
     class_colours,
-    mimic_section,
     shap_section,
+    surrogate_section,
 )
 from kigi.explain.svg import charts, colours, shapes
 from kigi.explain.svg.drawing import draw
@@ -75,7 +75,7 @@ class ReportContents:
     n_outliers: int = 0  # Rows that the fit left out for their targets.
     positive: Any = None  # The class that the caller asked about.
     shap: ShapSummary | None = None
-    mimic: Mimic | None = None
+    surrogate: Surrogate | None = None
 
 
 def write_report(
@@ -115,7 +115,11 @@ def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
 
     model, importances = contents.model, contents.importances
     has_effects = len(importances.features) > 0
-    shap, mimic, sought = contents.shap, contents.mimic, contents.given.scored.sought
+    shap, surrogate, positive_index = (
+        contents.shap,
+        contents.surrogate,
+        contents.given.scored.positive_index,
+    )
     key = "report.title" if model.target else "report.title_unnamed"
     return {
         "t": partial(_word, lang),
@@ -137,8 +141,8 @@ def _page_values(contents: ReportContents, lang: str) -> dict[str, Any]:
         if model.task == "anomaly"
         else judging.error_cards(contents.judged, contents.segmented),
         "drift": judging.drift_card(contents.given),
-        "shap": shap and shap_section(model, shap, sought, lang),
-        "mimic": mimic and mimic_section(model, mimic, sought, lang),
+        "shap": shap and shap_section(model, shap, positive_index, lang),
+        "surrogate": surrogate and surrogate_section(model, surrogate, positive_index, lang),
         "additive": model.additive and additive_section(model, lang, contents.positive),
         "curve": _curve(model, lang),
         "importance": charts.importance_chart(importances, model.schema, lang)
@@ -215,9 +219,9 @@ def _tree(contents: ReportContents, lang: str, leaves: int) -> dict[str, Any] | 
 def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
     """All charts share one scale, so that a weak column looks weak."""
     model, names = contents.model, class_names(contents.model)
-    own, sought, outputs = class_colours(model), contents.given.scored.sought, [0]
-    if sought is not None:
-        outputs = [sought]
+    own, positive_index, outputs = class_colours(model), contents.given.scored.positive_index, [0]
+    if positive_index is not None:
+        outputs = [positive_index]
     elif names:
         swing = np.sum([np.ptp(item.averages, axis=0) for item in contents.dependences], axis=0)
         outputs = sorted(sorted(own, key=lambda k: -swing[k])[:_MOST_CURVES])
@@ -234,7 +238,7 @@ def _dependence(contents: ReportContents, lang: str) -> dict[str, Any]:
     kind = "classes" if names else "isolation" if model.task == "anomaly" else "quantity"
     return {
         "kind": kind,
-        "left_out": 0 if sought is not None or not names else len(names) - len(outputs),
+        "left_out": 0 if positive_index is not None or not names else len(names) - len(outputs),
         "is_weighted": was_given_weights(model),
         "keys": keys,
         "charts": [

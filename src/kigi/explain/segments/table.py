@@ -10,7 +10,7 @@ from scipy import special
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.explain.measures.bootstrap import wilson_interval
-from kigi.explain.positive import sought_class
+from kigi.explain.positive import positive_index_of
 from kigi.explain.segments.regions import leaf_regions, worded_region
 from kigi.explain.text.conditions import Conditions
 from kigi.explain.text.predictions import Predictions
@@ -35,7 +35,7 @@ class Segments:
         self.predictions = Predictions(model, self.tree, lang)
         if len(model.trees) > 1 or self.predictions.kind not in ("shares", "quantity"):
             raise InputError("segments.not_one_tree")
-        self.position = sought_class(model, positive)
+        self.position = positive_index_of(model, positive)
         wording, regions = Conditions(model.schema, lang, max_labels), {}
         for leaf, region in leaf_regions(self.tree, model.schema):
             regions[leaf] = {f: worded_region(wording, f, own) for f, own in region.items()}

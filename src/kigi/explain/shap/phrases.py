@@ -57,12 +57,12 @@ class Attributions:
 
 
 def reasons_for(
-    attributions: Attributions, X: Any, count: int, sought: int | None, lang: str
+    attributions: Attributions, X: Any, count: int, positive_index: int | None, lang: str
 ) -> list[list[str | None]]:
     """`count` lists of a phrase or None for each row: the columns with the largest SHAP values.
 
     A row that scores above the average is told what raises it, and any other what lowers it. The
-    score is that of the `sought` class, or else of the predicted one.
+    score is that of the positive class, or else of the predicted one.
     """
     model, threads = attributions.model, attributions.threads
     table, schema = encode(X, model.schema, threads=threads), model.schema
@@ -71,12 +71,12 @@ def reasons_for(
     step = max(1, DENSE_CELLS_AT_ONCE // (len(schema) * model.n_outputs))
     for start, stop in blocks(table.n_rows, step):
         part = Table(schema, table.take(slice(start, stop)).dense())
-        classes = np.full(part.n_rows, sought or 0)
-        if sought is None and model.n_outputs > 1:
+        classes = np.full(part.n_rows, positive_index or 0)
+        if positive_index is None and model.n_outputs > 1:
             classes = raw_scores(model, part, threads).argmax(axis=1)
         shap = attributions.of(part.values)
         if model.link == "logistic":  # The first class's log-odds is minus the second's.
-            shap = shap[:, :, 0] * (1 if sought else -1)
+            shap = shap[:, :, 0] * (1 if positive_index else -1)
         else:
             shap = shap[np.arange(part.n_rows), :, classes]
         amounts = by_input(schema, shap, axis=1)
@@ -86,7 +86,7 @@ def reasons_for(
         sizes = np.take_along_axis(pushes, leading, axis=1)
         is_told = sizes > np.maximum(0, _WORTH_TELLING * sizes[:, :1])
         totals = np.take_along_axis(amounts, leading, axis=1).tolist()
-        columns, is_second = leading.tolist(), len(names) != 2 or sought == 1
+        columns, is_second = leading.tolist(), len(names) != 2 or positive_index == 1
         for row, n_told in enumerate(is_told.sum(axis=1).tolist()):
             label = names[classes[row]] if names else None
             encoded, own = memoryview(part.values[row]), memoryview(shap[row])  # They give floats.

@@ -6,7 +6,7 @@ import numpy as np
 
 from kigi.errors import InputError
 from kigi.explain.measures.scored import RARE
-from kigi.explain.positive import sought_class
+from kigi.explain.positive import positive_index_of
 from kigi.explain.text.formatting import percent, rounded
 from kigi.explain.text.predictions import Predictions, share_text
 from kigi.model.classes import class_position
@@ -70,6 +70,9 @@ def rates_of(predictions: Predictions, positive: Any = None) -> Rates | None:
             raise InputError("segments.no_rates")
         return Rates(predictions, position)
     is_plain = len(model.trees) == 1 and model.n_outputs == 2 and model.threshold is None
-    if not (is_plain and has_rates(predictions)) or (sought := sought_class(model)) is None:
+    if (
+        not (is_plain and has_rates(predictions))
+        or (positive_index := positive_index_of(model)) is None
+    ):
         return None
-    return Rates(predictions, sought) if tree.value[0, sought] < RARE else None
+    return Rates(predictions, positive_index) if tree.value[0, positive_index] < RARE else None

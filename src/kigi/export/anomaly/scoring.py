@@ -70,7 +70,7 @@ def _entry(check: Check, first: int, slots: dict[int, int]) -> dict[str, Any]:
         "given": [slots[column] for column in check.given],
         "bounds": [(slots[column], low, high) for column, low, high in check.bounds],
         "kind": check.kind,
-        "doubt": blame.place_doubt(check),
+        "discount": blame.place_discount(check),
     }
 
 

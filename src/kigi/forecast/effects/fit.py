@@ -8,9 +8,9 @@ from kigi.arrays import Array
 from kigi.forecast.effects.dates import Dated, Dates
 from kigi.forecast.effects.effects import Effects, tree_features
 from kigi.forecast.effects.inputs import fit_inputs
-from kigi.forecast.effects.leftovers import Leftovers, has_relative_effects, leftovers_of, units_of
 from kigi.forecast.effects.lines import fit_lines
 from kigi.forecast.effects.profiles import fit_profiles
+from kigi.forecast.effects.residuals import Residuals, has_relative_effects, residuals_of, units_of
 from kigi.forecast.series.histories import Histories
 from kigi.forecast.trees import boosted, tree_scores
 from kigi.forecast.windows import Seasons
@@ -69,21 +69,21 @@ def _fit_causes(effects: Effects, histories: Histories, seasons: Seasons, seed: 
     """What series share is learned from a sample of them."""
     inputs, dates = effects.inputs, effects.dates
 
-    def prepared(series: Array) -> tuple[Leftovers, Array, Dated, list[Array]]:
+    def prepared(series: Array) -> tuple[Residuals, Array, Dated, list[Array]]:
         part = histories.of(series)
         scaled, dated = inputs.of_history(part, inputs.centres[series]), dates.at(part.positions)
         terms = [*inputs.terms(scaled), *(term[dated.rows] for term in dated.terms.T)]
-        leftovers = leftovers_of(
+        residuals = residuals_of(
             part, effects.units[series], dates.timeline, seasons, effects.is_relative
         )
-        return leftovers, scaled, dated, terms
+        return residuals, scaled, dated, terms
 
     sample = np.flatnonzero(histories.sizes)
     count = max(_LEAST_SAMPLE, len(sample) * _SAMPLED_VALUES // len(histories.values))
     sample = np.sort(np.random.default_rng(seed).permutation(sample)[:count])
-    leftovers, scaled, dated, terms = prepared(sample)
+    residuals, scaled, dated, terms = prepared(sample)
     if terms:
-        pooled, coefficients = fit_lines(leftovers, terms), effects.coefficients.copy()
+        pooled, coefficients = fit_lines(residuals, terms), effects.coefficients.copy()
         coefficients[:] = pooled.common
 
         def fit_own(series: Array) -> None:
@@ -95,27 +95,27 @@ def _fit_causes(effects: Effects, histories: Histories, seasons: Seasons, seed: 
             run(fit_own, _blocks(histories), thread_count(None))
         coefficients[sample] = pooled.own
         effects = replace(effects, coefficients=coefficients)
-    owners = sample[leftovers.histories.owners]
+    owners = sample[residuals.histories.owners]
     total = effects.of_lines(owners, scaled, dated)
     if any(dated.labels):
         general = [label.rpartition("|")[0] for label in dated.labels]
         # The holidays themselves come first, or a closing would make the days near it look busy.
         exact = [label if label.endswith("|0") else "" for label in general]
         for labels in (exact, general, dated.labels):
-            found = _label_effects(leftovers, total, dated, labels)
+            found = _label_effects(residuals, total, dated, labels)
             sums = {name: effects.labels.get(name, 0.0) + own for name, own in found.items()}
             effects = replace(effects, labels={**effects.labels, **sums})
             total += np.array([found.get(label, 0.0) for label in labels])[dated.rows]
     if len(owners) >= _ROWS_FOR_TREES and (scaled.size or dated.parts.size):
-        effects = replace(effects, trees=_fit_trees(leftovers, total, scaled, dated, seed))
+        effects = replace(effects, trees=_fit_trees(residuals, total, scaled, dated, seed))
     return effects
 
 
 def _label_effects(
-    leftovers: Leftovers, total: Array, dated: Dated, labels: list[str]
+    residuals: Residuals, total: Array, dated: Dated, labels: list[str]
 ) -> dict[str, float]:
     """Each day counts once, however many series and hours it has: they share their luck."""
-    distances, weights = leftovers.after(total)
+    distances, weights = residuals.after(total)
     days = dated.days[dated.rows]
     sums = np.bincount(days, weights)
     by_day = np.bincount(days, weights * distances) / np.maximum(sums, 1e-12)
@@ -128,30 +128,30 @@ def _label_effects(
     counts = np.bincount(of_day[is_seen], minlength=len(names))
     means = np.bincount(of_day[is_seen], by_day[is_seen], len(names)) / np.maximum(counts, 1)
     means *= np.maximum(0, 1 - _SURE * variance / np.maximum(counts * means**2, 1e-300))
-    found = np.log(np.maximum(1 + means, 0.01)) if leftovers.is_relative else means
+    found = np.log(np.maximum(1 + means, 0.01)) if residuals.is_relative else means
     pairs = zip(names.tolist(), found.tolist(), strict=True)
     return {name: effect for name, effect in pairs if name and abs(effect) > 1e-9}
 
 
 def _fit_trees(
-    leftovers: Leftovers, total: Array, scaled: Array, dated: Dated, seed: int
+    residuals: Residuals, total: Array, scaled: Array, dated: Dated, seed: int
 ) -> Model | None:
     """In turns with the level and the season, which at first hold some of what trees explain."""
-    rows = np.flatnonzero(~np.isnan(leftovers.values))
+    rows = np.flatnonzero(~np.isnan(residuals.values))
     is_sampled = len(rows) > _MOST_TREE_ROWS
     if is_sampled:
         rows = np.sort(np.random.default_rng(seed).choice(rows, _MOST_TREE_ROWS, replace=False))
     features, models = tree_features(scaled[rows], dated, dated.rows[rows]), []
     is_held_out = dated.days[dated.rows[rows]] // 3 % _HELD_OUT == 2
-    loss = "poisson" if leftovers.is_relative else "squared_error"
+    loss = "poisson" if residuals.is_relative else "squared_error"
     has_hours = dated.days.max() + 1 < len(dated.days)
     settings = replace(_HOURLY_TREES if has_hours else _TREES, seed=seed)
     for _ in range(1 if is_sampled else _TURNS):
-        distances, weights = (array[rows] for array in leftovers.after(total))
+        distances, weights = (array[rows] for array in residuals.after(total))
         if (used := weights > 0).sum() < _ROWS_FOR_TREES or np.abs(distances).mean() < 1e-6:
             break
         limit = 6 * np.sqrt(np.average(distances**2, weights=weights))
-        target = np.clip(distances[used], -limit, limit) + leftovers.is_relative
+        target = np.clip(distances[used], -limit, limit) + residuals.is_relative
         model = boosted(features[used], target, weights[used], loss, settings, is_held_out[used])
         if model is None:
             break

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.forecast.effects.leftovers import Leftovers
+from kigi.forecast.effects.residuals import Residuals
 from kigi.kernels.smoothing.decompose import normal_equations
 
 _ROUNDS, _ROUNDS_FROM_COMMON, _VARIANCE_ROUNDS = 4, 2, 8
@@ -21,17 +21,17 @@ class Lines:
     own: Array  # Series × terms.
 
 
-def fit_lines(leftovers: Leftovers, terms: list[Array], pooled: Lines | None = None) -> Lines:
+def fit_lines(residuals: Residuals, terms: list[Array], pooled: Lines | None = None) -> Lines:
     """Each round is a step of Newton's method. With `pooled`, only each series' own is learned."""
-    count, is_gap = len(leftovers.histories), np.isnan(leftovers.values)
+    count, is_gap = len(residuals.histories), np.isnan(residuals.values)
     design = np.empty((len(terms), len(is_gap)))
     for row, term in zip(design, terms, strict=True):
-        row[:] = term - leftovers.baselines(np.where(is_gap, np.nan, term), False)
+        row[:] = term - residuals.baselines(np.where(is_gap, np.nan, term), False)
     design[np.abs(design) < 1e-9] = 0
     common, penalties = (pooled.common, pooled.penalties) if pooled else np.zeros((2, len(terms)))
     own = np.tile(common, (count, 1))
     for _ in range(_ROUNDS_FROM_COMMON if pooled else _ROUNDS):
-        grams, moments, noise = _equations(leftovers, terms, design, own)
+        grams, moments, noise = _equations(residuals, terms, design, own)
         if pooled is None:
             sums = grams.sum(axis=0)[None], moments.sum(axis=0)[None]
             common = _solved(*sums, _penalties(*sums, _CAUTION))[0]
@@ -40,21 +40,21 @@ def fit_lines(leftovers: Leftovers, terms: list[Array], pooled: Lines | None = N
         if pooled or count > 1:
             penalties = penalties if pooled else _penalties(grams, moments, 1.0)
             step += _solved(grams, moments, penalties)
-        own += np.clip(step, -_LARGEST_STEP, _LARGEST_STEP) if leftovers.is_relative else step
+        own += np.clip(step, -_LARGEST_STEP, _LARGEST_STEP) if residuals.is_relative else step
     matters = np.abs(own).max(axis=0) > _NEGLIGIBLE * np.median(noise)
     return Lines((own[0] if count == 1 else common) * matters, penalties, own * matters)
 
 
 def _equations(
-    leftovers: Leftovers, terms: list[Array], design: Array, coefficients: Array
+    residuals: Residuals, terms: list[Array], design: Array, coefficients: Array
 ) -> tuple[Array, Array, Array]:
     """Each series' normal equations, in units of its noise, and that noise."""
-    histories, total = leftovers.histories, np.zeros(len(leftovers.values))
+    histories, total = residuals.histories, np.zeros(len(residuals.values))
     for column, term in zip(coefficients.T, terms, strict=True):
         total += column.repeat(histories.sizes) * term
-    distances, weights = leftovers.after(total)
+    distances, weights = residuals.after(total)
     squares = histories.sums(weights * distances**2) + 1e-18
-    noise = np.sqrt(squares / np.maximum(histories.sums(weights > 0) - leftovers.length, 1))
+    noise = np.sqrt(squares / np.maximum(histories.sums(weights > 0) - residuals.length, 1))
     sizes = np.abs(distances) * np.sqrt(weights) + 1e-18
     weights *= np.minimum(1, _OUTLIER * noise.repeat(histories.sizes) / sizes)
     # Neighbours that err together are worth fewer than they are.

@@ -113,7 +113,7 @@ def _best_division(cells: Array, gradients: Array, hessians: Array) -> tuple[flo
 
     totals = quadrants(gradients)
     steps = totals / (quadrants(hessians) + _PENALTY * hessians.mean() + 1e-300)
-    merits = (totals * steps).sum(axis=(0, 1))
-    row, column = divmod(int(merits.argmax()), _GROUPS)
+    gains = (totals * steps).sum(axis=(0, 1))
+    row, column = divmod(int(gains.argmax()), _GROUPS)
     quadrant = 2 * (np.arange(_GROUPS) > row)[:, np.newaxis] + (np.arange(_GROUPS) > column)
-    return float(merits[row, column]), steps[:, :, row, column].T[:, quadrant]
+    return float(gains[row, column]), steps[:, :, row, column].T[:, quadrant]

@@ -1,4 +1,4 @@
-"""The oddness from which a row is flagged, when nobody has said how many anomalies to expect."""
+"""The outlier score from which a row is flagged, when nobody has said how many to expect."""
 
 import numpy as np
 
@@ -12,12 +12,12 @@ _MOST_FLAGGED = 0.1
 _VALLEY, _NEARLY_EMPTY = 1.45, 0.15  # Its width as a ratio, and its rows against those above it.
 
 
-def automatic_cutoff(oddness: Array) -> float:
+def automatic_cutoff(outlier_score: Array) -> float:
     """More than the ordinary tail is flagged only if a valley parts those rows from the rest.
 
     True exceptions thin out gradually, whereas rows that share a mistake stand apart together.
     """
-    ordered = np.sort(oddness)
+    ordered = np.sort(outlier_score)
     n_odd = int(
         np.clip(_FEW_ROWS, _ORDINARY_TAIL * len(ordered), 2 * _ORDINARY_TAIL * len(ordered))
     )

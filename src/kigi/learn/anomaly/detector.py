@@ -75,18 +75,20 @@ def fit_detector(
     # The median row is never the forest's own anomaly, even where all rows are alike.
     forest = replace(forest, cutoff=min(forest.cutoff or 0.0, 0.85 * median_length))
     detector = Detector(forest, median_length, (), tuple(usual), timeline=timeline)
-    oddness = detector.isolation(sample, threads)
+    outlier_score = detector.isolation(sample, threads)
     if not table.is_sparse:
         sample = Table(sample.schema, np.asfortranarray(sample.values, np.float64))
         own_weights = None if weights is None else weights[rows]
         drafts = Drafts(sample, own_weights, settings.time).useful(settings.by, wandering, threads)
         detector, sample = _with_checks(detector, sample, drafts, threads)
         for check, draft in zip(detector.checks, drafts, strict=True):
-            oddness += excess(surprises(check, sample, draft.raw))
+            outlier_score += excess(surprises(check, sample, draft.raw))
         # The final trees are surer than those of the folds, and harsher on the suspects.
-        oddness = np.maximum(oddness, detector.oddness(sample, threads))
+        outlier_score = np.maximum(outlier_score, detector.outlier_score(sample, threads))
         table = extended(table, list(sample.schema.features[len(table.schema.features) :]))
-    detector = with_far_values_flagged(_with_cutoff(detector, table, rows, oddness), range_trees)
+    detector = with_far_values_flagged(
+        _with_cutoff(detector, table, rows, outlier_score), range_trees
+    )
     if settings.contamination is None:
         return detector
     method: Any = "linear" if weights is None else "inverted_cdf"
@@ -159,13 +161,13 @@ def _under(detector: Detector, table: Table) -> Detector:
     return replace(detector, forest=replace(detector.forest, schema=schema), timeline=timeline)
 
 
-def _with_cutoff(detector: Detector, table: Table, rows: Array, oddness: Array) -> Detector:
-    """`oddness` is that of `rows`, out of fold, which is how new rows will fare."""
+def _with_cutoff(detector: Detector, table: Table, rows: Array, outlier_score: Array) -> Detector:
+    """`outlier_score` is that of `rows`, out of fold, which is how new rows will fare."""
     if detector.timeline is not None:
         added = np.zeros(table.n_rows)
         for events in detector.timeline.events(table):
             added[events.rows] += excess(events.size) * (events.kind in ("spike", "shift"))
-        oddness = oddness + added[rows]
-    cutoff = automatic_cutoff(oddness)
+        outlier_score = outlier_score + added[rows]
+    cutoff = automatic_cutoff(outlier_score)
     # Ordinary rows lie a little below 0.
     return replace(detector, cutoff=cutoff, event_unit=cutoff + 2)

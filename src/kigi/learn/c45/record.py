@@ -131,5 +131,5 @@ class C45Watcher:
 def _rank(candidate: Candidate, winner: int) -> tuple[bool, bool, float]:
     """The winner, then those in the running by gain ratio, then the rest by gain."""
     competes = candidate.ruled_out is None
-    merit = candidate.score or 0.0 if competes else candidate.gain
-    return not (competes and candidate.feature == winner), not competes, -round(merit, 9)
+    score = candidate.score or 0.0 if competes else candidate.gain
+    return not (competes and candidate.feature == winner), not competes, -round(score, 9)

@@ -18,11 +18,11 @@ from kigi.table.table import Table
 SUSPECTS = 4  # Cells that are tried, of those odd in context, and again of those odd in a column.
 LEAST_SURPRISE, LEAST_GAIN = 1.75, 1e-6
 # Between repairs that help alike, the more surprising cell is blamed, and a number before a label.
-OWN_WEIGHT, LABEL_DOUBT = 0.2, 0.7
-ALONE_DOUBT = 0.8  # And a reason with a context before one without.
+OWN_WEIGHT, LABEL_DISCOUNT = 0.2, 0.7
+ALONE_DISCOUNT = 0.8  # And a reason with a context before one without.
 OWN_GAIN = 0.5
-_EARLIER_DOUBT = 0.94
-FAR_DOUBT = 0.2  # A repair to a value that the column hardly ever holds is seldom the right one.
+_EARLIER_DISCOUNT = 0.94
+FAR_DISCOUNT = 0.2  # A repair to a value that the column hardly ever holds is seldom the right one.
 MOST_REASONS, WORTH_TELLING = 3, 0.4  # Of the first reason's weight.
 
 
@@ -47,7 +47,7 @@ def blames(detector: Detector, table: Table, threads: int = 1) -> list[list[Blam
     ])  # fmt: skip
     trials: list[tuple[int, Blame]] = []
     repairs: list[float] = []
-    for row, k in _largest(in_context * [*map(place_doubt, checks)], LEAST_SURPRISE):
+    for row, k in _largest(in_context * [*map(place_discount, checks)], LEAST_SURPRISE):
         raw = raws[k][row : row + 1]
         expected, step = checks[k].expected(raw)[0], detector.usual[checks[k].column].step
         is_rounded = isinstance(checks[k], NumberCheck) and step > 0
@@ -60,28 +60,28 @@ def blames(detector: Detector, table: Table, threads: int = 1) -> list[list[Blam
         repairs.append(detector.usual[column].typical)
     rows, columns = [row for row, _ in trials], [blame.column for _, blame in trials]
     repaired = _repaired(table.take(np.array(rows, np.intp)), columns, repairs)
-    gains = detector.oddness(table, threads)[rows] - detector.oddness(repaired, threads)
+    gains = detector.outlier_score(table, threads)[rows] - detector.outlier_score(repaired, threads)
     found: list[list[Blame]] = [[] for _ in range(n_rows)]
     for (row, blame), gain in zip(trials, gains.tolist(), strict=True):
         # A repair may break a formula that was worked out from the wrong value.
         gain = max(gain, OWN_GAIN * (blame.weight - ORDINARY_SURPRISE))
-        weight = _doubt(blame) * (gain + OWN_WEIGHT * blame.weight)
+        weight = _discount(blame) * (gain + OWN_WEIGHT * blame.weight)
         if gain > LEAST_GAIN:
             found[row].append(blame._replace(effect=-gain, weight=weight))
     return [sorted(own, key=lambda blame: -blame.weight) for own in found]
 
 
-def _doubt(blame: Blame) -> float:
+def _discount(blame: Blame) -> float:
     if not isinstance(check := blame.check, NumberCheck):
-        return ALONE_DOUBT if check is None else LABEL_DOUBT
+        return ALONE_DISCOUNT if check is None else LABEL_DISCOUNT
     assert blame.raw is not None
     is_far = abs(check.center(blame.raw)[0] - check.median) > check.reach
-    return FAR_DOUBT if is_far else place_doubt(check)
+    return FAR_DISCOUNT if is_far else place_discount(check)
 
 
-def place_doubt(check: Check) -> float:
+def place_discount(check: Check) -> float:
     """Of the columns of one formula, the last is most often the one that was worked out."""
-    return _EARLIER_DOUBT if any(other > check.column for other in check.given) else 1.0
+    return _EARLIER_DISCOUNT if any(other > check.column for other in check.given) else 1.0
 
 
 def rarity(usual: Usual, cells: Array, unseen_code: int) -> Array:

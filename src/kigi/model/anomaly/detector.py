@@ -1,4 +1,4 @@
-"""A row's oddness: the surprise of its cells, and how easily random cuts isolate it."""
+"""A row's outlier score: the surprise of its cells, and how easily random cuts isolate it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +34,7 @@ class Usual(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """Immutable, and free of training rows. A row is an anomaly if its oddness is over `cutoff`."""
+    """Immutable, and free of training rows. An anomaly's outlier score is over `cutoff`."""
 
     forest: Model  # An isolation forest. Every model here has the same schema.
     median_length: float  # Of the training rows' paths in it.
@@ -56,7 +56,7 @@ class Detector:
         assert self.forest.cutoff is not None
         return self.median_length - self.forest.cutoff
 
-    def oddness(self, table: Table, threads: int = 1) -> Array:
+    def outlier_score(self, table: Table, threads: int = 1) -> Array:
         """Of each row by itself, without what its neighbours in time say."""
 
         def of_block(span: tuple[int, int]) -> Array:
@@ -89,8 +89,8 @@ def excess(surprise: Array) -> Array:
 
 
 def scored(detector: Detector, table: Table, threads: int = 1) -> tuple[Array, list[Events]]:
-    """Each row's oddness, and the events in time that are part of it, with `size` as that part."""
-    total, events = detector.oddness(table, threads), []
+    """Each row's outlier score, and the events in time that add their `size` to it."""
+    total, events = detector.outlier_score(table, threads), []
     for own in detector.timeline.events(table) if detector.timeline else ():
         size = own.size * detector.event_unit if own.kind in BY_RULE else excess(own.size)
         at = size > 0

@@ -18,7 +18,7 @@ _LEAST_REACH, _FEW_NEGATIVE = 6, 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Leftovers:
+class Residuals:
     histories: Histories
     values: Array  # In each series' unit.
     phases: Array
@@ -68,13 +68,13 @@ def has_relative_effects(histories: Histories) -> bool:
     return bool(np.count_nonzero(histories.values < 0) <= _FEW_NEGATIVE * len(histories.values))
 
 
-def leftovers_of(
+def residuals_of(
     histories: Histories, units: Array, timeline: Timeline, seasons: Seasons, is_relative: bool
-) -> Leftovers:
+) -> Residuals:
     values, length = histories.values / units[histories.owners], max([1, *seasons.lengths])
     values = np.maximum(values, 0) if is_relative else values
     phases, reach = timeline.phases(histories.positions, length), _reach(length, timeline.per_year)
-    return Leftovers(histories, values, phases, length, reach, is_relative)
+    return Residuals(histories, values, phases, length, reach, is_relative)
 
 
 def _reach(length: int, per_year: float) -> int:
