@@ -12,6 +12,7 @@ from kigi.model.checks import require
 from kigi.model.file import read_file
 from kigi.model.model import Model
 from kigi.model.offsets import with_own_offset
+from kigi.model.outputs import with_sorted_quantiles
 from kigi.model.serving.intervals import intervals
 from kigi.model.serving.predict import answer, answers, linked, predict_input, score_row, unchanged
 from kigi.model.serving.predictor import Finish, predictor_of
@@ -180,7 +181,8 @@ class Opened(Fitted):
         from kigi.inspection.evaluate import evaluate
         from kigi.inspection.interface import Inspected
 
-        known = Inspected(self, self._model, self._threads, self.outlier_rows_)
+        model = with_sorted_quantiles(self._model)
+        known = Inspected(self, model, self._threads, self.outlier_rows_)
         return evaluate(known, X, y, positive, lang, groups=groups)
 
 
