@@ -152,10 +152,15 @@ def test_a_rare_class_leads_with_auc():
         (["--costs", "5"], "two positive numbers"),
         (["--costs", "5,1", "--threshold", "0.2"], "only one of"),
         (["--positive", "gone"], "leaves, stays"),
-        (["--recall", "0.8", "-t", "plan"], "exactly two classes"),
     ],
 )
 def test_a_wrong_option_is_named(options, message):
     status, _, err = fit(TABLE[:200], *options, target="churn")
     assert status == 1
     assert message in err
+
+
+def test_a_threshold_needs_two_classes():
+    status, _, err = fit(TABLE[:200], "--recall", "0.8", target="plan")
+    assert status == 1
+    assert "exactly two classes" in err

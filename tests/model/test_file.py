@@ -92,9 +92,10 @@ def test_a_large_file_is_an_ordinary_zip(tmp_path):
     model = kigi.RandomForestRegressor(4).fit(rows, rows[:, 0])
     model.save(path := tmp_path / "m")
     with np.load(path) as members:
-        name = json.loads(members["model.json"])["model"]["nodes"]["value"]["$array"]
-        values = np.concatenate([tree.value[:, 0] for tree in model.model_.trees])
-        np.testing.assert_array_equal(members[name], values)
+        name = json.loads(members["model.json"])["model"]["nodes"]["is_split"]["$array"]
+        is_split = np.concatenate([tree.feature >= 0 for tree in model.model_.trees])
+        np.testing.assert_array_equal(members[name], np.packbits(is_split))
+        assert all(len(members[own]) for own in members)  # Reading checks each one's CRC.
     np.testing.assert_array_equal(kigi.load(path).predict(rows), model.predict(rows))
 
 

@@ -250,10 +250,20 @@ def files(tmp_path):
     return tmp_path / "model.kigi", tmp_path / "data.csv"
 
 
+def in_sheet(trace):
+    """The text as the command has it, where the first row is the second of the spreadsheet."""
+
+    def moved(listed):
+        return "Spreadsheet r" + re.sub(r"\d+", lambda row: str(int(row[0]) + 2), listed[1])
+
+    text = str(trace).replace("The table's rows are numbered from 0.\n", "")
+    return re.sub(r"(?m)^R(ows? [\d, ]+)$", moved, text) + "\n"
+
+
 def test_the_command(files):
     model, (X, y) = kigi.load(files[0]), table(0, 20)
-    assert run("trace", *files).out == f"{model.trace(X, y)}\n"
-    assert run("trace", *files, "--node", 1).out == f"{model.trace(X, y).node(1)}\n"
+    assert run("trace", *files).out == in_sheet(model.trace(X, y))
+    assert run("trace", *files, "--node", 1).out == in_sheet(model.trace(X, y).node(1))
     assert (
         run("trace", *files, "--row", 3, "--lang", "ja").out
         == model.path(X.iloc[3], lang="ja") + "\n"
