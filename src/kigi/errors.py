@@ -1,6 +1,7 @@
 """Errors about the user's input. They read in English; the command can show them in Japanese."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kigi.words import LANGUAGES, say
@@ -43,6 +44,27 @@ class InputTypeError(KigiError, TypeError):
 
 class OutlierWarning(UserWarning):
     """A fit left out a few rows with absurd targets, or lowered a few absurd weights."""
+
+
+@contextmanager
+def numbering_rows(position: Callable[[int], Any]) -> Iterator[None]:
+    """Make an error about one of some rows give that row's `position` among them all."""
+    try:
+        yield
+    except KigiError as error:
+        if isinstance(row := error.values.get("row"), int):
+            error.values["row"] = int(position(row))
+        raise
+
+
+@contextmanager
+def naming_rows(name: Callable[[int, str], str]) -> Iterator[None]:
+    """Make an error about a row call it `name(row, lang)`, unless it has a name already."""
+    try:
+        yield
+    except RowError as error:
+        error.name_row = error.name_row or name
+        raise
 
 
 def row_name(position: int, lang: str, sheet_rows: Any = None) -> str:

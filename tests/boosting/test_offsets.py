@@ -1,8 +1,10 @@
 """Offsets, against the targets and weights that pose the same problem, and against the truth."""
 
 import numpy as np
+import polars as pl
 import pytest
 import sklearn
+from command_line import run
 from policies import policies
 from scipy.special import expit, softmax
 from sklearn.metrics import mean_poisson_deviance, r2_score
@@ -160,3 +162,32 @@ def test_a_large_exposure_explains_a_large_count():
 def test_a_bad_offset_is_named(settings, offset, message):
     with pytest.raises(ValueError, match=message):
         Regressor(2, **settings).fit(TABLE, COUNTS, offset=offset)
+
+
+def test_a_blank_exposure_is_named_by_its_row():
+    table = pl.DataFrame({"x": np.arange(70_000.0), "years": 1.0})
+    model = Regressor(2, loss="poisson", exposure_column="years").fit(table[:50], np.arange(50))
+    table[65_000, "years"] = None
+    with pytest.raises(ValueError, match="'years' has a missing value in row 65000 "):
+        model.predict(table)
+    with pytest.raises(ValueError, match="in row 10 "):
+        model.fit(table[64_990:65_040], np.arange(50), sample_weight=np.arange(50) // 3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "row"), [("csv", "spreadsheet row 32"), ("parquet", "row 30 (counting from 0)")]
+)
+def test_the_command_names_the_row_of_a_bad_exposure(tmp_path, kind, row):
+    table = pl.DataFrame({"x": np.arange(50) / 2, "years": 1.5, "y": np.arange(50.0)})
+    model, file = tmp_path / "model.kigi", tmp_path / f"rows.{kind}"
+    Regressor(2, loss="poisson", exposure_column="years").fit(table[:, :2], table["y"]).save(model)
+    table[30, "years"], table[3, "y"] = 0, None
+    getattr(table, f"write_{kind}")(file)
+    for command in (
+        ["fit", file, "-t", "y", "--exposure", "years", "--out", tmp_path / "new.kigi"],
+        ["predict", model, file],
+        ["evaluate", model, file],
+        ["explain", model, file],
+        ["explain", model, file, "--row", 30],
+    ):
+        assert f"'years' holds 0 in {row}" in run(*command).err, command

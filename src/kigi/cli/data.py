@@ -1,14 +1,14 @@
 """The DATA argument, and the tables that commands make of it."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from kigi.cli.output import note, write_bytes
-from kigi.errors import InputError, RowError, row_name
+from kigi.errors import InputError, naming_rows, row_name
 from kigi.words import say
 
 if TYPE_CHECKING:
@@ -47,14 +47,9 @@ class DataFile:
         self.sheet_rows = self.found.sheet_rows
         return self.found.table
 
-    @contextmanager
-    def naming_rows(self) -> Iterator[None]:
+    def naming_rows(self) -> AbstractContextManager[None]:
         """Make an error about one of the rows in use say where the file has it."""
-        try:
-            yield
-        except RowError as error:
-            error.name_row = error.name_row or self._name_row
-            raise
+        return naming_rows(self._name_row)
 
     def _name_row(self, row: int, lang: str) -> str:
         position = row if self.positions is None else self.positions[row]
@@ -108,7 +103,10 @@ class DataFile:
             for batch in source.batches():
                 values = reader.read(batch)  # Any batch may settle how dates are written.
                 if 0 <= (place := row - count) < len(batch):
-                    if not source.is_typed:
+                    if source.is_typed:
+                        self.positions = batch[ROW].slice(place, 1) - 1
+                    else:
+                        self.sheet_rows = batch[ROW].slice(place, 1)
                         note("command.row_is", row=row, sheet_row=batch[ROW][place], path=self.path)
                     return values.slice(place, 1)
                 count += len(batch)

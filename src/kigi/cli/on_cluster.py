@@ -24,7 +24,7 @@ from kigi.cli.data import (
 from kigi.cli.fitting.choosing import features_of, with_task
 from kigi.cli.output import note
 from kigi.cluster.pieces import in_order, lazy_pairs
-from kigi.errors import InputError
+from kigi.errors import InputError, naming_rows, row_name
 from kigi.estimators.dask_support import fit_on_cluster
 from kigi.features.feature import text_columns
 from kigi.io.formats.folder import Piece, Pieces, parquet_pieces
@@ -33,6 +33,7 @@ from kigi.io.known import KnownReader
 from kigi.io.names import positions_of
 from kigi.io.request import Request
 from kigi.io.write import Style, check_room
+from kigi.words import say
 
 _ROWS_TO_JUDGE_BY = 100_000
 
@@ -158,7 +159,12 @@ def _joined(
 ) -> pl.DataFrame:  # fmt: skip
     source, texts = Pieces([piece]), [schema.names[index] for index in text_columns(schema)]
     reader = KnownReader(source, schema.inputs.columns, request, schema.named, (), texts)
-    return pl.concat(AppendedTable(source, reader, new_columns, True, note).frames())
+    with naming_rows(partial(_row_of, piece)):
+        return pl.concat(AppendedTable(source, reader, new_columns, True, note).frames())
+
+
+def _row_of(piece: Piece, row: int, lang: str) -> str:
+    return say("command.row_of", lang, row=row_name(piece.start + row, lang), path=piece.path)
 
 
 def _write_piece(joined: Callable[[Piece], pl.DataFrame], job: tuple[Piece, Path]) -> None:

@@ -9,6 +9,8 @@ import dask
 import numpy as np
 
 from kigi.cluster.placement import in_row_blocks
+from kigi.errors import naming_rows, row_name
+from kigi.words import say
 
 _INTERVAL = "predict_interval"  # The one method that answers with a pair.
 
@@ -34,8 +36,13 @@ def lazily(estimator: Any, method: str, X: Any, args: tuple, kwargs: dict[str, A
 
 
 def _call(method: str, args: tuple, kwargs: dict[str, Any], part: Any, estimator: Any) -> Any:
-    answers = getattr(estimator, method)(part, *args, **kwargs)
+    with naming_rows(_row_of_partition):
+        answers = getattr(estimator, method)(part, *args, **kwargs)
     return np.column_stack(answers) if method == _INTERVAL else answers
+
+
+def _row_of_partition(row: int, lang: str) -> str:
+    return say("table.partition_row", lang, row=row_name(row, lang))
 
 
 def _labelled(call: Any, method: str, part: Any, estimator: Any) -> Any:

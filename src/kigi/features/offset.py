@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import RowError
 from kigi.features.feature import Feature, are_finite
 from kigi.table.schema import Schema
 
@@ -37,9 +37,9 @@ class Offset(Feature):
         (given,) = cells
         if not (is_valid := (given > self.floor) & (given < np.inf)).all():
             key = "losses.bad_exposure" if self.is_exposure else "losses.bad_offset"
-            value = given[~is_valid][0]
+            value = given[row := int(is_valid.argmin())]
             key = "losses.blank_offset" if np.isnan(value) else key
-            raise InputError(key, column=self.of, value=value)
+            raise RowError(key, column=self.of, row=row, value=value)
         return np.log(given) if self.is_exposure else given
 
     def name(self, names: Sequence[str], lang: str = "en") -> str:

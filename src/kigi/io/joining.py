@@ -1,11 +1,14 @@
 """A file's own rows and cells, with new columns beside them."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from kigi.errors import naming_rows, numbering_rows, row_name
 from kigi.io.formats.grid import ROW, Source
 from kigi.io.known import KnownReader
 from kigi.io.source import unused_name
@@ -43,7 +46,8 @@ class AppendedTable:
         for batch in self._source.batches():
             is_data = batch[ROW].is_not_null()
             X = self._reader.read(batch if is_data.all() else batch.filter(is_data))
-            added = self._new_columns(X)
+            with self._placing_errors(batch[ROW].drop_nulls()):
+                added = self._new_columns(X)
             names = names or self._names(list(added))
             new = list(map(_series, added.values()))
             if not is_data.all():  # A total keeps its line, with nothing beside it.
@@ -52,6 +56,12 @@ class AppendedTable:
                 X = pl.DataFrame([column.gather(places) for column in X])
             own = [self._own(cells, X) for cells in batch.get_columns()[:-1]]
             yield pl.DataFrame(dict(zip(names, [*own, *new], strict=True)))
+
+    def _placing_errors(self, rows: pl.Series) -> AbstractContextManager[None]:
+        """The model sees one batch, but an error should say where the file has the row."""
+        if self._source.is_typed:
+            return numbering_rows(lambda row: rows[row] - 1)
+        return naming_rows(partial(row_name, sheet_rows=rows))
 
     def _own(self, cells: pl.Series, X: pl.DataFrame) -> pl.Series:
         column = self._as_read.get(cells.name)

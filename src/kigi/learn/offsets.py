@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array
-from kigi.errors import InputError
+from kigi.errors import InputError, numbering_rows
 from kigi.features.encode import values_of
 from kigi.features.feature import with_features
 from kigi.features.offset import Offset, offsets_in
@@ -32,8 +32,9 @@ def with_offsets(
     kept = np.ones(data.n_rows, bool) if data.kept is None else data.kept
     with (data.comm.parent or data.comm).numbering_errors():
         offsets = encode_offsets(0 if offset is None else offset, len(kept), loss.n_outputs)[kept]
-    for feature in features:
-        offsets[:, 0] += values_of(feature, data.table.values)
+        with numbering_rows(lambda row: np.flatnonzero(kept)[row]):
+            for feature in features:
+                offsets[:, 0] += values_of(feature, data.table.values)
     if loss.link == "exp" and len(large := offsets[np.abs(offsets) > _LARGEST_LOGARITHM]):
         raise InputError("losses.offset_too_large", value=large[0])
     return replace(data, offsets=offsets)

@@ -5,8 +5,8 @@ whatever depends on all of them. So workers must make the same calls in the same
 branch only on results that they all have. No result depends on how the rows are shared out.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import add
@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from kigi.arrays import Array, frozen
-from kigi.errors import KigiError
+from kigi.errors import numbering_rows
 from kigi.kernels.runtime.exact_sum import CELLS, add_exactly, total_of
 from kigi.kernels.runtime.hashing import mark_sample
 
@@ -83,15 +83,9 @@ class Communicator:
         lengths[self.is_own] = [part.sum() for part in np.split(kept, self.runs()[0][1:])]
         return replace(self, lengths=self.allreduce(np.add, lengths), parent=self)
 
-    @contextmanager
-    def numbering_errors(self) -> Iterator[None]:
+    def numbering_errors(self) -> AbstractContextManager[None]:
         """Make an error about one of this worker's rows name it as the whole table does."""
-        try:
-            yield
-        except KigiError as error:
-            if isinstance(row := error.values.get("row"), int):
-                error.values["row"] = int(self.global_rows(np.array([row]))[0])
-            raise
+        return numbering_rows(lambda row: self.global_rows(np.array([row]))[0])
 
     def allreduce(self, merge: Callable[[Any, Any], Any], value: Any) -> Any:
         """The workers' values, merged two at a time. Add floats with `sums` instead.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kigi.arrays import Array, frozen
+from kigi.errors import numbering_rows
 from kigi.features.encode import encode
 from kigi.features.pairs import PairLayout
 from kigi.kernels.predict.link import logistic, softmax
@@ -85,7 +86,13 @@ def predict_input(model: Model, X: Any, finish: Finish, threads: int, owner: str
         table = encode(part, predictor.encoded, owner, predictor.unused, threads)
         return finished_scores(model, table, finish, threads)
 
-    return predict(X) if len(parts) == 1 else np.concatenate(run(predict, parts, threads))
+    def of_part(index: int) -> Array:
+        with numbering_rows(lambda row: index * _FRAME_ROWS_AT_ONCE + row):
+            return predict(parts[index])
+
+    if len(parts) == 1:
+        return predict(X)
+    return np.concatenate(run(of_part, range(len(parts)), threads))
 
 
 def finished_scores(model: Model, table: Table, finish: Finish, threads: int = 1) -> Array:
