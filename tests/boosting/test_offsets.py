@@ -191,3 +191,23 @@ def test_the_command_names_the_row_of_a_bad_exposure(tmp_path, kind, row):
         ["explain", model, file, "--row", 30],
     ):
         assert f"'years' holds 0 in {row}" in run(*command).err, command
+
+
+def test_every_command_reads_an_offset_from_its_column(tmp_path):
+    model, file, new = tmp_path / "model.kigi", tmp_path / "rows.csv", tmp_path / "new.kigi"
+    table = pl.DataFrame({"x": np.arange(90) / 7, "y": np.arange(90.0) ** 2, "offset": OFFSET[:90]})
+    table = table.with_columns(pl.col("offset") * 1000)
+    table[4, "y"] = None
+    table.write_csv(file)
+    x, y, offset = table.drop_nulls()
+    fitted = Regressor(3).fit(x.to_frame(), y, offset=offset)
+    fitted.save(model)
+    expected = f"{r2_score(y, fitted.predict(x.to_frame(), offset)):.3f}"
+    for more in [], ["--report", tmp_path / "page.html"]:
+        assert expected in run("evaluate", model, file, *more).out
+    assert run("trace", model, file).status == 0
+    answer = fitted.predict_one([x[0]], offset[0])
+    assert f"{answer:.3f}" in run("trace", model, file, "--row", 0).out
+    run("fit", file, "-t", "y", "--warm-start", model, "--set", "n_estimators=5", "--out", new)
+    longer = Regressor(5).fit(x.to_frame(), y, offset=offset)
+    assert np.array_equal(kigi.load(new).predict(table[:, :1], 0), longer.predict(table[:, :1], 0))

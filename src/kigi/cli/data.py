@@ -81,6 +81,17 @@ class DataFile:
             targets = [Column(name, "text", tuple(classes)) for name in names]
         return self._read_as(estimator, targets)
 
+    def offsets_for(self, estimator: Any) -> dict[str, Any]:
+        """The `offset=` of the rows in use, if the model takes one beside its columns."""
+        from kigi.io.names import positions_of
+        from kigi.model.offsets import offset_names
+
+        if not (names := offset_names(estimator.model_)):
+            return {}
+        table = self.read(names, only_wanted=True, dialect=getattr(estimator, "file_habits_", {}))
+        table = table[:, positions_of(names, table.columns)]
+        return {"offset": (table if self.positions is None else table[self.positions]).to_numpy()}
+
     def names_for(self, estimator: Any) -> list[str]:
         """The names of all the columns, in the table that holds a fitted model's."""
         from kigi.io.request import Request

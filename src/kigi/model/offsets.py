@@ -54,6 +54,12 @@ def linear_columns(model: Model) -> Array:
     return np.setdiff1d(features, list(offsets_in(model.schema)))
 
 
+def offset_names(model: Model, stem: str = "offset") -> list[str]:
+    """The columns that stand for an offset beside the table: one, or one for each output."""
+    count = model.n_outputs if model.takes_offset else 0
+    return [f"{stem}_{k}" if count > 1 else stem for k in range(count)]
+
+
 def with_own_offset(model: Model, offset: Any = "offset") -> Model:
     """For where nothing comes beside a row: the offset is a last column of this name, or a number.
 
@@ -61,12 +67,12 @@ def with_own_offset(model: Model, offset: Any = "offset") -> Model:
     """
     if not model.takes_offset:
         return model
-    model, schema, count = replace(model, takes_offset=False), model.schema, model.n_outputs
+    names, schema, count = offset_names(model, str(offset)), model.schema, model.n_outputs
+    model, inputs = replace(model, takes_offset=False), schema.inputs
     if not isinstance(offset, str):
         shift = encode_offsets(offset, 1, count)[0]
         additive = model.additive and replace(model.additive, base=model.additive.base + shift)
         return replace(model, base=model.base + shift, additive=additive)
-    inputs, names = schema.inputs, [f"{offset}_{k}" if count > 1 else offset for k in range(count)]
     if taken := set(names).intersection(inputs.names):
         raise InputError("losses.offset_taken", column=min(taken))
 

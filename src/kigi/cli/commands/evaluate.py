@@ -41,13 +41,13 @@ def command(
     aim.check(0 if (classes := estimator.model_.classes) is None else len(classes))
     with working("evaluate.working"):
         X, y = answered_rows(data, estimator, target)
-        given = queries_of(data, estimator, y, target, group)
+        given = queries_of(data, estimator, y, target, group) | data.offsets_for(estimator)
         evaluation = estimator.evaluate(X, y, positive, language(), **given)
         if aim:
             if aim.threshold is None and evaluation.scored.origin == "training":
                 raise InputError("evaluate.chosen_on_training", path=data.path)
             aim.apply(estimator, evaluation.scored, evaluation.scored.positive_index)
-            evaluation = estimator.evaluate(X, y, positive, language())
+            evaluation = estimator.evaluate(X, y, positive, language(), **given)
         page = report and estimator.report(X, y, language(), positive=positive, **given)
     result(evaluation)
     if aim:

@@ -28,7 +28,7 @@ def command(
         raise InputError("trace.one_part")
     if row is None and tree is not None:
         raise InputError("trace.tree_needs_row")
-    estimator = load_trees(model, to_refit=True)
+    estimator = load_trees(model, to_refit=row is None)
     if is_detector(estimator):
         if row is None:
             raise InputError("anomalies.no_picture")
@@ -48,7 +48,8 @@ def _growth(estimator: Any, data: DataFile, node: int | None, round_: int | None
 
     require_traceable(inspected(estimator))
     X, y, groups = as_fitted(data, estimator)
-    trace = estimator.trace(X, y, lang=language(), **({} if groups is None else {"groups": groups}))
+    given = data.offsets_for(estimator) | ({} if groups is None else {"groups": groups})
+    trace = estimator.trace(X, y, lang=language(), **given)
     trace._number_as_in_file(data.positions, data.sheet_rows)
     if round_ is not None:
         return str(trace.round(round_))

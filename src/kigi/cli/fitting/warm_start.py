@@ -84,7 +84,7 @@ def with_more_rounds(
     remark(columns_text(X, bool(text_columns(estimator.model_.schema))))
     before, trees = estimator.n_estimators_, estimator.model_.trees
     with working("fit.fitting"):
-        estimator.fit(X, y, groups=groups)
+        estimator.fit(X, y, groups=groups, **data.offsets_for(estimator))
     note_outliers(estimator.outlier_rows_, y, data)
     return estimator, len(X), _outcome(estimator, before, trees)
 
