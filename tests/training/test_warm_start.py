@@ -281,3 +281,14 @@ def test_rounds_that_kigi_adds_do_not_lose_part_of_the_total():
     model.set_params(warm_start=True, n_estimators="auto").fit(later, amounts)
     assert model.n_estimators_ > 20
     assert model.predict(later).sum() == pytest.approx(amounts.sum())
+
+
+def test_trees_that_correct_a_logarithms_mean_are_not_counted_as_rounds(tmp_path):
+    table, old = tmp_path / "may.csv", tmp_path / "old.kigi"
+    noise = np.random.default_rng(0).normal(size=len(X)) * (X.a > 0) * 1.2
+    X.assign(y=AMOUNTS * np.exp(noise)).to_csv(table, index=False)
+    fit = "fit", table, "-t", "y", "--model", "boost", "--target-transform", "log"
+    run(*fit, "--set", "n_estimators=6", "--out", old)
+    assert kigi.load(old).n_estimators_ > 6
+    done = run(*fit, "--warm-start", old, "--set", "n_estimators=8", "--out", tmp_path / "new")
+    assert "Added 2 rounds. The model now has 8." in done.out

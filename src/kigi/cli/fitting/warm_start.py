@@ -82,11 +82,11 @@ def with_more_rounds(
         X, y, groups = as_fitted(data, estimator)
     note("fit.read", rows=len(X), count=X.width, path=data.path)
     remark(columns_text(X, bool(text_columns(estimator.model_.schema))))
-    before, trees = estimator.n_estimators_, estimator.model_.trees
+    earlier, before = estimator.model_, estimator.n_estimators_
     with working("fit.fitting"):
         estimator.fit(X, y, groups=groups, **data.offsets_for(estimator))
     note_outliers(estimator.outlier_rows_, y, data)
-    return estimator, len(X), _outcome(estimator, before, trees)
+    return estimator, len(X), _outcome(estimator, earlier, before)
 
 
 def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
@@ -109,12 +109,14 @@ def _reopened(path: Path, targets: list[str], settings: list[str]) -> Any:
     return estimator
 
 
-def _outcome(estimator: Any, before: int, earlier_trees: Any) -> str:
+def _outcome(estimator: Any, earlier: Any, before: int) -> str:
     from kigi.explain.text.formatting import rounded
 
     total, model, curve = estimator.n_estimators_, estimator.model_, estimator.model_.curve
+    if earlier.uncorrected and model.uncorrected:  # The trees that correct the mean grew anew.
+        before, total = earlier.uncorrected[1], model.uncorrected[1]
     lines = [tell("training.added", count=total - before, total=total)]
-    if model.grown_leaves and model.trees is not earlier_trees:
+    if model.grown_leaves and model.trees is not earlier.trees:
         lines = [tell("training.added_and_compressed", leaves=model.trees.n_leaves)]
     elif model.additive and model.additive.is_merged:
         lines = [tell("training.tables_updated")]
