@@ -120,3 +120,11 @@ def test_without_shap_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "shap", None)
     with pytest.raises(ValueError, match=r"kigi\[shap\]"):
         kigi.DecisionTreeRegressor().fit([[0], [1]], [0, 1]).explain([[0]]).to_shap()
+
+
+def test_dollar_signs_are_not_drawn_as_formulas():
+    X = {"cost_$_or_$": [1, 2, 3, 4], "band_$": ["$_a", "$_b"] * 2}
+    values = kigi.DecisionTreeRegressor(ccp_alpha=0).fit(X, [1, 5, 3, 9]).explain(X).to_shap()
+    shap.plots.waterfall(values[0], show=False)
+    assert {"1 = cost_$_or_$", "$_a = band_$"} <= {text.replace("\\", "") for text in labels()}
+    assert values[:, "band_$"].shape == (4,)

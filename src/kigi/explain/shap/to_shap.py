@@ -48,6 +48,8 @@ def shap_explanation(
             texts.update(cells)
     if max("".join(texts), default="") >= _FIRST_WIDE_LETTER:
         _add_japanese_font()
+    # A lone "$" draws as it is, so such a name can still be looked up.
+    names = [_without_formulas(name) if name.count("$") > 1 else name for name in names]
     return shap.Explanation(
         values, base_values, data, shown, feature_names=names, output_names=output_names
     )
@@ -95,9 +97,13 @@ def _time(number: float, text: str) -> _Time:
 
 
 def _literal(text: str) -> str:
-    """shap strips the final zeros even of text, and Matplotlib reads "$…$" as a formula."""
-    text = text.replace("$", r"\$") if text.count("$") > 1 else text
-    return f"{text} " if text.endswith("0") else text
+    """shap strips the final zeros even of text."""
+    return _without_formulas(f"{text} " if text.endswith("0") else text)
+
+
+def _without_formulas(text: str) -> str:
+    """Matplotlib reads "$…$" as one, even from a cell's "$" to that of its column's name."""
+    return text.replace("$", r"\$")
 
 
 def _add_japanese_font() -> None:
