@@ -131,3 +131,13 @@ def test_the_trace_tells_the_mixture(lang):
 def test_refusals(settings, message):
     with pytest.raises(ValueError, match=message):
         booster(**settings).fit(*table(30, True))
+
+
+@pytest.mark.parametrize("kind", [kigi.GradientBoostingRegressor, kigi.GradientBoostingClassifier])
+def test_a_dict_as_y_holds_columns(kind):
+    rows, y = {"x": [1, 2, 3, 4]}, [0, 1, 1, 1]
+    model = kind(2).fit(rows, {"sold": y})
+    assert model.score(rows, {"sold": y}) == kind(2).fit(rows, y).score(rows, y)
+    for wrong in dict(enumerate(y)), {}:
+        with pytest.raises(ValueError, match=r"list\(y.values\(\)\)"):
+            kind(2).fit(rows, wrong)

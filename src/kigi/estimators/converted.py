@@ -14,6 +14,7 @@ from kigi.estimators.parameters import N_JOBS, THRESHOLD, Allowed, named
 from kigi.estimators.supervised import quantiles_score
 from kigi.inspection.interface import Inspected
 from kigi.model.outputs import crossing_levels, with_sorted_quantiles
+from kigi.table.target import unwrapped
 
 _CONVERTED_ONLY = ("source", "_decision_scale")
 _TEXT = Allowed(named("text"), lambda value: isinstance(value, str))
@@ -69,7 +70,7 @@ class ConvertedRegressor(RegressorMixin, Converted):
         """R², or for several quantiles the mean of their `d2_pinball_score`."""
         if levels := self._model.quantiles or crossing_levels(self._model):
             return quantiles_score(y, self.predict(X), levels, sample_weight)
-        return float(super().score(X, y, sample_weight))
+        return float(super().score(X, unwrapped(y), sample_weight))
 
     def _inspected(self) -> Inspected:
         return super()._inspected()._replace(model=with_sorted_quantiles(self._model))

@@ -48,6 +48,7 @@ from kigi.table.target import (
     one_column,
     rows_in,
     several_columns,
+    unwrapped,
 )
 from kigi.words import say
 
@@ -215,7 +216,9 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted."""
-        return (self._score_on_cluster if is_dask(X) else super().score)(X, y, sample_weight)
+        return (self._score_on_cluster if is_dask(X) else super().score)(
+            X, unwrapped(y), sample_weight
+        )
 
     def _classes_of(self, y: Any, comm: Communicator) -> tuple[Array, Array]:
         return shared_classes(*encode_classes(y), comm)
@@ -236,7 +239,7 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
 
 
 def quantiles_score(y: Any, predicted: Array, levels: Sequence[float], weights: Any) -> float:
-    d2 = partial(d2_pinball_score, y, sample_weight=weights)
+    d2 = partial(d2_pinball_score, unwrapped(y), sample_weight=weights)
     by_level = zip(predicted.T, levels, strict=True)
     return float(np.mean([d2(own, alpha=level) for own, level in by_level]))
 
@@ -259,7 +262,7 @@ class Regressor(RegressorMixin, SupervisedEstimator):
             return self._score_on_cluster(X, y, sample_weight)
         if model.quantiles:
             return quantiles_score(y, self.predict(X), model.quantiles, sample_weight)
-        actual = encode_targets(y, rows_in(y), model.targets) if model.targets else y
+        actual = encode_targets(y, rows_in(y), model.targets) if model.targets else unwrapped(y)
         return super().score(X, actual, sample_weight)
 
     def _targets(self, y: Any, weights: Array | None, comm: Communicator = LOCAL) -> EncodedTarget:

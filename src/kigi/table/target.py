@@ -17,14 +17,22 @@ from kigi.table.names import missing_column, refuse_repeats, without_index
 from kigi.table.schema import Column, is_blank, label_of
 
 
+def unwrapped(values: Any, role: str = "y") -> Any:
+    """A dict must hold columns, and one of a single column stands for that column."""
+    if not isinstance(values, Mapping):
+        return values
+    columns = list(values.values())
+    if not columns or any(isinstance(own, str) or not hasattr(own, "__len__") for own in columns):
+        raise InputError("table.not_columns", role=role)
+    return values if len(columns) > 1 else columns[0]
+
+
 def one_column(values: Any, role: str, n_rows: int) -> Any:
     """`values` as a series or a flat array with one entry a row."""
     if values is None:
         raise InputError("table.no_target")
-    if isinstance(values, Mapping):
-        if len(values) != 1:
-            raise InputError("table.not_one_column", role=role, shape=(n_rows, len(values)))
-        [values] = values.values()
+    if isinstance(values := unwrapped(values, role), Mapping):
+        raise InputError("table.not_one_column", role=role, shape=(n_rows, len(values)))
     is_array = isinstance(values, np.ndarray)  # Narwhals is slow to say no.
     if not is_array and nw.dependencies.is_into_dataframe(values) and values.shape[1] == 1:
         frame = nw.from_native(values, eager_only=True)
@@ -53,7 +61,7 @@ def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
     """
     if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
         y = np.array(y, object if any(map(_has_text, y)) else None)
-    if isinstance(y, Mapping):
+    if isinstance(y, Mapping) and isinstance(unwrapped(y), Mapping):
         y = {str(name): column for name, column in y.items()}
     shape: tuple[int, ...] = (0, len(y)) if isinstance(y, dict) else getattr(y, "shape", (0,))
     if len(shape) != 2 or shape[1] < 2:
@@ -76,7 +84,7 @@ def several_columns(y: Any, names: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def rows_in(y: Any) -> int:
-    return len(next(iter(y.values()), ()) if isinstance(y, Mapping) else y)
+    return len(next(iter(y.values())) if isinstance(y := unwrapped(y), Mapping) else y)
 
 
 def unnamed_targets(count: int) -> list[str]:

@@ -19,7 +19,7 @@ from kigi.learn.boosting.losses import Loss, class_loss
 from kigi.learn.distributed.communicator import Communicator
 from kigi.learn.training import TrainingSet
 from kigi.model.serving.predict import linked
-from kigi.table.target import encode_classes
+from kigi.table.target import encode_classes, unwrapped
 
 
 class GradientBoostingClassifier(Classifier, Boosting):
@@ -111,7 +111,7 @@ class GradientBoostingClassifier(Classifier, Boosting):
         """The share of rows whose class is predicted."""
         if (predicted := self._scored(X, offset)) is None:
             return super().score(X, y, sample_weight)
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        return float(accuracy_score(unwrapped(y), predicted, sample_weight=sample_weight))
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """The log-odds of the second class, or with more classes one score each."""

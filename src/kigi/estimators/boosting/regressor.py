@@ -20,6 +20,7 @@ from kigi.learn.offsets import screened_target
 from kigi.learn.screening import Screened, screen
 from kigi.learn.training import TrainingSet
 from kigi.model.serving.intervals import intervals
+from kigi.table.target import unwrapped
 
 
 class GradientBoostingRegressor(Regressor, Boosting):
@@ -61,7 +62,7 @@ class GradientBoostingRegressor(Regressor, Boosting):
         """R², averaged over several targets. Several quantiles average `d2_pinball_score`."""
         if (predicted := self._scored(X, offset)) is None:
             return super().score(X, y, sample_weight)
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+        return float(r2_score(unwrapped(y), predicted, sample_weight=sample_weight))
 
     @by_partition
     def predict_interval(
