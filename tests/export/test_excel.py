@@ -118,6 +118,9 @@ def fitted(name):
     return model, new
 
 
+TWO_TARGETS = {"mass": [1, 5, 3, 9], "depth": [70, 20, 40, 10]}
+
+
 def write_sheet(book, name, table, formulas):
     """The first column is not the model's, and the formulas follow the last."""
     sheet = book.add_worksheet(name)
@@ -143,6 +146,10 @@ def computed(tmp_path_factory):
             if name != "numbers":
                 formulas["share"] = model.export("excel", columns=columns, positive="no")
             write_sheet(book, name, new, formulas)
+        table = pl.DataFrame({"x": [1.0, 2.0, None, 4.0], "city": ["a", "b", "a", None]})
+        both = kigi.DecisionTreeRegressor(ccp_alpha=0).fit(table, TWO_TARGETS)
+        each = both.export("excel", columns=["id", *table.columns]).split("\t")
+        write_sheet(book, "targets", table, dict(zip(TWO_TARGETS, each, strict=True)))
         model = cases["numbers"][0]
         odd = pl.DataFrame({"x": ["NA", "0.5", "０.５"], "tiny": [0.0] * 3})
         formulas = {"answer": model.export("excel", columns=["id", "x", "tiny"])}
@@ -162,6 +169,11 @@ def test_libreoffice_gets_the_same_answers(computed, name):
     assert sheet["answer"].to_list() == model.predict(new).tolist()
     shares = model.predict_proba(new)[:, model.classes_.tolist().index("no")]
     np.testing.assert_allclose(sheet["share"], shares, rtol=1e-13)
+
+
+def test_libreoffice_gets_each_of_several_targets(computed):
+    sheet = computed[1].load_sheet("targets").to_polars()
+    np.testing.assert_allclose(sheet[list(TWO_TARGETS)], pl.DataFrame(TWO_TARGETS))
 
 
 def test_a_sheet_that_would_mislead_is_named(computed):
