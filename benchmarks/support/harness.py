@@ -51,11 +51,16 @@ def race(
 ) -> dict[str, Any]:
     """Print each time, and how many times faster kigi is than the fastest peer.
 
-    kigi runs once untimed, so that compiling is left out. Returns everyone's result by name.
+    kigi runs once untimed, so that compiling is left out. A machine's speed drifts, so kigi and the
+    fastest peer then take two more turns each. Returns everyone's result by name.
     """
     ours()
-    runs = {name: fastest(call) for name, call in {"kigi": ours, **peers}.items()}
-    ratio = min(runs[name][0] for name in peers) / runs["kigi"][0]
-    times = ", ".join(f"{name} {seconds * 1e3:,.3f} ms" for name, (seconds, _) in runs.items())
+    calls = {"kigi": ours, **peers}
+    runs = {name: fastest(call) for name, call in calls.items()}
+    best = {name: seconds for name, (seconds, _) in runs.items()}
+    for name in ("kigi", min(peers, key=best.get)) * 2:
+        best[name] = min(best[name], fastest(calls[name], 0.1)[0])
+    ratio = min(best[name] for name in peers) / best["kigi"]
+    times = ", ".join(f"{name} {seconds * 1e3:,.3f} ms" for name, seconds in best.items())
     print(f"  {label}: {ratio:.1f}x ({times})", flush=True)
     return {name: result for name, (_, result) in runs.items()}
