@@ -70,6 +70,15 @@ def test_using_a_model_imports_neither_the_estimators_nor_the_compiler(outings):
     assert "numba.np.linalg" not in imported
 
 
+@pytest.mark.parametrize("model", ["tree", "boost"])
+def test_fitting_imports_no_metrics_from_scikit_learn(outings, model):
+    check = "import atexit; atexit.register(lambda: print(*sys.modules))"
+    args = "fit", "data.csv", "--target", "sales", "--model", model, "--report", "report.html"
+    imported = start(*args, before=check, check=True).stdout.decode().split()
+    assert "sklearn.base" in imported
+    assert "sklearn.metrics" not in imported
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "kigi", "--help"]
     imports = subprocess.run(command, capture_output=True, check=True).stderr

@@ -10,7 +10,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
-from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -239,6 +238,8 @@ class Classifier(ClassifierMixin, Probabilities, SupervisedEstimator):
 
 
 def quantiles_score(y: Any, predicted: Array, levels: Sequence[float], weights: Any) -> float:
+    from sklearn.metrics import d2_pinball_score  # Slow to import, and no fit needs it.
+
     d2 = partial(d2_pinball_score, unwrapped(y), sample_weight=weights)
     by_level = zip(predicted.T, levels, strict=True)
     return float(np.mean([d2(own, alpha=level) for own, level in by_level]))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from sklearn.metrics import accuracy_score
 
 from kigi.arrays import Array
 from kigi.errors import InputError
@@ -109,6 +108,8 @@ class GradientBoostingClassifier(Classifier, Boosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows whose class is predicted."""
+        from sklearn.metrics import accuracy_score
+
         if (predicted := self._scored(X, offset)) is None:
             return super().score(X, y, sample_weight)
         return float(accuracy_score(unwrapped(y), predicted, sample_weight=sample_weight))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
-from sklearn.metrics import r2_score
 
 from kigi.arrays import Array
 from kigi.errors import InputError
@@ -60,6 +59,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R², averaged over several targets. Several quantiles average `d2_pinball_score`."""
+        from sklearn.metrics import r2_score
+
         if (predicted := self._scored(X, offset)) is None:
             return super().score(X, y, sample_weight)
         return float(r2_score(unwrapped(y), predicted, sample_weight=sample_weight))

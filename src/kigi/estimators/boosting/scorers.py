@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import Tags, _safe_indexing, get_tags
 
 from kigi.arrays import Array
@@ -28,6 +27,8 @@ Given = tuple[Any, Any]  # The caller's own X and sample_weight.
 
 def scoring_of(estimator: Any, training: Given, eval_sets: Sequence[Given]) -> Scoring:
     """None stands for the estimator's `score`, as in scikit-learn."""
+    from sklearn.metrics import get_scorer, get_scorer_names
+
     is_classifier = hasattr(estimator, "predict_proba")
     scoring = estimator.scoring or ("accuracy" if is_classifier else "r2")
     if callable(scoring):
@@ -98,6 +99,8 @@ class _Predictions(BaseEstimator):
         return self._raw(X)[:, 0] if self.raw.shape[1] == 1 else self._raw(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        from sklearn.metrics import get_scorer
+
         if levels := self.call.model.quantiles:
             return quantiles_score(y, self.predict(X), levels, sample_weight)
         scorer = get_scorer("r2" if self.call.model.classes is None else "accuracy")

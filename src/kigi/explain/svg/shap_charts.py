@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import rankdata
 
 from kigi.arrays import Array
 from kigi.explain.picture import Picture
@@ -23,7 +22,8 @@ def distributions(labels: Sequence[str], values: Array, cells: Array, lang: str)
         for row, (own, column) in enumerate(zip(values.T, cells.T, strict=True)):
             place, is_known = edges.searchsorted(own) - 1, ~np.isnan(column)
             counts, known = (np.bincount(at, minlength=_BINS) for at in (place, place[is_known]))
-            ranks = rankdata(column[is_known])
+            _, which, ties = np.unique(column[is_known], return_inverse=True, return_counts=True)
+            ranks = (ties.cumsum() - ties / 2)[which]  # scipy.stats is slow to import.
             ranks = (
                 (ranks - ranks.min(initial=np.inf)) / (np.ptp(ranks) or 1) if len(ranks) else ranks
             )
