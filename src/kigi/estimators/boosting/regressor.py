@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
-
 from kigi.arrays import Array
 from kigi.errors import InputError
 from kigi.estimators.boosting.base import Boosting
