@@ -1,6 +1,7 @@
 """Pairs of numeric columns, the curved start, and columns of noise."""
 
 import numpy as np
+import polars as pl
 import pytest
 from boosted import same_model
 from scipy import sparse
@@ -129,6 +130,17 @@ def test_columns_of_noise_are_left_out_and_subtle_ones_kept():
     used = Regressor(learning_rate=0.4).fit(X, y).feature_importances_ > 0
     assert used[:4].all()
     assert used[4:].sum() <= 1
+
+
+def test_a_date_of_noise_is_left_out_and_one_with_a_short_sale_is_kept():
+    """The sale is in the middle of its dates, so that no line finds it."""
+    rng = np.random.default_rng(0)
+    (sold, born), (x, noise) = rng.integers(400, size=(2, 1500)), rng.standard_normal((2, 1500))
+    start = np.datetime64("2024-01-01")
+    X = pl.DataFrame({"x": x, "sold": start + sold, "born": start + born})
+    y = 3 * x + 2 * (abs(sold - 200) < 5) + noise / 2
+    used = Regressor(learning_rate=0.4).fit(X, y).feature_importances_ > 0
+    assert used.tolist() == [True, True, False]
 
 
 def test_many_small_effects_are_not_taken_for_noise():

@@ -1,4 +1,4 @@
-"""Columns of numbers that go with nothing: not the target, nor any other column.
+"""Columns of numbers or times that go with nothing: not the target, nor any other column.
 
 Such a column offers many thresholds, and trees take some of them by luck. One that resembles
 another is kept: it measures something, and may matter too little for any test to show.
@@ -41,7 +41,7 @@ def irrelevant_columns(rows: TrainingSet, loss: Loss, seed: int) -> Array:
     together = correlations(np.vstack([columns.z, responses]))
     n_values = 1 + np.count_nonzero(np.diff(np.sort(columns.z[:, :2000])), axis=1)
     is_number = np.array([column.kind == "number" for column in rows.table.schema.columns])
-    may_go = is_number & (n_values >= _FEWEST_VALUES)
+    may_go = (is_number | rows.table.schema.is_time) & (n_values >= _FEWEST_VALUES)
     may_go[len(rows.table.schema.inputs) :] = False  # Features have passed tests of their own.
 
     width = len(nothing)
