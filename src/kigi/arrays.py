@@ -24,6 +24,12 @@ def starts_of(sizes: Any) -> Array:
     return np.cumsum(sizes) - sizes
 
 
+def centered_ranks(values: Array) -> Array:
+    """From -0.5 to 0.5, and shared by ties. scipy.stats has ranks, but is slow to import."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((counts.cumsum() - counts / 2) / max(1, len(which)) - 0.5)[which]
+
+
 def records(dtype: np.dtype, count: int, **fields: Any) -> Array:
     array = np.zeros(count, dtype)
     for name, values in fields.items():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, centered_ranks
 from kigi.explain.measures.scored import ScoredRows
 from kigi.inspection.held_out import HeldOut, is_worse
 from kigi.table.table import Table
@@ -54,14 +54,12 @@ def _coordinates(table: Table) -> list[Array]:
     """For each column, rows × coordinates of about equal spread: a rank, or a label's own point."""
     random, columns = np.random.default_rng(0), []
     for index in random.permutation(len(table.schema))[:_MOST_COLUMNS]:
-        _, codes, counts = np.unique(
-            table.values[:, index], return_inverse=True, return_counts=True
-        )
         if table.schema.columns[index].is_category:
-            points = random.normal(size=(len(counts), 3)) / 6
+            labels, codes = np.unique(table.values[:, index], return_inverse=True)
+            points = random.normal(size=(len(labels), 3))[codes] / 6
         else:
-            points = ((counts.cumsum() - counts / 2) / len(codes) - 0.5)[:, np.newaxis]
-        columns.append(points.astype(np.float32)[codes])
+            points = centered_ranks(table.values[:, index])[:, np.newaxis]
+        columns.append(points.astype(np.float32))
     return columns
 
 

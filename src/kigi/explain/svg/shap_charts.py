@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, centered_ranks
 from kigi.explain.picture import Picture
 from kigi.explain.svg.canvas import new_canvas
 from kigi.explain.svg.charts import height_of, label_rows, number_axis, padded, width_beside
@@ -22,11 +22,8 @@ def distributions(labels: Sequence[str], values: Array, cells: Array, lang: str)
         for row, (own, column) in enumerate(zip(values.T, cells.T, strict=True)):
             place, is_known = edges.searchsorted(own) - 1, ~np.isnan(column)
             counts, known = (np.bincount(at, minlength=_BINS) for at in (place, place[is_known]))
-            _, which, ties = np.unique(column[is_known], return_inverse=True, return_counts=True)
-            ranks = (ties.cumsum() - ties / 2)[which]  # scipy.stats is slow to import.
-            ranks = (
-                (ranks - ranks.min(initial=np.inf)) / (np.ptp(ranks) or 1) if len(ranks) else ranks
-            )
+            if len(ranks := centered_ranks(column[is_known])):
+                ranks = (ranks - ranks.min()) / (np.ptp(ranks) or 1)
             heights = np.bincount(place[is_known], ranks, _BINS) / known.clip(1)
             filled = np.flatnonzero(counts)
             fills = [

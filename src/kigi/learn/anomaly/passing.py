@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kigi.arrays import Array
+from kigi.arrays import Array, centered_ranks
 from kigi.learn.anomaly.profiles import ColumnProfiles
 from kigi.table.dates.instants import DAY
 from kigi.table.schema import Schema
@@ -49,8 +49,7 @@ def ranks(values: Array) -> Array:
     found = np.zeros(values.shape)
     for column, own in zip(values.T, found.T, strict=True):
         is_known = ~np.isnan(column)
-        _, which, counts = np.unique(column[is_known], return_inverse=True, return_counts=True)
-        own[is_known] = ((counts.cumsum() - counts / 2) / max(1, len(which)) - 0.5)[which]
+        own[is_known] = centered_ranks(column[is_known])
     return found
 
 
